@@ -1,0 +1,34 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/python examples/demo.py
+
+test: .venv/ready
+	.venv/bin/python -m pytest -q -n auto --dist loadfile
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# uv is here only because it installs several times faster than pip.
+define environment
+	$(PYTHON) -m venv $(1)
+	$(1)/bin/python -m pip install --quiet uv
+	$(1)/bin/uv pip install --quiet --python $(1)/bin/python --editable '.[$(2)]'
+	touch $(1)/ready
+endef
+
+.venv/ready: pyproject.toml
+	$(call environment,.venv,test$(COMMA)lint)
+
+.venv-demo/ready: pyproject.toml
+	$(call environment,.venv-demo,demo)
+
+COMMA := ,
+
+clean:
+	rm -rf .venv .venv-demo

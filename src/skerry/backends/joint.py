@@ -1,0 +1,69 @@
+"""All islands' trials as one batch, for an objective that Python calls."""
+
+import numpy as np
+
+from skerry.compiled import FloatRows, Floats, IntRows, Struct, copy_into, kernel
+from skerry.engine.archipelago import NEEDS_COSTS, Archipelago
+from skerry.engine.station import Station
+
+
+class JointBatch(Struct):
+    """Evaluate `points` from the first row on, fill `costs` and `residuals`, and call `step`."""
+
+    archipelago: Archipelago
+    stations: list[Station]
+    points: IntRows
+    costs: Floats
+    residuals: FloatRows
+
+    def __init__(self, archipelago: Archipelago, stations: list[Station]) -> None:
+        capacity = sum(len(station.island.trials.costs) for station in stations)
+        trials = stations[0].island.trials
+        super().__init__(
+            archipelago=archipelago,
+            stations=stations,
+            points=np.zeros((capacity, trials.points.shape[1]), np.int64),
+            costs=np.zeros(capacity),
+            residuals=np.zeros((capacity, trials.residuals.shape[1])),
+        )
+
+    @kernel
+    def step(self, evaluated: int) -> int:
+        """Hand back the first `evaluated` rows, and return the number of rows to evaluate next.
+
+        Rows that were left over come again, on their own, so their order never depends on timing.
+        No rows means that all islands are done.
+        """
+        if self.hand_back(evaluated) == 0:
+            self._advance_all()
+        size = 0
+        for station in self.stations:
+            trials = station.island.trials
+            for row in range(trials.cursor, trials.end):
+                copy_into(self.points[size], trials.points[row])
+                size += 1
+        return size
+
+    @kernel
+    def hand_back(self, evaluated: int) -> int:
+        """Return the number of rows that are left over."""
+        source = left_over = 0
+        for station in self.stations:
+            trials = station.island.trials
+            while trials.cursor < trials.end and source < evaluated:
+                trials.costs[trials.cursor] = self.costs[source]
+                copy_into(trials.residuals[trials.cursor], self.residuals[source])
+                trials.cursor += 1
+                source += 1
+            left_over += trials.end - trials.cursor
+        return left_over
+
+    @kernel
+    def _advance_all(self) -> None:
+        moved = True
+        while moved:
+            moved = False
+            for station in self.stations:
+                epoch = station.epoch
+                if self.archipelago.advance(station) != NEEDS_COSTS:
+                    moved |= station.epoch > epoch

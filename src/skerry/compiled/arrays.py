@@ -1,0 +1,68 @@
+"""Array types for annotations, and what kernels use in place of slice assignment, which compiles slowly."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+from skerry.compiled.kernels import kernel
+
+# The number is the array's dimensions. Struct fields take their compiled type from these.
+Floats = Annotated[NDArray[np.float64], 1]
+FloatRows = Annotated[NDArray[np.float64], 2]
+Ints = Annotated[NDArray[np.int64], 1]
+IntRows = Annotated[NDArray[np.int64], 2]
+Indices = Annotated[NDArray[np.int32], 1]
+IndexRows = Annotated[NDArray[np.int32], 2]
+Bytes = Annotated[NDArray[np.uint8], 1]
+Flags = Annotated[NDArray[np.bool_], 1]
+
+
+def array_of(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
+    """Generate the code for a C-ordered array that borrows the memory at `data`."""
+    array = context.make_array(array_type)(context, builder)
+    item_size = context.get_constant(
+        types.intp, context.get_abi_sizeof(context.get_data_type(array_type.dtype))
+    )
+    strides = [item_size]
+    for extent in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], extent))
+    data = builder.bitcast(data, array.data.type)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
+    return array._getvalue()
+
+
+@intrinsic
+def as_floats(_: Any, genes: Any) -> Any:
+    """In a kernel, `genes.view(np.float64)` at no cost, for contiguous int64 arrays."""
+    if genes.dtype != types.int64 or genes.layout != "C":
+        return None
+    floats = genes.copy(dtype=types.float64)
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        source = context.make_array(genes)(context, builder, args[0])
+        shape = [builder.extract_value(source.shape, axis) for axis in range(genes.ndim)]
+        return array_of(context, builder, floats, source.data, shape)
+
+    return floats(genes), generate
+
+
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """In a kernel, the number of bits that are set."""
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@kernel(inline=True)
+def copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+@kernel(inline=True)
+def fill(target: NDArray[Any], value: Any) -> None:
+    for index in range(len(target)):
+        target[index] = value

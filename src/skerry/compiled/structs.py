@@ -1,0 +1,184 @@
+"""Objects with named fields that Python and kernels share.
+
+A kernel receives a struct as one pointer: nothing is copied and no references are counted, where a named
+tuple would be flattened at each call. Virtual methods let one compiled engine drive any strategy.
+"""
+
+import functools
+import inspect
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from numba import types
+from numba.core.imputils import lower_builtin, lower_cast, lower_getattr_generic, lower_setattr_generic
+from numba.core.typeconv import Conversion
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, signature
+from numba.extending import NativeValue, models, overload_method, register_model, unbox
+
+from skerry.compiled.fields import (
+    ArrayField,
+    Field,
+    FunctionField,
+    ListField,
+    ScalarField,
+    StructField,
+    VirtualField,
+    compiled_type,
+    make_field,
+)
+from skerry.compiled.kernels import Function, is_kernel, kernel
+
+_PADDING = 8  # words on each side, so that two threads' structs never share a cache line
+_SCALAR_CODES = [np.dtype(scalar).char for scalar in (np.int64, np.uint64, np.float64, np.bool_)]
+
+
+class StructType(types.Type):
+    def __init__(self, struct: Any) -> None:
+        self.struct = struct
+        super().__init__(f"{struct.__module__}.{struct.__qualname__}")
+
+    def can_convert_to(self, context: Any, other: Any) -> Any:
+        is_base = isinstance(other, StructType) and issubclass(self.struct, other.struct)
+        return Conversion.safe if is_base else None
+
+    def __reduce__(self) -> Any:
+        return getattr, (self.struct, "_numba_type_")
+
+
+def virtual(method: Function) -> Function:
+    """A compiled method that a subclass may replace with a `@kernel`. It needs full annotations."""
+    compiled = kernel(method)
+    compiled.__dict__["is_virtual"] = True
+    return compiled
+
+
+class Struct:
+    """Annotate the fields, and set them by keyword or by assignment. Numbers start as 0, arrays as empty.
+
+    A field is an int, float, bool, np.uint64, an array (`Floats`, `IntRows`, ...), a struct, a list of
+    structs, or a `Callable[[...], ...]` that holds a compiled function. Kernels can assign to numbers and
+    to the elements of arrays. A struct or function field must be set before a kernel uses it.
+
+    `class Graph(Struct, saved=False)` marks a problem's data or scratch space, which checkpoints leave out.
+    """
+
+    _fields: ClassVar[dict[str, Field]] = {}
+    _size: ClassVar[int] = 0
+    _saved: ClassVar[bool] = True
+    _numba_type_: ClassVar[Any] = None
+
+    def __init_subclass__(cls, saved: bool | None = None) -> None:
+        cls._saved = cls._saved if saved is None else saved
+        # A type of its own for each class, as Numba finds methods by the type's class.
+        type_class = type(f"{cls.__name__}Type", (StructType,), {})
+        register_model(type_class)(models.OpaqueModel)
+        cls._numba_type_ = type_class(cls)
+        cls._fields = dict(cls._fields)
+        for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
+            if name in cls._fields:
+                raise TypeError(f"{cls.__name__} declares {name}, which its base already has")
+            setattr(cls, name, cls._add(make_field(name, cls._size, annotation)))
+        for name, method in vars(cls).copy().items():
+            if getattr(method, "is_virtual", False):
+                cls._add(VirtualField(name, cls._size, _signature(cls, method)))
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        for name, member in members.items():
+            if is_kernel(member) and name not in cls._fields:
+                _register_method(type_class, name, member)
+
+    @classmethod
+    def _add(cls, field: Field) -> Field:
+        cls._fields[field.name] = field
+        cls._size += field.words
+        if isinstance(field, FunctionField):
+            lower_builtin(field, StructType, types.VarArg(types.Any))(field.call)
+        return field
+
+    def __init__(self, **values: Any) -> None:
+        self._words = np.zeros(self._size + 2 * _PADDING, np.int64)[_PADDING:-_PADDING]
+        self._address = self._words.ctypes.data
+        memory: Any = self._words.data.cast("B")
+        self._scalars = {code: memory.cast(code) for code in _SCALAR_CODES}
+        for name, field in self._fields.items():
+            if isinstance(field, VirtualField):
+                (self._words[field.offset],) = field.encode(self, getattr(type(self), name))
+        for name, value in values.items():
+            self._fields[name].__set__(self, value)
+
+    def state(self, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+        """Every saved number and array below this struct, by dotted name, as a view that can be written."""
+        for name, field in self._fields.items() if self._saved else ():
+            if isinstance(field, ScalarField):
+                yield prefix + name, field.view(self)
+            elif name not in vars(self):
+                continue
+            elif isinstance(field, ListField):
+                for index, item in enumerate(getattr(self, name)):
+                    yield from item.state(f"{prefix}{name}.{index}.")
+            elif isinstance(field, ArrayField):
+                yield prefix + name, getattr(self, name)
+            elif isinstance(field, StructField):
+                yield from getattr(self, name).state(f"{prefix}{name}.")
+
+
+def _signature(struct: type[Struct], method: Any) -> Any:
+    annotations = inspect.get_annotations(method, eval_str=True)
+    returned = compiled_type(annotations.pop("return"))
+    return returned(struct._numba_type_, *map(compiled_type, annotations.values()))
+
+
+def _register_method(type_class: type, name: str, method: Any) -> None:
+    register = overload_method(type_class, name, jit_options=method.options, strict=False)
+    register(functools.wraps(method.__wrapped__)(lambda *args, **kwargs: method.__wrapped__))
+
+
+@functools.cache
+def _call_template(field: FunctionField, struct_type: StructType) -> type:
+    class Call(AbstractTemplate):
+        key = field
+
+        def generic(self, args: Any, kwargs: Any) -> Any:
+            call = signature(field.type.return_type, *field.given_types, recvr=struct_type)
+            return self.context.resolve_overload(field, [call], args, kwargs)
+
+    return Call
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, struct_type: Any, name: str) -> Any:
+        field = struct_type.struct._fields.get(name)
+        if isinstance(field, FunctionField):
+            return types.BoundFunction(_call_template(field, struct_type), struct_type)
+        return None if field is None else field.type
+
+
+@lower_getattr_generic(StructType)
+def _load_field(context: Any, builder: Any, struct_type: Any, struct: Any, name: str) -> Any:
+    return struct_type.struct._fields[name].load(context, builder, struct)
+
+
+@lower_setattr_generic(StructType)
+def _store_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    field = signature.args[0].struct._fields[name]
+    if not isinstance(field, ScalarField):
+        raise TypeError(f"a kernel can assign only to fields that are numbers, not to {name}")
+    field.store(context, builder, args[0], context.cast(builder, args[1], signature.args[1], field.type))
+
+
+@lower_cast(StructType, StructType)
+def _cast_to_base(context: Any, builder: Any, source: Any, target: Any, struct: Any) -> Any:
+    if not issubclass(source.struct, target.struct):
+        raise TypeError(f"{source} is not a {target}")
+    return struct
+
+
+@unbox(StructType)
+def _unbox(struct_type: Any, struct: Any, context: Any) -> Any:
+    address = context.pyapi.object_getattr_string(struct, "_address")
+    pointer = context.pyapi.long_as_voidptr(address)
+    context.pyapi.decref(address)
+    return NativeValue(pointer)

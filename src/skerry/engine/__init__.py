@@ -1,0 +1,1 @@
+"""The island engine. docs/architecture.md says how its parts fit together."""

@@ -1,0 +1,32 @@
+"""How evaluations are granted to islands, epoch by epoch, and when the run ends."""
+
+from skerry.compiled import Struct, kernel
+
+UNLIMITED = 2**62
+
+RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED = range(4)
+
+
+class Budget(Struct, saved=False):
+    total: int
+    opening: int  # the evaluations of the first epoch, over all islands
+    per_epoch: int
+    cycle: int  # schedules run over this many evaluations; after that, over twice as many, and so on
+    target: float
+    patience: int  # stop when this many evaluations, and the later half of the run, brought nothing better
+    adaptive: bool  # islands share an epoch by their claims, not equally
+    census: bool  # islands read all bulletins; without this, they need only their migrants
+
+    @kernel
+    def progress(self, epoch: int) -> float:
+        used, cycle = epoch * self.per_epoch, self.cycle
+        if self.cycle == self.total:
+            return min(1.0, used / cycle)
+        while used >= cycle:
+            used, cycle = used - cycle, 2 * cycle
+        return used / cycle
+
+    @kernel
+    def grant(self, epoch: int, granted: int) -> int:
+        """The evaluations of an epoch, given those of all earlier ones."""
+        return min(self.per_epoch if epoch else self.opening, self.total - granted)

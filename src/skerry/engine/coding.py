@@ -1,0 +1,101 @@
+"""What the engine asks of a search space."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from skerry.compiled import IntRows, Ints, Rng, Struct, copy_into, virtual
+
+
+class Coding(Struct, saved=False):
+    """What a genome means. Each island has its own, so it may hold scratch space."""
+
+    genes: int
+
+    @virtual
+    def decode(self, genomes: IntRows, points: IntRows) -> None:
+        """Write what the objective receives. Real values are stored through `as_floats`."""
+        for row in range(len(genomes)):
+            copy_into(points[row], genomes[row])
+
+    @virtual
+    def distance(self, first: Ints, second: Ints) -> float:
+        differing = 0
+        for gene in range(len(first)):
+            differing += first[gene] != second[gene]
+        return float(differing)
+
+
+class Operators(Struct, saved=False):
+    """How genomes vary. Each island has its own, so they may hold scratch space."""
+
+    @virtual
+    def randomize(self, genome: Ints, rng: Rng) -> None:
+        """Draw a genome for a first population."""
+
+    @virtual
+    def cross(self, mother: Ints, father: Ints, child: Ints, rng: Rng) -> None:
+        """By default, one-point crossover."""
+        cut = 1 + rng.below(len(child) - 1)
+        for gene in range(len(child)):
+            child[gene] = mother[gene] if gene < cut else father[gene]
+
+    @virtual
+    def mutate(self, genome: Ints, rng: Rng) -> None:
+        """Make one small random change."""
+
+    @virtual
+    def admit(self, genome: Ints, rng: Rng) -> None:
+        """Make what a user's operator wrote a valid genome, or raise ValueError."""
+
+
+class Space(ABC):
+    """The set of solutions. `repr` must say all that defines it: checkpoints are matched by it."""
+
+    dtype: type = np.int64  # of a point: np.int64 or np.float64
+    gene_dtype: type = np.int64  # how a user's operator sees a genome
+    resolution: float = 1.0  # solutions whose separation is less than this count as the same
+
+    @property
+    @abstractmethod
+    def dimension(self) -> int:
+        """The length of a point."""
+
+    @abstractmethod
+    def coding(self) -> Coding: ...
+
+    @abstractmethod
+    def operators(self) -> Operators: ...
+
+    @abstractmethod
+    def point(self, solution: Any) -> np.ndarray:
+        """Check a solution that the user gives, and return it as a point."""
+
+    def example(self) -> np.ndarray:
+        """Some valid point, always the same."""
+        coding = self.coding()
+        genomes, points = np.zeros((1, coding.genes), np.int64), np.zeros((1, self.dimension), np.int64)
+        self.operators().randomize(genomes[0], Rng())
+        coding.decode(genomes, points)
+        return points[0].view(self.dtype)
+
+    def recoded(self, coding: str, bits: int) -> "Space":
+        """The same solutions with real variables coded as "real", "binary" or "gray"."""
+        return self
+
+    def genome(self, point: np.ndarray) -> np.ndarray:
+        """The genome nearest to a point."""
+        return point
+
+    def solution(self, point: np.ndarray) -> Any:
+        """A point in the form that the user sees."""
+        return point
+
+    def separation(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """How far each of `points` lies from `point`. By default, the number of variables that differ."""
+        return (points != point).sum(axis=1)
+
+    def solutions(self, points: np.ndarray) -> Any:
+        """Rows of points in the form that a batch objective sees."""
+        return points

@@ -1,0 +1,112 @@
+"""Sets of individuals, and the one order that ranks them: less violation first, then less cost."""
+
+from typing import Self
+
+import numpy as np
+
+from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
+
+_COUNTING_LIMIT = 512  # up to here, vectorised counting beats a merge sort
+
+
+@kernel(inline=True)
+def precedes(cost: float, violation: float, other_cost: float, other_violation: float) -> bool:
+    return (violation < other_violation) | ((violation == other_violation) & (cost < other_cost))
+
+
+class Group(Struct):
+    """Individuals in rows 0 to size - 1. A gene is one 64-bit word, whose meaning is the coding's."""
+
+    genomes: IntRows
+    costs: Floats
+    violations: Floats
+    size: int
+    order: Ints  # the rows, best first, after rank()
+    spare: Ints
+
+    @classmethod
+    def empty(cls, capacity: int, genes: int) -> Self:
+        return cls(
+            genomes=np.zeros((capacity, genes), np.int64),
+            costs=np.zeros(capacity),
+            violations=np.zeros(capacity),
+            order=np.zeros(capacity, np.int64),
+            spare=np.zeros(capacity, np.int64),
+        )
+
+    @kernel(inline=True)
+    def beats(self, row: int, other: "Group", other_row: int) -> bool:
+        return precedes(
+            self.costs[row], self.violations[row], other.costs[other_row], other.violations[other_row]
+        )
+
+    @kernel(inline=True)
+    def put(self, row: int, source: "Group", source_row: int) -> None:
+        copy_into(self.genomes[row], source.genomes[source_row])
+        self.costs[row] = source.costs[source_row]
+        self.violations[row] = source.violations[source_row]
+
+    @kernel
+    def rank(self) -> None:
+        """Fill `order`. Equals stay in the order of their rows."""
+        violating = 0
+        for row in range(self.size):
+            violating += self.violations[row] > 0.0
+        if violating or self.size > _COUNTING_LIMIT:
+            _rank_by_merging(self)
+        else:
+            _rank_by_counting(self)
+
+    @kernel
+    def absorb(self, newcomers: "Group", size: int) -> None:
+        """Become the best `size` of this sorted group and the newcomers, sorted. Newcomers win ties."""
+        newcomers.rank()
+        order, old_size, new_size = newcomers.order, self.size, newcomers.size
+        self.size = min(size, old_size + new_size)
+        old = new = 0
+        while old + new < self.size:
+            if new == new_size or (old < old_size and self.beats(old, newcomers, order[new])):
+                old += 1
+            else:
+                new += 1
+        # From the back, so that no row is overwritten before it has moved.
+        while new > 0:
+            if old > 0 and not self.beats(old - 1, newcomers, order[new - 1]):
+                old -= 1
+                self.put(old + new, self, old)
+            else:
+                new -= 1
+                self.put(old + new, newcomers, order[new])
+
+
+@kernel
+def _rank_by_counting(group: Group) -> None:
+    size, costs, order, equals = group.size, group.costs, group.order, group.spare
+    fill(equals[:size], 0)
+    for row in range(size):
+        cost, better = costs[row], 0
+        for other in range(size):
+            better += costs[other] < cost
+        order[better + equals[better]] = row
+        equals[better] += 1
+
+
+@kernel
+def _rank_by_merging(group: Group) -> None:
+    size, order, merged = group.size, group.order, group.spare
+    for row in range(size):
+        order[row] = row
+    run = 1
+    while run < size:
+        for start in range(0, size, 2 * run):
+            middle, end = min(start + run, size), min(start + 2 * run, size)
+            left, right = start, middle
+            for place in range(start, end):
+                if left == middle or (right < end and group.beats(order[right], group, order[left])):
+                    merged[place] = order[right]
+                    right += 1
+                else:
+                    merged[place] = order[left]
+                    left += 1
+        copy_into(order, merged[:size])
+        run *= 2

@@ -1,0 +1,85 @@
+"""An island: a population and the strategy that makes its next generation."""
+
+from typing import Any
+
+from skerry.compiled import Rng, Struct, kernel, virtual
+from skerry.engine.coding import Coding
+from skerry.engine.evaluation import Batch
+from skerry.engine.group import Group
+
+_ARCHIVE_SIZE = 8
+
+
+class Rates(Struct):
+    crossover: float  # the share of children that have two parents
+    mutation: float  # the mean number of changes to a child
+    migration: float  # the share of the population that is offered to other islands
+
+
+class Island(Struct):
+    """A strategy is a subclass that replaces `ask` and `tell`.
+
+    All its state is in its fields and all its randomness comes from `rng`, so that checkpoints, threads
+    and MPI work without its help.
+    """
+
+    rng: Rng
+    coding: Coding
+    population: Group  # sorted, best first; migrants leave from here and may settle here
+    trials: Batch
+    guests: Group  # visitors, present for one call of ask()
+    archive: Group  # good solutions that have left the population, as before a restart
+    rates: Rates
+    progress: float  # from 0 to 1 over the run, or over each of ever longer cycles if it has no budget
+    claim: float  # in an adaptive plan, islands share each epoch's evaluations in proportion to this
+    leader_cost: float  # in an adaptive plan, the best that any island is known to have found
+    leader_violation: float
+
+    def __init__(self, coding: Coding, population_size: int, batch_size: int, **fields: Any) -> None:
+        super().__init__(
+            **{
+                "rng": Rng(),
+                "coding": coding,
+                "population": Group.empty(population_size, coding.genes),
+                "trials": Batch.empty(batch_size, coding.genes),
+                "archive": Group.empty(_ARCHIVE_SIZE, coding.genes),
+                "rates": Rates(),
+                "claim": 1.0,
+                **fields,
+            }
+        )
+
+    @virtual
+    def ask(self) -> None:
+        """Write the next candidates to `trials.genomes`, and their number to `trials.size`.
+
+        Return within a tenth of a second or so: to take longer, leave the size 0 and be called again.
+        If the run has a starting point, it replaces the first island's very first trial.
+        """
+
+    @virtual
+    def tell(self) -> None:
+        """Learn from the trials, which are all evaluated. NaN has become infinite cost and violation."""
+
+    @kernel
+    def remember(self, source: Group, row: int) -> None:
+        """Keep a solution in the archive, in place of the worst one if it is full."""
+        archive = self.archive
+        if archive.size < _ARCHIVE_SIZE:
+            archive.size += 1
+            archive.put(archive.size - 1, source, row)
+            return
+        worst = 0
+        for other in range(1, archive.size):
+            if archive.beats(worst, archive, other):
+                worst = other
+        if source.beats(row, archive, worst):
+            archive.put(worst, source, row)
+
+
+class Controller(Struct):
+    """Sets an island's rates after each generation. This one leaves them as they are."""
+
+    @virtual
+    def update(self, island: Island) -> None:
+        pass

@@ -1,0 +1,40 @@
+"""Errors that are the user's to fix. The command line prints their message and exits with 2."""
+
+import importlib
+from numbers import Integral, Real
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """An argument or a file is wrong. The message names the cause, and the file and line if there is one."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is needed. The message gives the command that installs it."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that comes with one of skerry's extras."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"this needs {error.name}; in skerry's source folder, run: pip install '.[{extra}]'"
+        ) from error
+
+
+def check_count(name: str, value: object, least: int = 1, most: int = 2**62) -> int:
+    """Return `value` as an int. A whole float such as 1e6 will do."""
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if not whole or isinstance(value, bool) or (count := int(value)) < least:  # type: ignore[call-overload]
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if count > most:
+        raise InputError(f"{name} can be at most {most:,}, not {count:,}")
+    return count
+
+
+def check_number(name: str, value: object, low: float, high: float = float("inf")) -> float:
+    """Return `value` as a float, if it lies from `low` to `high`."""
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)

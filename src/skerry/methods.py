@@ -1,0 +1,45 @@
+"""The methods by name, and the parts that they are made of. Vary one with `dataclasses.replace`."""
+
+from skerry.engine.fuzzy import FuzzyControl, Rules
+from skerry.engine.migration import AllToAll, FixedRate, Migration, NoMigration, Roulette, SomMigration
+from skerry.engine.plan import Method
+from skerry.engine.selection import Selection
+from skerry.errors import InputError
+from skerry.strategies.genetic import Genetic
+from skerry.strategies.papers import DM_FASPGA, FASGA, FASPGA, PGA, SOM
+
+__all__ = [
+    "BY_NAME",
+    "DM_FASPGA",
+    "FASGA",
+    "FASPGA",
+    "PGA",
+    "SOM",
+    "AllToAll",
+    "FixedRate",
+    "FuzzyControl",
+    "Genetic",
+    "Migration",
+    "NoMigration",
+    "Roulette",
+    "Rules",
+    "Selection",
+    "SomMigration",
+]
+
+BY_NAME: dict[str, Method] = {
+    "auto": SOM,
+    "som": SOM,
+    "pga": PGA,
+    "fasga": FASGA,
+    "faspga": FASPGA,
+    "dm-faspga": DM_FASPGA,
+}
+
+
+def resolve(method: str | Method) -> Method:
+    if isinstance(method, str) and (name := method.lower().replace("_", "-")) in BY_NAME:
+        return BY_NAME[name]
+    if isinstance(method, Method) and not isinstance(method, type):
+        return method
+    raise InputError(f"unknown method {method!r}; use {', '.join(BY_NAME)} or settings from skerry.methods")

@@ -1,0 +1,123 @@
+"""The front door for any function."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skerry.constraints import EQUALITY_TOLERANCE, ConstraintSet
+from skerry.engine.coding import Space
+from skerry.engine.plan import Method, Problem
+from skerry.errors import InputError, check_count, check_number
+from skerry.methods import resolve
+from skerry.objectives import make_objective
+from skerry.results import Result
+from skerry.runner import RunOptions, Snapshot, run
+from skerry.spaces.box import Box
+
+
+def as_space(space: Any, integrality: ArrayLike | None = None) -> Space:
+    if isinstance(space, Space):
+        if integrality is not None:
+            raise InputError("integrality goes with plain bounds; a skerry space says itself what is whole")
+        return space
+    try:
+        is_scipy = hasattr(space, "lb") and hasattr(space, "ub")
+        pairs = (
+            np.column_stack(np.broadcast_arrays(space.lb, space.ub)) if is_scipy else np.array(space, float)
+        )
+    except (TypeError, ValueError):
+        pairs = np.zeros(0)
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise InputError("the bounds must be a (low, high) pair for each variable, such as [(0, 1), (-5, 5)]")
+    return Box(pairs[:, 0], pairs[:, 1], integer=False if integrality is None else integrality)
+
+
+def minimize(
+    fun: Callable[..., Any],
+    space: Any,
+    *,
+    x0: Any = None,
+    args: tuple[Any, ...] = (),
+    method: str | Method = "auto",
+    max_evals: int | None = None,
+    max_time: float | None = None,
+    target: float | None = None,
+    rng: int | np.random.Generator | None = None,
+    workers: int | Executor | None = None,
+    batch: bool = False,
+    constraints: Any = (),
+    equality_tolerance: float = EQUALITY_TOLERANCE,
+    integrality: ArrayLike | None = None,
+    callback: Callable[[Snapshot], object] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    comm: Any = None,
+) -> Result:
+    """Find the solution in `space` for which `fun` is least.
+
+    >>> result = minimize(lambda x: (x[0] - 1) ** 2 + x[1] ** 2, [(-5, 5), (-5, 5)], rng=1)
+    >>> round(result.fun, 6)
+    0.0
+
+    Parameters
+    ----------
+    fun
+        Called as `fun(x, *args)`, and returns a number. NaN ranks worst. A `numba.njit` function runs
+        inside the compiled loop, on all cores. It may change or keep `x`.
+    space
+        A `(low, high)` pair for each variable, SciPy's `Bounds`, a dictionary of `Real`, `Integer` and
+        `Choice` variables, or a `Box`, `Bits`, `Permutation` or `Partition`.
+    x0
+        A solution to start from. It is evaluated first, so the result is never worse.
+    method
+        "auto", "de", "cma", "som", "pga", "fasga", "faspga", "dm-faspga", or settings from `skerry.methods`.
+    max_evals, max_time, target
+        Stop after this many evaluations, which is never exceeded, or seconds, or at a cost this low.
+        With no limit on evaluations or time, the run ends when it has stopped improving.
+    rng
+        A seed or a NumPy generator. Unless time runs out, the seed alone decides the result.
+    workers
+        Threads for a compiled objective, by default one per core. For a Python objective, a number of
+        processes or a `concurrent.futures.Executor`; by default it runs in this process.
+    batch
+        `fun` takes one candidate per row, and returns a vector.
+    constraints
+        One or a list of SciPy's `NonlinearConstraint`, `LinearConstraint`, `Bounds` and dictionaries. Their
+        functions take one candidate. Inequalities must hold exactly, equalities to `equality_tolerance`.
+    integrality
+        For each of plain bounds, whether the variable takes whole values only.
+    callback
+        Receives a `Snapshot` after each epoch, and stops the run by returning True.
+    checkpoint
+        A file that the run is saved to, and resumed from if it exists.
+    progress
+        Whether to show a bar. By default it shows on a terminal and in a notebook.
+    comm
+        An MPI communicator, over whose ranks the islands are spread.
+
+    An exception from `fun`, and Ctrl-C, reach the caller with the best so far as the exception's `result`.
+    """
+    space = as_space(space, integrality)
+    method = resolve(method)
+    options = RunOptions(
+        max_time=max_time,
+        target=target,
+        rng=rng,
+        workers=workers,
+        callback=callback,
+        progress=progress,
+        checkpoint=checkpoint,
+        comm=comm,
+    )
+    start = None if x0 is None else space.point(x0)
+    tolerance = check_number("equality_tolerance", equality_tolerance, 0)
+    constraint_set = ConstraintSet(constraints, space, start, tolerance)
+    max_evals = None if max_evals is None else check_count("max_evals", max_evals)
+    objective = make_objective(
+        fun, space, args if isinstance(args, tuple) else (args,), batch, constraint_set
+    )
+    return run(Problem(space, max_evals, start, constraint_set.compiled()), method, objective, options)

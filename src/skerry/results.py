@@ -1,0 +1,143 @@
+"""What a run returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skerry.engine.archipelago import Archipelago
+from skerry.engine.coding import Space
+from skerry.engine.history import COLUMNS
+from skerry.engine.station import Station
+from skerry.viewing import Viewable
+
+_MOST_ALTERNATIVES = 10
+_CANDIDATES_PER_ISLAND = 8
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The run, sampled at up to 257 epochs. Each array has a row per sample and a column per island."""
+
+    epoch: np.ndarray
+    nfev: np.ndarray  # the island's evaluations so far
+    best: np.ndarray  # its best feasible cost so far
+    mean: np.ndarray  # the mean cost of its population
+    diversity: np.ndarray  # the mean distance from its best individual (HD II)
+    crossover: np.ndarray  # its three rates
+    mutation: np.ndarray
+    migration: np.ndarray
+    migrants: np.ndarray  # received so far
+    messages: np.ndarray
+    traffic: np.ndarray  # the migrants of the whole run, by sender (row) and receiver (column)
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    x: Any
+    fun: float
+    distance: float  # from the best solution, in the space's own measure
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result(Viewable):
+    x: Any  # the best solution, or None if nothing was evaluated
+    fun: float
+    success: bool
+    message: str
+    nfev: int
+    nit: int  # the most generations that an island made
+    violation: float  # the sum of the amounts by which `x` misses its constraints' tolerances
+    failures: int  # evaluations that gave NaN or failed
+    migrants: int = field(repr=False)
+    messages: int = field(repr=False)
+    seed: int
+    seconds: float = field(repr=False)
+    method: Any = field(repr=False)  # the settings that ran
+    history: History = field(repr=False)
+    alternatives: list[Alternative] = field(
+        repr=False
+    )  # good solutions unlike `x` and each other, best first
+
+
+def best_station(archipelago: Archipelago) -> Station | None:
+    evaluated = [station for station in archipelago.stations if station.best.size]
+    return min(
+        evaluated, key=lambda station: (station.best.violations[0], station.best.costs[0]), default=None
+    )
+
+
+def summarise(archipelago: Archipelago, space: Space, *, success: bool, message: str, **facts: Any) -> Result:
+    """The result so far. No kernel may be running."""
+    stations = archipelago.stations
+    for station in stations:
+        station.book()
+    leader = best_station(archipelago)
+    nfev = sum(station.evaluations for station in stations)
+    failures = sum(station.failures for station in stations)
+    x, fun, violation = None, np.nan, 0.0
+    if leader is not None:
+        x = space.solution(leader.best_point.view(space.dtype).copy())
+    if leader is None or failures == nfev:
+        success = False
+        message += "; no evaluation gave a number"
+    else:
+        fun, violation = float(leader.best.costs[0]), float(leader.best.violations[0])
+    if violation:
+        success = False
+        message += f"; no feasible solution was found: the best misses the constraints by {violation:.3g}"
+    return Result(
+        x=x,
+        fun=fun,
+        success=success,
+        message=message,
+        nfev=nfev,
+        nit=max(station.generations for station in stations),
+        violation=violation,
+        failures=failures,
+        migrants=sum(station.harbour.migrants for station in stations),
+        messages=sum(station.harbour.messages for station in stations),
+        history=_history(stations),
+        alternatives=_alternatives(stations, leader, space) if leader and np.isfinite(fun) else [],
+        **facts,
+    )
+
+
+def _history(stations: list[Station]) -> History:
+    stride = max(station.log.stride for station in stations)
+    logs = [station.log.rows[: station.log.size : stride // station.log.stride] for station in stations]
+    samples = min(map(len, logs))
+    table = np.empty((len(COLUMNS), samples + 1, len(stations)))
+    for index, (station, rows) in enumerate(zip(stations, logs)):
+        station.write_log()
+        table[:, :samples, index] = rows[:samples].T
+        table[:, samples, index] = station.log.rows[station.log.size]
+    traffic = np.column_stack([station.harbour.traffic for station in stations])
+    return History(**dict(zip(COLUMNS, table)), traffic=traffic)
+
+
+def _alternatives(stations: list[Station], leader: Station, space: Space) -> list[Alternative]:
+    """The best feasible solutions that lie at least the space's `resolution` from all better ones."""
+    candidates = [
+        (float(group.costs[row]), group.genomes[row])
+        for station in stations
+        for group in (station.best, station.island.archive, station.island.population)
+        for row in range(min(group.size, _CANDIDATES_PER_ISLAND))
+        if group.violations[row] == 0 and group.costs[row] < np.inf
+    ]
+    coding, best = leader.island.coding, leader.best.genomes[0]
+    points: np.ndarray = np.empty((len(candidates), space.dimension), space.dtype)
+    candidates.sort(key=lambda candidate: candidate[0])
+    coding.decode(
+        np.array([genome for _, genome in candidates]).reshape(-1, len(best)), points.view(np.int64)
+    )
+    chosen: list[np.ndarray] = [leader.best_point.view(space.dtype)]
+    alternatives = []
+    for (cost, _), point in zip(candidates, points):
+        gaps = space.separation(np.array(chosen), point)
+        if gaps.min() >= space.resolution:
+            chosen.append(point)
+            alternatives.append(Alternative(space.solution(point.copy()), cost, float(gaps[0])))
+            if len(alternatives) == _MOST_ALTERNATIVES:
+                break
+    return alternatives

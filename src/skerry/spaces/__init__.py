@@ -1,0 +1,1 @@
+"""What a solution is: its variables, its operators and its distance."""

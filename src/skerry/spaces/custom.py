@@ -1,0 +1,88 @@
+"""Operators that the user writes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core.errors import NumbaError
+
+from skerry.compiled import Ints, Rng, kernel
+from skerry.engine.coding import Operators, Space
+from skerry.errors import InputError
+
+
+class UserOperators(Operators):
+    built_in: Operators
+    user_cross: Callable[[Ints, Ints, Ints, Rng], None]
+    user_mutate: Callable[[Ints, Rng], None]
+    has_cross: bool
+    has_mutate: bool
+
+    @kernel
+    def randomize(self, genome: Ints, rng: Rng) -> None:
+        self.built_in.randomize(genome, rng)
+
+    @kernel
+    def cross(self, mother: Ints, father: Ints, child: Ints, rng: Rng) -> None:
+        if self.has_cross:
+            self.user_cross(mother, father, child, rng)
+            self.built_in.admit(child, rng)
+        else:
+            self.built_in.cross(mother, father, child, rng)
+
+    @kernel
+    def mutate(self, genome: Ints, rng: Rng) -> None:
+        if self.has_mutate:
+            self.user_mutate(genome, rng)
+            self.built_in.admit(genome, rng)
+        else:
+            self.built_in.mutate(genome, rng)
+
+
+def _checked(function: Any) -> Any:
+    """Compiled with bounds checks, so that a slip is an IndexError and not damaged memory."""
+    return numba.njit(boundscheck=True)(getattr(function, "py_func", function))
+
+
+@functools.lru_cache(16)
+def _wrap_crossover(function: Any, dtype: type) -> Any:
+    compiled = _checked(function)
+
+    def cross(mother: Ints, father: Ints, child: Ints, rng: Rng) -> None:
+        child[:] = mother
+        # Copies, as the parents must survive whatever the operator does to them.
+        compiled(mother.copy().view(dtype), father.copy().view(dtype), child.view(dtype), rng)
+
+    return numba.njit(cross)
+
+
+@functools.lru_cache(16)
+def _wrap_mutation(function: Any, dtype: type) -> Any:
+    compiled = _checked(function)
+
+    def mutate(genome: Ints, rng: Rng) -> None:
+        compiled(genome.view(dtype), rng)
+
+    return numba.njit(mutate)
+
+
+def with_user_operators(
+    space: Space, crossover: Callable[..., Any] | None, mutation: Callable[..., Any] | None
+) -> Operators:
+    if crossover is None and mutation is None:
+        return space.operators()
+    operators = UserOperators(
+        built_in=space.operators(), has_cross=bool(crossover), has_mutate=bool(mutation)
+    )
+    try:
+        if crossover:
+            operators.user_cross = _wrap_crossover(crossover, space.gene_dtype)
+        if mutation:
+            operators.user_mutate = _wrap_mutation(mutation, space.gene_dtype)
+    except NumbaError as error:
+        raise InputError(
+            "Numba cannot compile your operator; the forms are crossover(mother, father, child, rng) and "
+            f"mutation(genome, rng)\n{error}"
+        ) from error
+    return operators

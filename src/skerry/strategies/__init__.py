@@ -1,0 +1,1 @@
+"""How one island makes a generation. Each file holds a strategy and its settings."""

@@ -1,0 +1,147 @@
+"""The genetic algorithm of both papers, on any space."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from skerry.compiled import copy_into, kernel
+from skerry.engine.coding import Operators
+from skerry.engine.fuzzy import FuzzyControl
+from skerry.engine.group import Group
+from skerry.engine.island import Island, Rates
+from skerry.engine.migration import Migration, SomMigration
+from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
+from skerry.engine.selection import Selection, Survival
+from skerry.engine.topology import Topology
+from skerry.errors import InputError, check_count, check_number
+from skerry.spaces.custom import with_user_operators
+
+_PATIENT_GENERATIONS = 200
+
+
+class GeneticIsland(Island):
+    operators: Operators
+    survival: Survival
+    children: int
+    tournament: int
+
+    @kernel
+    def ask(self) -> None:
+        trials, rng, operators = self.trials, self.rng, self.operators
+        if self.population.size == 0:
+            trials.size = self.survival.size
+            for row in range(trials.size):
+                operators.randomize(trials.genomes[row], rng)
+            return
+        trials.size = self.children
+        crossover, mutation = self.rates.crossover, self.rates.mutation
+        chance_of_none = math.exp(-mutation)
+        for row in range(trials.size):
+            child = trials.genomes[row]
+            home, mother = self._choose_parent()
+            if rng.random() < crossover:
+                other_home, father = self._choose_parent()
+                operators.cross(home.genomes[mother], other_home.genomes[father], child, rng)
+            else:
+                copy_into(child, home.genomes[mother])
+            for _ in range(_poisson(rng.random(), mutation, chance_of_none)):
+                operators.mutate(child, rng)
+
+    @kernel(inline=True)
+    def _choose_parent(self) -> tuple[Group, int]:
+        """The winner of a tournament in the mating pool, which is the population and its guests."""
+        population, guests = self.population, self.guests
+        native, guest = population.size, -1
+        for _ in range(self.tournament):
+            drawn = self.rng.below(population.size + guests.size)
+            native = min(native, drawn)  # the population is sorted
+            visitor = drawn - population.size
+            if visitor >= 0 and (guest < 0 or guests.beats(visitor, guests, guest)):
+                guest = visitor
+        if guest >= 0 and (native == population.size or guests.beats(guest, population, native)):
+            return guests, guest
+        return population, native
+
+    @kernel
+    def tell(self) -> None:
+        self.survival.select(self)
+
+
+@kernel(inline=True)
+def _poisson(uniform: float, mean: float, chance_of_none: float) -> int:
+    count, chance = 0, chance_of_none
+    while uniform >= chance > 0.0:
+        uniform -= chance
+        count += 1
+        chance *= mean / count
+    return count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Genetic:
+    """An island GA. Its parts combine freely; `skerry.methods` has the papers' combinations.
+
+    population, children: mu and lambda, for each island.
+    tournament:     the individuals drawn to choose one parent. With 1, mating is at random.
+    crossover_rate: the share of children that have two parents.
+    mutation_rate:  the mean number of changes to a child.
+    control:        a fuzzy controller that sets these two rates and the migration rate.
+    coding:         "real", "binary" or "gray", for a box. `bits` is the length of each coded variable.
+    crossover, mutation: operators of your own, which Numba compiles: `crossover(mother, father, child, rng)`
+        fills the child, and `mutation(genome, rng)` makes one change in place.
+    """
+
+    islands: int = 7
+    population: int = 42
+    children: int = 100
+    topology: Topology = "ring"
+    migration: Migration = SomMigration()  # noqa: RUF009
+    selection: Selection = Selection()  # noqa: RUF009
+    control: FuzzyControl | None = None
+    tournament: int = 1
+    crossover_rate: float = 0.9
+    mutation_rate: float = 1.0
+    coding: str = "real"
+    bits: int = 24
+    crossover: Callable[..., Any] | None = None
+    mutation: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_count("islands", self.islands, most=MAX_ISLANDS)
+        for name in ("population", "children", "tournament"):
+            check_count(name, getattr(self, name), most=10**6)
+        check_number("crossover_rate", self.crossover_rate, 0, 1)
+        check_number("mutation_rate", self.mutation_rate, 0, 500)
+        check_count("bits", self.bits, most=52)
+        if self.coding not in ("real", "binary", "gray"):
+            raise InputError(f"coding must be 'real', 'binary' or 'gray', not {self.coding!r}")
+
+    def plan(self, problem: Problem) -> Plan:
+        space = problem.space.recoded(self.coding, self.bits)
+        batch_size = max(self.population, self.children)
+        check_size(self.islands * (self.population + 2 * batch_size), space.dimension)
+        islands: list[Island] = [
+            GeneticIsland(
+                space.coding(),
+                self.population,
+                batch_size,
+                operators=with_user_operators(space, self.crossover, self.mutation),
+                survival=self.selection.survival(self.population),
+                rates=Rates(crossover=self.crossover_rate, mutation=self.mutation_rate),
+                children=self.children,
+                tournament=self.tournament,
+            )
+            for _ in range(self.islands)
+        ]
+        generation = self.islands * self.children
+        return Plan(
+            space=space,
+            islands=islands,
+            opening=self.islands * self.population,
+            per_epoch=generation * self.migration.interval,
+            patience=generation * _PATIENT_GENERATIONS,
+            migration=self.migration,
+            topology=self.topology,
+            control=self.control,
+        )
