@@ -1,0 +1,74 @@
+"""Renumber a netlist so that every gate follows its fan-ins."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from skerry.circuits.netlist import Netlist
+from skerry.circuits.readers.source import Source
+from skerry.compiled import Indices, Ints, kernel
+
+_NEW, _PLACED = -1, -2
+
+
+def in_order(netlist: Netlist, source: Source, line_of: Callable[[int], int]) -> Netlist:
+    """Take a netlist whose nodes are in any order. A combinational loop is an error."""
+    count = netlist.node_count
+    order, path = np.empty(count, np.int32), np.empty(count, np.int32)
+    next_pin = np.full(count, _NEW, np.int64)
+    depth = _depth_first(netlist.fanin_start, netlist.fanins, order, path, next_pin)
+    if depth:
+        walk = path[:depth].tolist()
+        loop = walk[walk.index(netlist.fanins[next_pin[walk[-1]]]) :]
+        names = [netlist.name(node) for node in (loop[0], *loop[:0:-1], loop[0])]
+        shown = names if len(names) <= 8 else [*names[:6], f"({len(names) - 7:,} more)", names[-1]]
+        raise source.error(f"combinational loop: {' -> '.join(shown)}", line_of(loop[0]))
+
+    number = np.empty(count, np.int32)
+    number[order] = np.arange(count, dtype=np.int32)
+    widths = np.diff(netlist.fanin_start)[order]
+    start = starts(widths)
+    pins = np.repeat(netlist.fanin_start[order] - start[:-1], widths) + np.arange(start[-1])
+    return dataclasses.replace(
+        netlist,
+        fanin_start=start,
+        fanins=number[netlist.fanins[pins]],
+        weights=netlist.weights[order],
+        function_of=netlist.function_of[order],
+        latch_values=number[netlist.latch_values],
+        latch_inputs=number[netlist.latch_inputs],
+        output_nodes=number[netlist.output_nodes],
+        input_nodes=number[netlist.input_nodes],
+        names=dict(zip(number[list(netlist.names)].tolist(), netlist.names.values())),
+        graph_ids=None if netlist.graph_ids is None else netlist.graph_ids[order],
+    )
+
+
+def starts(widths: np.ndarray) -> Ints:
+    return np.concatenate(([0], np.cumsum(widths, dtype=np.int64)))
+
+
+@kernel
+def _depth_first(start: Ints, fanins: Indices, order: Indices, path: Indices, next_pin: Ints) -> int:
+    """Fill `order` and return 0, or return the length of a `path` whose last node takes an earlier one."""
+    placed = 0
+    for root in range(len(order)):
+        if next_pin[root] != _NEW:
+            continue
+        path[0], next_pin[root], depth = root, start[root], 1
+        while depth:
+            node = path[depth - 1]
+            if next_pin[node] == start[node + 1]:
+                order[placed], next_pin[node] = node, _PLACED
+                placed += 1
+                depth -= 1
+                continue
+            fanin = fanins[next_pin[node]]
+            if next_pin[fanin] >= 0:
+                return depth
+            next_pin[node] += 1
+            if next_pin[fanin] == _NEW:
+                path[depth], next_pin[fanin] = fanin, start[fanin]
+                depth += 1
+    return 0
