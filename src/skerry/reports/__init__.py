@@ -1,0 +1,28 @@
+"""Plots and HTML pages. They need the extra `report`."""
+
+import os
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from skerry.reports.page import Page
+from skerry.reports.run import run_page
+from skerry.results import Result
+
+__all__ = ["plot", "write_report"]
+
+
+def plot(result: Any) -> Figure:
+    """Draw the charts of a result's page in one pyplot figure."""
+    return _page(result, None).figure()
+
+
+def write_report(result: Any, path: str | os.PathLike[str], *, command: str | None = None) -> None:
+    """Write one HTML file that shows a result and works offline."""
+    _page(result, command).write(path)
+
+
+def _page(result: Any, command: str | None) -> Page:
+    if isinstance(result, Result):
+        return run_page(result, command)
+    raise TypeError(f"expected a result of skerry, not {type(result).__name__}")

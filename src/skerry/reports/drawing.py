@@ -1,0 +1,98 @@
+"""Colours, scales and labels that all charts share."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Lines differ in their dashes too.
+BLUE, ORANGE, GREEN, RED, SKY, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7"
+INK, GREY = "#1b2229", "#8a949e"
+_COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, GREY)
+_DASHES = ("-", "--", "-.", ":")
+# Darker is more, in any kind of colour vision. Nothing is white, and the least is already visible.
+SHADES: Colormap = LinearSegmentedColormap.from_list("", ["#dcecf7", SKY, BLUE, "#06203a"]).with_extremes(
+    bad="white"
+)
+
+_LARGEST = 1e100  # Matplotlib's scales overflow near the ends of the floating-point range
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
+
+
+def plain(text: str) -> str:
+    """Text that Matplotlib will not read as mathematics, and that is valid in an SVG file."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text).replace("$", r"\$")
+
+
+def label(name: object, most: int = 24) -> str:
+    """A user's name for something, on one short line."""
+    text = " ".join(str(name).split())
+    return plain(text if len(text) <= most else f"{text[: most - 1]}…")
+
+
+def drawable(values: np.ndarray) -> np.ndarray:
+    """The values, with NaN for those that no axis can show."""
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def scale_costs(axes: Axes, costs: np.ndarray) -> None:
+    """Make the y axis logarithmic if the costs span orders of magnitude. Call it before drawing."""
+    costs = costs[np.isfinite(costs)]
+    sizes = np.abs(costs[costs != 0])
+    if not sizes.size:
+        return
+    if costs.min() > 1 / _LARGEST and sizes.max() > 50 * sizes.min():
+        axes.set_yscale("log")
+    elif costs.min() <= 1 / _LARGEST and costs.max() > 50 * (floor := max(-costs.min(), sizes.min())):
+        decade = np.floor(np.log10(max(floor, 1 / _LARGEST)))
+        decades = np.log10(max(sizes.max(), 10**decade)) - decade
+        axes.set_yscale("symlog", linthresh=10**decade, linscale=max(1, decades / 10))
+        axes.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
+
+
+def count_axis(axis: Any, name: str) -> None:
+    """An axis of whole numbers, written as 20k or 3M."""
+    axis.set_label_text(name)
+    axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axis.set_major_formatter(EngFormatter(sep=""))
+
+
+def legend(axes: Axes, columns: int = 4) -> None:
+    """Below the chart, where it hides nothing."""
+    below = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    axes.legend(ncols=columns, frameon=False, fontsize=9, columnspacing=1.2, **place)
+
+
+def heat_map(axes: Axes, matrix: np.ndarray, unit: str, *, cells: int = 128, norm: Any = None) -> None:
+    """A square matrix. One with more than `cells` rows is summed in squares, so that no entry vanishes."""
+    size = len(matrix)
+    step = -(-size // cells)
+    starts = np.arange(0, size, step)
+    sums = np.add.reduceat(np.add.reduceat(matrix, starts, axis=0), starts, axis=1)
+    end = len(starts) * step - 0.5
+    image = axes.imshow(
+        np.ma.masked_equal(sums, 0),
+        cmap=SHADES,
+        norm=norm or Normalize(0, sums.max() or 1),
+        extent=(-0.5, end, end, -0.5),
+        interpolation="none",
+    )
+    axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
+    axes.spines[:].set(visible=True, color=GREY)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    colour_bar(axes, image, unit if step == 1 else f"{unit}, per square of {step} by {step}")
+
+
+def colour_bar(axes: Axes, image: Any, unit: str) -> None:
+    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
+    bar.set_label(unit, fontsize=9)
+    bar.ax.tick_params(labelsize=9)
+    bar.outline.set_visible(False)

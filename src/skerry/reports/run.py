@@ -1,0 +1,171 @@
+"""The page of any run. The pages of circuits and categories end with its sections."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+
+from skerry._version import __version__
+from skerry.methods import BY_NAME
+from skerry.reports import drawing
+from skerry.reports.page import Chart, Page, Section, Table
+from skerry.results import History, Result
+from skerry.viewing import brief
+
+_MOST_LINES = 10  # with more islands than this, charts show their spread
+_MOST_VARIABLES = 1000
+_RATES = {
+    "crossover": "The share of children that have two parents.",
+    "mutation": "The mean number of changes to a child, or the strategy's step size.",
+    "migration": "The share of an island's population that is offered to others.",
+}
+
+
+def run_page(result: Result, command: str | None) -> Page:
+    sections = [*_solution(result), *_alternatives(result), *search_sections(result, command)]
+    return Page(_answer(result), effort(result), sections)
+
+
+def _answer(result: Result) -> str:
+    if result.x is None or result.failures == result.nfev:
+        return "The search found no solution: no evaluation gave a number."
+    if result.violation:
+        return f"No solution met the constraints. The nearest misses them by {result.violation:.3g}."
+    place = brief(result.x, digits=5)
+    return f"The lowest cost found is {result.fun:.8g}" + (f", at {place}." if len(place) < 60 else ".")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def effort(result: Result) -> str:
+    islands = counted(len(result.history.traffic), "island")
+    failures = f", of which {result.failures:,} failed" if result.failures else ""
+    return (
+        f"The search took {result.seconds:,.2f} seconds on {islands} and made "
+        f"{counted(result.nfev, 'evaluation')}{failures}. How it ended: {result.message}."
+    )
+
+
+def _solution(result: Result) -> list[Section]:
+    if result.x is None:
+        return []
+    if isinstance(result.x, dict):
+        table = Table(("Variable", "Value"), [(name, brief(x, digits=12)) for name, x in result.x.items()])
+    else:
+        table = Table((), [("x", brief(result.x, _MOST_VARIABLES, digits=12))])
+    return [Section("The best solution", tables=[table])]
+
+
+def _alternatives(result: Result) -> list[Section]:
+    if not result.alternatives:
+        return [Section("Alternatives", "The islands ended with no good solution that is unlike the best.")]
+    rows = [
+        (brief(other.fun, digits=8), brief(other.distance, digits=3), brief(other.x, 10, digits=4))
+        for other in result.alternatives
+    ]
+    table = Table(("Cost", "Distance from the best", "Solution"), rows)
+    return [
+        Section("Alternatives", "Good solutions that are unlike the best and each other.", tables=[table])
+    ]
+
+
+def search_sections(result: Result, command: str | None, cost: str = "cost") -> list[Section]:
+    """How the search went, and how to repeat it."""
+    history, charts = result.history, []
+    if np.isfinite(drawing.drawable(history.best)).any():
+        caption = f"The lowest {cost} that each island has found."
+        charts.append(Chart("Convergence", caption, partial(draw_convergence, history, cost), height=3.7))
+    if np.isfinite(history.diversity).any():
+        caption = "The mean distance of an island's members from its best. Near 0, they are all alike."
+        draw = partial(_draw_by_island, history, history.diversity, "distance")
+        charts.append(Chart("Diversity", caption, draw, height=3.7))
+    if result.migrants:
+        caption = "The migrants that each island received in an epoch."
+        charts.append(Chart("Migration over time", caption, partial(draw_arrivals, history)))
+        caption = f"In all, {counted(result.migrants, 'migrant')} in {counted(result.messages, 'message')}."
+        charts.append(Chart("Migration between islands", caption, partial(_draw_traffic, history)))
+    notes = [] if result.migrants else ["No migrants travelled."]
+    for name, caption in _RATES.items():
+        rates = getattr(history, name)
+        if name == "migration" and not result.migrants:
+            continue
+        if (rates != rates[0, 0]).any():
+            draw = partial(_draw_by_island, history, rates, f"{name} rate")
+            charts.append(Chart(f"Adapted {name} rate", caption, draw))
+        elif rates[0, 0] and name != "migration":
+            notes.append(f"The {name} rate stayed at {rates[0, 0]:.3g}.")
+    return [Section("How the search went", " ".join(notes), charts), _repeating(result, command)]
+
+
+def _repeating(result: Result, command: str | None) -> Section:
+    rows: list[tuple[str, object]] = [("Command", command)] if command else []
+    rows += [("Seed", result.seed), ("Version", f"skerry {__version__}")]
+    rows += [("Method", name) for name, method in BY_NAME.items() if method == result.method][-1:]
+    text = "The same problem, seed, version and settings give the same result, unless time ran out."
+    settings = Table((), _settings(result.method, "method"), folded="All settings of the method")
+    return Section("To repeat this run", text, tables=[Table((), rows), settings])
+
+
+def _settings(value: Any, name: str) -> list[tuple[str, str]]:
+    if not dataclasses.is_dataclass(value):
+        return [(name, getattr(value, "__qualname__", None) or repr(value))]
+    parts = [
+        _settings(getattr(value, part.name), f"{name}.{part.name}") for part in dataclasses.fields(value)
+    ]
+    return [(name, type(value).__name__), *(row for part in parts for row in part)]
+
+
+def _draw_by_island(history: History, values: np.ndarray, unit: str, axes: Axes) -> None:
+    evaluations, values, islands = history.nfev.sum(axis=1), drawing.drawable(values), values.shape[1]
+    marker = "o" if len(np.unique(evaluations)) < 3 else ""
+    if islands <= _MOST_LINES:
+        for island in range(islands):
+            style = drawing.line_style(island)
+            axes.plot(
+                evaluations, values[:, island], lw=1.2, marker=marker, label=f"island {island}", **style
+            )
+    else:
+        # Sorting puts NaN last, and is far quicker than nanquantile on many rows.
+        last = np.maximum(np.isfinite(values).sum(axis=1, keepdims=True) - 1, 0)
+        ranks = np.rint(last * np.linspace(0, 1, 5)).astype(int)
+        least, low, median, high, most = np.take_along_axis(np.sort(values), ranks, axis=1).T
+        band: dict[str, Any] = {"color": drawing.SKY, "lw": 0}
+        axes.fill_between(evaluations, least, most, alpha=0.25, label=f"all {islands:,} islands", **band)
+        axes.fill_between(evaluations, low, high, alpha=0.7, label="middle half", **band)
+        axes.plot(evaluations, median, color=drawing.BLUE, marker=marker, label="median")
+    drawing.count_axis(axes.xaxis, "evaluations")
+    axes.set_ylabel(unit)
+    if islands > 1:
+        drawing.legend(axes)
+
+
+def draw_convergence(history: History, cost: str, axes: Axes) -> None:
+    drawing.scale_costs(axes, drawing.drawable(history.best))
+    _draw_by_island(history, history.best, cost, axes)
+
+
+def draw_arrivals(history: History, axes: Axes) -> None:
+    evaluations, islands = history.nfev.sum(axis=1), history.nfev.shape[1]
+    arrivals = np.diff(history.migrants, axis=0) / np.maximum(1, np.diff(history.epoch, axis=0))
+    mesh = axes.pcolormesh(
+        evaluations,
+        np.arange(islands + 1) - 0.5,
+        np.ma.masked_equal(arrivals.T, 0),
+        cmap=drawing.SHADES,
+        norm=PowerNorm(0.5, 0, arrivals.max() or 1),
+        rasterized=True,
+    )
+    drawing.count_axis(axes.xaxis, "evaluations")
+    drawing.count_axis(axes.yaxis, "island")
+    axes.invert_yaxis()
+    drawing.colour_bar(axes, mesh, "migrants per epoch")
+
+
+def _draw_traffic(history: History, axes: Axes) -> None:
+    drawing.heat_map(axes, history.traffic, "migrants")
+    axes.set(xlabel="to island", ylabel="from island")
