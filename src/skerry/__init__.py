@@ -10,18 +10,51 @@ if TYPE_CHECKING:
     from skerry.errors import InputError
     from skerry.optimize import minimize
     from skerry.results import Result
+    from skerry.runner import Snapshot
+    from skerry.scipy_bridge import scipy_method
+    from skerry.spaces.bits import Bits
     from skerry.spaces.box import Box
+    from skerry.spaces.named import Choice, Integer, Named, Real
     from skerry.spaces.partition import Partition
+    from skerry.spaces.permutation import Permutation
+    from skerry.stepping import Optimizer
 
-__all__ = ["Box", "InputError", "Partition", "Result", "__version__", "benchmarks", "methods", "minimize"]
+__all__ = [
+    "Bits",
+    "Box",
+    "Choice",
+    "InputError",
+    "Integer",
+    "Named",
+    "Optimizer",
+    "Partition",
+    "Permutation",
+    "Real",
+    "Result",
+    "Snapshot",
+    "__version__",
+    "benchmarks",
+    "methods",
+    "minimize",
+    "scipy_method",
+]
 
 # Each name is imported on first use, so that `skerry --help` does not wait for NumPy and Numba.
 _HOMES = {
+    "Bits": "spaces.bits",
     "Box": "spaces.box",
+    "Choice": "spaces.named",
     "InputError": "errors",
+    "Integer": "spaces.named",
+    "Named": "spaces.named",
+    "Optimizer": "stepping",
     "Partition": "spaces.partition",
+    "Permutation": "spaces.permutation",
+    "Real": "spaces.named",
     "Result": "results",
+    "Snapshot": "runner",
     "minimize": "optimize",
+    "scipy_method": "scipy_bridge",
 }
 _MODULES = ("benchmarks", "categories", "circuits", "methods")
 

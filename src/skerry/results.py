@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skerry.engine.archipelago import Archipelago
+from skerry.engine.budget import OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, UNLIMITED
 from skerry.engine.coding import Space
 from skerry.engine.history import COLUMNS
 from skerry.engine.station import Station
@@ -13,6 +14,12 @@ from skerry.viewing import Viewable
 
 _MOST_ALTERNATIVES = 10
 _CANDIDATES_PER_ISLAND = 8
+_VERDICTS = {
+    RUNNING: "is not finished",
+    OUT_OF_EVALUATIONS: "used all evaluations",
+    REACHED_TARGET: "reached the target",
+    STALLED: "stopped improving: the later half of the run found nothing better",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +61,9 @@ class Result(Viewable):
     seed: int
     seconds: float = field(repr=False)
     method: Any = field(repr=False)  # the settings that ran
+    space: Space = field(repr=False)
+    max_evals: int | None = field(repr=False)
+    target: float | None = field(repr=False)
     history: History = field(repr=False)
     alternatives: list[Alternative] = field(
         repr=False
@@ -67,9 +77,12 @@ def best_station(archipelago: Archipelago) -> Station | None:
     )
 
 
-def summarise(archipelago: Archipelago, space: Space, *, success: bool, message: str, **facts: Any) -> Result:
-    """The result so far. No kernel may be running."""
-    stations = archipelago.stations
+def summarise(
+    archipelago: Archipelago, space: Space, *, success: bool = True, message: str | None = None, **facts: Any
+) -> Result:
+    """The result so far. No kernel may be running. The message defaults to the islands' own verdict."""
+    stations, budget = archipelago.stations, archipelago.budget
+    message = message or _VERDICTS[stations[0].verdict]
     for station in stations:
         station.book()
     leader = best_station(archipelago)
@@ -86,7 +99,15 @@ def summarise(archipelago: Archipelago, space: Space, *, success: bool, message:
     if violation:
         success = False
         message += f"; no feasible solution was found: the best misses the constraints by {violation:.3g}"
+    if success and fun <= budget.target:
+        message = _VERDICTS[REACHED_TARGET]
+    elif success and budget.target > -np.inf:
+        success = False
+        message += "; the target was not reached"
     return Result(
+        space=space,
+        max_evals=None if budget.total == UNLIMITED else budget.total,
+        target=None if budget.target == -np.inf else budget.target,
         x=x,
         fun=fun,
         success=success,

@@ -30,6 +30,10 @@ class Coding(Struct, saved=False):
 class Operators(Struct, saved=False):
     """How genomes vary. Each island has its own, so they may hold scratch space."""
 
+    def kinds(self) -> int:
+        """The number of kinds that `move` knows."""
+        return 1
+
     @virtual
     def randomize(self, genome: Ints, rng: Rng) -> None:
         """Draw a genome for a first population."""
@@ -44,6 +48,15 @@ class Operators(Struct, saved=False):
     @virtual
     def mutate(self, genome: Ints, rng: Rng) -> None:
         """Make one small random change."""
+
+    @virtual
+    def move(self, genome: Ints, kind: int, rng: Rng) -> None:
+        """Make one change of the given kind, for a strategy that learns which kinds pay."""
+        self.mutate(genome, rng)
+
+    @virtual
+    def learn(self, before: Ints, after: Ints) -> None:
+        """Take note of a move that the strategy has kept."""
 
     @virtual
     def admit(self, genome: Ints, rng: Rng) -> None:

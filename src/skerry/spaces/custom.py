@@ -12,12 +12,26 @@ from skerry.engine.coding import Operators, Space
 from skerry.errors import InputError
 
 
-class UserOperators(Operators):
+class UserOperators(Operators, saved=True):
     built_in: Operators
     user_cross: Callable[[Ints, Ints, Ints, Rng], None]
     user_mutate: Callable[[Ints, Rng], None]
     has_cross: bool
     has_mutate: bool
+
+    def kinds(self) -> int:
+        return self.built_in.kinds() + 1
+
+    @kernel
+    def move(self, genome: Ints, kind: int, rng: Rng) -> None:
+        if kind == 0:
+            self.mutate(genome, rng)
+        else:
+            self.built_in.move(genome, kind - 1, rng)
+
+    @kernel
+    def learn(self, before: Ints, after: Ints) -> None:
+        self.built_in.learn(before, after)
 
     @kernel
     def randomize(self, genome: Ints, rng: Rng) -> None:

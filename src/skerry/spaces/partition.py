@@ -8,6 +8,7 @@ import numpy as np
 from skerry.compiled import IntRows, Ints, Rng, Struct, fill, kernel
 from skerry.engine.coding import Coding, Operators, Space
 from skerry.errors import InputError, check_count
+from skerry.spaces.bits import swap_unequal
 
 MAX_ELEMENTS = 10_000_000
 MAX_GROUPS = 4096
@@ -104,6 +105,14 @@ class PartitionOperators(Operators):
             if group == old:
                 return
         self.repair(genome, rng)
+
+    def kinds(self) -> int:
+        return 2
+
+    @kernel
+    def move(self, genome: Ints, kind: int, rng: Rng) -> None:
+        if kind == 0 or not swap_unequal(genome, rng):
+            self.mutate(genome, rng)
 
     @kernel
     def admit(self, genome: Ints, rng: Rng) -> None:

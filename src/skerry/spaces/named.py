@@ -1,0 +1,102 @@
+"""Named variables of mixed types. The objective receives a dictionary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skerry.errors import InputError
+from skerry.spaces.box import Box
+
+
+@dataclass(frozen=True)
+class Real:
+    """A float from `low` to `high`. With `log`, each factor of ten gets the same attention."""
+
+    low: float
+    high: float
+    log: bool = field(default=False, kw_only=True)
+
+    def value(self, number: float) -> Any:
+        return number
+
+    def number(self, value: Any) -> float:
+        return value
+
+
+@dataclass(frozen=True)
+class Integer(Real):
+    """An int from `low` to `high`, both included."""
+
+    def value(self, number: float) -> Any:
+        return int(number)
+
+
+@dataclass(frozen=True, init=False)
+class Choice:
+    """One of some objects that have no order: `Choice("adam", "sgd")` or `Choice(["adam", "sgd"])`."""
+
+    options: tuple[Any, ...]
+
+    def __init__(self, *options: Any) -> None:
+        if len(options) == 1 and isinstance(options[0], list | tuple | range | np.ndarray):
+            options = tuple(options[0])
+        if not options:
+            raise InputError("a Choice needs at least one option")
+        object.__setattr__(self, "options", options)
+
+    def value(self, number: float) -> Any:
+        return self.options[int(number)]
+
+    def number(self, value: Any) -> float:
+        if value not in self.options:
+            raise InputError(f"x0 has {value!r}, which is not one of {self.options!r}")
+        return self.options.index(value)
+
+
+def _variable(name: str, given: Any) -> Real | Choice:
+    if isinstance(given, Real | Choice):
+        return given
+    if isinstance(given, tuple | list | set | range):
+        raise InputError(f"{name!r} is {given!r}; say which you mean: Real(...), Integer(...) or Choice(...)")
+    return Choice([given])
+
+
+class Named(Box):
+    """A dictionary from names to `Real`, `Integer` and `Choice` variables, or to fixed values."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.variables = {name: _variable(name, given) for name, given in variables.items()}
+        kinds = list(self.variables.values())
+        ranges = [Integer(0, len(kind.options) - 1) if isinstance(kind, Choice) else kind for kind in kinds]
+        super().__init__(
+            [kind.low for kind in ranges],
+            [kind.high for kind in ranges],
+            integer=[isinstance(kind, Integer) for kind in ranges],
+            log=[kind.log for kind in ranges],
+            unordered=[isinstance(kind, Choice) for kind in kinds],
+            names=list(self.variables),
+        )
+
+    def __repr__(self) -> str:
+        return f"Named({self.variables!r})"
+
+    def point(self, solution: Any) -> np.ndarray:
+        fixed = {name: kind.value(low) for (name, kind), low in zip(self.variables.items(), self.low)}
+        free = {name for name, low, high in zip(self.variables, self.low, self.high) if low < high}
+        if not isinstance(solution, Mapping) or not free <= solution.keys() <= self.variables.keys():
+            raise InputError(
+                f"x0 must be a dictionary with the keys {list(self.variables)}, not {solution!r}"
+            )
+        return super().point(
+            [kind.number(solution.get(name, fixed[name])) for name, kind in self.variables.items()]
+        )
+
+    def solution(self, point: np.ndarray) -> dict[str, Any]:
+        return {
+            name: kind.value(number) for (name, kind), number in zip(self.variables.items(), point.tolist())
+        }
+
+    def solutions(self, points: np.ndarray) -> list[dict[str, Any]]:
+        return [self.solution(point) for point in points]

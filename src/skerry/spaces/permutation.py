@@ -1,0 +1,163 @@
+"""Orders of n elements. A gene is the element at its position."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.compiled import Flags, IntRows, Ints, Rng, fill, kernel
+from skerry.engine.coding import Coding, Operators, Space
+from skerry.errors import InputError, check_count
+
+MAX_ELEMENTS = 1_000_000
+
+_REVERSE, _SHIFT, _SWAP, _REVERSE_TO_REJOIN, _SHIFT_TO_REJOIN = range(5)
+_REMEMBERED = 8  # former neighbours of each element
+_LONGEST_SHIFT = 3
+
+
+@kernel
+def _reverse(genome: Ints, first: int, last: int) -> None:
+    while first < last:
+        genome[first], genome[last] = genome[last], genome[first]
+        first, last = first + 1, last - 1
+
+
+@kernel
+def _shift(genome: Ints, source: int, target: int, rng: Rng) -> None:
+    """Move a short run that starts at `source`, and leads away from `target`, to just beyond `target`."""
+    extra, turned = rng.below(_LONGEST_SHIFT), rng.below(2)
+    if source > target:
+        end = min(source + extra, len(genome) - 1)
+        first, last = min(target + 1 - turned, source), end
+        _reverse(genome, first, last)
+        _reverse(genome, first + end - source + 1, last)
+        if not turned:
+            _reverse(genome, first, first + end - source)
+    else:
+        end = max(source - extra, 0)
+        first, last = end, max(target - 1 + turned, source)
+        _reverse(genome, first, last)
+        _reverse(genome, first, last - (source - end) - 1)
+        if not turned:
+            _reverse(genome, last - (source - end), last)
+
+
+class PermutationOperators(Operators, saved=True):
+    """Besides blind moves, it can rejoin elements that were neighbours in kept solutions.
+
+    That is ours. Where adjacency matters, as in a tour, it finds near neighbours without any distances.
+    """
+
+    neighbours: IntRows  # for each element, the latest first
+    used: Flags
+
+    def __init__(self, elements: int) -> None:
+        following = (np.arange(elements)[:, None] + np.arange(1, _REMEMBERED + 1)) % elements
+        super().__init__(neighbours=following, used=np.zeros(elements, bool))
+
+    @kernel
+    def randomize(self, genome: Ints, rng: Rng) -> None:
+        for position in range(len(genome)):
+            genome[position] = position
+        rng.shuffle(genome)
+
+    @kernel
+    def cross(self, mother: Ints, father: Ints, child: Ints, rng: Rng) -> None:
+        """Order crossover: a stretch of the mother stays, and the rest comes in the father's order."""
+        one, other = rng.below(len(child)), rng.below(len(child))
+        first, last = min(one, other), max(one, other)
+        fill(self.used, False)
+        for position in range(first, last + 1):
+            child[position] = mother[position]
+            self.used[mother[position]] = True
+        position = 0
+        for element in father:
+            if not self.used[element]:
+                position = last + 1 if position == first else position
+                child[position] = element
+                position += 1
+
+    @kernel
+    def mutate(self, genome: Ints, rng: Rng) -> None:
+        self.move(genome, rng.below(_SWAP + 1), rng)
+
+    def kinds(self) -> int:
+        return _SHIFT_TO_REJOIN + 1
+
+    @kernel
+    def move(self, genome: Ints, kind: int, rng: Rng) -> None:
+        one = rng.below(len(genome))
+        if kind >= _REVERSE_TO_REJOIN:
+            other = self._former_neighbour(genome, one, rng)
+        else:
+            other = (one + 1 + rng.below(len(genome) - 1)) % len(genome)
+        if kind == _SWAP:
+            genome[one], genome[other] = genome[other], genome[one]
+        elif kind == _SHIFT or kind == _SHIFT_TO_REJOIN:
+            _shift(genome, one, other, rng)
+        elif kind == _REVERSE:
+            _reverse(genome, min(one, other), max(one, other))
+        else:
+            side = rng.below(2)
+            _reverse(genome, min(one, other) + side, max(one, other) - 1 + side)
+
+    @kernel
+    def _former_neighbour(self, genome: Ints, position: int, rng: Rng) -> int:
+        """Where one of the element's former neighbours is now. The two latest are likely still beside it."""
+        neighbour = self.neighbours[genome[position], 2 + rng.below(_REMEMBERED - 2)]
+        found = 0
+        for other in range(len(genome)):
+            found += other if genome[other] == neighbour else 0
+        return found
+
+    @kernel
+    def learn(self, before: Ints, after: Ints) -> None:
+        for position in range(len(after)):
+            element, previous = after[position], after[position - 1]
+            if element != before[position] or previous != before[position - 1]:
+                _move_to_front(self.neighbours[element], previous)
+                _move_to_front(self.neighbours[previous], element)
+
+    @kernel
+    def admit(self, genome: Ints, rng: Rng) -> None:
+        fill(self.used, False)
+        for element in genome:
+            if not 0 <= element < len(genome) or self.used[element]:
+                raise ValueError("your operator wrote something that is not a permutation")
+            self.used[element] = True
+
+
+@kernel(inline=True)
+def _move_to_front(latest: Ints, element: int) -> None:
+    carried = element
+    for place in range(len(latest)):
+        latest[place], carried = carried, latest[place]
+        if carried == element:
+            return
+
+
+@dataclass(frozen=True)
+class Permutation(Space):
+    """The objective receives the integers from 0 to `elements` - 1 in some order."""
+
+    elements: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "elements", check_count("elements", self.elements, most=MAX_ELEMENTS))
+
+    @property
+    def dimension(self) -> int:
+        return self.elements
+
+    def coding(self) -> Coding:
+        return Coding(genes=self.elements)
+
+    def operators(self) -> Operators:
+        return PermutationOperators(self.elements)
+
+    def point(self, solution: Any) -> np.ndarray:
+        point = np.asarray(solution)
+        if point.shape != (self.elements,) or set(point.tolist()) != set(range(self.elements)):
+            raise InputError(f"x0 must hold each integer from 0 to {self.elements - 1} once")
+        return point.astype(np.int64)

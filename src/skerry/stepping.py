@@ -1,0 +1,97 @@
+"""Ask and tell, for those who own the loop."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skerry.backends.joint import JointBatch
+from skerry.constraints import EQUALITY_TOLERANCE, ConstraintSet
+from skerry.engine.plan import Method, Problem, assemble
+from skerry.errors import InputError, check_count, check_number
+from skerry.methods import resolve
+from skerry.optimize import as_space
+from skerry.results import Result, summarise
+from skerry.runner import make_seed
+
+
+class Optimizer:
+    """`skerry.minimize` with the loop turned inside out. The same seed gives the same result.
+
+    >>> optimizer = Optimizer([(-5, 5)] * 2, max_evals=500, rng=1)
+    >>> while not optimizer.done:
+    ...     candidates = optimizer.ask()
+    ...     optimizer.tell([sum(x**2) for x in candidates])
+    >>> optimizer.result().nfev
+    500
+
+    Give `max_evals` if you know it: methods size themselves by it.
+    """
+
+    def __init__(
+        self,
+        space: Any,
+        *,
+        x0: Any = None,
+        method: str | Method = "auto",
+        max_evals: int | None = None,
+        target: float | None = None,
+        rng: int | np.random.Generator | None = None,
+        constraints: Any = (),
+        equality_tolerance: float = EQUALITY_TOLERANCE,
+        integrality: ArrayLike | None = None,
+    ) -> None:
+        self._space = space = as_space(space, integrality)
+        self._method, self._seed = resolve(method), make_seed(rng)
+        self._target = None if target is None else check_number("target", target, -math.inf)
+        start = None if x0 is None else space.point(x0)
+        tolerance = check_number("equality_tolerance", equality_tolerance, 0)
+        self._constraints = ConstraintSet(constraints, space, start, tolerance)
+        max_evals = None if max_evals is None else check_count("max_evals", max_evals)
+        problem = Problem(space, max_evals, start, self._constraints.compiled())
+        plan = self._method.plan(problem)
+        self._archipelago = assemble(
+            problem, plan, seed=self._seed, target=self._target, stop_when_stalled=max_evals is None
+        )
+        self._batch = JointBatch(self._archipelago, self._archipelago.stations)
+        self._size = self._batch.step(0)
+        self._asked = False
+        self._started = time.perf_counter()
+
+    @property
+    def done(self) -> bool:
+        """Whether the evaluations are used up, the target is reached, or nothing improves any more."""
+        return self._size == 0
+
+    @property
+    def _points(self) -> np.ndarray:
+        return self._batch.points[: self._size].view(self._space.dtype)
+
+    def ask(self) -> Any:
+        """The next candidates: rows of an array, or a list of dictionaries for named variables."""
+        if self._asked:
+            raise RuntimeError("ask() was called twice; tell() the costs of the last candidates first")
+        if self.done:
+            raise RuntimeError(f"there is nothing more to ask: the run {self.result().message}")
+        self._asked = True
+        return self._space.solutions(self._points.copy())
+
+    def tell(self, costs: ArrayLike) -> None:
+        """Give the cost of each candidate, in their order. Use NaN for one that failed."""
+        if not self._asked:
+            raise RuntimeError("tell() was called without candidates; call ask() first")
+        values = np.asarray(costs)
+        if values.shape != (self._size,) or values.dtype.kind not in "fiub":
+            raise InputError(f"tell() needs {self._size} numbers, not shape {values.shape} of {values.dtype}")
+        self._constraints.fill_rows(self._points, self._batch.residuals)
+        self._batch.costs[: self._size] = values
+        self._size, self._asked = self._batch.step(self._size), False
+
+    def result(self) -> Result:
+        """The best so far. It may be called at any time."""
+        seconds = time.perf_counter() - self._started
+        return summarise(
+            self._archipelago, self._space, seed=self._seed, seconds=seconds, method=self._method
+        )
