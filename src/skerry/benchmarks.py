@@ -12,8 +12,8 @@ from skerry.compiled import Floats, Ints, as_floats, kernel
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import InputError
 
-# Taylor's series for sin(pi x), highest power first. On [-1/2, 1/2] it is good to 5e-14 of its value.
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8, -1, -1))
+# Taylor's series for sin(pi x), highest power first. On [-1/2, 1/2] it is good to 3e-16.
+_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(9, -1, -1))
 
 
 @kernel(inline=True, reorder=True)

@@ -1,0 +1,100 @@
+"""Evaluations per second of dm-faspga (10 islands of 50, 20 variables) against pygmo's sade and sga.
+
+    python benchmarks/engine.py
+
+Each figure is the best of five rounds, in which the contestants take turns. Times are of whole calls.
+"""
+
+import functools
+import time
+
+import numba
+import numpy as np
+import pygmo
+
+import skerry
+from skerry.benchmarks import rastrigin
+
+DIMENSION = 20
+ROUNDS = 5
+
+
+@numba.njit
+def numba_rastrigin(x):
+    total = 10.0 * len(x)
+    for value in x:
+        total += value * value - 10.0 * np.cos(2.0 * np.pi * value)
+    return total
+
+
+def trivial(x):
+    return x[0]
+
+
+class PygmoProblem:
+    def __init__(self, function):
+        self.function = function
+
+    def fitness(self, x):
+        return (self.function(x),)
+
+    def get_bounds(self):
+        return [-5.12] * DIMENSION, [5.12] * DIMENSION
+
+
+def run_pygmo(problem, algorithm, size):
+    population = pygmo.population(problem, size, seed=1)
+    return pygmo.algorithm(algorithm(gen=200_000 // size, seed=1)).evolve(population).problem.get_fevals()
+
+
+def run_skerry(function, max_evals, workers=1, dimension=DIMENSION, method="dm-faspga"):
+    bounds = rastrigin.bounds(dimension)
+    return skerry.minimize(function, bounds, method=method, max_evals=max_evals, workers=workers, rng=1).nfev
+
+
+def best_rates(runs):
+    """For each run, which returns its count of evaluations, millions of them a second."""
+    rates = dict.fromkeys(runs, 0.0)
+    for _ in range(ROUNDS):
+        for name, run in runs.items():
+            started = time.perf_counter()
+            rates[name] = max(rates[name], run() / (time.perf_counter() - started) / 1e6)
+    return rates
+
+
+def against_pygmo():
+    algorithms = {"sade": functools.partial(pygmo.sade, ftol=0, xtol=0), "sga": pygmo.sga}
+    print("| Objective | skerry, million/s | pygmo's best, million/s | Ratio |\n|---|---|---|---|")
+    for name, function, problem, max_evals in (
+        ("Built-in Rastrigin", rastrigin, pygmo.rastrigin(DIMENSION), 4e6),
+        ("Rastrigin in Numba", numba_rastrigin, PygmoProblem(numba_rastrigin), 2e6),
+        ("Trivial Python function", trivial, PygmoProblem(trivial), 1e6),
+    ):
+        runs = {
+            f"{label} of {size}": functools.partial(run_pygmo, problem, algorithm, size)
+            for label, algorithm in algorithms.items()
+            for size in (20, 50, 500)
+        }
+        rates = best_rates({"skerry": functools.partial(run_skerry, function, max_evals), **runs})
+        ours, peer = rates.pop("skerry"), max(rates, key=rates.get)
+        print(f"| {name} | {ours:.2f} | {rates[peer]:.2f} ({peer}) | {ours / rates[peer]:.1f} |")
+
+
+def threads():
+    print("\n| Problem | 1 thread, million/s | 2 threads | Ratio |\n|---|---|---|---|")
+    for name, function, max_evals, dimension in (
+        ("Built-in Rastrigin, 10 million evaluations", rastrigin, 1e7, DIMENSION),
+        ("Rastrigin in Numba, 4 million", numba_rastrigin, 4e6, DIMENSION),
+        ("2 variables, 100,000", rastrigin, 1e5, 2),
+        ("2 variables, 5,000", rastrigin, 5e3, 2),
+    ):
+        runs = {
+            count: functools.partial(run_skerry, function, max_evals, count, dimension) for count in (1, 2)
+        }
+        rates = best_rates(runs)
+        print(f"| {name} | {rates[1]:.2f} | {rates[2]:.2f} | {rates[2] / rates[1]:.2f} |")
+
+
+if __name__ == "__main__":
+    against_pygmo()
+    threads()

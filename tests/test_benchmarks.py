@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from skerry.benchmarks import BY_NAME
+
+NAIVE = {
+    "sphere": lambda x: (x**2).sum(),
+    "rastrigin": lambda x: (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum(),
+    "rosenbrock": lambda x: (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum(),
+    "ackley": lambda x: (
+        20 + np.e - 20 * np.exp(-0.2 * np.sqrt((x**2).mean())) - np.exp(np.cos(2 * np.pi * x).mean())
+    ),
+    "griewank": lambda x: 1 + (x**2).sum() / 4000 - np.cos(x / np.sqrt(np.arange(1, len(x) + 1))).prod(),
+}
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("dimension", [1, 20, 37])
+def test_matches_the_textbook_formula(name, dimension):
+    function, rng = BY_NAME[name], np.random.default_rng(0)
+    points, shift = rng.uniform(-function.limit, function.limit, (200, dimension)), rng.random(dimension)
+    assert function(points) == pytest.approx([NAIVE[name](x) for x in points], rel=1e-14, abs=1e-12)
+    assert function.shifted(shift)(points[0]) == pytest.approx(NAIVE[name](points[0] - shift), rel=1e-12)
+
+
+def test_rastrigin_is_accurate_at_its_peaks():
+    assert BY_NAME["rastrigin"]([0.5] * 20) == pytest.approx(405, abs=1e-12, rel=0)

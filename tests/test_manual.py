@@ -1,0 +1,40 @@
+"""Runs each page's Python blocks, in order, and the examples that have no test of their own."""
+
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL))
+}
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_page_runs(page):
+    namespace = {"__name__": "__main__"}
+    for number, block in enumerate(PAGES[page], 1):
+        exec(compile(block, f"{page}, block {number}", "exec"), namespace)
+
+
+def test_fitting_a_differential_equation():
+    example = runpy.run_path("examples/fit_equation.py")
+    assert example["result"].x == pytest.approx(example["TRUE_RATES"], rel=0.1)
+
+
+def test_tour_with_an_operator_of_your_own():
+    example = runpy.run_path("examples/tour.py")
+    # The shortest tour of 200 random cities in a unit square is about 10.7.
+    assert example["plain"].fun < 11.5
+    assert example["own"].fun < 11.5
