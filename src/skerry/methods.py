@@ -5,6 +5,10 @@ from skerry.engine.migration import AllToAll, FixedRate, Migration, NoMigration,
 from skerry.engine.plan import Method
 from skerry.engine.selection import Selection
 from skerry.errors import InputError
+from skerry.strategies.annealing import Annealing
+from skerry.strategies.auto import Auto
+from skerry.strategies.cma import Cma
+from skerry.strategies.differential import Differential
 from skerry.strategies.genetic import Genetic
 from skerry.strategies.papers import DM_FASPGA, FASGA, FASPGA, PGA, SOM
 
@@ -16,6 +20,10 @@ __all__ = [
     "PGA",
     "SOM",
     "AllToAll",
+    "Annealing",
+    "Auto",
+    "Cma",
+    "Differential",
     "FixedRate",
     "FuzzyControl",
     "Genetic",
@@ -28,7 +36,9 @@ __all__ = [
 ]
 
 BY_NAME: dict[str, Method] = {
-    "auto": SOM,
+    "auto": Auto(),
+    "de": Differential(),
+    "cma": Cma(),
     "som": SOM,
     "pga": PGA,
     "fasga": FASGA,

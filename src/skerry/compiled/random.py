@@ -10,6 +10,20 @@ from skerry.compiled.structs import Struct
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
+# The ziggurat of Marsaglia and Tsang (2000): 256 layers of equal area under the normal density.
+_TAIL, _AREA = 3.654152885361009, 0.004928673233974658
+
+
+def _layer_widths() -> np.ndarray:
+    widths = [_AREA / math.exp(-0.5 * _TAIL**2), _TAIL]
+    while len(widths) < 256:
+        widths.append(math.sqrt(-2.0 * math.log(_AREA / widths[-1] + math.exp(-0.5 * widths[-1] ** 2))))
+    return np.array([*widths, 0.0])
+
+
+_WIDTHS = _layer_widths()
+_HEIGHTS = np.array([math.exp(-0.5 * width**2) for width in _WIDTHS.tolist()])
+
 
 @kernel(inline=True)
 def scramble(word: np.uint64) -> np.uint64:
@@ -48,9 +62,26 @@ class Rng(Struct):
         """Uniform on 0 to count - 1, for a count below 2**31."""
         return np.int64(self.word() >> np.uint64(32)) * count >> 32  # type: ignore[return-value]
 
-    @kernel
+    @kernel(inline=True)
     def normal(self) -> float:
-        return math.sqrt(-2.0 * math.log(1.0 - self.random())) * math.cos(2.0 * math.pi * self.random())
+        while True:
+            word = np.int64(self.word())
+            layer = word & 255
+            value = (word >> 11) * 2.0**-52 * _WIDTHS[layer]
+            if abs(value) < _WIDTHS[layer + 1]:
+                return value
+            if layer == 0:
+                return math.copysign(self._normal_tail(), value)
+            height = _HEIGHTS[layer] + self.random() * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
+            if height < math.exp(-0.5 * value * value):
+                return value
+
+    @kernel
+    def _normal_tail(self) -> float:
+        while True:
+            excess = -math.log(1.0 - self.random()) / _TAIL
+            if -2.0 * math.log(1.0 - self.random()) > excess * excess:
+                return _TAIL + excess
 
     @kernel
     def shuffle(self, items: Ints) -> None:

@@ -1,0 +1,46 @@
+"""Dense linear algebra in kernels. BLAS would be slow to load, and its sums depend on its threads."""
+
+import math
+
+from skerry.compiled import FloatRows, Floats, kernel
+
+
+@kernel(inline=True, reorder=True)
+def dot(first: Floats, second: Floats) -> float:
+    """Over the length of `first`."""
+    total = 0.0
+    for index in range(len(first)):
+        total += first[index] * second[index]
+    return total
+
+
+@kernel(inline=True, reorder=True)
+def add_scaled(target: Floats, factor: float, source: Floats) -> None:
+    """Over the length of `target`."""
+    for index in range(len(target)):
+        target[index] += factor * source[index]
+
+
+@kernel(reorder=True)
+def cholesky(matrix: FloatRows, factor: FloatRows) -> bool:
+    """Factor a symmetric matrix, from and into lower triangles. False if it is not positive definite."""
+    for column in range(len(matrix)):
+        known = factor[column, :column]
+        pivot = matrix[column, column] - dot(known, known)
+        if not 0.0 < pivot < math.inf:
+            return False
+        factor[column, column] = math.sqrt(pivot)
+        inverse = 1.0 / factor[column, column]
+        for row in range(column + 1, len(matrix)):
+            factor[row, column] = (matrix[row, column] - dot(known, factor[row])) * inverse
+    return True
+
+
+@kernel
+def solve_factored(factor: FloatRows, vector: Floats) -> None:
+    """Replace the vector by the solution of `matrix @ x = vector`, given the matrix's Cholesky factor."""
+    for row in range(len(vector)):
+        vector[row] = (vector[row] - dot(vector[:row], factor[row])) / factor[row, row]
+    for row in range(len(vector) - 1, -1, -1):
+        vector[row] /= factor[row, row]
+        add_scaled(vector[:row], -vector[row], factor[row])
