@@ -85,7 +85,7 @@ class _Reader:
         self.line += count
         rows = np.fromiter(map(int, numbers), np.int64, len(numbers)).reshape(count, width)
         if literals:
-            beyond = (rows // 2 > self.header.variables).any(axis=1)
+            beyond = rows.max(axis=1) // 2 > self.header.variables
             self.refuse(beyond, first, lambda row: f"literal {rows[row].max()} is beyond the header's count")
         return rows
 
@@ -236,7 +236,7 @@ def _number_variables(reader: _Reader, defined: Ints, lines: Ints) -> np.ndarray
 def _check_driven(reader: _Reader, literals: IntRows, node_of: np.ndarray, first_line: int) -> None:
     undriven = node_of[literals // 2] < 0
     reader.refuse(
-        undriven.any(axis=1),
+        undriven.max(axis=1),
         first_line,
         lambda row: f"nothing drives literal {literals[row][undriven[row]][0]}",
     )

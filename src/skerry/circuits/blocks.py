@@ -1,0 +1,65 @@
+"""What each block of a partition evaluates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skerry.circuits.netlist import Netlist
+from skerry.compiled import Indices, Ints, kernel
+from skerry.errors import InputError
+
+MAX_BLOCKS = 65_536
+
+
+@dataclass(frozen=True)
+class Block:
+    nodes: Indices  # its cones with their sources, ascending
+    latches: Ints  # positions in the netlist's lists, like the next two
+    outputs: Ints
+    reads: Ints  # the other blocks' latches that it takes
+
+
+def split(netlist: Netlist, latch_blocks: ArrayLike, output_blocks: ArrayLike) -> list[Block]:
+    """Blocks 0 to the highest that is named, given the block of each latch and of each output."""
+    owners = _checked(latch_blocks, len(netlist.latch_values), "latches")
+    homes = _checked(output_blocks, len(netlist.output_nodes), "outputs")
+    count = max(owners.max(initial=0), homes.max(initial=0)) + 1
+    latch_of = np.full(netlist.node_count, -1)
+    latch_of[netlist.latch_values] = np.arange(len(owners))
+    seen_by, found = np.full(netlist.node_count, -1, np.int32), np.empty(netlist.node_count, np.int32)
+    blocks = []
+    for index, (latches, outputs) in enumerate(zip(_members(owners, count), _members(homes, count))):
+        roots = np.concatenate((netlist.latch_inputs[latches], netlist.output_nodes[outputs]))
+        nodes = np.sort(found[: _walk(netlist.fanin_start, netlist.fanins, roots, index, seen_by, found)])
+        reads = latch_of[nodes][latch_of[nodes] >= 0]
+        blocks.append(Block(nodes, latches, outputs, np.sort(reads[owners[reads] != index])))
+    return blocks
+
+
+def _checked(blocks: ArrayLike, count: int, what: str) -> Ints:
+    given = np.asarray(blocks)
+    if given.shape != (count,):
+        raise InputError(f"the circuit has {count:,} {what}, but the partition places {given.size:,}")
+    if count and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= MAX_BLOCKS):
+        raise InputError(f"the blocks of the {what} must be whole numbers from 0 to {MAX_BLOCKS - 1:,}")
+    return given.astype(np.int64)
+
+
+def _members(blocks: Ints, count: int) -> list[Ints]:
+    return np.split(np.argsort(blocks, kind="stable"), np.cumsum(np.bincount(blocks, minlength=count))[:-1])
+
+
+@kernel
+def _walk(start: Ints, fanins: Indices, roots: Indices, block: int, seen_by: Indices, found: Indices) -> int:
+    count = visited = 0
+    nodes = roots
+    while True:
+        for node in nodes:
+            if seen_by[node] != block:
+                seen_by[node], found[count] = block, node
+                count += 1
+        if visited == count:
+            return count
+        nodes = fanins[start[found[visited]] : start[found[visited] + 1]]
+        visited += 1
