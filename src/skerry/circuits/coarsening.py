@@ -1,0 +1,101 @@
+"""Clusters of vertices that overlap, for the next coarser level."""
+
+import numpy as np
+
+from skerry.circuits.hypergraph import Hypergraph
+from skerry.compiled import Floats, Indices, Ints, Rng, Struct, kernel
+
+_PINS_PER_VERTEX = 200  # a vertex looks at this many pins, and one more for each of its edges
+_WINDOW = 48  # and at no more than this many of one edge
+_NOISE = 0.5
+
+
+class Clusterer(Struct, saved=False):
+    leader: Indices  # by vertex, the one that stands for its cluster
+    joined: Indices  # by vertex, whether its cluster has other members
+    mass: Floats  # by leader: private weight, and an equal share of each edge
+    score: Floats
+    candidates: Indices
+    order: Ints
+
+    def __init__(self, vertices: int) -> None:
+        super().__init__(
+            leader=np.zeros(vertices, np.int32),
+            joined=np.zeros(vertices, np.int32),
+            mass=np.zeros(vertices),
+            score=np.zeros(vertices),
+            candidates=np.zeros(vertices, np.int32),
+            order=np.zeros(vertices, np.int64),
+        )
+
+    @kernel
+    def gather(self, graph: Hypergraph, groups: Ints, largest: float, cluster: Indices, rng: Rng) -> int:
+        """Cluster vertices of equal `groups`, up to the share `largest` of all mass. Return their number.
+
+        Clusters are numbered by their first vertex, so no vertex has a cluster above its own number.
+        """
+        leader, joined, mass = self.leader, self.joined, self.mass
+        most = largest * self._begin(graph)
+        rng.shuffle(self.order[: graph.vertices])
+        loner = -1
+        for vertex in self.order[: graph.vertices]:
+            if joined[vertex]:
+                continue
+            partner = self._partner(graph, vertex, groups, most, rng)
+            if len(graph.edges_of(vertex)) == 0:
+                if loner >= 0 and groups[loner] == groups[vertex] and mass[loner] + mass[vertex] <= most / 4:
+                    partner = loner
+                loner = partner
+            if partner != vertex:
+                leader[vertex], joined[vertex], joined[partner] = partner, 1, 1
+                mass[partner] += mass[vertex]
+        count = 0
+        for vertex in range(graph.vertices):
+            if joined[leader[vertex]] >= 0:
+                joined[leader[vertex]], self.candidates[leader[vertex]] = -1, count
+                count += 1
+            cluster[vertex] = self.candidates[leader[vertex]]
+        return count
+
+    @kernel(inline=True)
+    def _begin(self, graph: Hypergraph) -> float:
+        """Make each vertex a cluster, and return the whole mass."""
+        total = 0.0
+        for vertex in range(graph.vertices):
+            self.leader[vertex], self.order[vertex], self.joined[vertex] = vertex, vertex, 0
+            self.mass[vertex] = graph.private[vertex] + 0.01
+            total += self.mass[vertex]
+        for edge in range(graph.edges):
+            pins = graph.pins_of(edge)
+            total += graph.weight[edge]
+            share = graph.weight[edge] / len(pins)
+            for pin in pins:
+                self.mass[pin] += share
+        return total
+
+    @kernel(inline=True)
+    def _partner(self, graph: Hypergraph, vertex: int, groups: Ints, most: float, rng: Rng) -> int:
+        """The leader of the cluster that shares most with the vertex for its mass, or else the vertex."""
+        score, edges, found = self.score, graph.edges_of(vertex), 0
+        budget = _PINS_PER_VERTEX + len(edges)
+        for edge in edges:
+            pins = graph.pins_of(edge)
+            share = graph.weight[edge] / (len(pins) - 1)
+            first = rng.below(len(pins) - _WINDOW + 1) if len(pins) > _WINDOW else 0
+            for pin in pins[first : first + _WINDOW]:
+                other = self.leader[pin]
+                if score[other] == 0.0:
+                    self.candidates[found] = other
+                    found += 1
+                score[other] += share
+            budget -= min(len(pins), _WINDOW)
+            if budget <= 0:
+                break
+        partner, best = vertex, 0.0
+        for other in self.candidates[:found]:
+            if other != vertex and groups[other] == groups[vertex]:
+                rating = score[other] / self.mass[other] * (1.0 + _NOISE * rng.random())
+                if rating > best and self.mass[other] + self.mass[vertex] <= most:
+                    partner, best = other, rating
+            score[other] = 0.0
+        return partner

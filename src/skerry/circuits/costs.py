@@ -1,0 +1,110 @@
+"""The cycle time of a partition: as the engine's objective, and broken down for the user."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.circuits.cones import Cones, ConeSets
+from skerry.circuits.hypergraph import NO_OWNER, Hypergraph
+from skerry.compiled import Indices, IntRows, Ints, Struct, fill, kernel
+from skerry.engine.evaluation import Evaluator
+
+TIE_BREAK = 1e-3  # of a tick: the most that the blocks' mean cost adds to the objective
+
+
+class Touched(Struct, saved=False):
+    """Lists the blocks that a set of vertices lies in."""
+
+    found: Ints
+    seen: Ints
+    calls: int
+
+    def __init__(self, k: int) -> None:
+        super().__init__(found=np.zeros(k + 1, np.int64), seen=np.zeros(k, np.int64))
+
+    @kernel
+    def by(self, vertices: Indices, blocks: Ints) -> int:
+        """Fill `found`, and return their number."""
+        self.calls += 1
+        count, call, seen, found = 0, self.calls, self.seen, self.found
+        for vertex in vertices:
+            block = found[count] = blocks[vertex]
+            count += seen[block] != call
+            seen[block] = call
+        return count
+
+
+class CycleTime(Evaluator):
+    """The cost of the slowest block. Of two partitions that tie, the one with less work in all wins."""
+
+    graph: Hypergraph
+    ticks: float
+    touched: Touched
+    loads: Ints
+
+    def __init__(self, graph: Hypergraph, ticks: float, k: int) -> None:
+        super().__init__(graph=graph, ticks=ticks, touched=Touched(k), loads=np.zeros(k, np.int64))
+
+    @kernel
+    def cost(self, point: Ints) -> float:
+        graph, loads = self.graph, self.loads
+        fill(loads, 0)
+        for vertex in range(graph.vertices):
+            loads[point[vertex]] += graph.private[vertex]
+        for edge in range(graph.edges):
+            spread = self.touched.by(graph.pins_of(edge), point)
+            for index in range(spread):
+                loads[self.touched.found[index]] += graph.weight[edge]
+            if graph.owner[edge] != NO_OWNER:
+                loads[point[graph.owner[edge]]] += graph.weight[edge] * (spread - 2)
+        slowest = total = 0
+        for load in loads:
+            slowest, total = max(slowest, load), total + load
+        return (slowest + TIE_BREAK * total / (len(loads) * slowest + 1)) / self.ticks
+
+
+@dataclass(frozen=True, eq=False)
+class Costs:
+    """What each block pays in a cycle, in gate evaluations."""
+
+    own: np.ndarray  # its latches, and the gates that it alone evaluates
+    replicated: np.ndarray  # the gates that other blocks evaluate too
+    traffic: np.ndarray  # the latch values that a block (row) sends to another (column)
+    comm_cost: float
+
+    @classmethod
+    def of(cls, cones: Cones, blocks: np.ndarray, k: int, comm_cost: float) -> "Costs":
+        work, traffic = np.zeros((2, k), np.int64), np.zeros((k, k), np.int64)
+        _count(cones.sets, cones.work, cones.readers, blocks, Touched(k), work, traffic)
+        np.fill_diagonal(traffic, 0)
+        return cls(work[0], work[1], traffic, comm_cost)
+
+    @property
+    def loads(self) -> np.ndarray:
+        return self.own + self.replicated
+
+    @property
+    def communication(self) -> np.ndarray:
+        return self.comm_cost * (self.traffic.sum(axis=0) + self.traffic.sum(axis=1))
+
+    @property
+    def cycle_time(self) -> float:
+        return float((self.loads + self.communication).max())
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return self.cycle_time, float((self.loads + self.communication).sum())
+
+
+@kernel
+def _count(
+    sets: ConeSets, work: Ints, readers: Indices, blocks: Ints, touched: Touched, paid: IntRows, sent: IntRows
+) -> None:
+    for index in range(sets.count):
+        spread = touched.by(sets.members_of(index), blocks)
+        for block in touched.found[:spread]:
+            paid[int(spread > 1), block] += work[index]
+    for latch in range(len(readers)):
+        if readers[latch] >= 0:
+            for block in touched.found[: touched.by(sets.members_of(readers[latch]), blocks)]:
+                sent[blocks[latch], block] += 1

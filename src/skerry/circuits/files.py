@@ -1,0 +1,78 @@
+"""The partition file: JSON that gives the block of each latch and output by name."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry.circuits.netlist import Netlist
+from skerry.errors import InputError, check_count
+
+MAX_BLOCKS = 1024
+_FORMAT, _VERSION = "skerry-partition", 1
+
+
+def write_partition(
+    path: str | os.PathLike[str], netlist: Netlist, latches: np.ndarray, outputs: np.ndarray, k: int
+) -> None:
+    content = {
+        "format": _FORMAT,
+        "version": _VERSION,
+        "k": k,
+        "latches": dict(zip(netlist.latch_names, latches.tolist())),
+        "outputs": dict(zip(netlist.output_names, outputs.tolist())),
+    }
+    Path(path).write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
+def read_partition(path: str | os.PathLike[str], netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+    """The block of each latch and of each output, in the netlist's order, and the number of blocks.
+
+    What `skerry partition --json` prints will do too: it has lists in place of the names.
+    """
+    try:
+        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        return check_partition(content, netlist)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not a partition file: {error.msg}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: not a partition file, which is JSON text") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for name, value in pairs:
+        if content.setdefault(name, value) != value:
+            raise InputError(f"{name!r} is given twice, as {content[name]!r} and as {value!r}")
+    return content
+
+
+def check_partition(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+    if not isinstance(content, dict) or not content.keys() & {"latches", "outputs"}:
+        raise InputError('not a partition: it needs "latches" and "outputs"')
+    if content.get("format") == _FORMAT and content.get("version") != _VERSION:
+        raise InputError(f"this skerry reads version {_VERSION}, not {content.get('version')!r}; upgrade it")
+    latches = _blocks(content.get("latches", {}), netlist.latch_names, "latch", netlist.source)
+    outputs = _blocks(content.get("outputs", {}), netlist.output_names, "output", netlist.source)
+    used = 1 + int(max(latches.max(initial=0), outputs.max(initial=0)))
+    return latches, outputs, check_count("k", content.get("k", used), least=used, most=MAX_BLOCKS)
+
+
+def _blocks(given: Any, names: list[str], kind: str, source: str) -> np.ndarray:
+    if isinstance(given, dict):
+        if unknown := given.keys() - set(names):
+            raise InputError(f"{source} has no {kind} named {min(unknown)!r}")
+        if missing := [name for name in names if name not in given]:
+            raise InputError(f"the {kind} {missing[0]!r} has no block")
+        given = [given[name] for name in names]
+    if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(names):
+        raise InputError(f"each {kind} of {source} needs a block, and it has {len(names)}")
+    checked = [
+        check_count(f"the block of the {kind} {name!r}", block, least=0, most=MAX_BLOCKS - 1)
+        for name, block in zip(names, given)
+    ]
+    return np.array(checked, np.int64)

@@ -1,0 +1,254 @@
+"""`partition`: from a netlist to blocks."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry.circuits.cones import Cones
+from skerry.circuits.costs import TIE_BREAK, Costs, CycleTime
+from skerry.circuits.files import MAX_BLOCKS, check_partition, read_partition
+from skerry.circuits.hypergraph import Hypergraph
+from skerry.circuits.memetic import Memetic
+from skerry.circuits.netlist import Netlist
+from skerry.circuits.readers import Files, read_netlist
+from skerry.circuits.result import Partitioning
+from skerry.circuits.space import CircuitSpace, step, super_cone_graph
+from skerry.engine.plan import Problem
+from skerry.errors import InputError, check_count, check_number
+from skerry.methods import BY_NAME, Genetic
+from skerry.results import Result
+from skerry.runner import CompiledObjective, RunOptions, Snapshot, make_seed, run
+
+DEFAULT_COMM_COST = 2.0
+_SUPER_CONES = 250
+_GENERATIONS = 250
+
+File = str | os.PathLike[str]
+Start = File | Partitioning | dict[str, Any]
+
+
+def partition(
+    netlist: Files | Netlist,
+    k: int | Iterable[int] | None = None,
+    *,
+    comm_cost: float = DEFAULT_COMM_COST,
+    top: str | None = None,
+    start: Start | None = None,
+    method: str | Memetic | Genetic = "auto",
+    super_cones: int | None = None,
+    mocc: bool = True,
+    max_evals: int | None = None,
+    max_time: float | None = None,
+    rng: int | np.random.Generator | None = None,
+    workers: int | None = None,
+    callback: Callable[[Snapshot], object] | None = None,
+    checkpoint: File | None = None,
+    progress: bool | None = None,
+    comm: Any = None,
+) -> Partitioning:
+    """Split a circuit into `k` blocks, so that the slowest block takes the least time in a cycle.
+
+    netlist:     a file, or what `read_netlist` returned. `top` names the top module.
+    k:           the number of blocks; by default, that of `start`. Given several, the result is the
+                 fastest, and its `sweep` has them all.
+    comm_cost:   what the owner and the reader each pay for a latch that crosses blocks, in gates.
+    start:       a partition file, an earlier result, or {"latches": ..., "outputs": ...}. With as many
+                 blocks or more, the result is never worse.
+    method:      "auto" or a `Memetic`; or for the paper's pipeline, "som", another GA or a `Genetic`.
+    super_cones, mocc: for that pipeline, the number of STEP groups, and False for random starts.
+    max_evals:   the children to make, for each `k`. With no limit here or on time, the circuit's size decides.
+    max_time:    seconds of search, shared among all `k`.
+
+    The rest are as for `skerry.minimize`. After Ctrl-C, the exception's `result` is the best so far.
+    """
+    settings = _resolve(method)
+    if isinstance(settings, Memetic) and (super_cones is not None or not mocc):
+        raise InputError("super-cones and random starts belong to the paper's pipeline; use the method som")
+    if k is None and start is None:
+        raise InputError("give the number of blocks, k")
+    counts = None if k is None else _block_counts(k)
+    options = RunOptions(
+        max_time=max_time,
+        rng=_shared_seed(rng, comm),
+        workers=workers,
+        callback=callback,
+        progress=progress,
+        checkpoint=checkpoint,
+        comm=comm,
+    )
+    job = _Job(
+        comm_cost=check_number("comm_cost", comm_cost, 0, 1e6),
+        super_cones=None if super_cones is None else check_count("super_cones", super_cones),
+        max_evals=None if max_evals is None else check_count("max_evals", max_evals),
+        method=settings,
+        mocc=mocc,
+        netlist=netlist if isinstance(netlist, Netlist) else read_netlist(netlist, top),
+    )
+    if start is not None:
+        latches, outputs, start_k = _read_start(start, job.netlist)
+        job.start, counts = np.concatenate([latches, outputs]), counts or [start_k]
+    assert counts is not None
+    return job.sweep(counts, options)
+
+
+def _resolve(method: object) -> Memetic | Genetic:
+    named = {name: known for name, known in BY_NAME.items() if isinstance(known, Genetic)}
+    choices: dict[str, Memetic | Genetic] = {**named, "auto": Memetic()}
+    found = choices.get(method.lower().replace("_", "-")) if isinstance(method, str) else method
+    if not isinstance(found, Memetic | Genetic):
+        raise InputError(f"unknown method {method!r} for circuits; use {', '.join(sorted(choices))}")
+    return found
+
+
+def _block_counts(k: Any) -> list[int]:
+    given = k if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    counts = sorted({check_count("the number of blocks", count, most=MAX_BLOCKS) for count in given})
+    if not counts:
+        raise InputError("give at least one number of blocks")
+    return counts
+
+
+def _shared_seed(rng: int | np.random.Generator | None, comm: Any) -> int | None:
+    """One seed for all block counts and all ranks."""
+    seed = make_seed(rng)
+    return seed if comm is None else comm.bcast(seed)
+
+
+def _read_start(start: Start, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+    if isinstance(start, Partitioning):
+        start = {
+            "k": start.k,
+            "latches": dict(zip(start.netlist.latch_names, start.latches)),
+            "outputs": dict(zip(start.netlist.output_names, start.outputs)),
+        }
+    if isinstance(start, str | os.PathLike):
+        return read_partition(start, netlist)
+    return check_partition(start, netlist)
+
+
+@dataclasses.dataclass(kw_only=True)
+class _Job:
+    netlist: Netlist
+    comm_cost: float
+    method: Memetic | Genetic
+    super_cones: int | None
+    mocc: bool
+    max_evals: int | None
+    start: np.ndarray | None = None
+
+    @cached_property
+    def cones(self) -> Cones:
+        return Cones.of(self.netlist)
+
+    @cached_property
+    def weighed(self) -> tuple[Hypergraph, float]:
+        return self.cones.hypergraph(self.comm_cost)
+
+    def sweep(self, counts: list[int], options: RunOptions) -> Partitioning:
+        results: list[Partitioning] = []
+        for index, k in enumerate(counts):
+            share = options
+            if options.max_time is not None:
+                left = options.max_time - sum(done.search.seconds for done in results if done.search)
+                share = dataclasses.replace(share, max_time=max(1e-9, left / (len(counts) - index)))
+            if options.checkpoint is not None and len(counts) > 1:
+                path = Path(options.checkpoint)
+                share = dataclasses.replace(share, checkpoint=path.with_stem(f"{path.stem}-k{k}"))
+            try:
+                results.append(self._solve(k, share, results))
+            except BaseException as error:
+                if "result" in vars(error):
+                    results.append(self._conclude(k, vars(error)["result"], options, results))
+                if results:
+                    best = vars(error)["result"] = _fastest(results)
+                    error.__notes__ = [f"The best so far is this exception's `result`: {best!r}"]
+                raise
+        return _fastest(results)
+
+    def _solve(self, k: int, options: RunOptions, earlier: list[Partitioning]) -> Partitioning:
+        unsearched = self._conclude(k, None, options, earlier)
+        if min(k, self.cones.count) == 1 or unsearched.cycle_time <= unsearched.lower_bound:
+            return unsearched
+        graph, ticks = self.weighed
+        blocks = min(k, graph.vertices)
+        start = self._start_for(blocks)
+        identity = f"{self.cones.digest} {self.comm_cost!r}"
+        if start is not None:
+            identity += f" {hashlib.sha256(start.data).hexdigest()}"
+        max_evals = self.max_evals
+        if isinstance(self.method, Genetic):
+            count = min(graph.vertices, max(blocks, self.super_cones or max(_SUPER_CONES, 4 * blocks)))
+            graph = super_cone_graph(graph, count)
+            space = CircuitSpace(count, blocks, graph=graph, mocc=self.mocc)
+            usual = self.method.islands * (self.method.population + _GENERATIONS * self.method.children)
+            start = _coarse_start(start, count, blocks)
+        else:
+            space = CircuitSpace(graph.vertices, blocks, graph=graph, start=start)
+            usual, start = 8 * self.method.islands, None
+        if max_evals is None and options.max_time is None:
+            max_evals = usual
+        objective = CompiledObjective(lambda: CycleTime(graph, ticks, blocks), identity)
+        options = dataclasses.replace(options, target=self.cones.lower_bound(k) + TIE_BREAK / ticks)
+        found = run(Problem(space, max_evals, start), self.method, objective, options)
+        return self._conclude(k, found, options, earlier)
+
+    def _start_for(self, k: int) -> np.ndarray | None:
+        """The user's partition. If it uses too many blocks, the surplus is folded into the others."""
+        if self.start is None or self.start.max() < k:
+            return self.start
+        return np.unique(self.start, return_inverse=True)[1] % k
+
+    def _conclude(
+        self, k: int, found: Result | None, options: RunOptions, earlier: list[Partitioning]
+    ) -> Partitioning:
+        """The best of what the search found and what was known without it."""
+        cones, netlist, latches = self.cones, self.netlist, len(self.netlist.latch_names)
+        candidates = [] if (start := self._start_for(k)) is None else [start]
+        if found is not None and found.x is not None:
+            candidates.append(found.x[step(cones.count, len(found.x))])
+        else:
+            candidates.append(step(cones.count, min(k, cones.count)))
+        if isinstance(self.method, Memetic):
+            candidates += [np.concatenate([done.latches, done.outputs]) for done in earlier[-1:]]
+        scored = [(Costs.of(cones, blocks, k, self.comm_cost), blocks) for blocks in candidates]
+        costs, blocks = min(scored, key=lambda pair: pair[0].rank)
+        largest = int(cones.sizes.argmax())
+        message = found.message.split(";")[0] if found else "there is only one way"
+        start_costs = None
+        if self.start is not None:
+            start_costs = Costs.of(cones, self.start, int(self.start.max()) + 1, self.comm_cost)
+        return Partitioning(
+            netlist=netlist,
+            k=k,
+            latches=blocks[:latches],
+            outputs=blocks[latches:],
+            costs=costs,
+            total=cones.total,
+            lower_bound=cones.lower_bound(k),
+            largest_cone=(netlist.latch_names + netlist.output_names)[largest],
+            largest_cone_size=int(cones.sizes[largest]),
+            search=found,
+            seed=found.seed if found else make_seed(options.rng),
+            message="reached the lower bound" if costs.cycle_time <= cones.lower_bound(k) else message,
+            start_cycle_time=start_costs.cycle_time if start_costs else None,
+        )
+
+
+def _coarse_start(start: np.ndarray | None, super_cones: int, k: int) -> np.ndarray | None:
+    """Each super-cone goes where most of its cones are."""
+    if start is None:
+        return None
+    votes = np.zeros((super_cones, k), np.int64)
+    np.add.at(votes, (step(len(start), super_cones), start), 1)
+    return votes.argmax(axis=1)
+
+
+def _fastest(results: list[Partitioning]) -> Partitioning:
+    best = min(results, key=lambda result: result.cycle_time)
+    return dataclasses.replace(best, others=tuple(result for result in results if result is not best))

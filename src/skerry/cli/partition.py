@@ -1,0 +1,103 @@
+"""`skerry partition`."""
+
+import argparse
+import functools
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.errors import InputError
+
+if TYPE_CHECKING:
+    from skerry.circuits import Partitioning
+
+
+def _counts(text: str) -> list[int]:
+    try:
+        return [int(count) for count in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number or a list like 2,4,8, not {text!r}") from None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "netlist", type=Path, nargs="+", help=".bench, BLIF, AIGER, RepCut's graph, or Verilog files"
+    )
+    parser.add_argument(
+        "-k", type=_counts, metavar="K[,K...]", help="the number of blocks; give several to compare them"
+    )
+    parser.add_argument(
+        "--comm-cost",
+        type=float,
+        metavar="GATES",
+        help="what each side pays for a latch that crosses blocks (default: as measured by simulation)",
+    )
+    parser.add_argument("--top", metavar="MODULE", help="the top module")
+    parser.add_argument("--start", type=Path, metavar="FILE", help="score and improve this partition")
+    parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many partitions")
+    parser.add_argument("--super-cones", type=int, metavar="N", help="STEP groups, for --method som")
+    add_run_arguments(parser, "auto, or som for the paper's pipeline", "write the partition file")
+
+
+def _print_summary(result: "Partitioning") -> None:
+    netlist, costs = result.netlist, result.costs
+    print(
+        f"{netlist.source}: {netlist.gate_count:,} gates, {len(result.latches):,} latches, "
+        f"{len(result.outputs):,} outputs\n"
+    )
+    if result.others:
+        print("blocks  cycle time  lower bound  speed-up  efficiency  replication")
+        for row in result.sweep:
+            print(
+                f"{row.k:>6}  {row.cycle_time:>10,.10g}  {row.lower_bound:>11,}  {row.speedup:>8.2f}  "
+                f"{row.speedup / row.k:>10.0%}  {row.replication:>11.1%}"
+            )
+        print(f"\nThe fastest has {result.k} blocks:\n")
+    print("block        load  replicated  communication        cost")
+    for block, (load, shared, talk) in enumerate(zip(costs.loads, costs.replicated, costs.communication)):
+        print(f"{block:>5}  {load:>10,}  {shared:>10,}  {talk:>13,.10g}  {load + talk:>10,.10g}")
+    before = "" if result.start_cycle_time is None else f", from {result.start_cycle_time:,.10g} at the start"
+    limit = f", the cone of {result.largest_cone}" if result.limited_by_cone else ""
+    print(f"\ncycle time     {result.cycle_time:,.10g}{before}")
+    print(f"lower bound    {result.lower_bound:,}{limit}")
+    print(f"speed-up       {result.speedup:.2f} on {result.k} blocks")
+    print(f"replication    {result.replication:.1%} more gate evaluations")
+    print(f"communication  {costs.traffic.sum():,} latch values a cycle, at {costs.comm_cost:g} to each side")
+    if searches := [row.search for row in result.sweep if row.search]:
+        count, seconds = sum(search.nfev for search in searches), sum(search.seconds for search in searches)
+        print(f"search         {count:,} partitions in {seconds:.2f} s, seed {result.seed}")
+    print(f"ended          {result.message}")
+
+
+def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
+    if arguments.output:
+        result.save(arguments.output)
+    for note in result.netlist.notes:
+        print(f"skerry: note: {note}", file=sys.stderr)
+    if not arguments.json:
+        _print_summary(result)
+        return
+    names = ("total", "largest_cone", "largest_cone_size", "start_cycle_time", "seed", "latches", "outputs")
+    facts = result.figures() | {"comm_cost": result.costs.comm_cost, "traffic": result.costs.traffic}
+    facts |= {name: getattr(result, name) for name in names}
+    print(to_json(facts | {"sweep": [row.figures() for row in result.sweep]}))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.k is None and arguments.start is None:
+        raise InputError("give the number of blocks with -k")
+    for path in (arguments.output, arguments.report, arguments.checkpoint):
+        if (
+            path
+            and path.exists()
+            and any(file.exists() and path.samefile(file) for file in arguments.netlist)
+        ):
+            raise InputError(f"{path} is the netlist; write to another file")
+
+    from skerry.circuits import partition
+
+    names = ("comm_cost", "top", "start", "max_evals", "super_cones")
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    search = functools.partial(partition, arguments.netlist, arguments.k, **given)
+    search_and_show(arguments, search, functools.partial(_show, arguments))
