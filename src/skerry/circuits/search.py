@@ -62,7 +62,7 @@ def partition(
                  blocks or more, the result is never worse.
     method:      "auto" or a `Memetic`; or for the paper's pipeline, "som", another GA or a `Genetic`.
     super_cones, mocc: for that pipeline, the number of STEP groups, and False for random starts.
-    max_evals:   the children to make, for each `k`. With no limit here or on time, the circuit's size decides.
+    max_evals:   the children to make for each `k`. With no limit here or on time, the size decides.
     max_time:    seconds of search, shared among all `k`.
 
     The rest are as for `skerry.minimize`. After Ctrl-C, the exception's `result` is the best so far.
