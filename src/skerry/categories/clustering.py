@@ -1,0 +1,170 @@
+"""`cluster`, the front door."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.codebook import Codebook, read_codebook
+from skerry.categories.labels import Names
+from skerry.categories.pairs import Pairs
+from skerry.categories.reading import read_pairs
+from skerry.categories.regrouper import Regrouper
+from skerry.categories.result import Regrouping
+from skerry.categories.rules import Knowledge, place_rules
+from skerry.categories.search import Searcher
+from skerry.categories.sizes import Sizes, choose_sizes
+from skerry.categories.weights import read_weights
+from skerry.errors import InputError, check_count
+from skerry.runner import RunOptions, Snapshot
+from skerry.spaces.partition import MAX_GROUPS
+
+MAX_CELLS = 20_000_000  # categories times groups
+
+
+def cluster(
+    pairs: Any,
+    k: int | Iterable[int] | None = None,
+    *,
+    sizes: tuple[int, int] | None = None,
+    balance: float | None = None,
+    compare: Any = None,
+    rules: Any = (),
+    weights: Any = None,
+    folds: int = 5,
+    alternatives: int = 3,
+    prove: bool = False,
+    columns: Sequence[str] | None = None,
+    count: str | None = None,
+    item: str | None = None,
+    sheet: str | None = None,
+    case: str | None = None,
+    encoding: str | None = None,
+    method: Any = "auto",
+    effort: float = 1.0,
+    max_time: float | None = None,
+    rng: int | np.random.Generator | None = None,
+    workers: int | None = None,
+    callback: Callable[[Snapshot], object] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    comm: Any = None,
+) -> Regrouping:
+    """Put categories into `k` groups, so that those which get mixed up share a group.
+
+    pairs:    a file, a data frame or a list of rows. `read_pairs` explains `columns` to `encoding`.
+    k:        the number of groups. Given several, such as `range(4, 10)`, the result is the one with the
+              highest cross-validated kappa, and its `by_k` holds them all.
+    sizes:    the fewest and the most categories in a group, in place of the variance term.
+    balance:  the weight of the variance term, 0.25 by default.
+    compare:  the existing grouping: a file, a data frame, or a dictionary from category to group. It supplies
+              `k`, and without `sizes` or `balance` the new groups are no more uneven than it.
+    rules:    a list of `Together` and `Apart`, or a file of them.
+    weights:  a matrix over the categories, for weighted kappa.
+    folds:    of the cross-validation, or 0 for none.
+    alternatives: the most to list.
+    prove:    certify the optimum, or bound the gap.
+    method:   "auto", "som" for the paper's plain method, or `Memetic` or `Genetic` settings.
+    effort:   multiplies the work of each search, which is otherwise fixed by the problem's size.
+    max_time: an upper limit in seconds on all the searches, folds and proof together.
+
+    The other options are those of `skerry.minimize`. The callback and the checkpoint follow the main
+    search, not the folds. After Ctrl-C, the exception's `result` holds the best groups so far.
+    """
+    limits = {"max_time": max_time, "rng": rng, "workers": workers, "callback": callback}
+    options = RunOptions(**limits, checkpoint=checkpoint, progress=progress, comm=comm)  # type: ignore[arg-type]
+    searcher = Searcher(method, effort, options)
+    if check_count("folds", folds, least=0, most=100) == 1:
+        raise InputError("folds must be at least 2, or 0 for no cross-validation")
+    if k is None and compare is None:
+        raise InputError("give the number of groups with -k, or the existing grouping with --compare")
+    if not isinstance(pairs, Pairs):
+        pairs = read_pairs(
+            pairs, columns=columns, count=count, item=item, sheet=sheet, case=case, encoding=encoding
+        )
+    codebook = None
+    if compare is not None:
+        codebook, pairs = read_codebook(compare, pairs, case, encoding)
+    if np.all(pairs.first == pairs.second):
+        raise InputError(
+            f"{pairs.name}: the two labels of every pair are equal, so nothing suggests any groups"
+        )
+    placed = place_rules(rules, Names(pairs.labels, case), encoding)
+    regrouper = Regrouper(
+        pairs=pairs,
+        codebook=codebook,
+        knowledge=Knowledge(len(pairs.labels), placed, _affinities(pairs, codebook)),
+        weights=None if weights is None else read_weights(weights, pairs, case, encoding),
+        searcher=searcher,
+        folds=int(folds),
+        alternatives=check_count("alternatives", alternatives, least=0),
+        prove=prove,
+    )
+    if not isinstance(k, Iterable) or isinstance(k, str):
+        chosen = _sizes(len(codebook.names) if k is None and codebook else k, regrouper, sizes, balance)
+        return regrouper.regroup(chosen, regrouper.start(chosen), 1.0, in_range=False)
+    return _regroup_range(regrouper, k, sizes, balance)
+
+
+def _affinities(pairs: Pairs, codebook: Codebook | None) -> list[tuple[int, int]]:
+    """Tie each category that is never mixed up to the most used ones of its existing group."""
+    if codebook is None:
+        return []
+    uses = pairs.with_counts(pairs.counts * (pairs.first != pairs.second)).uses()
+    by_use, links = np.argsort(-uses, kind="stable"), []
+    for category in np.flatnonzero((uses == 0) & (codebook.groups >= 0)).tolist():
+        mates = by_use[codebook.groups[by_use] == codebook.groups[category]][:5]
+        links += [(category, mate) for mate in mates.tolist() if mate != category]
+    return links
+
+
+def _sizes(k: Any, regrouper: Regrouper, bounds: tuple[int, int] | None, balance: float | None) -> Sizes:
+    categories, codebook = len(regrouper.pairs.labels), regrouper.codebook
+    k = check_count("the number of groups", k, least=2, most=MAX_GROUPS)
+    sizes = choose_sizes(categories, k, bounds, balance, codebook.sizes if codebook else None)
+    if categories * k > MAX_CELLS:
+        raise InputError(f"{categories:,} categories times {k:,} groups exceed the limit of {MAX_CELLS:,}")
+    return sizes
+
+
+def _regroup_range(
+    regrouper: Regrouper, ks: Iterable[int], bounds: tuple[int, int] | None, balance: float | None
+) -> Regrouping:
+    """Values of k that the sizes or rules forbid are left out, with a note."""
+    plans, errors = {}, {}
+    for k in ks:
+        k = check_count("the number of groups", k, least=2, most=MAX_GROUPS)
+        try:
+            sizes = _sizes(k, regrouper, bounds, balance)
+            plans[k] = sizes, regrouper.start(sizes)
+        except InputError as error:
+            errors[k] = error
+    if not plans:
+        raise next(iter(errors.values()), InputError("the range of k is empty"))
+    notes = [f"Left out k = {', '.join(map(str, errors))}: {next(iter(errors.values()))}."] if errors else []
+    results: list[Regrouping] = []
+    try:
+        for k in sorted(plans):
+            results.append(regrouper.regroup(*plans[k], 1 / (len(plans) - len(results)), in_range=True))
+    except KeyboardInterrupt as interrupt:
+        if results:
+            notes.append("The run was interrupted before it had tried every k.")
+            vars(interrupt)["result"] = _choose(results, notes)
+        raise
+    return _choose(results, notes)
+
+
+def _choose(results: list[Regrouping], notes: list[str]) -> Regrouping:
+    validated = all(result.validation for result in results)
+
+    def merit(result: Regrouping) -> float:
+        kappa = result.validation.kappa.value if validated and result.validation else result.kappa
+        return -math.inf if math.isnan(kappa) else kappa
+
+    best = max(results, key=merit)
+    advice = "Fewer groups often agree better but say less, so choose k by meaning too."
+    notes = [*best.notes, *notes, f"Shown is k = {best.k}, which has the highest kappa. {advice}"]
+    return dataclasses.replace(best, by_k=results, notes=notes)

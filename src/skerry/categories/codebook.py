@@ -1,0 +1,150 @@
+"""Groupings in files: the existing one that is read, and the new one that is written."""
+
+import csv
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.labels import Names, listing, text
+from skerry.categories.layout import plain
+from skerry.categories.pairs import MAX_CATEGORIES, Pairs
+from skerry.categories.tables import Table, cell, read_table
+from skerry.errors import InputError
+
+_CATEGORY = ("category", "categories", "code", "label", "class", "item", "name")
+_GROUP = ("group", "groups", "cluster", "family", "parent", "theme", "chapter", "domain")
+_FORMULA = re.compile(r"'*[=+\-@]")  # a spreadsheet would run it, but for an apostrophe in front
+
+
+@dataclass(frozen=True)
+class Codebook:
+    names: list[str]  # of the groups
+    groups: np.ndarray  # each category's group, or -1 if it is not listed
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.groups[self.groups >= 0])
+
+
+def read_codebook(
+    source: Any, pairs: Pairs, case: str | None, encoding: str | None = None
+) -> tuple[Codebook, Pairs]:
+    """Return the grouping, and the pairs with any categories that only the codebook has."""
+    if isinstance(source, Mapping) or (hasattr(source, "items") and not hasattr(source, "columns")):
+        source = [("category", "group"), *_entries(source)]
+    return read_table(
+        source, lambda table: _read(table, pairs, case), "the existing grouping", None, encoding
+    )
+
+
+def _entries(source: Any) -> list[tuple[Any, Any]]:
+    if all(isinstance(members, list | tuple | set) for _, members in source.items()):
+        return [(member, group) for group, members in source.items() for member in members]
+    return list(source.items())
+
+
+def _read(table: Table, pairs: Pairs, case: str | None) -> tuple[Codebook, Pairs]:
+    names, labels = Names(pairs.labels, case), list(pairs.labels)
+    start, category_column, group_column = _find_columns(table, {label.casefold() for label in labels})
+    header, known = table.head[start - 1] if start else None, set(labels)
+    groups, group_names, skipped = dict[int, int](), dict[str, int](), 0
+    spellings = Names([], case)
+    for number, row in table.filled_rows(start):
+        label, group = row[category_column], _unguard(row[group_column])
+        label = label if label in known else _unguard(label)
+        if header and any(row[len(header) :]):
+            raise table.error(number, f"more cells than the header has; does {label!r} need quotation marks?")
+        if not (label and group) or row[: len(header or ())] == header:
+            skipped += bool(label or group)
+            continue
+        if (index := names.get(label, table.where(number))) is None:
+            index = names.add(label)
+            labels.append(label)
+        if (group_index := spellings.get(group, table.where(number))) is None:
+            group_index = group_names[group] = spellings.add(group)
+        if groups.setdefault(index, group_index) != group_index:
+            earlier = list(group_names)[groups[index]]
+            raise table.error(number, f"{label!r} is in two groups, {earlier!r} and {group!r}")
+        if len(labels) > MAX_CATEGORIES:
+            raise table.error(number, f"more than {MAX_CATEGORIES:,} categories, which is the limit")
+    listed = np.full(len(labels), -1)
+    listed[list(groups)] = list(groups.values())
+    if not np.any((listed[pairs.first] >= 0) & (listed[pairs.second] >= 0)):
+        raise InputError(
+            f"{table.name} does not list both categories of any pair. It has "
+            f"{listing([labels[index] for index in groups], 3) or 'none'}; "
+            f"the pairs have {listing(pairs.labels, 3)}"
+        )
+    if skipped:
+        table.notes.append(f"Skipped {skipped:,} rows of {table.name} that lack a category or a group.")
+    # In a fixed order, so that the order of the file's rows cannot change the result.
+    added = sorted(range(len(pairs.labels), len(labels)), key=labels.__getitem__)
+    order, ranks = [*range(len(pairs.labels)), *added], np.argsort(np.argsort(list(group_names)))
+    codebook = Codebook(sorted(group_names), np.where(listed >= 0, ranks[listed], -1)[order])
+    return codebook, replace(pairs, labels=[labels[i] for i in order], notes=(*pairs.notes, *table.notes))
+
+
+def _find_columns(table: Table, labels: set[str]) -> tuple[int, int, int]:
+    """The first row of data, the column of the categories and that of the groups."""
+
+    def matches(column: int) -> int:
+        return len({_unguard(cell(row, column)).casefold() for row in table.head} & labels)
+
+    for number, row in enumerate(table.head[:40]):
+        names = [plain(name) for name in row]
+        group = next((names.index(name) for name in _GROUP if name in names), None)
+        others = [column for column, name in enumerate(names) if name and column != group]
+        if group is not None and others and not any(row[column].casefold() in labels for column in others):
+            return number + 1, max(others, key=lambda c: (matches(c), names[c] in _CATEGORY)), group
+        if any(value.casefold() in labels for value in row) and sum(map(bool, row)) > 1:
+            break
+    number = table.first_full_row()
+    first = table.head[number]
+    filled = [
+        column for column in range(table.width) if any(cell(row, column) for row in table.head[number:])
+    ]
+    if len(filled) != 2:
+        found = listing(filter(None, first))
+        raise table.error(number, f"expected the columns 'category' and 'group', but found {found}")
+    category, group = sorted(filled, key=matches, reverse=True)
+    is_data = _unguard(cell(first, category)).casefold() in labels or any(
+        cell(row, group) == cell(first, group) for row in table.head[number + 1 :]
+    )
+    return number + (not is_data), category, group
+
+
+def _guard(value: str) -> str:
+    return "'" + value if _FORMULA.match(value) else value
+
+
+def _unguard(value: str) -> str:
+    return value.removeprefix("'") if _FORMULA.match(value) else value
+
+
+def write_table(path: str | os.PathLike[str], rows: list[list[Any]]) -> None:
+    """As Excel, TSV or CSV, by the name's ending. Text stays text when a spreadsheet opens it."""
+    path = Path(path)
+    if path.suffix.lower() == ".xlsx":
+        from xlsxwriter import Workbook
+
+        as_text = {"strings_to_formulas": False, "strings_to_urls": False}
+        with path.open("wb") as binary, Workbook(binary, as_text) as workbook:
+            sheet = workbook.add_worksheet("groups")
+            for number, row in enumerate(rows):
+                for column, value in enumerate(row):
+                    (sheet.write_string if isinstance(value, str) else sheet.write)(number, column, value)
+            sheet.autofit()
+        return
+    cells = [[_guard(value) if isinstance(value, str) else text(value) for value in row] for row in rows]
+    # Excel needs the byte-order mark to see UTF-8, but some other programs trip over it.
+    encoding = "utf-8" if all(value.isascii() for row in cells for value in row) else "utf-8-sig"
+    # Where Excel splits at semicolons, a formula after one would begin a cell.
+    quoting = csv.QUOTE_ALL if any(";" in value for row in cells for value in row) else csv.QUOTE_MINIMAL
+    with path.open("w", encoding=encoding, newline="") as file:
+        separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        csv.writer(file, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(cells)  # type: ignore[arg-type]

@@ -1,0 +1,108 @@
+"""Whether rules and sizes can all hold: a grouping that shows it, or the rules that clash."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+
+from skerry.categories.rules import Knowledge, Placed
+from skerry.categories.sizes import Sizes, top_up
+from skerry.errors import InputError
+
+_MOST_STEPS = 20_000  # beyond one for each unit; the question is as hard as colouring a graph
+
+
+class _Undecided(Exception):
+    pass
+
+
+def find_witness(knowledge: Knowledge, sizes: Sizes) -> np.ndarray | None:
+    """Each unit's group in some allowed grouping, or None if that is too hard to tell."""
+    try:
+        witness = _Packing(knowledge, sizes).solve()
+    except _Undecided:
+        return None
+    if witness is None:
+        clash = _narrow([], [placed for placed in knowledge.rules if placed.rule.weight is None], sizes)
+        lines = "".join(f"\n  {placed.rule}" for placed in clash)
+        subject = "this rule cannot" if len(clash) == 1 else "these rules cannot all"
+        if _Packing(Knowledge(sizes.categories, clash), sizes).contradictory:
+            raise InputError(f"{subject} hold:{lines}")
+        raise InputError(f"{subject} hold with {sizes}; change the rules, -k or --sizes:{lines}")
+    return witness
+
+
+def _clashes(rules: list[Placed], sizes: Sizes) -> bool:
+    try:
+        return _Packing(Knowledge(sizes.categories, rules), sizes).solve() is None
+    except _Undecided:
+        return False
+
+
+def _narrow(given: list[Placed], suspects: list[Placed], sizes: Sizes) -> list[Placed]:
+    """Those of the suspects that are needed for a clash with the given rules, found by halving."""
+    if given and _clashes(given, sizes):
+        return []
+    if len(suspects) == 1:
+        return suspects
+    early, late = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+    late = _narrow(given + early, late, sizes)
+    return _narrow(given + late, early, sizes) + late
+
+
+class _Packing:
+    """Backtracking over the units that rules touch. The others then fill the smallest groups."""
+
+    def __init__(self, knowledge: Knowledge, sizes: Sizes) -> None:
+        self.sizes, self.weights = sizes, np.bincount(knowledge.units).tolist()
+        self.foes: dict[int, set[int]] = {unit: set() for unit, size in enumerate(self.weights) if size > 1}
+        for first, second in knowledge.units[knowledge.apart].tolist():
+            self.foes.setdefault(first, set()).add(second)
+            self.foes.setdefault(second, set()).add(first)
+        self.contradictory = any(unit in foes for unit, foes in self.foes.items())
+        self.groups, self.loads = [-1] * len(self.weights), [0] * sizes.k
+
+    def solve(self) -> np.ndarray | None:
+        if self.contradictory or len(self.weights) < self.sizes.k:
+            return None
+        order, free = self._order(), len(self.weights) - len(self.foes)
+        choices: list[Iterator[int]] = []
+        for _ in range(_MOST_STEPS + len(order)):
+            if len(choices) < len(order):
+                choices.append(self._choices(order[len(choices)]))
+            elif self.sizes.allow(loads := top_up(np.array(self.loads), free)):
+                groups = np.array(self.groups)
+                groups[groups < 0] = np.repeat(np.arange(len(loads)), loads - self.loads)
+                return groups
+            while choices and next(choices[-1], None) is None:
+                choices.pop()
+            if not choices:
+                return None
+        raise _Undecided
+
+    def _order(self) -> list[int]:
+        """Units with the most foes already placed come first, and then the largest."""
+        met = dict.fromkeys(self.foes, 0)
+        queue = sorted((0, -self.weights[unit], -len(foes), unit) for unit, foes in self.foes.items())
+        order = []
+        while queue:
+            unit = heapq.heappop(queue)[-1]
+            if met.pop(unit, None) is not None:
+                order.append(unit)
+                for foe in self.foes[unit] & met.keys():
+                    met[foe] += 1
+                    heapq.heappush(queue, (-met[foe], -self.weights[foe], -len(self.foes[foe]), foe))
+        return order
+
+    def _choices(self, unit: int) -> Iterator[int]:
+        """Put the unit in each group that can take it in turn, the smallest first."""
+        weight, barred = self.weights[unit], {self.groups[foe] for foe in self.foes[unit]}
+        tried_empty = False
+        for group in sorted(range(self.sizes.k), key=self.loads.__getitem__):
+            load = self.loads[group]
+            if group in barred or load + weight > self.sizes.most or (tried_empty and not load):
+                continue
+            tried_empty |= not load
+            self.groups[unit], self.loads[group] = group, load + weight
+            yield group
+            self.groups[unit], self.loads[group] = -1, load

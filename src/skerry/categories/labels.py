@@ -1,0 +1,93 @@
+"""Cells as labels and as counts."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from skerry.errors import InputError
+
+MAX_COUNT = 10**12
+_WHOLE = re.compile(r"\+?([0-9]{1,30}|[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+)(?:[.,](?:0{1,2}|0{4,}))?")
+_WITH_COMMAS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.0+)?")
+_WITH_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
+
+
+def text(cell: Any) -> str:
+    """A cell as a label, without stray spaces. An empty cell gives ""."""
+    if isinstance(cell, str):
+        return " ".join(unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).split())
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(cell, float | np.floating):
+        # Spreadsheets, and data frames with gaps, hold whole numbers as floats.
+        return "" if cell != cell else str(int(cell)) if float(cell).is_integer() else str(cell)
+    return text(str(cell))
+
+
+def parse_count(cell: str, commas_group_digits: bool) -> int | None:
+    """None unless it is plainly a whole number of pairs: 1.000 may be one or a thousand."""
+    if match := _WHOLE.fullmatch(cell):
+        count = float(re.sub(r"\D", "", match[1]))
+    elif (commas_group_digits and _WITH_COMMAS.fullmatch(cell)) or _WITH_EXPONENT.fullmatch(cell):
+        count = float(cell.replace(",", ""))
+    else:
+        return None
+    return int(count) if count.is_integer() and count <= MAX_COUNT else None
+
+
+def parse_number(cell: str) -> float | None:
+    """A finite number with a decimal point or comma, or None."""
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return number if np.isfinite(number) else None
+
+
+def listing(labels: Iterable[str], most: int = 8) -> str:
+    labels = list(labels)
+    rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(repr(label if len(label) < 60 else label[:57] + "...") for label in labels[:most]) + rest
+
+
+def case_error(first: str, second: str, where: str) -> InputError:
+    return InputError(
+        f"{where}: {first!r} and {second!r} differ only in letter case. If they are one category, use "
+        "--case merge; if they are two, use --case keep"
+    )
+
+
+class Names:
+    """Finds the categories that a codebook, a rule or a weight matrix names."""
+
+    def __init__(self, labels: Sequence[str], case: str | None) -> None:
+        self._case = case
+        self._exact = {label: index for index, label in enumerate(labels)}
+        self._folded = {label.casefold(): label for label in labels}
+
+    def get(self, label: str, where: str) -> int | None:
+        if label in self._exact:
+            return self._exact[label]
+        twin = self._folded.get(label.casefold())
+        if twin is None or self._case == "keep":
+            return None
+        if self._case != "merge":
+            raise case_error(label, twin, where)
+        return self._exact[twin]
+
+    def add(self, label: str) -> int:
+        self._folded[label.casefold()] = label
+        return self._exact.setdefault(label, len(self._exact))
+
+    def find(self, label: str, where: str) -> int:
+        index = self.get(label, where)
+        if index is None:
+            close = difflib.get_close_matches(label, self._exact, 1)
+            hint = f"; did you mean {close[0]!r}?" if close else ""
+            raise InputError(f"{where}: there is no category {label!r}{hint}")
+        return index

@@ -1,0 +1,221 @@
+"""The default search: islands whose children are made by coarsening and local search.
+
+Categories that both parents keep together merge, level by level, into a small graph. The mother's grouping
+is annealed there, where one move shifts a whole cluster, and again at each finer level.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from skerry.categories.annealing import Annealer
+from skerry.categories.fitness import Terms
+from skerry.categories.graph import Coarsener, Graph
+from skerry.compiled import IntRows, Ints, Struct, copy_into, fill, kernel
+from skerry.engine.fuzzy import FuzzyControl
+from skerry.engine.island import Island, Rates
+from skerry.engine.migration import Migration, SomMigration
+from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
+from skerry.engine.topology import Topology
+from skerry.errors import check_count, check_number
+
+_LEVELS = 10
+_GROWTH = 3  # of the largest cluster, from one level to the next
+_FRESH = 0.1  # the share of children that have no parents
+_TOP_HEAT = 2.0  # at the coarsest level, over that at the others
+_SLACK = 0.25  # by which a group may miss its size on a coarse level, in nodes of the mean size
+_IDLE, _COARSENING, _REFINING, _POLISHING = range(4)
+
+
+class Workshop(Struct, saved=False):
+    terms: Terms
+    coarsener: Coarsener
+    annealer: Annealer
+    node_kinds: Ints
+    sweeps: int
+    heat: float
+    niche: float  # groupings that differ in no more units than this compete for one place
+
+
+class MemeticIsland(Island):
+    """Each call of `ask` takes the child one level up or down."""
+
+    workshop: Workshop
+    stage: int
+    level: int
+    nodes: IntRows  # by level, each unit's node
+    node_counts: Ints
+    child: Ints
+    kinds: Ints  # only units of one kind may merge
+    largest: int  # cluster
+    heat: float
+    price: float
+    born: int
+
+    @kernel
+    def ask(self) -> None:
+        if self.stage == _IDLE:
+            self._conceive()
+        terms, graph = self.workshop.terms, self.workshop.terms.sketch
+        if self.level > 0:
+            self.workshop.coarsener.contract(graph, self.nodes[self.level], self.node_counts[self.level])
+            graph = self.workshop.coarsener.coarse
+        if self.stage == _COARSENING and self._coarsen(graph):
+            return
+        self._refine(terms.graph if self.stage == _POLISHING else graph)
+        if self.level > 0:
+            self.stage, self.level = _REFINING, self.level - 1
+        elif self.stage != _POLISHING and terms.graph.starts[graph.nodes] > graph.starts[graph.nodes]:
+            self.stage = _POLISHING
+        else:
+            copy_into(self.trials.genomes[0], self.child)
+            self.stage, self.trials.size = _IDLE, 1
+
+    @kernel
+    def _conceive(self) -> None:
+        rng, population, guests, terms = self.rng, self.population, self.guests, self.workshop.terms
+        self.stage, self.born = _COARSENING, self.born + 1
+        self.heat = self.workshop.heat * math.sqrt(self.rates.mutation) * 4.0 ** (rng.random() - 0.5)
+        self.largest = int(terms.most * 0.25 ** rng.random() + 1.0)
+        if self.born <= len(population.costs) or rng.random() < _FRESH:
+            fill(self.kinds, 0)
+            for unit in range(len(self.child)):
+                self.child[unit] = rng.below(terms.groups)
+            return
+        mother = father = population.genomes[min(rng.below(population.size), rng.below(population.size))]
+        if rng.random() < self.rates.crossover:
+            row = rng.below(population.size + guests.size)
+            father = (
+                population.genomes[row] if row < population.size else guests.genomes[row - population.size]
+            )
+        for unit in range(len(self.child)):
+            self.child[unit], self.kinds[unit] = mother[unit], mother[unit] * terms.groups + father[unit]
+
+    @kernel
+    def _coarsen(self, graph: Graph) -> bool:
+        """Add a level, unless this one is coarse enough."""
+        workshop, level, nodes = self.workshop, self.level, self.nodes[self.level]
+        if level + 1 == _LEVELS:
+            return False
+        for unit in range(len(nodes)):
+            workshop.node_kinds[nodes[unit]] = self.kinds[unit]
+        limit = min(self.largest, workshop.terms.most, _GROWTH ** (level + 1))
+        count = workshop.coarsener.merge(graph, workshop.node_kinds, limit, self.rng)
+        if count < workshop.terms.groups or count > 0.85 * graph.nodes:
+            return False
+        for unit in range(len(nodes)):
+            self.nodes[level + 1, unit] = workshop.coarsener.merged[nodes[unit]]
+        self.level, self.node_counts[level + 1] = level + 1, count
+        return True
+
+    @kernel
+    def _refine(self, graph: Graph) -> None:
+        annealer, nodes, child = self.workshop.annealer, self.nodes[self.level], self.child
+        for unit in range(len(nodes)):
+            annealer.groups[nodes[unit]] = child[unit]
+        heat, sweeps = self.heat, self.workshop.sweeps
+        if self.stage == _COARSENING:
+            heat *= _TOP_HEAT
+        elif self.stage == _POLISHING:
+            heat, sweeps = 0.01 * heat, sweeps // 2
+        slack = _SLACK * annealer.terms.groups * (len(nodes) / graph.nodes - 1.0)
+        annealer.price = self.price
+        annealer.anneal(graph, heat, sweeps, slack, self.rng)
+        self.price = math.sqrt(self.price * annealer.price)
+        for unit in range(len(nodes)):
+            child[unit] = annealer.groups[nodes[unit]]
+
+    @kernel
+    def tell(self) -> None:
+        """The child competes with the member most like it or, if none is near, with the worst."""
+        population, trials = self.population, self.trials
+        rival, nearest = min(population.size, len(population.costs) - 1), self.workshop.niche
+        for row in range(population.size):
+            distance = self.coding.distance(population.genomes[row], trials.genomes[0])
+            if distance <= nearest:
+                rival, nearest = row, distance
+        if rival == population.size:
+            population.size += 1
+        elif not trials.beats(0, population, rival):
+            return
+        while rival > 0 and trials.beats(0, population, rival - 1):
+            population.put(rival, population, rival - 1)
+            rival -= 1
+        population.put(rival, trials, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memetic:
+    """The settings of `method="auto"`. What is None is chosen by the size of the problem.
+
+    sweeps: the length of the annealing at each level.
+    heat:   its first temperature, as a share of a typical node's ties.
+    """
+
+    islands: int | None = None
+    population: int = 6
+    sweeps: int = 12
+    heat: float = 0.1
+    crossover_rate: float = 0.8
+    topology: Topology = "ring"
+    migration: Migration = SomMigration()  # noqa: RUF009
+    control: FuzzyControl | None = None
+
+    def __post_init__(self) -> None:
+        if self.islands is not None:
+            check_count("islands", self.islands, most=MAX_ISLANDS)
+        check_count("population", self.population, most=10**4)
+        check_count("sweeps", self.sweeps, most=10**4)
+        check_number("heat", self.heat, 0, 100)
+        check_number("crossover_rate", self.crossover_rate, 0, 1)
+
+
+@dataclass(frozen=True)
+class MemeticMethod:
+    """The settings, bound to one fitness."""
+
+    settings: Memetic
+    terms: Terms = field(repr=False)
+
+    def plan(self, problem: Problem) -> Plan:
+        settings, units = self.settings, self.terms.graph.nodes
+        count = settings.islands or (4 if units > 100 else 2)
+        check_size(count * (settings.population + 2 * self.terms.groups), units)
+        generation = count * settings.migration.interval
+        return Plan(
+            space=problem.space,
+            islands=[self._island(problem) for _ in range(count)],
+            opening=count,
+            per_epoch=generation,
+            patience=200 * generation,
+            migration=settings.migration,
+            topology=settings.topology,
+            control=settings.control,
+        )
+
+    def _island(self, problem: Problem) -> Island:
+        settings, terms, units = self.settings, self.terms, self.terms.graph.nodes
+        nodes = np.zeros((_LEVELS, units), np.int64)
+        nodes[0] = np.arange(units)
+        workshop = Workshop(
+            terms=terms,
+            coarsener=Coarsener(units, terms.sketch.edges),
+            annealer=Annealer(terms),
+            node_kinds=np.zeros(units, np.int64),
+            sweeps=settings.sweeps,
+            heat=settings.heat,
+            niche=units // 25,
+        )
+        return MemeticIsland(
+            problem.space.coding(),
+            settings.population,
+            1,
+            workshop=workshop,
+            rates=Rates(crossover=settings.crossover_rate, mutation=1.0),
+            nodes=nodes,
+            node_counts=np.zeros(_LEVELS, np.int64),
+            child=np.zeros(units, np.int64),
+            kinds=np.zeros(units, np.int64),
+            price=0.1 * terms.scale / units,
+        )

@@ -1,0 +1,198 @@
+"""A lower bound on the fitness: the optimum itself, where the allowed groups are few enough to list.
+
+The best grouping is then a set partitioning. Its linear relaxation prices every group, and only groups whose
+price leaves room for an improvement go to the integer solver.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.fitness import Task
+
+MOST_GROUPS = 6_000_000
+_MOST_UNITS = 2000
+_MOST_CANDIDATES = 50_000
+_NEW_COLUMNS = 400
+_TOLERANCE = 1e-7  # relative to the fitness's scale
+
+
+@dataclass(frozen=True)
+class Proof:
+    optimal: bool
+    bound: float  # no allowed grouping has a lower fitness
+    gap: float  # how much of the fitness might still be saved, as a share
+    message: str
+
+
+def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, Proof]:
+    """Given each unit's group, return the same or a better grouping, and what is known of the optimum."""
+    deadline, units, slack = (
+        time.perf_counter() + seconds,
+        task.knowledge.units,
+        _TOLERANCE * task.terms.scale,
+    )
+    bound, message = _simple_bound(task), "there are too many allowed groups to list them all"
+    if task.score(groups[units]).fitness - bound > slack and _count_groups(task) <= MOST_GROUPS:
+        partitioning = _Partitioning(task, deadline)
+        groups, listed_bound = partitioning.solve(groups)
+        bound, message = max(bound, listed_bound), "the solver reached its limit of time or size"
+    fitness = task.score(groups[units]).fitness
+    if fitness - bound <= slack:
+        return groups, Proof(True, fitness, 0.0, "no allowed grouping has a lower fitness")
+    return groups, Proof(False, bound, 1 - bound / fitness, message)
+
+
+def _count_groups(task: Task) -> float:
+    """At least as many as are met while listing them."""
+    nodes = task.terms.graph.nodes
+    if nodes > _MOST_UNITS:
+        return math.inf
+    return sum(math.comb(nodes, size) for size in range(1, _largest(task) + 1))
+
+
+def _largest(task: Task) -> int:
+    sizes = task.sizes
+    return min(sizes.most, sizes.categories - (sizes.k - 1) * sizes.least)
+
+
+def _simple_bound(task: Task) -> float:
+    """A unit keeps at most its strongest edges; and the spectrum bounds the cut (Donath and Hoffman)."""
+    graph, sizes, most = task.terms.graph, task.sizes, _largest(task)
+    cut = 0.0
+    for node in range(graph.nodes):
+        weights = np.sort(np.maximum(graph.weights[graph.starts[node] : graph.starts[node + 1]], 0))
+        cut += weights[: max(0, len(weights) - (most - graph.sizes[node]))].sum() / 2
+    if graph.nodes <= _MOST_UNITS:
+        ties, roots = np.maximum(_dense(task), 0), np.sqrt(graph.sizes)
+        laplacian = (np.diag(ties.sum(axis=1)) - ties) / roots / roots[:, None]
+        # The most uneven sizes give the least.
+        spare = sizes.categories - sizes.k * sizes.least - (most - sizes.least) * np.arange(sizes.k)
+        uneven = sizes.least + np.clip(spare, 0, most - sizes.least)
+        cut = max(cut, float(np.linalg.eigvalsh(laplacian)[: sizes.k] @ uneven) / 2)
+    return float(cut)
+
+
+def _dense(task: Task) -> np.ndarray:
+    graph = task.terms.graph
+    ties = np.zeros((graph.nodes, graph.nodes))
+    rows = np.repeat(np.arange(graph.nodes), np.diff(graph.starts))
+    ties[rows, graph.neighbours[: graph.edges]] = graph.weights[: graph.edges]
+    return ties
+
+
+class _Partitioning:
+    """A column is an allowed group. Its rows are its units, the count of groups, and its squared size."""
+
+    def __init__(self, task: Task, deadline: float) -> None:
+        self.task, self.deadline, self.ties = task, deadline, _dense(task)
+        self.nodes, self.scale = len(self.ties), task.terms.scale
+        self.constant = self.ties.sum() / 2 + task.terms.constant
+        self.members, loads, inner = self._list_groups()
+        self.squares = loads.astype(float) ** 2
+        self.costs = task.terms.square_cost * self.squares - inner
+        self.needs = np.append(np.ones(self.nodes), task.sizes.k)
+
+    def _list_groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Members (a row per place, padded with `nodes`), sizes and inner weights."""
+        task, nodes, most = self.task, self.nodes, _largest(self.task)
+        weights = task.terms.graph.sizes.astype(np.int32)
+        ties, apart = self.ties.copy(), task.terms.apart
+        ties[apart[:, 0], apart[:, 1]] = ties[apart[:, 1], apart[:, 0]] = -np.inf
+        members, loads, inner = np.arange(nodes, dtype=np.int16)[None], weights, np.zeros(nodes)
+        levels = []
+        while len(loads):
+            allowed = loads >= task.sizes.least
+            padding = ((0, min(most, nodes) - len(members)), (0, 0))
+            levels.append(
+                (np.pad(members[:, allowed], padding, constant_values=nodes), loads[allowed], inner[allowed])
+            )
+            # Each group grows by each unit after its last.
+            options = np.where(loads < most, nodes - 1 - members[-1], 0)
+            parents = np.repeat(np.arange(len(loads), dtype=np.int32), options)
+            added = (np.arange(len(parents)) - (np.cumsum(options) - nodes)[parents]).astype(np.int16)
+            members, loads, inner = members[:, parents], loads[parents] + weights[added], inner[parents]
+            for place in members:
+                inner += ties[place, added]
+            kept = (loads <= most) & (inner > -np.inf)
+            members, loads, inner = np.vstack([members, added])[:, kept], loads[kept], inner[kept]
+        return tuple(np.concatenate(part, axis=-1) for part in zip(*levels))  # type: ignore[return-value]
+
+    def _rows(self, columns: np.ndarray) -> Any:
+        from scipy.sparse import csc_array
+
+        members = np.vstack([self.members[:, columns], np.full(len(columns), -1)])
+        places, which = np.nonzero(members < self.nodes)
+        rows = members[places, which] % (self.nodes + 1)
+        return csc_array((np.ones(len(rows)), (rows, which)), (self.nodes + 1, len(columns)))
+
+    def _columns_of(self, groups: np.ndarray) -> np.ndarray:
+        homes, counts = np.append(groups, -1), np.bincount(groups)
+        home = homes[self.members[0]]
+        inside = sum((homes[place] == home).astype(np.int16) for place in self.members)
+        return np.flatnonzero((inside == counts[home]) & (inside == (self.members < self.nodes).sum(axis=0)))
+
+    def _relax(self, columns: np.ndarray) -> tuple[float, np.ndarray]:
+        """Column generation. Any grouping costs at least the first value plus its groups' reduced costs."""
+        from scipy.optimize import linprog
+
+        limit, floor, reduced = self.task.sizes.squares, -math.inf, self.costs
+        while time.perf_counter() < self.deadline:
+            relaxed = linprog(
+                self.costs[columns] / self.scale,
+                [self.squares[columns]],
+                [limit],
+                self._rows(columns),
+                self.needs,
+            )
+            if not relaxed.success:
+                break
+            duals, square_dual = relaxed.eqlin.marginals * self.scale, min(0, relaxed.ineqlin.marginals[0])
+            reduced = self.costs - duals[-1] - square_dual * self.scale * self.squares
+            prices = np.append(duals[:-1], 0.0)
+            for place in self.members:
+                reduced -= prices[place]
+            floor = duals @ self.needs + square_dual * self.scale * limit + self.constant
+            wanted = np.flatnonzero(reduced < -1e-9 * self.scale)
+            if len(wanted) > _NEW_COLUMNS:
+                wanted = wanted[np.argpartition(reduced[wanted], _NEW_COLUMNS)[:_NEW_COLUMNS]]
+            if not len(np.setdiff1d(wanted, columns)):
+                break
+            columns = np.union1d(columns, wanted)
+        return floor, reduced
+
+    def solve(self, groups: np.ndarray) -> tuple[np.ndarray, float]:
+        from scipy.optimize import LinearConstraint, milp
+
+        own = self._columns_of(groups)
+        fitness = self.costs[own].sum() + self.constant
+        floor, reduced = self._relax(own)
+        floor += self.task.sizes.k * min(0.0, reduced.min())
+        left = self.deadline - time.perf_counter()
+        if fitness - floor <= _TOLERANCE * self.scale or left <= 0 or floor == -math.inf:
+            return groups, float(floor)
+        # A grouping with any other group costs more than `floor + room`.
+        room = fitness - floor
+        if np.count_nonzero(reduced <= room) > _MOST_CANDIDATES:
+            room = np.partition(reduced, _MOST_CANDIDATES)[_MOST_CANDIDATES]
+        columns = np.union1d(np.flatnonzero(reduced < room), own)
+        unit = 1e-3 * self.scale  # so that the solver's absolute tolerances are below ours
+        solved = milp(
+            self.costs[columns] / unit,
+            constraints=[
+                LinearConstraint(self._rows(columns), self.needs, self.needs),
+                LinearConstraint([self.squares[columns]], ub=self.task.sizes.squares),
+            ],
+            integrality=np.ones(len(columns)),
+            options={"time_limit": left, "mip_rel_gap": 0.0},
+        )
+        if solved.x is None:
+            return groups, float(floor)
+        if solved.fun * unit + self.constant < fitness - 1e-10 * self.scale:
+            homes = np.zeros(self.nodes + 1, np.int64)
+            homes[self.members[:, columns[solved.x > 0.5]]] = np.arange(self.task.sizes.k)
+            groups = homes[:-1]
+        return groups, float(max(floor, min(floor + room, solved.mip_dual_bound * unit + self.constant)))

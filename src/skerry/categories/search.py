@@ -1,0 +1,94 @@
+"""Searches on the engine, which share one seed and one limit on time."""
+
+import dataclasses
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry import methods
+from skerry.categories.fitness import Task
+from skerry.categories.memetic import Memetic, MemeticMethod
+from skerry.engine.evaluation import Constraints
+from skerry.engine.plan import Method, Problem
+from skerry.errors import InputError, check_number
+from skerry.results import Result
+from skerry.runner import CompiledObjective, RunOptions, run
+from skerry.spaces.partition import Partition
+from skerry.strategies.genetic import Genetic
+
+_GENETIC = ("som", "pga", "fasga", "faspga", "dm-faspga")
+_GENERATIONS = 300
+_FOLD_EFFORT = 0.25  # for more than _SMALL units
+_SMALL = 100
+
+
+class Searcher:
+    def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
+        self.method, self.options = _resolve(method), options
+        self.effort = check_number("effort", effort, 1e-3, 1e6)
+        self.deadline = time.perf_counter() + (options.max_time or math.inf)
+        self.seed: int | None = None
+
+    def agreed(self, value: Any) -> Any:
+        """The first MPI rank's value, so that all ranks decide alike."""
+        return value if self.options.comm is None else self.options.comm.bcast(value)
+
+    def seconds_left(self) -> float:
+        return self.agreed(self.deadline - time.perf_counter()) if self.options.max_time else math.inf
+
+    def work(self, task: Task, in_fold: bool = False) -> int:
+        """The evaluations of a search. They depend on the problem's size alone, and never on the clock."""
+        units, method = task.terms.graph.nodes, self.method
+        effort = self.effort * (_FOLD_EFFORT if in_fold and units > _SMALL else 1.0)
+        if isinstance(method, Genetic):
+            return math.ceil(effort * _GENERATIONS * method.islands * method.children)
+        return max(2, math.ceil(effort * max(24, min(units * units // 12, 1500, 1_000_000 // units))))
+
+    def main(self, task: Task, start: np.ndarray | None, seconds: float, in_range: bool) -> Result:
+        checkpoint = self.options.checkpoint
+        if checkpoint and in_range:
+            checkpoint = Path(checkpoint).with_stem(f"{Path(checkpoint).stem}.k{task.sizes.k}")
+        rng = self.options.rng if self.seed is None else self.seed
+        started = time.perf_counter()
+        result = self._run(task, start, seconds, self.work(task), rng=rng, checkpoint=checkpoint)
+        if self.seed is None:  # compiling, on the very first run, is not held against the limit
+            self.deadline += max(0.0, time.perf_counter() - started - result.seconds - 0.5)
+        self.seed = result.seed
+        return result
+
+    def fold(self, task: Task, start: np.ndarray | None, seconds: float, fold: int) -> Result:
+        rng = int(np.random.SeedSequence(self.seed, spawn_key=[fold]).generate_state(1)[0])
+        return self._run(
+            task, start, seconds, self.work(task, in_fold=True), rng=rng, checkpoint=None, callback=None
+        )
+
+    def _run(self, task: Task, start: np.ndarray | None, seconds: float, work: int, **changes: Any) -> Result:
+        method: Any = self.method
+        if isinstance(method, Memetic):
+            method = MemeticMethod(method, task.terms)
+        problem = Problem(
+            # Aligning the parents' groups is ours, so the papers' methods go without.
+            Partition(task.terms.graph.nodes, task.sizes.k, align=not isinstance(method, Genetic)),
+            max_evals=work,
+            start=start,
+            constraints=Constraints(equality=np.zeros(1, bool), tolerance=np.zeros(1)),
+        )
+        max_time = max(seconds, 1e-3) if self.options.max_time else None
+        options = dataclasses.replace(self.options, max_time=max_time, **changes)
+        identity = task.digest() if options.checkpoint else ""
+        return run(problem, method, CompiledObjective(task.evaluator, identity), options)
+
+
+def _resolve(method: Any) -> Memetic | Genetic:
+    name = method.lower().replace("_", "-") if isinstance(method, str) else None
+    settings: Method | Memetic = (
+        Memetic() if name == "auto" else methods.BY_NAME[name] if name in _GENETIC else method
+    )
+    if not isinstance(settings, Memetic | Genetic):
+        raise InputError(
+            f"unknown method {method!r}; use auto, {', '.join(_GENETIC)}, Memetic(...) or Genetic(...)"
+        )
+    return settings

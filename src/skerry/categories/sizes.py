@@ -1,0 +1,83 @@
+"""What is asked of the groups' sizes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.errors import InputError, check_count, check_number
+
+DEFAULT_BALANCE = 0.25
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """`k` groups of `least` to `most` categories, whose squared sizes add up to at most `squares`."""
+
+    categories: int
+    k: int
+    least: int
+    most: int
+    squares: int
+    balance: float = 0.0  # the weight of the variance term
+    as_existing: bool = False  # the limits are those of the existing grouping
+
+    def allow(self, sizes: np.ndarray) -> bool:
+        within = self.least <= sizes.min() and sizes.max() <= self.most
+        return bool(len(sizes) == self.k and within and sizes @ sizes <= self.squares)
+
+    def __str__(self) -> str:
+        if self.as_existing:
+            return f"{self.k} groups no more uneven than the existing ones"
+        if self.least == 1 and self.most > self.categories - self.k:
+            return f"{self.k} groups"
+        return f"{self.k} groups of {self.least} to {self.most} categories"
+
+
+def choose_sizes(
+    categories: int,
+    k: int,
+    bounds: tuple[int, int] | None,
+    balance: float | None,
+    existing: np.ndarray | None,
+) -> Sizes:
+    """Hard bounds if given; else the variance term; but by default the limits of the `existing` sizes."""
+    if k > categories:
+        raise InputError(f"{categories} categories cannot fill {k} groups")
+    widest, unlimited = categories - k + 1, categories**2
+    weight = 0.0 if balance is None else check_number("balance", balance, 0, 1e6)
+    if bounds is not None:
+        least, most = _check_bounds(bounds, categories, k)
+        return Sizes(categories, k, least, min(most, widest), unlimited, weight)
+    if balance is not None or existing is None:
+        return Sizes(categories, k, 1, widest, unlimited, DEFAULT_BALANCE if balance is None else weight)
+    old = top_up(existing, categories - int(existing.sum()))
+    if len(old) == k:
+        return Sizes(categories, k, int(old.min()), int(old.max()), int(old @ old), as_existing=True)
+    # For another k, the same coefficient of variation.
+    even = top_up(np.zeros(k, np.int64), categories)
+    return Sizes(categories, k, 1, widest, max(int(old @ old) * len(old) // k, int(even @ even)), 0.0, True)
+
+
+def top_up(sizes: np.ndarray, extra: int) -> np.ndarray:
+    """The sizes after `extra` categories have each joined the smallest group."""
+    order = np.argsort(sizes, kind="stable")
+    levels = (np.cumsum(sizes[order]) + extra) // np.arange(1, len(sizes) + 1)
+    raised = order[: np.count_nonzero(levels >= sizes[order])]
+    level, left = divmod(int(sizes[raised].sum()) + extra, len(raised))
+    topped = sizes.copy()
+    topped[raised] = level
+    topped[raised[:left]] += 1
+    return topped
+
+
+def _check_bounds(bounds: tuple[int, int], categories: int, k: int) -> tuple[int, int]:
+    if np.shape(bounds) != (2,):
+        raise InputError(f"sizes must be a pair (smallest, largest), not {bounds!r}")
+    least = check_count("the smallest size", bounds[0])
+    most = check_count("the largest size", bounds[1], least=least)
+    if not k * least <= categories <= k * most:
+        raise InputError(
+            f"{k} groups of {least} to {most} hold {k * least} to {k * most} categories, but there are "
+            f"{categories}; the sizes must at least allow {categories // k}:{-(-categories // k)}"
+        )
+    return least, most

@@ -1,0 +1,101 @@
+"""`skerry cluster`."""
+
+import argparse
+import functools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.errors import InputError
+
+if TYPE_CHECKING:
+    from skerry.categories import Regrouping
+
+_PASSED_ON = ("sizes", "balance", "compare", "weights", "folds", "alternatives", "prove", "effort")
+_READING = ("columns", "count", "item", "sheet", "case", "encoding")
+
+
+def _span(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)(?:(?::|-|\.\.)(\d+))?", text.strip())
+    if not match or int(match[1]) > int(match[2] or match[1]):
+        raise argparse.ArgumentTypeError(f"expected a number or LOW:HIGH, such as 3:6, not {text!r}")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _groups(text: str) -> int | range:
+    low, high = _span(text)
+    return low if low == high else range(low, high + 1)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "pairs",
+        type=Path,
+        metavar="PAIRS",
+        help="a CSV, TSV or Excel file: pairs of labels, a confusion matrix, or a column per rater",
+    )
+    add = parser.add_argument_group("groups").add_argument
+    add("-k", "--groups", type=_groups, metavar="K", help="the number of groups, or a range such as 4:9")
+    add("--compare", type=Path, metavar="GROUPS", help="the existing grouping: columns category and group")
+    add("--sizes", type=_span, metavar="MIN:MAX", help="the fewest and the most categories in a group")
+    add("--balance", type=float, metavar="WEIGHT", help="how much even sizes matter (default: 0.25)")
+    for name, summary in (
+        ("--together", "keep these in one group"),
+        ("--apart", "keep these in different groups"),
+    ):
+        add(name, nargs="+", action="append", default=[], metavar="CATEGORY", help=summary)
+    add(
+        "--rules",
+        type=Path,
+        metavar="FILE",
+        help="rules and preferences: columns rule, first, second, weight",
+    )
+    add = parser.add_argument_group("reading").add_argument
+    add("--columns", nargs="+", metavar="NAME", help="the two or more columns that hold labels")
+    add("--count", metavar="NAME", help="the column that says how often a row occurred")
+    add("--item", metavar="NAME", help="the column of the item or patient, whose pairs stay in one fold")
+    add("--sheet", metavar="NAME", help="the sheet of the workbook")
+    add("--case", choices=("merge", "keep"), help="for labels that differ only in letter case")
+    add("--encoding", metavar="NAME", help="of text that is neither Unicode nor Western, such as cp1251")
+    add = parser.add_argument_group("evidence").add_argument
+    add("--folds", type=int, default=5, metavar="N", help="of the cross-validation; 0 for none (default: 5)")
+    add("--weights", type=Path, metavar="FILE", help="a matrix over the categories, for weighted kappa")
+    add("--alternatives", type=int, default=3, metavar="N", help="the most to list (default: 3)")
+    add("--prove", action="store_true", help="certify that the groups are the best, or report the gap")
+    add("--effort", type=float, default=1.0, metavar="TIMES", help="search this many times as long")
+    add_run_arguments(
+        parser, "auto, or som for the paper's plain method", "write the groups: .csv, .tsv, .xlsx or .json"
+    )
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    inputs = [
+        path for path in (arguments.pairs, arguments.compare, arguments.rules, arguments.weights) if path
+    ]
+    for output in filter(None, (arguments.output, arguments.report)):
+        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+            raise InputError(f"{output} is an input of this run; choose another name for the output")
+    if arguments.output and arguments.output.suffix.lower() in (".xls", ".ods", ".xlsm", ".xlsb"):
+        raise InputError(f"{arguments.output}: groups can be written as .xlsx, .csv, .tsv or .json")
+
+
+def _show(arguments: argparse.Namespace, result: "Regrouping") -> None:
+    if arguments.output and arguments.output.suffix.lower() == ".json":
+        arguments.output.write_text(to_json(result.to_dict()) + "\n", encoding="utf-8")
+    elif arguments.output:
+        result.save(arguments.output)
+    print(to_json(result.to_dict()) if arguments.json else result)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.groups is None and arguments.compare is None:
+        raise InputError("give the number of groups with -k, or the existing grouping with --compare")
+    _check_outputs(arguments)
+    from skerry.categories import Apart, Together, cluster
+
+    rules: list[Any] = [arguments.rules] if arguments.rules else []
+    rules += [Together(*names) for names in arguments.together] + [Apart(*names) for names in arguments.apart]
+    options = {name: getattr(arguments, name) for name in (*_PASSED_ON, *_READING)}
+    search = functools.partial(cluster, arguments.pairs, arguments.groups, rules=rules, **options)
+    search_and_show(arguments, search, functools.partial(_show, arguments))
