@@ -2,18 +2,20 @@
 
 import functools
 import math
+import threading
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.compiled import Floats, Ints, as_floats, kernel
-from skerry.engine.evaluation import Evaluator
+from skerry.compiled import FloatRows, Floats, as_floats, flat, kernel, short_loops, virtual
+from skerry.engine.evaluation import Batch, Evaluator, Halt
 from skerry.errors import InputError
 
 # Taylor's series for sin(pi x), highest power first. On [-1/2, 1/2] it is good to 3e-16.
 _SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(9, -1, -1))
+_BLOCK_LENGTH = 512
 
 
 @kernel(inline=True, reorder=True)
@@ -26,59 +28,96 @@ def _one_minus_cosine(turns: float) -> float:
     return 2.0 * square * sine * sine
 
 
-class _Shifted(Evaluator):
-    shift: Floats
+class _Formula(Evaluator):
+    """A few points at a time are shifted and turned into terms in one long loop, then combined by row."""
+
+    shift: FloatRows  # the same in each row
+    terms: FloatRows
+
+    @virtual
+    def transform(self, values: Floats) -> None:
+        """Replace each shifted variable with its term, if the function is a sum of such terms."""
+
+    @virtual
+    def combine(self, terms: FloatRows, costs: Floats) -> None:
+        short_loops()
+        for row in range(len(terms)):
+            costs[row] = _total(terms[row])
+
+    @kernel
+    def fill_costs(self, points: FloatRows, costs: Floats) -> None:
+        for start in range(0, len(points), len(self.terms)):
+            block = points[start : start + len(self.terms)]
+            values, shift, terms = flat(block), flat(self.shift), flat(self.terms[: len(block)])
+            for index in range(len(values)):
+                terms[index] = values[index] - shift[index]
+            self.transform(terms)
+            self.combine(self.terms[: len(block)], costs[start:])
+
+    @kernel
+    def evaluate(self, batch: Batch, halt: Halt) -> None:
+        self.fill_costs(as_floats(batch.points[batch.cursor : batch.end]), batch.costs[batch.cursor :])
+        batch.cursor = batch.end
 
 
-class _Sphere(_Shifted):
+@kernel(reorder=True)
+def _total(terms: Floats) -> float:
+    short_loops()
+    total = 0.0
+    for index in range(len(terms)):
+        total += terms[index]
+    return total
+
+
+class _Sphere(_Formula):
+    @kernel
+    def transform(self, values: Floats) -> None:
+        for index in range(len(values)):
+            values[index] *= values[index]
+
+
+class _Rastrigin(_Formula):
     @kernel(reorder=True)
-    def cost(self, point: Ints) -> float:
-        x, total = as_floats(point), 0.0
-        for index in range(len(x)):
-            total += (x[index] - self.shift[index]) ** 2
-        return total
+    def transform(self, values: Floats) -> None:
+        short_loops()  # one loop with no scalar tail, so a term is rounded alike wherever it falls
+        for index in range(len(values)):
+            values[index] = values[index] ** 2 + 10.0 * _one_minus_cosine(values[index])
 
 
-class _Rastrigin(_Shifted):
+class _Rosenbrock(_Formula):
     @kernel(reorder=True)
-    def cost(self, point: Ints) -> float:
-        x, total = as_floats(point), 0.0
-        for index in range(len(x)):
-            z = x[index] - self.shift[index]
-            total += z * z + 10.0 * _one_minus_cosine(z)
-        return total
+    def combine(self, terms: FloatRows, costs: Floats) -> None:
+        short_loops()
+        for row in range(len(terms)):
+            x, total = terms[row], 0.0
+            for index in range(len(x) - 1):
+                total += 100.0 * (x[index + 1] - x[index] ** 2) ** 2 + (1.0 - x[index]) ** 2
+            costs[row] = total
 
 
-class _Rosenbrock(_Shifted):
+class _Ackley(_Formula):
     @kernel(reorder=True)
-    def cost(self, point: Ints) -> float:
-        x, total = as_floats(point), 0.0
-        for index in range(len(x) - 1):
-            z, following = x[index] - self.shift[index], x[index + 1] - self.shift[index + 1]
-            total += 100.0 * (following - z * z) ** 2 + (1.0 - z) ** 2
-        return total
+    def combine(self, terms: FloatRows, costs: Floats) -> None:
+        short_loops()
+        for row in range(len(terms)):
+            x, squares, ripples = terms[row], 0.0, 0.0
+            for index in range(len(x)):
+                squares += x[index] ** 2
+                ripples += _one_minus_cosine(x[index])
+            funnel = -20.0 * math.expm1(-0.2 * math.sqrt(squares / len(x)))
+            costs[row] = funnel - math.e * math.expm1(-ripples / len(x))
 
 
-class _Ackley(_Shifted):
+class _Griewank(_Formula):
     @kernel(reorder=True)
-    def cost(self, point: Ints) -> float:
-        x, squares, ripples = as_floats(point), 0.0, 0.0
-        for index in range(len(x)):
-            z = x[index] - self.shift[index]
-            squares += z * z
-            ripples += _one_minus_cosine(z)
-        return -20.0 * math.expm1(-0.2 * math.sqrt(squares / len(x))) - math.e * math.expm1(-ripples / len(x))
-
-
-class _Griewank(_Shifted):
-    @kernel(reorder=True)
-    def cost(self, point: Ints) -> float:
-        x, squares, product = as_floats(point), 0.0, 1.0
-        for index in range(len(x)):
-            z = x[index] - self.shift[index]
-            squares += z * z
-            product *= 1.0 - _one_minus_cosine(z / (2.0 * math.pi * math.sqrt(index + 1.0)))
-        return squares / 4000.0 + (1.0 - product)
+    def combine(self, terms: FloatRows, costs: Floats) -> None:
+        short_loops()
+        for row in range(len(terms)):
+            x, squares, product = terms[row], 0.0, 1.0
+            for index in range(len(x)):
+                squares += x[index] ** 2
+                product *= 1.0 - _one_minus_cosine(x[index] / (2.0 * math.pi * math.sqrt(index + 1.0)))
+            costs[row] = squares / 4000.0 + (1.0 - product)
 
 
 @dataclass(frozen=True)
@@ -87,7 +126,7 @@ class Benchmark:
 
     name: str
     limit: float
-    kind: type[_Shifted] = field(repr=False)
+    kind: type[_Formula] = field(repr=False)
     shift: tuple[float, ...] = (0.0,)
 
     def bounds(self, dimension: int) -> list[tuple[float, float]]:
@@ -97,18 +136,26 @@ class Benchmark:
         """The function of `x - shift`."""
         return replace(self, shift=tuple(np.ravel(shift).astype(float).tolist()))
 
-    def evaluator(self, dimension: int) -> Evaluator:
+    def evaluator(self, dimension: int) -> _Formula:
         if len(self.shift) not in (1, dimension):
             raise InputError(f"{self.name} is shifted in {len(self.shift)} variables, not {dimension}")
-        return self.kind(shift=np.broadcast_to(self.shift, dimension).copy())
+        terms = np.zeros((1 + _BLOCK_LENGTH // dimension, dimension))
+        return self.kind(shift=terms + self.shift, terms=terms)
 
     def __call__(self, x: ArrayLike) -> Any:
-        points = np.array(x, float, order="C", ndmin=1).view(np.int64)
-        cost = _evaluator(self, points.shape[-1]).cost
-        return cost(points) if points.ndim == 1 else np.array([cost(point) for point in points])
+        points = np.array(x, float, order="C", ndmin=2)
+        if points.ndim > 2 or points.shape[1] == 0:
+            raise InputError(f"{self.name} takes a point or rows of points, not shape {np.shape(x)}")
+        costs = np.empty(len(points))
+        _evaluator(self, points.shape[1], threading.get_ident()).fill_costs(points, costs)
+        return costs if np.ndim(x) == 2 else float(costs[0])
 
 
-_evaluator = functools.lru_cache(32)(Benchmark.evaluator)
+@functools.lru_cache(32)
+def _evaluator(function: Benchmark, dimension: int, thread: int) -> _Formula:
+    """One for each thread, as it holds scratch space."""
+    return function.evaluator(dimension)
+
 
 sphere = Benchmark("sphere", 5.12, _Sphere)
 rastrigin = Benchmark("rastrigin", 5.12, _Rastrigin)

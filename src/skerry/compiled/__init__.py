@@ -12,7 +12,9 @@ from skerry.compiled.arrays import (
     as_floats,
     copy_into,
     fill,
+    flat,
     popcount,
+    short_loops,
 )
 from skerry.compiled.kernels import kernel
 from skerry.compiled.random import Rng
@@ -32,7 +34,9 @@ __all__ = [
     "as_floats",
     "copy_into",
     "fill",
+    "flat",
     "kernel",
     "popcount",
+    "short_loops",
     "virtual",
 ]

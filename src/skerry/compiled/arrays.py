@@ -51,13 +51,46 @@ def as_floats(_: Any, genes: Any) -> Any:
 
 
 @intrinsic
+def flat(_: Any, rows: Any) -> Any:
+    """In a kernel, contiguous rows as one vector, at no cost. One long loop beats many short ones."""
+    if rows.layout != "C":
+        return None
+    vector = rows.copy(ndim=1)
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        source = context.make_array(rows)(context, builder, args[0])
+        return array_of(context, builder, vector, source.data, [source.nitems])
+
+    return vector(rows), generate
+
+
+@intrinsic
 def popcount(_: Any, word: Any) -> Any:
     """In a kernel, the number of bits that are set."""
     return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
+@intrinsic
+def short_loops(_: Any) -> Any:
+    """Call first in a kernel whose loops run over tens of items, and whose array arguments do not overlap.
+
+    LLVM then vectorises with masks, where it would unroll so far that short loops stay scalar.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        for argument in builder.function.args:
+            if argument.type.is_pointer:
+                argument.add_attribute("noalias")
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
 @kernel(inline=True)
 def copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
+    """The two must be the same or not overlap."""
+    short_loops()
     for index in range(len(source)):
         target[index] = source[index]
 

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
+from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel, short_loops
 
 _COUNTING_LIMIT = 512  # up to here, vectorised counting beats a merge sort
 
@@ -61,14 +61,11 @@ class Group(Struct):
     def absorb(self, newcomers: "Group", size: int) -> None:
         """Become the best `size` of this sorted group and the newcomers, sorted. Newcomers win ties."""
         newcomers.rank()
-        order, old_size, new_size = newcomers.order, self.size, newcomers.size
-        self.size = min(size, old_size + new_size)
-        old = new = 0
-        while old + new < self.size:
-            if new == new_size or (old < old_size and self.beats(old, newcomers, order[new])):
-                old += 1
-            else:
-                new += 1
+        order, old, new = newcomers.order, self.size, newcomers.size
+        while old + new > size:
+            old_is_worst = new == 0 or (old > 0 and not self.beats(old - 1, newcomers, order[new - 1]))
+            old, new = old - old_is_worst, new - (not old_is_worst)
+        self.size = old + new
         # From the back, so that no row is overwritten before it has moved.
         while new > 0:
             if old > 0 and not self.beats(old - 1, newcomers, order[new - 1]):
@@ -81,14 +78,29 @@ class Group(Struct):
 
 @kernel
 def _rank_by_counting(group: Group) -> None:
-    size, costs, order, equals = group.size, group.costs, group.order, group.spare
+    size, order, equals = group.size, group.order, group.spare
+    costs = group.costs[:size]
     fill(equals[:size], 0)
-    for row in range(size):
-        cost, better = costs[row], 0
-        for other in range(size):
-            better += costs[other] < cost
-        order[better + equals[better]] = row
-        equals[better] += 1
+    for first in range(0, size, 4):
+        counts = _count_below(costs, first)
+        for row in range(first, min(first + 4, size)):
+            better, counts = counts & 0xFFFF, counts >> 16
+            order[better + equals[better]] = row
+            equals[better] += 1
+
+
+@kernel
+def _count_below(costs: Floats, first: int) -> int:
+    """For four rows at once, in 16 bits each, the number of costs below theirs."""
+    short_loops()
+    last = len(costs) - 1
+    a, b = costs[first], costs[min(first + 1, last)]
+    c, d = costs[min(first + 2, last)], costs[min(first + 3, last)]
+    counts = 0
+    for row in range(len(costs)):
+        cost = costs[row]
+        counts += (cost < a) + ((cost < b) << 16) + ((cost < c) << 32) + ((cost < d) << 48)
+    return counts
 
 
 @kernel

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from skerry.compiled import IntRows, Ints, Rng, as_floats, kernel, popcount
+from skerry.compiled import Floats, IntRows, Ints, Rng, as_floats, flat, kernel, popcount, short_loops
 from skerry.engine.coding import Coding, Operators
 from skerry.spaces.scales import Scales
+
+_LOW_HALF = 2**32 - 1
 
 
 def encode_positions(positions: np.ndarray, bits: int, gray: bool) -> np.ndarray:
@@ -29,16 +31,23 @@ class BinaryCoding(Coding):
 
     @kernel
     def decode(self, genomes: IntRows, points: IntRows) -> None:
+        if self.genes == points.shape[1]:
+            self._to_positions(flat(genomes), as_floats(flat(points)))
+        else:
+            for row in range(len(genomes)):
+                self._to_positions(genomes[row], as_floats(points[row]))
+        self.scales.place(as_floats(points))
+
+    @kernel
+    def _to_positions(self, codes: Ints, positions: Floats) -> None:
         gray, step = self.gray, 1.0 / ((1 << self.bits) - 1)
-        for row in range(len(genomes)):
-            genome, point = genomes[row], as_floats(points[row])
-            for gene in range(len(genome)):
-                point[gene] = (_from_gray(genome[gene]) if gray else genome[gene]) * step
-            self.scales.place(point[: len(genome)], point)
+        for gene in range(len(codes)):
+            positions[gene] = (_from_gray(codes[gene]) if gray else codes[gene]) * step
 
     @kernel
     def distance(self, first: Ints, second: Ints) -> float:
         """The Hamming distance."""
+        short_loops()
         differing = 0
         for gene in range(len(first)):
             differing += popcount(first[gene] ^ second[gene])
@@ -56,14 +65,23 @@ class BinaryOperators(Operators):
     @kernel
     def cross(self, mother: Ints, father: Ints, child: Ints, rng: Rng) -> None:
         """One-point crossover of the whole bit string."""
-        cut, low_bits = rng.below(len(child)), (1 << rng.below(self.bits)) - 1
+        short_loops()
+        cut, bit = self._draw_bit(len(child), rng)
+        low_bits = (1 << bit) - 1
         for gene in range(len(child)):
             from_father = -1 if gene > cut else (low_bits if gene == cut else 0)
             child[gene] = (mother[gene] & ~from_father) | (father[gene] & from_father)
 
     @kernel
     def mutate(self, genome: Ints, rng: Rng) -> None:
-        genome[rng.below(len(genome))] ^= 1 << rng.below(self.bits)
+        gene, bit = self._draw_bit(len(genome), rng)
+        genome[gene] ^= 1 << bit
+
+    @kernel(inline=True)
+    def _draw_bit(self, genes: int, rng: Rng) -> tuple[int, int]:
+        """A gene and a bit in it, each from half of one random word."""
+        word = int(np.int64(rng.word()))
+        return (word >> 32 & _LOW_HALF) * genes >> 32, (word & _LOW_HALF) * self.bits >> 32
 
     @kernel
     def admit(self, genome: Ints, rng: Rng) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.compiled import IntRows, Ints, Rng, as_floats, kernel
+from skerry.compiled import IntRows, Ints, Rng, as_floats, copy_into, kernel, short_loops
 from skerry.engine.coding import Coding, Operators, Space
 from skerry.errors import InputError
 from skerry.spaces.binary import BinaryCoding, BinaryOperators, encode_positions
@@ -26,10 +26,12 @@ class RealCoding(Coding):
     @kernel
     def decode(self, genomes: IntRows, points: IntRows) -> None:
         for row in range(len(genomes)):
-            self.scales.place(as_floats(genomes[row]), as_floats(points[row]))
+            copy_into(points[row], genomes[row])
+        self.scales.place(as_floats(points))
 
     @kernel(reorder=True)
     def distance(self, first: Ints, second: Ints) -> float:
+        short_loops()
         first_positions, second_positions, total = as_floats(first), as_floats(second), 0.0
         for gene in range(len(first)):
             total += (first_positions[gene] - second_positions[gene]) ** 2

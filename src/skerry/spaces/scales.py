@@ -4,13 +4,35 @@ import math
 
 import numpy as np
 
-from skerry.compiled import Flags, Floats, Ints, Struct, kernel
+from skerry.compiled import Flags, FloatRows, Floats, Ints, Struct, flat, kernel
+
+_TILE_LENGTH = 256
+
+
+@kernel(inline=True)
+def _clip(value: float, low: float, high: float) -> float:
+    value = value if value > low else low
+    return value if value < high else high
+
+
+class Tile(Struct, saved=False):
+    """A plain box's bounds, repeated for several points, so that one long loop places them all."""
+
+    low: Floats
+    high: Floats
+
+    @kernel
+    def stretch(self, values: Floats) -> None:
+        for index in range(len(values)):
+            low, high = self.low[index], self.high[index]
+            values[index] = _clip(low + values[index] * (high - low), low, high)
 
 
 class Scales(Struct, saved=False):
     """`fixed` has an entry for each variable, the other arrays one for each gene."""
 
     is_plain: bool  # all variables are free, real and linear
+    tile: Tile
     fixed: Floats  # a point that holds the fixed variables' values
     variables: Ints
     low: Floats
@@ -29,7 +51,9 @@ class Scales(Struct, saved=False):
         # An integer owns the half unit on each side of it, so that its bounds get whole cells too.
         ends = np.array([low - 0.5 * integer, high + 0.5 * integer])
         origin, end = np.log(ends, out=ends, where=log)[:, free]
+        copies = 1 + _TILE_LENGTH // len(low)
         super().__init__(
+            tile=Tile(low=np.tile(low, copies), high=np.tile(high, copies)),
             is_plain=len(free) == len(low) and not integer.any() and not log.any(),
             fixed=low.copy(),
             variables=free,
@@ -47,28 +71,26 @@ class Scales(Struct, saved=False):
         values = np.log(values, out=values, where=self.log)
         return np.clip((values - self.origin) / np.where(self.span > 0, self.span, 1.0), 0.0, 1.0)
 
-    @kernel(inline=True)
-    def place(self, positions: Floats, point: Floats) -> None:
-        """Write the point that the positions stand for. They may be the point's own first entries."""
+    @kernel
+    def place(self, points: FloatRows) -> None:
+        """Turn each row, which starts with its genes' positions, into the point that they stand for."""
         if self.is_plain:
-            for gene in range(len(positions)):
-                point[gene] = self._clip(gene, self.origin[gene] + positions[gene] * self.span[gene])
+            values, length = flat(points), len(self.tile.low)
+            for start in range(0, len(values), length):
+                self.tile.stretch(values[start : start + length])
         else:
-            self._place_mixed(positions, point)
-
-    @kernel(inline=True)
-    def _clip(self, gene: int, value: float) -> float:
-        value = value if value > self.low[gene] else self.low[gene]
-        return value if value < self.high[gene] else self.high[gene]
+            for row in range(len(points)):
+                self._place_mixed(points[row])
 
     @kernel
-    def _place_mixed(self, positions: Floats, point: Floats) -> None:
-        gene = len(positions) - 1
+    def _place_mixed(self, point: Floats) -> None:
+        gene = len(self.variables) - 1
         for variable in range(len(point) - 1, -1, -1):
             if gene < 0 or self.variables[gene] != variable:
                 point[variable] = self.fixed[variable]
                 continue
-            value = self.origin[gene] + positions[gene] * self.span[gene]
+            value = self.origin[gene] + point[gene] * self.span[gene]
             value = math.exp(value) if self.log[gene] else value
-            point[variable] = self._clip(gene, np.floor(value + 0.5) if self.levels[gene] else value)
+            value = np.floor(value + 0.5) if self.levels[gene] else value
+            point[variable] = _clip(value, self.low[gene], self.high[gene])
             gene -= 1
