@@ -9,6 +9,7 @@ from skerry.circuits.placement import Placement
 from skerry.compiled import Floats, Ints, Rng, Struct, fill, kernel
 
 _THRIFT = 0.02  # what a gate costs even in a block with time to spare
+_LEAST_PRICE = -5.0
 _HUNCH = 1 / 16  # with latches, the share of vertices that try a neighbour's block whatever the gains say
 
 
@@ -29,17 +30,22 @@ class Annealer(Struct, saved=False):
         super().__init__(placement=Placement(graph, k), has_latches=has_latches, slopes=np.zeros(k))
 
     @kernel
-    def set_climate(self, softness: float, temperature: float) -> None:
-        """Both are given as shares of the heaviest load."""
+    def set_climate(self, softness: float, temperature: float, prices: Floats, haste: float) -> None:
+        """Softness and temperature are given as shares of the heaviest load.
+
+        A soft maximum alone leaves the blocks that are hard to relieve above the others. So each block has
+        a price, here its logarithm, which moves the share `haste` of the way to the block's slope.
+        """
         loads, slopes, heaviest, total = self.placement.loads, self.slopes, 1, 0.0
         for load in loads:
             heaviest = max(heaviest, load)
         self.softness, self.temperature = softness * heaviest, temperature * heaviest
         for block in range(len(loads)):
-            slopes[block] = math.exp(max((loads[block] - heaviest) / self.softness, -300.0))
+            slopes[block] = math.exp(prices[block] + max((loads[block] - heaviest) / self.softness, -300.0))
             total += slopes[block]
         for block in range(len(loads)):
             slopes[block] *= len(loads) / total
+            prices[block] += haste * (max(math.log(slopes[block]), _LEAST_PRICE) - prices[block])
 
     @kernel
     def sweep(self, graph: Hypergraph, blocks: Ints, first: int, count: int, rng: Rng) -> int:

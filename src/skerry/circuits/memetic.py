@@ -3,7 +3,6 @@
 Clusters never cross a boundary of either parent, so the coarsest level is their superposition.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from skerry.circuits.annealing import Annealer
 from skerry.circuits.coarsening import Clusterer
 from skerry.circuits.hypergraph import Builder, Hypergraph
 from skerry.circuits.space import CircuitSpace
-from skerry.compiled import Floats, IndexRows, Ints, Struct, copy_into, kernel
+from skerry.compiled import Floats, IndexRows, Ints, Struct, copy_into, fill, kernel
 from skerry.engine.coding import Coding
 from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
@@ -31,16 +30,43 @@ KNOBS = {
     "growth": 4.0,
     "cap": 100.0,
     "grain": 4.0,
-    "hot": 0.3,
-    "cold": 0.03,
+    "hot": 0.05,
+    "cold": 0.005,
     "fresh": 3.0,
-    "soft": 2.0,
+    "soft": 10.0,
     "hard": 0.001,
     "span": 4.0,
     "power": 0.5,
     "tail": 0.15,
+    "firm": 2.0,
+    "haste": 15.0,
+    "sspan": 3.0,
+    "spow": 1.0,
+    "tpow": 1.0,
+    "late": 0.003,
+    "topmost": 0.1,
 }
-FIRST, GROWTH, CAP, GRAIN, HOT, COLD, FRESH, SOFT, HARD, SPAN, POWER, TAIL = range(12)
+(
+    FIRST,
+    GROWTH,
+    CAP,
+    GRAIN,
+    HOT,
+    COLD,
+    FRESH,
+    SOFT,
+    HARD,
+    SPAN,
+    POWER,
+    TAIL,
+    FIRM,
+    HASTE,
+    SSPAN,
+    SPOW,
+    TPOW,
+    LATE,
+    TOPMOST,
+) = range(19)
 
 
 class Workshop(Struct, saved=False):
@@ -88,6 +114,8 @@ class MemeticIsland(Island):
     step: int  # the vertices that have been offered a move at this level
     effort: float
     heat: float
+    give: float
+    prices: Floats
     grain: float  # the largest cluster, as a share of the circuit
 
     def __init__(
@@ -109,6 +137,7 @@ class MemeticIsland(Island):
             blocks=np.zeros(graph.vertices, np.int64),
             groups=np.zeros(graph.vertices, np.int64),
             clusters=np.zeros((_LEVELS - 1, graph.vertices), np.int32),
+            prices=np.zeros(k),
             sizes=np.full(_LEVELS, graph.vertices),
         )
 
@@ -148,6 +177,8 @@ class MemeticIsland(Island):
             self.groups[vertex] = 0 if self.orphan else mother[vertex] * self.k + father[vertex]
         self.effort = min(knobs[CAP], knobs[FIRST] + knobs[GROWTH] * self.born)
         self.heat = self.rates.mutation * knobs[SPAN] ** (rng.random() - 0.5)
+        self.give = knobs[SSPAN] ** (rng.random() - 0.5)
+        fill(self.prices, 0.0)
         self.grain = 2.0 ** (2.0 * rng.random() - 1.0) / (knobs[GRAIN] * self.k)
         self.phase, self.depth, self.step = _COARSENING, 0, 0
         shop.built, shop.loaded = 0, False
@@ -179,20 +210,24 @@ class MemeticIsland(Island):
             graph.start[graph.edges] + graph.vertices * self.k
         )
         steps = int(graph.vertices * self.effort * smallness ** knobs[POWER])
-        vertex_share = min(self.k / graph.vertices, 0.1)
-        hot, cold = self.heat * knobs[HOT] * vertex_share, self.heat * knobs[COLD] * vertex_share
+        share = min(self.k / graph.vertices, knobs[TOPMOST])
+        unit = self.heat * 0.03 * (share / 0.03) ** knobs[TPOW]
+        hot, cold = knobs[HOT] * unit, knobs[COLD] * unit
+        unit = self.give * 0.03 * (share / 0.03) ** knobs[SPOW]
+        soft, firm = knobs[SOFT] * unit, knobs[FIRM] * unit
         if self.orphan and self.depth == self.deepest:
             hot *= knobs[FRESH]
         tail = int(knobs[TAIL] * steps) + 3 * graph.vertices if self.depth == 0 else 0
         chunk = min(_CHUNK, graph.vertices)
+        haste = min(0.3, knobs[HASTE] * chunk / steps)
         while self.step < steps + tail and work < _SLICE_WORK:
-            temperature = hot * (cold / hot) ** min(1.0, self.step / steps)
-            softness = knobs[SOFT] * math.sqrt(temperature * vertex_share) + temperature
+            done = min(1.0, self.step / steps)
+            temperature, softness = hot * (cold / hot) ** done, soft * (firm / soft) ** done
             if self.step > steps:
                 late = (self.step - steps) / tail
                 softness *= min(1.0, knobs[HARD] * 0.1 / softness) ** late
-                temperature *= 0.003**late
-            shop.annealer.set_climate(softness, temperature)
+                temperature *= knobs[LATE] ** late
+            shop.annealer.set_climate(softness, temperature, self.prices, haste)
             work += shop.annealer.sweep(graph, self.blocks, self.step % graph.vertices, chunk, self.rng)
             self.step += chunk
         return self.step >= steps + tail
