@@ -17,13 +17,18 @@ _UNSAFE = re.compile(r"[^!-~]|[#=\\]|^\.")
 
 
 def write_blocks(
-    netlist: Netlist, latch_blocks: ArrayLike, output_blocks: ArrayLike, folder: str | os.PathLike[str]
+    netlist: Netlist,
+    latch_blocks: ArrayLike,
+    output_blocks: ArrayLike,
+    folder: str | os.PathLike[str],
+    k: int = 1,
 ) -> list[Path]:
     """Write block_0.blif, block_1.blif and so on, or rcp_output.txt for RepCut's graph. Return the paths.
 
     A latch that other blocks read is an output of its owner and an input of each reader, under one name.
+    Give `k` if the last blocks may be empty.
     """
-    blocks = split(netlist, latch_blocks, output_blocks)
+    blocks = split(netlist, latch_blocks, output_blocks, k)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     if netlist.graph_ids is not None:

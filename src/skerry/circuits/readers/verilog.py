@@ -1,5 +1,6 @@
 """Verilog, which Yosys synthesises to AIGER in a process of its own, as it exits on an error."""
 
+import contextlib
 import importlib.util
 import json
 import re
@@ -13,10 +14,12 @@ from skerry.circuits.readers.source import Source
 from skerry.errors import InputError, import_extra
 
 _SCRIPT = Path(__file__).with_name("yosys_script.py")
-_LINKED_NAME = "skerry-source.v"
+_AIGER = "skerry.aig"
 _TWO_DRIVERS = re.compile(r"Warning: multiple conflicting drivers for (.*):")
 _CONSTANT_DRIVER = re.compile(r"Warning: Drivers conflicting with a constant.*\n(?:.*\n)?")
 _LOOP = re.compile(r"Warning: found logic loop.*\n((?:[ \t].*\n)*)")
+_CELL_TYPE = re.compile(r"cell \S+ \((\S+)\)")
+_RING_CELLS = {"$not", "$logic_not", "$pos", "$_BUF_"}
 
 
 def synthesise(files: Sequence[Path], top: str | None = None) -> bytes:
@@ -24,12 +27,10 @@ def synthesise(files: Sequence[Path], top: str | None = None) -> bytes:
     if importlib.util.find_spec("pyosys") is None:
         import_extra("pyosys", "verilog")
     with tempfile.TemporaryDirectory(prefix="skerry-") as scratch:
-        copies = [_stage(file, Path(scratch, str(index))) for index, file in enumerate(files)]
-        aiger = Path(scratch, "design.aig")
-        job = {"files": list(map(str, copies)), "top": top, "aiger": str(aiger)}
+        stems = _stage(files, Path(scratch))
         yosys = subprocess.run(
             [sys.executable, "-P", _SCRIPT],
-            input=json.dumps(job),
+            input=json.dumps({"folder": scratch, "stems": stems, "top": top, "aiger": _AIGER}),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
@@ -37,30 +38,34 @@ def synthesise(files: Sequence[Path], top: str | None = None) -> bytes:
         )
         cause = _fault(yosys.stdout, yosys.returncode)
         if cause is None:
-            return aiger.read_bytes()
-    for file, copy in zip(files, copies):
-        cause = cause.replace(str(copy), str(file))
-        for folder in (f"{copy.parent}.folder", str(copy.parent)):
-            cause = cause.replace(folder, str(file.parent))
+            return Path(scratch, _AIGER).read_bytes()
+
+    def original(staged: re.Match[str]) -> str:
+        file = dict(zip(stems, files)).get(staged[1])
+        return staged[0] if file is None else f"{file}" if staged[2] else f"{file.parent}/"
+
+    cause = re.sub(r"(skerry-\d+)(?:(/?\.v\b)|/)", original, cause)
     if place := re.match(r"(.+?):([1-9]\d*): (.*)", cause, re.DOTALL):
         raise InputError(f"{place[1]}, line {place[2]}: {place[3]}")
     raise InputError(f"{', '.join(map(str, files))}: {cause}")
 
 
-def _stage(file: Path, folder: Path) -> Path:
-    """Copy the file under a name of ours, as Yosys gives meaning to quotes, wildcards and dashes in names.
+def _stage(files: Sequence[Path], scratch: Path) -> list[str]:
+    """Copy each file to STEM.v, as Yosys gives meaning to quotes, wildcards and dashes in names.
 
-    Links to its neighbours let `include and $readmemh find what they would beside the original.
+    The names are the same in every run, as they become part of the names and the order of nets. Links let
+    `include and $readmemh find what lies beside the original, or in the current folder.
     """
-    text = "\n".join(Source.load(file).lines())
-    folder.mkdir()
-    home = file.absolute().parent
-    Path(f"{folder}.folder").symlink_to(home)
-    for neighbour in home.iterdir():
-        if neighbour.name != _LINKED_NAME:
-            (folder / neighbour.name).symlink_to(neighbour)
-    (folder / _LINKED_NAME).write_text(text, encoding="utf-8")
-    return folder / _LINKED_NAME
+    stems = [f"skerry-{index}" for index in range(len(files))]
+    for file, stem in zip(files, stems):
+        lines = [f'`line 1 "{stem}/.v" 0', *Source.load(file).lines()]
+        (scratch / f"{stem}.v").write_text("\n".join(lines), encoding="utf-8")
+        (scratch / stem).symlink_to(file.absolute().parent)
+    (scratch / _AIGER).touch()
+    for entry in Path.cwd().iterdir():
+        with contextlib.suppress(FileExistsError):
+            (scratch / entry.name).symlink_to(entry)
+    return stems
 
 
 def _fault(log: str, status: int) -> str | None:
@@ -69,14 +74,16 @@ def _fault(log: str, status: int) -> str | None:
         return f"net {_plain(drivers[1])} has two drivers"
     if constant := _CONSTANT_DRIVER.search(log):
         return f"a net has two drivers, one of them a constant: {_plain(constant[0].partition(':')[2])}"
+    # Most loops between words, or through a constant, are gone after synthesis. So are rings of inverters,
+    # but those are real.
+    loops = _LOOP.findall(log)
+    if "problems in 'check -assert'" not in log:
+        loops = [loop for loop in loops if set(_CELL_TYPE.findall(loop)) <= _RING_CELLS]
+    if loops:
+        wires = dict.fromkeys(map(_plain, re.findall(r"wire (\\\S+(?: \[\d+\])?)", "".join(loops))))
+        return f"combinational loop through {', '.join(list(wires)[:8]) or 'unnamed nets'}"
     if status == 0:
         return None
-    if loops := _LOOP.findall(log):
-        # The first report has the designer's names, which synthesis may remove.
-        wires = re.findall(r"wire (\\\S+(?: \[\d+\])?)", "".join(loops))
-        return (
-            f"combinational loop through {', '.join(list(dict.fromkeys(map(_plain, wires)))[:8]) or 'gates'}"
-        )
     if error := re.search(r"^(.*)ERROR: (.*)", log, re.MULTILINE):
         return error[1] + error[2]
     return f"Yosys stopped with status {status}: {log[-300:].strip()}"

@@ -4,6 +4,7 @@ The top module is marked through Yosys's objects, so that its name is never part
 """
 
 import json
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,8 @@ from typing import Any
 _PASSES = (
     "hierarchy -check",
     "proc",
-    "check",
+    # On a copy with a buffer for each assignment, the check reports faults by the designer's names.
+    *("design -push-copy", "insbuf", "flatten", "check", "design -pop"),
     "chformal -remove",
     "delete t:$print",
     "synth -flatten -noabc",
@@ -50,16 +52,17 @@ def _listed(names: list[str]) -> str:
     return f"there are {', '.join(names[:12])}{' and more' if len(names) > 12 else ''}"
 
 
-def _synthesise(files: list[str], top: str | None, aiger: str) -> None:
+def _synthesise(folder: str, stems: list[str], top: str | None, aiger: str) -> None:
     from pyosys import libyosys as yosys
 
+    os.chdir(folder)
     design = yosys.Design()
 
     def call(*words: str) -> None:
         yosys.Pass.call(design, yosys.StringVector(words))
 
-    for file in files:
-        call("read_verilog", "-sv", "-DSYNTHESIS", "-I", f"{file.rpartition('/')[0]}.folder", file)
+    for stem in stems:
+        call("read_verilog", "-sv", "-DSYNTHESIS", "-I", stem, f"{stem}.v")
     _mark_top(yosys, design, top)
     for command in _PASSES:
         call(*command.split())

@@ -1,0 +1,86 @@
+"""What `simulate` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.circuits.netlist import Netlist
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Simulation:
+    """A run in which the blocks agreed with the whole circuit in every cycle. Arrays are by block.
+
+    Times of one cycle are medians, in nanoseconds. Costs are in gate evaluations.
+    """
+
+    netlist: Netlist
+    cycles: int
+    threads: int
+    seed: int
+    comm_cost: float
+    loads: np.ndarray  # gates and latches
+    transfers: np.ndarray  # latch values sent and received in a cycle
+    load_ns: np.ndarray
+    exchange_ns: np.ndarray
+    whole_load: int  # of the circuit as one block
+    whole_ns: float
+    seconds: float  # on the wall clock, for all cycles of the blocks
+    whole_seconds: float
+    outputs: np.ndarray | None  # by cycle and output, if a stimulus was given
+
+    @property
+    def gate_ns(self) -> float:
+        """The time of one unit of load, over all blocks."""
+        return _ratio(self.load_ns.sum(), self.loads.sum())
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.loads + self.comm_cost * self.transfers
+
+    @property
+    def measured(self) -> np.ndarray:
+        return (self.load_ns + self.exchange_ns) * _ratio(1, self.gate_ns)
+
+    @property
+    def measured_comm_cost(self) -> float:
+        """What one side paid for one latch value. NaN if none crosses blocks."""
+        return _ratio(_ratio(self.exchange_ns.sum(), self.transfers.sum()), self.gate_ns)
+
+    @property
+    def model_error(self) -> float:
+        """The differences between measured and predicted costs, as a share of the predicted."""
+        return _ratio(np.abs(self.measured - self.predicted).sum(), self.predicted.sum())
+
+    @property
+    def predicted_speedup(self) -> float:
+        return _ratio(self.whole_load, self.predicted.max())
+
+    @property
+    def block_speedup(self) -> float:
+        """The whole circuit's time over the slowest block's: a core for each block, and no waiting."""
+        return _ratio(self.whole_ns, (self.load_ns + self.exchange_ns).max())
+
+    @property
+    def wall_speedup(self) -> float:
+        """What the threads gained here, waiting included."""
+        return _ratio(self.whole_seconds, self.seconds)
+
+    def figures(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        names = (
+            *("cycles", "threads", "seed", "comm_cost", "loads", "transfers", "predicted", "measured"),
+            *("load_ns", "exchange_ns", "gate_ns", "whole_ns", "measured_comm_cost", "model_error"),
+            *("predicted_speedup", "block_speedup", "wall_speedup", "seconds", "whole_seconds"),
+        )
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        return (
+            f"<Simulation of {self.netlist.source}: {len(self.loads)} blocks, {self.cycles:,} cycles agree>"
+        )
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom else float("nan")

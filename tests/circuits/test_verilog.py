@@ -1,0 +1,138 @@
+import gzip
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from skerry.circuits import read_netlist
+from skerry.circuits.readers import synthesise
+from skerry.circuits.simulation import simulate
+from skerry.errors import InputError
+
+pytest.importorskip("pyosys")
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+INVERTER = "module inverter(input a, output y); assign y = ~a; endmodule\n"
+FILTER_BENCH = """
+module bench;
+  reg clock = 0;
+  reg [18:0] rows [0:299];
+  reg [18:0] row;
+  wire [15:0] filtered, peak, checksum;
+  integer cycle;
+  filter circuit(clock, row[18], row[17:14], row[13:8], row[7:0], filtered, peak, checksum);
+  initial begin
+    $readmemb("rows.txt", rows);
+    for (cycle = 0; cycle < 300; cycle = cycle + 1) begin
+      row = rows[cycle];
+      #1 $display("%b%b%b", filtered, peak, checksum);
+      clock = 1;
+      #1 clock = 0;
+    end
+  end
+endmodule
+"""
+
+
+def bits(**widths):
+    return [f"{name}[{bit}]" for name, width in widths.items() for bit in reversed(range(width))]
+
+
+def outputs_of(netlist, stimulus):
+    one_block = {"latches": [0] * len(netlist.latch_names), "outputs": [0] * len(netlist.output_names)}
+    return simulate(netlist, one_block, stimulus=stimulus).outputs.tolist()
+
+
+@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+def test_partitioned_blocks_agree_with_icarus_on_the_source(tmp_path):
+    rng = np.random.default_rng(1)
+    rows = (rng.random((300, 19)) < [0.05] + [0.2] * 4 + [0.5] * 14).astype(int)
+    np.savetxt(tmp_path / "rows.txt", rows, "%d", delimiter="")
+    (tmp_path / "bench.v").write_text(FILTER_BENCH)
+    subprocess.run(["iverilog", "-o", "bench", "bench.v", EXAMPLES / "filter.v"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(["vvp", "bench"], cwd=tmp_path, text=True).split()
+
+    netlist = read_netlist(EXAMPLES / "filter.v")
+    columns = dict(zip(["clear", *bits(load=4, coefficient=6, sample=8)], rows.T), clock=np.zeros(300))
+    stimulus = np.transpose([columns[netlist.name(node)] for node in netlist.input_nodes])
+    blocks = {"latches": rng.integers(5, size=len(netlist.latch_names)), "outputs": rng.integers(5, size=48)}
+    outputs = simulate(netlist, blocks, stimulus=stimulus).outputs
+    order = [netlist.output_names.index(name) for name in bits(filtered=16, peak=16, checksum=16)]
+    assert ["".join(map(str, row)) for row in outputs[:, order]] == printed
+    assert len(set(printed)) == 300
+
+
+def test_several_files_with_odd_names_includes_and_memory_images(tmp_path):
+    folder = tmp_path / 'my "rtl"; log x'
+    folder.mkdir()
+    (tmp_path / "width.vh").write_text("`define WIDTH 2\n")
+    (tmp_path / "table.hex").write_text("1\n2\n")
+    (folder / "-a*; write_json b.v").write_bytes(
+        b'\xef\xbb\xbf`include "../width.vh"\r\n'
+        b"module \\top;x (input a, output [`WIDTH-1:0] y); wire n; inverter i(a, n);\r\n"
+        b'reg [1:0] rom [0:1]; initial $readmemh("../table.hex", rom); assign y = rom[n]; endmodule\r\n'
+    )
+    (folder / "[i].sv.gz").write_bytes(gzip.compress(INVERTER.encode()))
+    netlist = read_netlist([folder / "-a*; write_json b.v", folder / "[i].sv.gz"], top="top;x")
+    assert netlist.output_names == ["y[0]", "y[1]"]
+    assert outputs_of(netlist, [[0], [1]]) == [[0, 1], [1, 0]]
+
+
+def test_names_do_not_depend_on_the_run_or_the_files_place(tmp_path, monkeypatch):
+    text = """`include "parts/inverter.vh"
+    module m(input c, a, output reg y); function f(input x); f = ~x; endfunction
+    wire n; inverter i(a, n); always @(posedge c) y <= f(y) & n; endmodule"""
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/inverter.vh").write_text(INVERTER)
+    files = [tmp_path / "a.v", tmp_path / "parts/b.v"]
+    for file in files:
+        file.write_text(text)
+    monkeypatch.chdir(tmp_path)
+    assert synthesise(files[:1]) == synthesise(files[1:])
+
+
+def test_top_is_a_name_and_never_a_command(tmp_path):
+    (tmp_path / "i.v").write_text(INVERTER)
+    with pytest.raises(InputError, match=r"there is no module .*; there are inverter"):
+        read_netlist(tmp_path / "i.v", top=f"inverter; write_json {tmp_path}/written")
+    assert not (tmp_path / "written").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("module m(input a, output y);\nassign y = ;\nendmodule", r"design\.v, line 2: syntax error"),
+        (INVERTER + "module m(input a, output y); assign y = a; endmodule", "--top; there are inverter, m"),
+        ("module m(input a, output y); gone g(a, y); endmodule", "gone"),
+        (INVERTER + "module m(output y); inverter i(y, y); endmodule", "combinational loop through .*y"),
+        (
+            "module m(input a, b, output y); assign y = ~a; assign y = a & b; endmodule",
+            "net m.y has two drivers",
+        ),
+        (
+            "module m(input a, b, output y); wire w = y ^ b; assign y = w & a; endmodule",
+            "loop through .*[wy]",
+        ),
+    ],
+)
+def test_errors(tmp_path, text, message):
+    (tmp_path / "design.v").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_netlist(tmp_path / "design.v")
+
+
+def test_a_loop_between_words_is_none_between_bits(tmp_path):
+    text = "module m(input [1:0] a, output [3:0] y); assign y[1:0] = a, y[3:2] = y[1:0] * a; endmodule"
+    (tmp_path / "design.v").write_text(text)
+    assert outputs_of(read_netlist(tmp_path / "design.v"), [[1, 1]]) == [[1, 1, 1, 0]]
+
+
+def test_the_example_partitions_simulates_and_reports(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(EXAMPLES / "partition_filter.py"))
+    assert example["result"].speedup > 2
+    assert "match the whole circuit in all 2000 cycles" in capsys.readouterr().out
+    assert "filter.v" in (tmp_path / "filter.html").read_text()
