@@ -69,7 +69,7 @@ class Gates(Struct, saved=False):
 @kernel(inline=True)
 def _look_up(width: int, tables: Ints, pins: Indices, values: Bytes, results: Bytes) -> None:
     for gate in range(len(tables)):
-        row = 0
+        row = np.int64(0)
         for pin in range(width):
             # Unsigned indices spare the test for negative ones.
             row += np.int64(values[np.uint32(pins[np.uint64(gate * width + pin)])]) << pin
