@@ -18,7 +18,7 @@ lint: .venv/ready
 define environment
 	$(PYTHON) -m venv $(1)
 	$(1)/bin/python -m pip install --quiet uv
-	$(1)/bin/uv pip install --quiet --python $(1)/bin/python --editable '.[$(2)]'
+	$(1)/bin/uv pip install --quiet --compile-bytecode --python $(1)/bin/python --editable '.[$(2)]'
 	touch $(1)/ready
 endef
 

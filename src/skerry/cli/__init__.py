@@ -5,6 +5,7 @@ Each command's module has `add_arguments(parser)` and `run(arguments)`, and impo
 """
 
 import argparse
+import gc
 import importlib
 import re
 import sys
@@ -39,7 +40,9 @@ def _parser(wanted: str | None) -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
     arguments = _parser(argv[0] if argv else None).parse_args(argv)
     try:
         return arguments.run(arguments) or 0

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.extending import overload
 
 from skerry.compiled.cache import KernelCache
+from skerry.compiled.linking import Callee, call_template
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,7 +26,7 @@ def kernel(
 
     Called from Python, it releases the GIL and is cached on disk. Called from a kernel, it becomes part
     of that kernel. It checks no bounds, and division by zero gives what it does in NumPy.
-    Numba mistypes `:=` in a `while` condition, so avoid that.
+    Numba mistypes `:=` in a `while` condition, so avoid that. Only the outermost kernel can print.
 
     allocates: it makes or returns arrays. Other kernels count no references, which makes them faster.
     reorder:   sums may be reordered and fused, so that they vectorise. NaN and infinity still work.
@@ -52,13 +52,14 @@ def kernel(
     def call(*args: Any, **kwargs: Any) -> Any:
         return dispatcher()(*args, **kwargs)
 
-    call.__dict__.update(dispatcher=dispatcher, options=options)
-    overload(call, jit_options=options, strict=False)(lambda *args, **kwargs: function)
+    callee = Callee(function, options)
+    numba_type = numba.types.Function(call_template(callee, callee.signature))
+    vars(call).update(dispatcher=dispatcher, callee=callee, _numba_type_=numba_type)
     return call
 
 
 def is_kernel(function: object) -> bool:
-    return hasattr(function, "dispatcher") and hasattr(function, "options")
+    return isinstance(getattr(function, "callee", None), Callee)
 
 
 def native_address(dispatcher: Any, arguments: tuple[Any, ...]) -> tuple[int, Any]:

@@ -12,9 +12,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numba import types
 from numba.core.imputils import lower_builtin, lower_cast, lower_getattr_generic, lower_setattr_generic
+from numba.core.registry import cpu_target
 from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, signature
-from numba.extending import NativeValue, models, overload_method, register_model, unbox
+from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
+from numba.extending import NativeValue, models, register_model, unbox
 
 from skerry.compiled.fields import (
     ArrayField,
@@ -28,6 +29,7 @@ from skerry.compiled.fields import (
     make_field,
 )
 from skerry.compiled.kernels import Function, is_kernel, kernel
+from skerry.compiled.linking import call_template
 
 _PADDING = 8  # words on each side, so that two threads' structs never share a cache line
 _SCALAR_CODES = [np.dtype(scalar).char for scalar in (np.int64, np.uint64, np.float64, np.bool_)]
@@ -38,12 +40,19 @@ class StructType(types.Type):
         self.struct = struct
         super().__init__(f"{struct.__module__}.{struct.__qualname__}")
 
+    @property
+    def key(self) -> Any:
+        return self.struct
+
     def can_convert_to(self, context: Any, other: Any) -> Any:
         is_base = isinstance(other, StructType) and issubclass(self.struct, other.struct)
         return Conversion.safe if is_base else None
 
     def __reduce__(self) -> Any:
         return getattr, (self.struct, "_numba_type_")
+
+
+register_model(StructType)(models.OpaqueModel)
 
 
 def virtual(method: Function) -> Function:
@@ -70,10 +79,7 @@ class Struct:
 
     def __init_subclass__(cls, saved: bool | None = None) -> None:
         cls._saved = cls._saved if saved is None else saved
-        # A type of its own for each class, as Numba finds methods by the type's class.
-        type_class = type(f"{cls.__name__}Type", (StructType,), {})
-        register_model(type_class)(models.OpaqueModel)
-        cls._numba_type_ = type_class(cls)
+        cls._numba_type_ = StructType(cls)
         cls._fields = dict(cls._fields)
         for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
             if name in cls._fields:
@@ -82,10 +88,6 @@ class Struct:
         for name, method in vars(cls).copy().items():
             if getattr(method, "is_virtual", False):
                 cls._add(VirtualField(name, cls._size, _signature(cls, method)))
-        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
-        for name, member in members.items():
-            if is_kernel(member) and name not in cls._fields:
-                _register_method(type_class, name, member)
 
     @classmethod
     def _add(cls, field: Field) -> Field:
@@ -128,31 +130,28 @@ def _signature(struct: type[Struct], method: Any) -> Any:
     return returned(struct._numba_type_, *map(compiled_type, annotations.values()))
 
 
-def _register_method(type_class: type, name: str, method: Any) -> None:
-    register = overload_method(type_class, name, jit_options=method.options, strict=False)
-    register(functools.wraps(method.__wrapped__)(lambda *args, **kwargs: method.__wrapped__))
-
-
 @functools.cache
-def _call_template(field: FunctionField, struct_type: StructType) -> type:
-    class Call(AbstractTemplate):
-        key = field
-
-        def generic(self, args: Any, kwargs: Any) -> Any:
-            call = signature(field.type.return_type, *field.given_types, recvr=struct_type)
-            return self.context.resolve_overload(field, [call], args, kwargs)
-
-    return Call
+def _method_type(struct_type: StructType, name: str) -> Any:
+    struct = struct_type.struct
+    if isinstance(field := struct._fields.get(name), FunctionField):
+        call = signature(field.type.return_type, *field.given_types, recvr=struct_type)
+        select = functools.partial(cpu_target.typing_context.resolve_overload, field, [call])
+        return types.BoundFunction(call_template(field, select), struct_type)
+    callee = getattr(struct, name).callee
+    template = call_template(
+        callee, lambda args, kwargs: callee.signature((struct_type, *args), kwargs).as_method()
+    )
+    return types.BoundFunction(template, struct_type)
 
 
 @infer_getattr
-class _FieldTypes(AttributeTemplate):
+class _Members(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct_type: Any, name: str) -> Any:
         field = struct_type.struct._fields.get(name)
-        if isinstance(field, FunctionField):
-            return types.BoundFunction(_call_template(field, struct_type), struct_type)
+        if isinstance(field, FunctionField) or is_kernel(getattr(struct_type.struct, name, None)):
+            return _method_type(struct_type, name)
         return None if field is None else field.type
 
 
