@@ -1,16 +1,18 @@
 """The user's objective, in the form that a back end calls."""
 
-import functools
+import sys
+import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from numbers import Real
+from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from skerry.backends.inline import HostObjective
+from skerry.backends.host import HostObjective
 from skerry.benchmarks import Benchmark
 from skerry.compiled import Floats, Ints, as_floats, copy_into, kernel
 from skerry.compiled.kernels import native_address
@@ -18,7 +20,11 @@ from skerry.constraints import ConstraintSet
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import InputError
-from skerry.runner import CompiledObjective
+from skerry.options import CompiledObjective, RunOptions
+from skerry.programs import Launcher, Program
+
+_REPLAY_SECONDS = 2.0
+_AS_NUMBA: dict[str, Any] = {"divide": "raise", "invalid": "raise"}
 
 
 class RealFunction(Evaluator):
@@ -41,7 +47,7 @@ class IntegerFunction(Evaluator):
         return self.function(self.scratch)
 
 
-def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> CompiledObjective:
+def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Evaluator]:
     point_type = numba.from_dtype(np.dtype(space.dtype))[::1]
     fits = (
         not args and (fun._can_compile or (point_type,) in fun.overloads) and fun.py_func.__defaults__ is None
@@ -49,84 +55,70 @@ def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> CompiledObjective
     if not fits or native_address(fun, (point_type,))[1] != numba.float64:
         fun = _adapt(fun, args)
     evaluator = RealFunction if space.dtype == np.float64 else IntegerFunction
-    return CompiledObjective(lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64)))
+    return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
 
 
 def _adapt(fun: Any, args: tuple[Any, ...]) -> Any:
     return numba.njit(lambda point: np.float64(fun(point, *args)))
 
 
-@dataclass(frozen=True)
-class PythonObjective:
-    fun: Callable[..., Any]
-    args: tuple[Any, ...]
-    space: Space
-    whole_batches: bool
-    constraints: ConstraintSet
+def show_python_line(error: Exception, fun: Any, args: tuple[Any, ...]) -> None:
+    """Compiled code leaves no traceback, so the function is tried on the same candidate as plain Python."""
+    if not is_jitted(fun) or not isinstance(candidate := vars(error).get("candidate"), np.ndarray):
+        return
+    deadline = time.perf_counter() + _REPLAY_SECONDS
+    code = fun.py_func.__code__
 
-    @property
-    def dtype(self) -> type:
-        return self.space.dtype
+    def watch(*_: Any) -> Any:
+        if time.perf_counter() > deadline:
+            raise SystemExit
+        return watch
 
-    @functools.cached_property
-    def _call(self) -> Callable[[np.ndarray], Any]:
-        fun, args, space = self.fun, self.args, self.space
-        if type(space).solution is not Space.solution:
-            convert = space.solutions if self.whole_batches else space.solution
-            return lambda point: fun(convert(point), *args)
-        return (lambda point: fun(point, *args)) if args else fun
-
-    def evaluate(self, points: np.ndarray, costs: list[float], residuals: np.ndarray) -> None:
-        # The function gets a fresh copy, so it may change or keep its argument.
-        before = len(costs)
+    def replay() -> None:
+        sys.settrace(watch)
         try:
-            if self.whole_batches:
-                values = self._batch_costs(points)
-                self.constraints.fill_rows(points, residuals)
-                costs.extend(values)
-            elif self.constraints:
-                for point, row in zip(points, residuals):
-                    self.constraints.fill(point, row)
-                    costs.append(_to_cost(self._call(point.copy())))
-            else:
-                for value in map(self._call, points.copy()):
-                    costs.append(value if isinstance(value, float) else _to_cost(value))
-                if len(costs) - before < len(points):
-                    raise RuntimeError("the objective raised StopIteration")
-        except Exception as error:
-            failed = self.space.solutions if self.whole_batches else self.space.solution
-            vars(error)["candidate"] = failed(
-                (points if self.whole_batches else points[len(costs) - before]).copy()
-            )
-            raise
+            # Numba raises where NumPy's numbers only warn.
+            with np.errstate(all="ignore", **_AS_NUMBA if isinstance(error, ZeroDivisionError) else {}):
+                fun.py_func(candidate.copy(), *args)
+        except (type(error), FloatingPointError) as again:
+            tracebacks.append(again.__traceback__ and again.__traceback__.tb_next)
+        except (Exception, SystemExit):
+            pass
 
-    def _batch_costs(self, points: np.ndarray) -> list[float]:
-        values = np.asarray(self._call(points.copy()))
-        if values.shape != (len(points),) or values.dtype.kind not in "fiub":
-            raise InputError(
-                f"with batch=True the objective must return one number for each of its {len(points)} rows, "
-                f"but it returned shape {values.shape} of {values.dtype}"
-            )
-        return values.tolist()
-
-
-def _to_cost(value: Any) -> float:
-    if isinstance(value, Real):
-        return float(value)
-    array = np.asarray(value)
-    if array.size != 1 or array.dtype.kind not in "fiub":
-        raise InputError(f"the objective must return one real number, not {value!r}")
-    return float(array.item())
+    tracebacks: list[Any] = []
+    thread = threading.Thread(target=replay, daemon=True)
+    thread.start()
+    thread.join(_REPLAY_SECONDS)
+    if tracebacks:
+        error.__traceback__ = tracebacks[0]
+    else:
+        error.add_note(
+            f'It was raised in {code.co_name}, file "{code.co_filename}", line {code.co_firstlineno} on.'
+        )
 
 
 def make_objective(
-    fun: Callable[..., Any], space: Space, args: tuple[Any, ...], batch: bool, constraints: ConstraintSet
+    fun: Callable[..., Any],
+    space: Space,
+    args: tuple[Any, ...],
+    batch: bool,
+    constraints: ConstraintSet,
+    options: RunOptions = RunOptions(),  # noqa: B008
 ) -> CompiledObjective | HostObjective:
     if not callable(fun):
         raise InputError(f"the objective must be a function, not {fun!r}")
-    if not constraints and type(space).solution is Space.solution:
+    is_plain = type(space).solution is Space.solution
+    convert = None if is_plain else space.solutions if batch else space.solution
+    host = HostObjective(fun, args, space.dtype, convert, batch, constraints or None)
+    if isinstance(fun, Program):
+        if batch or args:
+            raise InputError("a program takes one candidate at a time, and no args")
+        fun.check_variables(space.solution(space.example()))
+        return replace(host, fun=Launcher(fun, options.timeout), measures=len(fun.limits), external=True)
+    needs_python = options.on_failure != "stop" or options.timeout or isinstance(options.workers, Executor)
+    if is_plain and not constraints and not needs_python:
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
-            return CompiledObjective(lambda: fun.evaluator(space.dimension))
+            return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, pointwise=True)
         if is_jitted(fun) and not batch:
-            return _compile(fun, space, args)
-    return PythonObjective(fun, args, space, batch, constraints)
+            return CompiledObjective(_compile(fun, space, args), host.identity, pointwise=True)
+    return host

@@ -1,25 +1,33 @@
 """The front door for any function."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skerry.backends.host import HostObjective
 from skerry.constraints import EQUALITY_TOLERANCE, ConstraintSet
 from skerry.engine.coding import Space
+from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Method, Problem
 from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
-from skerry.objectives import make_objective
+from skerry.objectives import make_objective, show_python_line
+from skerry.options import check_communicator
 from skerry.results import Result
 from skerry.runner import RunOptions, Snapshot, run
 from skerry.spaces.box import Box
+from skerry.spaces.named import Named
+from skerry.team import together
 
 
 def as_space(space: Any, integrality: ArrayLike | None = None) -> Space:
+    if isinstance(space, Mapping):
+        space = Named(space)
     if isinstance(space, Space):
         if integrality is not None:
             raise InputError("integrality goes with plain bounds; a skerry space says itself what is whole")
@@ -34,6 +42,23 @@ def as_space(space: Any, integrality: ArrayLike | None = None) -> Space:
     if pairs.ndim != 2 or pairs.shape[1] != 2:
         raise InputError("the bounds must be a (low, high) pair for each variable, such as [(0, 1), (-5, 5)]")
     return Box(pairs[:, 0], pairs[:, 1], integer=False if integrality is None else integrality)
+
+
+def pose(
+    space: Any,
+    x0: Any,
+    max_evals: int | None,
+    constraints: Any,
+    equality_tolerance: float,
+    integrality: ArrayLike | None,
+) -> tuple[Problem, ConstraintSet]:
+    """Check the arguments of `minimize` that say what is searched."""
+    space = as_space(space, integrality)
+    start = None if x0 is None else space.point(x0)
+    tolerance = check_number("equality_tolerance", equality_tolerance, 0)
+    constraint_set = ConstraintSet(constraints, space, start, tolerance)
+    max_evals = None if max_evals is None else check_count("max_evals", max_evals)
+    return Problem(space, max_evals, start, constraint_set.compiled()), constraint_set
 
 
 def minimize(
@@ -56,6 +81,8 @@ def minimize(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
     comm: Any = None,
+    on_failure: Literal["stop", "continue"] = "stop",
+    timeout: float | None = None,
 ) -> Result:
     """Find the solution in `space` for which `fun` is least.
 
@@ -67,7 +94,7 @@ def minimize(
     ----------
     fun
         Called as `fun(x, *args)`, and returns a number. NaN ranks worst. A `numba.njit` function runs
-        inside the compiled loop, on all cores. It may change or keep `x`.
+        inside the compiled loop, on all cores. It may change or keep `x`. A `Program` is a command.
     space
         A `(low, high)` pair for each variable, SciPy's `Bounds`, a dictionary of `Real`, `Integer` and
         `Choice` variables, or a `Box`, `Bits`, `Permutation` or `Partition`.
@@ -93,31 +120,47 @@ def minimize(
     callback
         Receives a `Snapshot` after each epoch, and stops the run by returning True.
     checkpoint
-        A file that the run is saved to, and resumed from if it exists.
+        A file that the run is saved to, and resumed from if it exists; or a `Checkpoint`, for its settings.
     progress
         Whether to show a bar. By default it shows on a terminal and in a notebook.
     comm
-        An MPI communicator, over whose ranks the islands are spread.
+        An MPI communicator, over whose ranks the islands are spread. All ranks make the same call.
+    on_failure
+        With "continue", an exception, a time-out or a dead worker ranks worst and counts in `failures`.
+    timeout
+        The most seconds that one evaluation may take.
 
     An exception from `fun`, and Ctrl-C, reach the caller with the best so far as the exception's `result`.
     """
-    space = as_space(space, integrality)
-    method = resolve(method)
-    options = RunOptions(
-        max_time=max_time,
-        target=target,
-        rng=rng,
-        workers=workers,
-        callback=callback,
-        progress=progress,
-        checkpoint=checkpoint,
-        comm=comm,
+    with together(check_communicator(comm)):
+        method = resolve(method)
+        options = RunOptions(
+            max_time=max_time,
+            target=target,
+            rng=rng,
+            workers=workers,
+            callback=callback,
+            progress=progress,
+            checkpoint=checkpoint,
+            comm=comm,
+            on_failure=on_failure,
+            timeout=timeout,
+        )
+        problem, constraint_set = pose(space, x0, max_evals, constraints, equality_tolerance, integrality)
+        args = args if isinstance(args, tuple) else (args,)
+        objective = make_objective(fun, problem.space, args, batch, constraint_set, options)
+        if isinstance(objective, HostObjective) and objective.measures:
+            problem = replace(
+                problem, constraints=_with_inequalities(problem.constraints, objective.measures)
+            )
+        try:
+            return run(problem, method, objective, options)
+        except Exception as error:
+            show_python_line(error, fun, args)
+            raise
+
+
+def _with_inequalities(constraints: Constraints, count: int) -> Constraints:
+    return Constraints(
+        equality=np.pad(constraints.equality, (0, count)), tolerance=np.pad(constraints.tolerance, (0, count))
     )
-    start = None if x0 is None else space.point(x0)
-    tolerance = check_number("equality_tolerance", equality_tolerance, 0)
-    constraint_set = ConstraintSet(constraints, space, start, tolerance)
-    max_evals = None if max_evals is None else check_count("max_evals", max_evals)
-    objective = make_objective(
-        fun, space, args if isinstance(args, tuple) else (args,), batch, constraint_set
-    )
-    return run(Problem(space, max_evals, start, constraint_set.compiled()), method, objective, options)

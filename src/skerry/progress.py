@@ -4,9 +4,6 @@ import sys
 import time
 from typing import Any
 
-from skerry.engine.archipelago import Archipelago
-from skerry.results import best_station
-
 _QUIET_SECONDS = 0.5  # a shorter run shows no bar
 
 
@@ -21,18 +18,16 @@ class ProgressBar:
         self._max_evals, self._max_time = max_evals, max_time
         self._bar: Any = None
 
-    def update(self, archipelago: Archipelago) -> None:
+    def update(self, nfev: int, cost: float) -> None:
         seconds = time.perf_counter() - self._started
         if not self._show or seconds < self._quiet_seconds:
             return
-        nfev = sum(station.evaluations for station in archipelago.stations)
         if self._bar is None:
             from tqdm import tqdm
 
             layout = "{percentage:3.0f}%|{bar}| " if self._max_evals or self._max_time else ""
             self._bar = tqdm(total=1.0, bar_format=layout + "{elapsed}{postfix}", leave=False, miniters=0)
-        leader = best_station(archipelago)
-        best = f", best {leader.best.costs[0]:.8g}" if leader else ""
+        best = f", best {cost:.8g}" if cost < float("inf") else ""
         self._bar.set_postfix_str(f"{nfev:,} evaluations{best}", refresh=False)
         share = max(nfev / (self._max_evals or float("inf")), seconds / (self._max_time or float("inf")))
         self._bar.update(min(1.0, share) - self._bar.n)

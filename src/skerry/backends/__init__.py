@@ -4,10 +4,13 @@ from typing import Protocol
 
 
 class Backend(Protocol):
-    def run(self, seconds: float) -> bool:
-        """Work for about this long, or until halted. Return whether every island is DONE.
+    def run(self, seconds: float, horizon: int) -> bool:
+        """Work for about this long, up to the epoch `horizon`. Return whether all islands are DONE.
 
-        No kernel is running when this returns or raises, and a later call carries on from there.
+        Work may go on in the background, and a later call carries on from there, even after an exception.
         """
+
+    def rest(self) -> None:
+        """Hold the islands still until the next `run`, so that their state can be read."""
 
     def close(self) -> None: ...

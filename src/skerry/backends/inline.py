@@ -1,42 +1,56 @@
 """Python objectives, called on the calling thread."""
 
+import functools
 import time
-from typing import Protocol
 
 import numpy as np
 
+from skerry.backends.host import Failures, HostObjective
 from skerry.backends.joint import JointBatch
-from skerry.engine.archipelago import Archipelago
-from skerry.engine.station import Station
+from skerry.backends.share import Share
+from skerry.signals import Signals
 
 _CHUNK_SECONDS = 0.02  # how often the clock is read, unless one evaluation takes longer
 
 
-class HostObjective(Protocol):
-    """An objective that Python calls."""
-
-    @property
-    def dtype(self) -> type:
-        """Of a point."""
-
-    @property
-    def whole_batches(self) -> bool:
-        """Whether it gains from many points at once, so that batches are never split."""
-
-    def evaluate(self, points: np.ndarray, costs: list[float], residuals: np.ndarray) -> None:
-        """Append a cost for each point and fill its row of residuals. What precedes an error is kept."""
-
-
 class Inline:
-    def __init__(self, archipelago: Archipelago, stations: list[Station], objective: HostObjective) -> None:
-        self._batch = JointBatch(archipelago, stations)
-        self._objective = objective
+    def __init__(
+        self, share: Share, objective: HostObjective, failures: Failures | None, signals: Signals
+    ) -> None:
+        self._share, self._objective, self._signals = share, objective, signals
+        self._batch = JointBatch(share.archipelago, share.stations)
+        self._step = vars(JointBatch.step)["dispatcher"]()
         self._chunk = len(self._batch.costs) if objective.whole_batches else 1
+        self._evaluate = (
+            functools.partial(objective.evaluate_all, failures=failures) if failures else objective.evaluate
+        )
+        self._gapped = [station for station in share.stations if share.ahead[station.index].any()]
 
-    def run(self, seconds: float) -> bool:
-        batch, objective, clock = self._batch, self._objective, time.perf_counter
-        step = vars(JointBatch.step)["dispatcher"]()
-        points: np.ndarray = batch.points.view(objective.dtype)
+    def run(self, seconds: float, horizon: int) -> bool:
+        self._share.archipelago.helm.horizon = horizon
+        with self._signals.at_once():
+            if not self._gapped:
+                return self._run_batches(seconds)
+            self._fill_gap()
+            return False
+
+    def _fill_gap(self) -> None:
+        """Evaluate a row that the workers of an earlier run left between rows that they had finished."""
+        station = self._gapped[-1]
+        trials, ahead = station.island.trials, self._share.ahead[station.index]
+        if not ahead[row := trials.cursor]:
+            costs: list[float] = []
+            points: np.ndarray = trials.points[row : row + 1].view(self._objective.dtype)
+            self._evaluate(points, costs, trials.residuals[row : row + 1])
+            trials.costs[row], ahead[row] = costs[0], True
+        self._share.catch_up(station)
+        if not ahead.any():
+            self._gapped.pop()
+
+    def _run_batches(self, seconds: float) -> bool:
+        batch, step, evaluate, clock = self._batch, self._step, self._evaluate, time.perf_counter
+        points: np.ndarray = batch.points.view(self._objective.dtype)
+        residuals = batch.residuals
         size = step(batch, 0)
         now = clock()
         deadline = now + seconds
@@ -45,7 +59,7 @@ class Inline:
         try:
             while size and now <= deadline:
                 end = min(size, done + self._chunk)
-                objective.evaluate(points[done:end], costs, batch.residuals[done:end])
+                evaluate(points[done:end], costs, residuals[done:end])
                 before, now = now, clock()
                 self._resize_chunk(end - done, now - before)
                 done = end
@@ -54,8 +68,11 @@ class Inline:
                     costs = []
                     size, done = step(batch, size), 0
         finally:
-            batch.costs[: len(costs)] = costs
-            batch.hand_back(len(costs))
+            if costs:
+                batch.costs[: len(costs)] = costs
+                batch.hand_back(len(costs))
+                for station in self._share.stations:
+                    station.book()
         return size == 0
 
     def _resize_chunk(self, count: int, seconds: float) -> None:
@@ -63,6 +80,9 @@ class Inline:
             self._chunk = max(1, int(count * _CHUNK_SECONDS / seconds))
         elif count == self._chunk and seconds < _CHUNK_SECONDS / 2:
             self._chunk *= 2
+
+    def rest(self) -> None:
+        pass
 
     def close(self) -> None:
         pass

@@ -1,111 +1,146 @@
-"""Compiled objectives: whole epochs run inside one kernel, on each of several threads."""
+"""Compiled objectives, on threads."""
 
 import itertools
 import time
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
-from skerry.compiled import Ints, Struct, kernel, virtual
-from skerry.compiled.atomics import exchange, store_release
-from skerry.engine.archipelago import DONE, NEEDS_COSTS, Archipelago
-from skerry.engine.station import Station
+from skerry.backends.crews import FINISHED, SPACING, WORKED, Crew, IslandCrew, TrialCrew
+from skerry.backends.share import Share
+from skerry.engine.evaluation import Evaluator
 
-_LOCK_SPACING = 16  # words, so that each lock has a cache line to itself
-_PATIENT_ROUNDS = 2000  # a thread looks for work this often before it sleeps
-_SLEEP_SECONDS = 5e-5
+_SLEEP_SECONDS = (5e-5, 2e-3)  # a thread without work sleeps ever longer, between these
 _TRIAL_SECONDS = 0.002  # one thread works alone for this long, which is all that a small job takes
 _SHARED_EPOCH_SECONDS = 2e-5  # threads cost more than they gain on shorter epochs
-
-
-class Crew(Struct):
-    archipelago: Archipelago
-    stations: list[Station]
-    locks: Ints
-
-    @virtual  # so that it is compiled by the calling thread, before the clock starts
-    def work(self, first: int, last: int) -> bool:
-        """Run stations `first` to `last` - 1, and others when these must wait. True if all are done."""
-        count, idle_rounds = len(self.stations), 0
-        while idle_rounds < _PATIENT_ROUNDS:
-            done, worked = 0, False
-            for offset in range(count):
-                if worked and offset >= last - first:
-                    break
-                index = (first + offset) % count
-                if self.locks[index * _LOCK_SPACING] or exchange(self.locks, index * _LOCK_SPACING, 1):
-                    continue
-                station = self.stations[index]
-                epoch = station.epoch
-                done += _run_station(self.archipelago, station) == DONE
-                worked |= station.epoch > epoch
-                store_release(self.locks, index * _LOCK_SPACING, 0)
-            if done == count or self.archipelago.helm.halt.is_set():
-                return True
-            idle_rounds = 0 if worked else idle_rounds + 1
-        return False
-
-
-@kernel
-def _run_station(archipelago: Archipelago, station: Station) -> int:
-    while True:
-        status = archipelago.advance(station)
-        if status != NEEDS_COSTS:
-            return status
-        station.evaluator.evaluate(station.island.trials, archipelago.helm.halt)
+_COSTLY_SECONDS = 3e-6  # from this time for an evaluation on, threads share the trials of an island
+_EVIDENCE_SECONDS = 0.02  # the work after which that time is believed
 
 
 class Threads:
-    """The calling thread only waits, so that it sees Ctrl-C and the clock."""
+    """The calling thread only waits, so that it sees Ctrl-C and the clock.
 
-    def __init__(self, archipelago: Archipelago, stations: list[Station], threads: int) -> None:
-        locks = np.zeros(_LOCK_SPACING * len(stations), np.int64)
-        self._crew = Crew(archipelago=archipelago, stations=stations, locks=locks)
-        self._threads = min(threads, len(stations))
-        self._pool = ThreadPoolExecutor(self._threads, "skerry")
+    With `make_evaluator`, whose evaluators' `cost` must take any island's points, threads may share one.
+    """
+
+    def __init__(
+        self, share: Share, threads: int, make_evaluator: Callable[[], Evaluator] | None = None
+    ) -> None:
+        self._share, self._threads, self._make_evaluator = share, threads, make_evaluator
+        self._locks = np.zeros(SPACING * len(share.stations), np.int64)
+        self._crew: Crew = IslandCrew(
+            archipelago=share.archipelago, stations=share.stations, locks=self._locks
+        )
+        self._pool = ThreadPoolExecutor(threads, "skerry")
+        self._futures: list[Future[None]] = []
         self._in_use = 1
-        self._seconds_alone = 0.0
-        self._first_epoch = stations[0].epoch
+        self._brief = False
+        self._seconds = self._busy_seconds = 0.0
+        self._first_epoch, self._first_count = share.stations[0].epoch, self._evaluations()
+        if share.ahead.any():
+            self._share_trials()
 
-    def run(self, seconds: float) -> bool:
-        on_trial = self._in_use < self._threads and self._seconds_alone < _TRIAL_SECONDS
-        started = time.perf_counter()
-        finished = self._run_threads(min(seconds, _TRIAL_SECONDS) if on_trial else seconds)
-        if self._in_use < self._threads:
-            self._seconds_alone += time.perf_counter() - started
-            epochs = self._crew.stations[0].epoch - self._first_epoch
-            if self._seconds_alone >= max(_TRIAL_SECONDS, _SHARED_EPOCH_SECONDS * epochs):
-                self._in_use = self._threads
+    def run(self, seconds: float, horizon: int) -> bool:
+        self._share.archipelago.helm.horizon = horizon
+        started, started_busy = time.perf_counter(), time.process_time()
+        if self._in_use < self._threads and self._seconds < _TRIAL_SECONDS:
+            seconds = min(seconds, _TRIAL_SECONDS)
+        near = horizon <= self._share.stations[0].epoch + 1
+        finished = (
+            self._run_here() if near and self._brief and self._in_use == 1 else self._run_threads(seconds)
+        )
+        elapsed = time.perf_counter() - started
+        self._brief = finished and elapsed < 10 * _TRIAL_SECONDS
+        self._seconds += elapsed
+        self._busy_seconds += time.process_time() - started_busy
+        if self._threads > 1 and isinstance(self._crew, IslandCrew):
+            self._reconsider()
         return finished
 
+    def _evaluations(self) -> int:
+        return sum(station.evaluations for station in self._share.stations)
+
+    def _reconsider(self) -> None:
+        epochs = self._share.stations[0].epoch - self._first_epoch
+        useful = min(self._threads, len(self._share.stations))
+        evidence = self._make_evaluator and self._busy_seconds > _EVIDENCE_SECONDS
+        if evidence and self._busy_seconds > _COSTLY_SECONDS * self._in_use * (
+            self._evaluations() - self._first_count
+        ):
+            self.rest()
+            self._share_trials()
+        elif self._in_use < useful and self._seconds >= max(_TRIAL_SECONDS, _SHARED_EPOCH_SECONDS * epochs):
+            self.rest()
+            self._in_use = useful
+
+    def _share_trials(self) -> None:
+        assert self._make_evaluator
+        share, self._in_use = self._share, self._threads
+        self._crew = TrialCrew(
+            archipelago=share.archipelago,
+            stations=share.stations,
+            locks=self._locks,
+            evaluators=[self._make_evaluator() for _ in range(self._threads)],
+            ahead=share.ahead,
+            on_offer=np.zeros((len(share.stations), share.ahead.shape[1]), np.int64),
+            offered=np.zeros(len(share.stations), np.int64),
+            in_hand=np.full((self._threads, SPACING), -1, np.int64),
+        )
+
     def _run_threads(self, seconds: float) -> bool:
-        halt, count = self._crew.archipelago.helm.halt, len(self._crew.stations)
-        edges = [count * thread // self._in_use for thread in range(self._in_use + 1)]
-        futures = []
+        if not self._futures:
+            edges = [len(self._share.stations) * edge // self._in_use for edge in range(self._in_use + 1)]
+            for thread, (first, last) in enumerate(itertools.pairwise(edges)):
+                self._futures.append(self._pool.submit(self._work, thread, first, max(last, first + 1)))
+        done, running = wait(self._futures, seconds, FIRST_EXCEPTION)
+        if not running or any(future.exception() for future in done):
+            self.rest()
+        return not running
+
+    def _work(self, thread: int, first: int, last: int) -> None:
+        shortest, longest = _SLEEP_SECONDS
+        pause = shortest
+        while (outcome := self._crew.work(thread, first, last)) != FINISHED:
+            pause = shortest if outcome == WORKED else min(1.2 * pause, longest)
+            time.sleep(pause)
+
+    def _run_here(self) -> bool:
+        """For an epoch so brief that waking a thread would take as long."""
         try:
-            for first, last in itertools.pairwise(edges):
-                futures.append(self._pool.submit(self._work, first, last))
-            unfinished = wait(futures, seconds, FIRST_EXCEPTION).not_done
-        finally:
-            halt.set()
-            wait(futures)
-            halt.set(False)
-        for future in futures:
+            self._work(0, 0, len(self._share.stations))
+        except Exception as error:
+            self._blame(error, 0)
+            raise
+        return True
+
+    def _blame(self, error: BaseException, thread: int) -> None:
+        """Say which point failed, if the objective is what raised. No thread may be running."""
+        if isinstance(self._crew, TrialCrew):
+            index, row = self._crew.in_hand[thread, :2]
+            trials = self._share.stations[index].island.trials
+        else:
+            # A thread that raised still holds its station's lock, with the cursor on the point that failed.
+            index = int(self._locks[::SPACING].argmax())
+            trials = self._share.stations[index].island.trials
+            row = trials.cursor
+        if index >= 0 and row < trials.end:
+            vars(error)["failed_point"] = trials.points[row].copy()
+
+    def rest(self) -> None:
+        if not self._futures:
+            return
+        halt = self._share.archipelago.helm.halt
+        halt.set()
+        wait(self._futures)
+        halt.set(False)
+        futures, self._futures = self._futures, []
+        for thread, future in enumerate(futures):
             if error := future.exception():
-                self._blame(error)
+                self._blame(error, thread)
                 raise error
-        return not unfinished
-
-    def _blame(self, error: BaseException) -> None:
-        """A thread that raised still holds its station's lock, with the cursor on the point that failed."""
-        held = self._crew.locks[::_LOCK_SPACING]
-        trials = self._crew.stations[int(held.argmax())].island.trials
-        if trials.cursor < trials.end:
-            vars(error)["failed_point"] = trials.points[trials.cursor].copy()
-
-    def _work(self, first: int, last: int) -> None:
-        while not self._crew.work(first, last):
-            time.sleep(_SLEEP_SECONDS)
 
     def close(self) -> None:
+        if self._futures:
+            self._share.archipelago.helm.halt.set()
         self._pool.shutdown()

@@ -1,14 +1,18 @@
 """What the searching commands share."""
 
 import argparse
+import contextlib
 import json
 import math
 import os
-from collections.abc import Callable
+import shlex
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from skerry.errors import InputError, import_extra
+from skerry.errors import InputError, MissingExtraError, import_extra
+from skerry.team import together
 from skerry.viewing import Viewable
 
 Found = TypeVar("Found", bound=Viewable)
@@ -23,6 +27,12 @@ def add_run_arguments(parser: argparse.ArgumentParser, methods: str, output: str
     search.add_argument(
         "--checkpoint", type=Path, metavar="FILE", help="save the run here, and resume from it"
     )
+    search.add_argument(
+        "--checkpoint-every",
+        type=float,
+        metavar="SECONDS",
+        help="the time between saves (default: 5 or more)",
+    )
     search.add_argument("--mpi", action="store_true", help="spread the islands over the ranks of mpiexec")
     results = parser.add_argument_group("results")
     results.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -30,19 +40,48 @@ def add_run_arguments(parser: argparse.ArgumentParser, methods: str, output: str
     results.add_argument("--report", type=Path, metavar="FILE.html", help="write a page that shows the run")
 
 
+def _communicator(arguments: argparse.Namespace) -> Any:
+    return import_extra("mpi4py.MPI", "mpi").COMM_WORLD if getattr(arguments, "mpi", False) else None
+
+
+@contextlib.contextmanager
+def one_voice(arguments: argparse.Namespace) -> Iterator[None]:
+    """With --mpi, an error on any rank ends all of them, and only rank 0 reports it."""
+    comm = _communicator(arguments)
+    try:
+        with together(comm):
+            yield
+    except Exception as error:
+        if comm is None or comm.rank == 0:
+            raise
+        raise SystemExit(2 if isinstance(error, InputError | MissingExtraError | OSError) else 1) from None
+
+
 def run_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keywords that every front door takes. Files are checked first, so that no search is wasted."""
-    for path in (arguments.output, arguments.report, arguments.checkpoint):
-        check_writable(path)
-    if arguments.report:
-        import_extra("skerry.reports", "report")
+    comm, checkpoint = _communicator(arguments), arguments.checkpoint
+    if comm is None or comm.rank == 0:
+        paths = [path for path in (arguments.output, arguments.report, checkpoint) if path]
+        for path in paths:
+            check_writable(path)
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("--output, --report and --checkpoint must name different files")
+        if arguments.report:
+            import_extra("skerry.reports", "report")
+    settings = (arguments.checkpoint_every, getattr(arguments, "changed_objective", False))
+    if settings != (None, False):
+        if checkpoint is None:
+            raise InputError("give the checkpoint's file with --checkpoint")
+        from skerry.checkpoints import Checkpoint
+
+        checkpoint = Checkpoint(checkpoint, *settings)
     return {
         "method": arguments.method,
         "rng": arguments.seed,
         "max_time": arguments.time,
         "workers": arguments.workers,
-        "checkpoint": arguments.checkpoint,
-        "comm": import_extra("mpi4py.MPI", "mpi").COMM_WORLD if arguments.mpi else None,
+        "checkpoint": checkpoint,
+        "comm": comm,
     }
 
 
@@ -58,19 +97,24 @@ def check_writable(path: Path | None) -> None:
 def search_and_show(
     arguments: argparse.Namespace, search: Callable[..., Found], show: Callable[[Found], None]
 ) -> None:
-    """Call `search(**run_options)` and show what it returns; after Ctrl-C, the exception's `result`."""
-    options = run_options(arguments)
-    speaks = options["comm"] is None or options["comm"].rank == 0
-    try:
-        found = search(**options)
-    except KeyboardInterrupt as interrupt:
-        if speaks and "result" in vars(interrupt):
-            show(vars(interrupt)["result"])
-        raise
-    if speaks:
-        show(found)
-        if arguments.report:
-            found.report(arguments.report)
+    """Call `search(**run_options)` and show what it returns; if it is cut short, the exception's `result`."""
+
+    def tell(found: Found) -> None:
+        if options["comm"] is None or options["comm"].rank == 0:
+            show(found)
+            if arguments.report:
+                found.report(arguments.report, command=shlex.join(["skerry", *sys.argv[1:]]))
+
+    with one_voice(arguments):
+        options = run_options(arguments)
+        try:
+            found = search(**options)
+        except BaseException as error:
+            partial: Any = vars(error).get("result")
+            if partial is not None and not math.isnan(getattr(partial, "fun", 0.0)):
+                tell(partial)
+            raise
+    tell(found)
 
 
 def to_json(value: Any) -> str:

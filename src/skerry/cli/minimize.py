@@ -13,6 +13,8 @@ from skerry.errors import InputError, check_count
 if TYPE_CHECKING:
     from skerry.results import Result
 
+_ADVICE = "\nTo rank failed evaluations worst and go on, give --on-failure continue."
+
 
 def _bounds(text: str) -> list[tuple[float, float]]:
     try:
@@ -25,7 +27,9 @@ def _bounds(text: str) -> list[tuple[float, float]]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "function", help="FILE.py:FUNCTION, or one of sphere, rastrigin, rosenbrock, ackley and griewank"
+        "function",
+        nargs="?",
+        help="FILE.py:FUNCTION, or one of sphere, rastrigin, rosenbrock, ackley and griewank",
     )
     parser.add_argument(
         "--bounds", type=_bounds, metavar="LOW:HIGH", help="one pair, or one for each variable"
@@ -34,6 +38,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", action="store_true", help="the function takes one candidate per row")
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many evaluations")
     parser.add_argument("--target", type=float, metavar="COST", help="stop at a cost this low")
+    program = parser.add_argument_group("an external program, in place of a function")
+    program.add_argument("--command", help="such as 'sim --gain {gain}'; it prints the cost")
+    program.add_argument(
+        "--variables", type=Path, metavar="FILE.toml", help="the variables, and limits on what is printed"
+    )
+    failures = parser.add_argument_group("failures")
+    failures.add_argument(
+        "--on-failure",
+        choices=("stop", "continue"),
+        default="stop",
+        help="with continue, an evaluation that fails ranks worst (default: stop)",
+    )
+    failures.add_argument("--timeout", type=float, metavar="SECONDS", help="the limit for one evaluation")
+    failures.add_argument(
+        "--changed-objective", action="store_true", help="resume although the objective has been edited"
+    )
     add_run_arguments(
         parser, "auto, de, cma, som, pga, fasga, faspga or dm-faspga", "write the result as JSON"
     )
@@ -89,11 +109,42 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
         arguments.output.write_text(to_json(facts) + "\n", encoding="utf-8")
 
 
+def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
+    if (arguments.function is None) == (arguments.command is None):
+        raise InputError("give either a function or --command")
+    if arguments.variables is None:
+        if arguments.command is not None:
+            raise InputError("give the command's variables with --variables FILE.toml")
+        function = _load_function(arguments.function)
+        return function, _space(arguments, function)
+    if arguments.bounds or arguments.dim is not None:
+        raise InputError("--variables takes the place of --bounds and --dim")
+    from skerry.programs import Program
+    from skerry.variables import read_variables
+
+    space, outputs = read_variables(arguments.variables)
+    if arguments.command is not None:
+        return Program(arguments.command, **outputs), space
+    if outputs:
+        raise InputError(f"{arguments.variables}: only a --command has `{next(iter(outputs))}`")
+    return _load_function(arguments.function), space
+
+
 def run(arguments: argparse.Namespace) -> None:
     from skerry.optimize import minimize
+    from skerry.programs import ProgramFailed
 
-    function = _load_function(arguments.function)
-    limits = {"max_evals": arguments.max_evals, "target": arguments.target}
-    space = _space(arguments, function)
-    search = functools.partial(minimize, function, space, batch=arguments.batch, **limits)
+    def search(**options: Any) -> "Result":
+        options |= {
+            name: getattr(arguments, name)
+            for name in ("batch", "max_evals", "target", "on_failure", "timeout")
+        }
+        try:
+            return minimize(*_problem(arguments), **options)
+        except (ProgramFailed, TimeoutError) as error:
+            # Our own traceback would say nothing about the user's program.
+            plain = InputError(f"{error}{_ADVICE if arguments.on_failure == 'stop' else ''}")
+            vars(plain).update(vars(error))
+            raise plain from error
+
     search_and_show(arguments, search, functools.partial(_show, arguments))

@@ -1,0 +1,173 @@
+"""Python objectives on workers. Each island goes on as soon as its own trials are back."""
+
+import heapq
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from skerry.backends.host import Failures
+from skerry.backends.share import Share
+from skerry.backends.shipping import Raised
+from skerry.backends.tasks import Reply, Work
+from skerry.backends.workers import Workers
+from skerry.engine.archipelago import DONE, NEEDS_COSTS
+from skerry.signals import Signals
+
+_TASK_SECONDS = 0.03  # cheap evaluations are sent in tasks of about this length
+_GRACE_SECONDS = 1.0
+
+
+class _Trials(NamedTuple):
+    """Rows of one island. Islands that are behind sort first, as the others will wait for them."""
+
+    epoch: int
+    generation: int
+    island: int
+    first: int
+    end: int
+    alone: bool = False  # they were in a task that was lost, and go one by one to find which is at fault
+
+
+class Pool:
+    def __init__(
+        self, share: Share, work: Work, workers: Workers, failures: Failures, signals: Signals
+    ) -> None:
+        self._share, self._work, self._workers = share, work, workers
+        self._failures, self._signals = failures, signals
+        self._stations = share.archipelago.stations
+        self._idle = {station.index for station in share.stations}  # those with no trials out
+        self._waiting: list[_Trials] = []
+        self._rows_waiting = 0
+        self._row_seconds = math.inf
+        self._longest = 0.0
+        self._error: BaseException | None = None
+
+    def run(self, seconds: float, horizon: int) -> bool:
+        self._share.archipelago.helm.horizon = horizon
+        deadline = time.perf_counter() + seconds
+        finished = self._advance()
+        while not finished:
+            while self._waiting and self._workers.has_room():
+                task = self._next_task()
+                self._workers.submit(task, self._points(task))
+            if (left := deadline - time.perf_counter()) <= 0:
+                return False
+            completed = self._collect(left)
+            if self._error:
+                self._let_others_finish()
+                raise self._error
+            finished = completed and self._advance()
+        return True
+
+    def _advance(self) -> bool:
+        """Take the idle islands as far as they go. Return whether all are done."""
+        archipelago, moved, done = self._share.archipelago, True, 0
+        while moved:
+            moved, done = False, 0
+            for index in sorted(self._idle):
+                station = self._stations[index]
+                epoch, status = station.epoch, archipelago.advance(station)
+                moved |= station.epoch > epoch
+                done += status == DONE
+                if status == NEEDS_COSTS:
+                    moved |= not self._release(index)
+        return done == len(self._share.stations)
+
+    def _release(self, index: int) -> bool:
+        """Queue the island's trials that are not evaluated yet, and return whether there are any."""
+        station = self._stations[index]
+        self._share.catch_up(station)
+        trials = station.island.trials
+        wanted = np.concatenate([[0], 1 - self._share.ahead[index, trials.cursor : trials.end], [0]])
+        for first, end in (np.flatnonzero(np.diff(wanted)) + trials.cursor).reshape(-1, 2).tolist():
+            self._queue(_Trials(station.epoch, station.generations, index, first, end))
+            self._idle.discard(index)
+        return index not in self._idle
+
+    def _queue(self, trials: _Trials) -> None:
+        heapq.heappush(self._waiting, trials)
+        self._rows_waiting += trials.end - trials.first
+
+    def _next_task(self) -> list[_Trials]:
+        size = even = math.ceil(self._rows_waiting / self._workers.width)
+        if self._work.timeout or self._waiting[0].alone:
+            size = 1
+        elif not self._work.objective.whole_batches:
+            size = max(1, min(even, int(_TASK_SECONDS / self._row_seconds)))
+        task = []
+        while size and self._waiting:
+            trials = heapq.heappop(self._waiting)
+            self._rows_waiting -= trials.end - trials.first
+            end = min(trials.end, trials.first + size)
+            if end < trials.end:
+                self._queue(trials._replace(first=end))
+            task.append(trials._replace(end=end))
+            size -= end - trials.first
+        return task
+
+    def _points(self, task: list[_Trials]) -> np.ndarray:
+        parts = [self._stations[part.island].island.trials.points[part.first : part.end] for part in task]
+        return np.concatenate(parts).view(self._work.objective.dtype)
+
+    def _collect(self, seconds: float) -> bool:
+        """Return whether an island has got all its trials back."""
+        idle = len(self._idle)
+        for task, outcome in self._workers.collect(seconds):
+            if isinstance(outcome, Reply):
+                self._take_in(task, outcome)
+            else:
+                self._lose(task, outcome)
+        return len(self._idle) > idle
+
+    def _take_in(self, task: list[_Trials], reply: Reply) -> None:
+        source = 0
+        for part in task:
+            station, count = (
+                self._stations[part.island],
+                min(part.end - part.first, len(reply.costs) - source),
+            )
+            trials, rows = station.island.trials, slice(part.first, part.first + count)
+            trials.costs[rows] = reply.costs[source : source + count]
+            trials.residuals[rows] = reply.residuals[source : source + count]
+            self._share.ahead[part.island, rows] = 1
+            source += count
+            if part.first == trials.cursor:
+                self._share.catch_up(station)
+                station.book()
+                if trials.cursor == trials.end:
+                    self._idle.add(part.island)
+        if reply.raised and self._work.go_on:
+            self._failures.add(reply.raised.error, reply.failed)
+        elif reply.raised:
+            self._error = self._error or reply.raised.error
+        # Tasks shrink at once after a slow evaluation, and grow slowly.
+        row_seconds = max(reply.seconds / max(1, source), 1e-8)
+        self._row_seconds = max(row_seconds, min(self._row_seconds, _TASK_SECONDS) / 2)
+        self._longest = max(self._longest, reply.seconds)
+
+    def _lose(self, task: list[_Trials], error: BaseException) -> None:
+        points = self._points(task)
+        self._work.objective.blame(error, points)
+        if not self._work.go_on or not isinstance(error, Exception):
+            self._error = self._error or error
+        elif len(points) > 1:
+            for part in task:
+                self._queue(part._replace(alone=True))
+        else:
+            residuals = np.full((1, self._work.residuals), math.nan)
+            self._take_in(task, Reply([math.nan], residuals, _TASK_SECONDS, 1, Raised(error)))
+
+    def _let_others_finish(self) -> None:
+        """Evaluations that are under way are not thrown away, unless they take far longer than any before."""
+        deadline = time.perf_counter() + _GRACE_SECONDS + 2 * self._longest
+        while self._workers.withdraw() and time.perf_counter() < deadline:
+            self._signals.check()
+            self._collect(_TASK_SECONDS)
+
+    def rest(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self._workers.close()

@@ -1,0 +1,98 @@
+"""What runs in a worker. It imports little, so that workers start quickly."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.backends.host import Failures, HostObjective
+from skerry.backends.shipping import Parcel, Raised
+
+_ORPHAN_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Work:
+    objective: HostObjective
+    residuals: int  # for each point
+    go_on: bool  # after a failure
+    timeout: float | None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Unless the work goes on after failures, the costs end where one occurred."""
+
+    costs: list[float]
+    residuals: np.ndarray
+    seconds: float
+    failed: int = 0
+    raised: Raised | None = None  # by the first point that failed
+
+
+class WorkerDied(RuntimeError):
+    """A worker's process ended in the middle of an evaluation."""
+
+
+def timed_out(seconds: float) -> TimeoutError:
+    return TimeoutError(f"the evaluation took more than {seconds:g} s")
+
+
+def evaluate(parcel: Parcel, points: np.ndarray) -> Reply:
+    work: Work = parcel.content
+    costs: list[float] = []
+    residuals, failures = np.zeros((len(points), work.residuals)), Failures()
+    started = time.perf_counter()
+    try:
+        if work.go_on:
+            work.objective.evaluate_all(points, costs, residuals, failures)
+        else:
+            work.objective.evaluate(points, costs, residuals)
+    except Exception as error:
+        failures.add(error)
+    raised = Raised(failures.first) if failures.first else None
+    return Reply(costs, residuals, time.perf_counter() - started, failures.count, raised)
+
+
+def evaluate_in_time(parcel: Parcel, points: np.ndarray) -> Reply:
+    """For another's executor, whose workers we cannot end: a late evaluation is left behind on a thread."""
+    work: Work = parcel.content
+    if work.timeout is None:
+        return evaluate(parcel, points)
+    replies: list[Reply] = []
+    thread = threading.Thread(target=lambda: replies.append(evaluate(parcel, points)), daemon=True)
+    thread.start()
+    thread.join(work.timeout)
+    if not replies:
+        raise timed_out(work.timeout)
+    return replies[0]
+
+
+def serve(connection: Any, parent: int) -> None:
+    """The life of a worker process: receive the work, say that it is ready, and evaluate what comes."""
+    if os.name == "posix":
+        os.setpgid(0, 0)  # so that it can be ended together with whatever the objective starts
+        threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    # A scheduler signals every process of a job. The run must see that as a signal, not as dead workers.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    with contextlib.suppress(EOFError, ConnectionError):
+        try:
+            parcel = connection.recv()
+        except Exception as error:
+            connection.send(Raised(error))
+            return
+        connection.send(None)
+        while (points := connection.recv()) is not None:
+            connection.send(evaluate(parcel, points))
+
+
+def _follow(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_ORPHAN_SECONDS)
+    os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,220 @@
+"""Where a pool's tasks go: to processes of our own, or to any executor."""
+
+import contextlib
+import math
+import os
+import pickle
+import queue
+import signal
+import time
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from typing import Any, Protocol
+
+import numpy as np
+from loky.backend import get_context
+
+from skerry.backends.shipping import Parcel
+from skerry.backends.tasks import Reply, Work, WorkerDied, evaluate, evaluate_in_time, serve, timed_out
+from skerry.errors import InputError
+
+_PARTING_SECONDS = 2.0
+_UNKNOWN_WIDTH = 64
+# Numerical libraries start a thread for each core, in each worker, unless these say otherwise.
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+Outcome = tuple[Any, Reply | BaseException]  # a task, and its reply or why there is none
+
+
+class Workers(Protocol):
+    width: int  # the number of tasks that run at once
+
+    def has_room(self) -> bool: ...
+
+    def submit(self, task: Any, points: np.ndarray) -> None: ...
+
+    def collect(self, seconds: float) -> Iterator[Outcome]:
+        """Wait at most this long for the first outcome, and give all that have come."""
+
+    def withdraw(self) -> int:
+        """Cancel the tasks that have not begun. Return the number that are left."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class _Process:
+    process: Any
+    connection: Any
+    stage: int = 0
+    task: Any = None
+    deadline: float = math.inf
+
+
+_STARTED, _LOADING, _READY = range(3)
+
+
+class Processes:
+    """loky's processes, each on a pipe of its own.
+
+    An executor loses all its tasks when one worker dies, and cannot end one that is late.
+    """
+
+    def __init__(self, work: Work, count: int, threads: int) -> None:
+        self.width, self._timeout = count, work.timeout
+        self._parcel = pickle.dumps(Parcel(work))
+        self._environment = {name: os.environ.get(name, str(threads)) for name in _THREAD_LIMITS}
+        self._workers = [self._start() for _ in range(count)]
+
+    def _start(self) -> _Process:
+        context = get_context("loky")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=serve, args=(theirs, os.getpid()), env=self._environment)
+        process.start()
+        theirs.close()
+        return _Process(process, ours)
+
+    def _idle(self) -> _Process | None:
+        return next((each for each in self._workers if each.stage == _READY and each.task is None), None)
+
+    def has_room(self) -> bool:
+        return self._idle() is not None
+
+    def submit(self, task: Any, points: np.ndarray) -> None:
+        worker = self._idle()
+        assert worker
+        worker.task, worker.deadline = task, time.monotonic() + (self._timeout or math.inf)
+        with contextlib.suppress(ConnectionError):  # `collect` finds that it is dead
+            worker.connection.send(points)
+
+    def collect(self, seconds: float) -> Iterator[Outcome]:
+        for worker in self._workers:
+            if worker.stage == _STARTED:
+                worker.stage = _LOADING
+                with contextlib.suppress(ConnectionError):
+                    worker.connection.send_bytes(self._parcel)
+        until_late = min(worker.deadline for worker in self._workers) - time.monotonic()
+        ready = wait([worker.connection for worker in self._workers], max(0, min(seconds, until_late)))
+        now = time.monotonic()
+        for index, worker in enumerate(self._workers):
+            if worker.connection in ready or (not ready and not worker.process.is_alive()):
+                yield from self._receive(index)
+            elif self._timeout and worker.deadline <= now and not worker.connection.poll():
+                self._replace(index)
+                yield worker.task, timed_out(self._timeout)
+
+    def _receive(self, index: int) -> Iterator[Outcome]:
+        worker = self._workers[index]
+        try:
+            # The pipe of a dead worker stays open while a child of the objective holds it.
+            if not worker.connection.poll():
+                raise EOFError
+            message = worker.connection.recv()
+        except (EOFError, ConnectionError):
+            worker.process.join(_PARTING_SECONDS)
+            status = worker.process.exitcode or 0
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            if worker.stage != _READY:
+                raise WorkerDied(f"a worker process died while it started: {cause}") from None
+            self._replace(index)
+            if worker.task is not None:
+                yield worker.task, WorkerDied(f"the worker process died: {cause}")
+            return
+        if worker.stage == _READY:
+            task, worker.task, worker.deadline = worker.task, None, math.inf
+            yield task, message
+        elif message is None:
+            worker.stage = _READY
+        else:
+            raise InputError(f"a worker cannot load the objective: {message.error!r}") from message.error
+
+    def _replace(self, index: int) -> None:
+        _end(self._workers[index])
+        self._workers[index] = self._start()
+
+    def withdraw(self) -> int:
+        return sum(worker.task is not None for worker in self._workers)
+
+    def close(self) -> None:
+        """Idle workers may leave by themselves, and so flush what the objective wrote."""
+        idle = [worker for worker in self._workers if worker.stage == _READY and worker.task is None]
+        for worker in idle:
+            with contextlib.suppress(ConnectionError):
+                worker.connection.send(None)
+        deadline = time.monotonic() + _PARTING_SECONDS
+        for worker in idle:
+            worker.process.join(max(0, deadline - time.monotonic()))
+        while self._workers:
+            _end(self._workers.pop())
+
+
+def _end(worker: _Process) -> None:
+    if os.name == "posix":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(worker.process.pid, signal.SIGKILL)
+    if worker.process.is_alive():
+        os.kill(worker.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    worker.process.join()
+    worker.connection.close()
+
+
+class Delegated:
+    """The user's executor, which is left running. It is given all the work there is, as it may grow."""
+
+    _evaluate = staticmethod(evaluate_in_time)
+
+    def __init__(self, work: Work, executor: Executor) -> None:
+        self.width: int = getattr(executor, "_max_workers", _UNKNOWN_WIDTH)
+        self._executor, self._parcel = executor, Parcel(work)
+        self._tasks: dict[Future[Reply], Any] = {}
+        self._finished: queue.SimpleQueue[Future[Reply]] = queue.SimpleQueue()
+
+    def has_room(self) -> bool:
+        return not hasattr(self._executor, "_max_workers") or len(self._tasks) < 2 * self.width
+
+    def submit(self, task: Any, points: np.ndarray) -> None:
+        # Dask runs equal calls only once, which the last argument prevents.
+        future = self._executor.submit(_call, self._evaluate, self._parcel, points, os.urandom(8))
+        self._tasks[future] = task
+        future.add_done_callback(self._finished.put)
+
+    def collect(self, seconds: float) -> Iterator[Outcome]:
+        while True:
+            try:
+                future = self._finished.get(timeout=seconds)
+            except queue.Empty:
+                return
+            seconds = 0
+            if future in self._tasks:
+                task, error = self._tasks.pop(future), future.exception()
+                if isinstance(error, BrokenExecutor | CancelledError):
+                    raise error
+                yield task, error or future.result()
+
+    def withdraw(self) -> int:
+        self._tasks = {future: task for future, task in self._tasks.items() if not future.cancel()}
+        return len(self._tasks)
+
+    def close(self) -> None:
+        self.withdraw()
+
+
+def _call(function: Any, parcel: Parcel, points: np.ndarray, _: bytes) -> Reply:
+    return function(parcel, points)
+
+
+class Waiters(Delegated):
+    """Threads that each wait for an external program, which minds its own time."""
+
+    _evaluate = staticmethod(evaluate)
+
+    def __init__(self, work: Work, count: int) -> None:
+        super().__init__(work, ThreadPoolExecutor(count, "skerry"))
+        self._launcher: Any = work.objective.fun
+
+    def close(self) -> None:
+        self.withdraw()
+        self._launcher.end_all()
+        self._executor.shutdown()

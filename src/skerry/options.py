@@ -1,0 +1,105 @@
+"""What a front door hands to `skerry.runner.run`."""
+
+import math
+import os
+import secrets
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from skerry.engine.evaluation import Evaluator
+from skerry.errors import InputError, check_count, check_number
+from skerry.team import meet, together
+
+
+@dataclass(frozen=True)
+class CompiledObjective:
+    make_evaluator: Callable[[], Evaluator]  # called once for each island
+    identity: Any = ""  # tells this problem's checkpoints from another's; a digest of its data, say
+    pointwise: bool = (
+        False  # any evaluator's `cost` takes any island's points, so threads can share an island
+    )
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a callback receives after each epoch. It stops the run by returning True."""
+
+    x: Any
+    fun: float
+    violation: float
+    nfev: int
+    nit: int
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How to run. Every front door takes these, with the meanings that `skerry.minimize` documents."""
+
+    max_time: float | None = None
+    target: float | None = None
+    rng: int | np.random.Generator | None = None
+    workers: int | Executor | None = None
+    callback: Callable[[Snapshot], object] | None = None
+    progress: bool | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    comm: Any = None
+    on_failure: Literal["stop", "continue"] = "stop"
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_time is not None:
+            check_number("max_time", self.max_time, 1e-9)
+        if self.timeout is not None:
+            check_number("timeout", self.timeout, 1e-3, 1e6)
+        if self.target is not None:
+            check_number("target", self.target, -math.inf)
+        if self.workers is not None and not isinstance(self.workers, Executor):
+            if hasattr(self.workers, "get_executor"):
+                raise InputError("give a Dask client as workers=client.get_executor()")
+            object.__setattr__(self, "workers", check_count("workers", self.workers, most=4096))
+        if self.callback is not None and not callable(self.callback):
+            raise InputError(f"callback must be a function, not {self.callback!r}")
+        if self.on_failure not in ("stop", "continue"):
+            raise InputError(f"on_failure must be 'stop' or 'continue', not {self.on_failure!r}")
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise InputError(f"checkpoint must be the path of a file, not {self.checkpoint!r}")
+        check_communicator(self.comm)
+
+    @property
+    def speaks(self) -> bool:
+        """Whether this is the process that prints and writes."""
+        return self.comm is None or self.comm.rank == 0
+
+    def seed(self) -> int:
+        """For draws before the run: the given seed, or else the checkpoint's. All ranks get rank 0's."""
+        seed = make_seed(self.rng)
+        if self.rng is None and self.checkpoint is not None:
+            from skerry.checkpoints import load
+
+            with together(self.comm):
+                if self.speaks and (saved := load(Path(self.checkpoint))):
+                    seed = saved.header.seed
+        return meet(self.comm, seed)[0]
+
+
+def check_communicator(comm: Any) -> Any:
+    if comm is not None and not hasattr(comm, "Iallgather"):
+        raise InputError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
+    return comm
+
+
+def make_seed(rng: int | np.random.Generator | None) -> int:
+    """The seed that repeats the run."""
+    if isinstance(rng, np.random.Generator):
+        return int(rng.integers(2**53))
+    return secrets.randbits(32) if rng is None else check_count("the seed", rng, least=0, most=2**128)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

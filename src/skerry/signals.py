@@ -1,0 +1,66 @@
+"""SIGINT and SIGTERM, held back until the run is in a state that can be saved."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any, Self
+
+_INSISTING_SECONDS = 2.0  # launchers repeat signals, so an earlier second Ctrl-C is taken for the first
+_DEFAULTS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+
+
+class Terminated(SystemExit):
+    """SIGTERM arrived. Uncaught, this ends the process with the status that a shell would report."""
+
+    def __init__(self, status: int = 128 + signal.SIGTERM) -> None:
+        super().__init__(status)
+
+
+class Abandoned(KeyboardInterrupt):
+    """Ctrl-C was pressed again, so nothing more is waited for or saved."""
+
+
+class Signals:
+    """Handlers that the program has set itself are left alone."""
+
+    def __init__(self) -> None:
+        self._caught: BaseException | None = None
+        self._caught_at = 0.0
+        self._at_once = False
+        self._replaced: list[signal.Signals] = []
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self._replaced = [number for number in _DEFAULTS if signal.getsignal(number) is _DEFAULTS[number]]
+        for number in self._replaced:
+            signal.signal(number, self._catch)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number in self._replaced:
+            signal.signal(number, _DEFAULTS[number])  # type: ignore[arg-type]
+
+    def _catch(self, number: int, _: Any) -> None:
+        if self._caught is None:
+            self._caught = KeyboardInterrupt() if number == signal.SIGINT else Terminated()
+            self._caught_at = time.monotonic()
+            if self._at_once:
+                self.check()
+        elif number == signal.SIGINT and time.monotonic() - self._caught_at > _INSISTING_SECONDS:
+            raise Abandoned
+
+    def check(self) -> None:
+        if self._caught is not None:
+            raise self._caught
+
+    @contextlib.contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Let a signal interrupt the user's code, which may take hours."""
+        self._at_once = True
+        try:
+            self.check()
+            yield
+        finally:
+            self._at_once = False

@@ -1,0 +1,101 @@
+"""The TOML file that names a problem's variables, and limits on what its program prints."""
+
+import contextlib
+import math
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from skerry.errors import InputError, check_number
+from skerry.programs import read_limits
+from skerry.spaces.named import Choice, Integer, Named, Real
+
+_TYPES = {
+    "real": "real",
+    "float": "real",
+    "log": "log",
+    "integer": "integer",
+    "int": "integer",
+    "choice": "choice",
+}
+_KEYS = ("type", "min", "max", "log", "choices")
+_SYNONYMS = {"low": "min", "high": "max", "lower": "min", "upper": "max", "values": "choices"}
+_SCALARS = (str, int, float)
+
+
+def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
+    """The space, and the keywords for `Program` that the file gives."""
+    try:
+        text = path.read_text("utf-8-sig")
+        tables = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: this is not TOML in UTF-8: {error}") from None
+
+    @contextlib.contextmanager
+    def located(name: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            key = re.search(
+                rf"^[ \t]*\[?(\w+\.)?[\"']?{re.escape(name)}[\"']?[ \t]*[]=.]", text, re.MULTILINE
+            )
+            line = f", line {text.count(chr(10), 0, key.start()) + 1}" if key else ""
+            raise InputError(f"{path}{line}: {error}") from None
+
+    sections: dict[str, Any] = {}
+    for name, value in tables.items():
+        with located(name):
+            kind = {"variables": dict, "constraints": dict, "objective": str}.get(name.lower())
+            if kind is None or not isinstance(value, kind):
+                raise InputError(f'expected [variables], [constraints] or objective = "NAME", not `{name}`')
+            sections[name.lower()] = value
+    if not sections.get("variables"):
+        raise InputError(f"{path}: there is no [variables] table, or it is empty")
+    variables = {}
+    for name, given in sections.pop("variables").items():
+        with located(name):
+            variables[name] = _variable(name, given)
+            Named({name: variables[name]})
+    for name, given in sections.get("constraints", {}).items():
+        with located(name):
+            sections["constraints"][name] = _plain_keys(given)
+            read_limits(name, _plain_keys(given))
+    return Named(variables), sections
+
+
+def _plain_keys(table: Any) -> Any:
+    if not isinstance(table, dict):
+        return table
+    plain = {_SYNONYMS.get(key.lower(), key.lower()): value for key, value in table.items()}
+    if len(plain) < len(table):
+        raise InputError(f"{', '.join(table)} say the same thing twice")
+    return plain
+
+
+def _variable(name: str, given: Any) -> Real | Choice:
+    if isinstance(given, _SCALARS):
+        return Choice([given])
+    if not isinstance(given, dict):
+        raise InputError(
+            f"say which you mean for {name}: {{ min = ..., max = ... }} or {{ choices = [...] }}"
+        )
+    given = _plain_keys(given)
+    if unknown := [key for key in given if key not in _KEYS]:
+        raise InputError(f"{name} has `{unknown[0]}`; a variable takes {', '.join(_KEYS)}")
+    kind = _TYPES.get(str(given.get("type", "choice" if "choices" in given else "real")).lower())
+    if kind is None:
+        raise InputError(f"the type of {name} must be real, log, integer or choice, not {given['type']!r}")
+    if kind == "choice":
+        choices = given.get("choices")
+        listed = isinstance(choices, list) and all(isinstance(choice, _SCALARS) for choice in choices)
+        if not listed or given.keys() - {"type", "choices"}:
+            raise InputError(f"{name} needs `choices`, a list of strings or numbers, and nothing else")
+        return Choice(choices)
+    if not {"min", "max"} <= given.keys() or "choices" in given:
+        raise InputError(f"{name} needs either `min` and `max`, or `choices`")
+    if not isinstance(log := given.get("log", kind == "log"), bool):
+        raise InputError(f"`log` of {name} must be true or false, not {log!r}")
+    low, high = (check_number(f"`{side}` of {name}", given[side], -math.inf) for side in ("min", "max"))
+    return (Integer if kind == "integer" else Real)(low, high, log=log)

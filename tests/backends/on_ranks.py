@@ -1,0 +1,144 @@
+"""What test_mpi.py runs under mpiexec. Starting ranks is slow, so one start checks many things.
+
+Each check that passes on all ranks is printed by name.
+"""
+
+import os
+import signal
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+import skerry
+from skerry.benchmarks import rastrigin
+from skerry.checkpoints import Checkpoint
+from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
+
+WORLD = MPI.COMM_WORLD
+FOLDER = Path(sys.argv[1])
+BOUNDS = rastrigin.bounds(5)
+
+
+def bowl(x):
+    return float(x @ x - np.cos(7 * x).sum())
+
+
+def search(fun=rastrigin, **options):
+    return skerry.minimize(fun, BOUNDS, **{"method": "som", "rng": 3, "max_evals": 20_011, **options})
+
+
+def essence(result):
+    history = [array.tobytes() for array in vars(result.history).values()]
+    alternatives = [alternative.x.tolist() for alternative in result.alternatives]
+    return result.x.tolist(), result.fun, result.nfev, result.nit, result.message, history, alternatives
+
+
+def assert_as_alone(fun=rastrigin, **options):
+    assert essence(search(fun, comm=WORLD, **options)) == essence(search(fun, **options)), options
+
+
+def every_method():
+    for method in BY_NAME:
+        assert_as_alone(method=method)
+    assert_as_alone(bowl, method="auto", max_evals=3000)
+
+
+def unusual_migration():
+    one_way = np.eye(7, k=1)
+    assert_as_alone(method=replace(SOM, migration=FixedRate(delay=1, interval=1)))
+    assert_as_alone(method=replace(SOM, migration=FixedRate(delay=5, interval=1), topology=one_way))
+    assert_as_alone(method=replace(SOM, children=2, migration=NoMigration(interval=1)))
+    assert_as_alone(method=replace(SOM, islands=40, topology="lattice"), max_evals=50_000)
+
+
+def more_ranks_than_islands():
+    assert_as_alone(method=replace(SOM, islands=2))
+
+
+def targets_and_stalling():
+    assert_as_alone(target=1.0, max_evals=10**7)
+    assert_as_alone(method=replace(SOM, children=10), max_evals=None, workers=2)
+
+
+def callback_on_rank_0():
+    seen, expected = [], []
+    result = search(comm=WORLD, callback=lambda state: seen.append((state.fun, state.nfev)) or state.nit > 4)
+    alone = search(callback=lambda state: expected.append((state.fun, state.nfev)) or state.nit > 4)
+    assert essence(result) == essence(alone)
+    assert seen == (expected if WORLD.rank == 0 else [])
+
+
+def time_limit_without_a_seed():
+    result = search(comm=WORLD, rng=None, max_evals=None, max_time=0.3)
+    assert result.message == "used all the time"
+    assert len(set(WORLD.allgather((result.seed, result.fun, result.nfev)))) == 1
+
+
+def pools_on_ranks():
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(2) as executor:
+        assert_as_alone(bowl, workers=executor, max_evals=4000)
+
+
+def error_on_one_rank():
+    def fragile(x):
+        if WORLD.rank == 1 and abs(x[0]) < 0.01:
+            raise KeyError("mine")
+        return bowl(x)
+
+    with pytest.raises(KeyError, match="mine") as caught:
+        search(fragile, comm=WORLD)
+    assert abs(caught.value.candidate[0]) < 0.01
+    assert caught.value.result.fun == bowl(caught.value.result.x)
+    with pytest.raises(skerry.InputError, match="unknown method"):
+        search(comm=WORLD, method="best" if WORLD.rank == 2 else "som")
+    with pytest.raises(skerry.InputError, match="the same"):
+        search(comm=WORLD, max_evals=1000 + WORLD.rank)
+
+
+def resuming_on_other_ranks():
+    calls = []
+
+    def preempted(x):
+        calls.append(None)
+        time.sleep(1e-5 * WORLD.rank)
+        if len(calls) == 1500 and WORLD.rank == victim[0]:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return bowl(x)
+
+    pair = WORLD.Split(WORLD.rank // 2)
+    for name, method in {"som": SOM, "pga": PGA, "auto": "auto"}.items():
+        options = {"method": method, "checkpoint": Checkpoint(FOLDER / name, 0.01, changed_objective=True)}
+        for comm, victim in ((WORLD, [0]), (pair, [1])):  # noqa: B007
+            calls.clear()
+            if comm is WORLD or WORLD.rank < 2:
+                try:
+                    search(preempted, comm=comm, **options)
+                    assert name == "auto"  # which may give a rank few evaluations
+                except SystemExit as stop:
+                    assert 1499 <= stop.result.nfev < 20_011
+        assert essence(search(bowl, comm=WORLD, rng=None, **options)) == essence(search(bowl, method=method))
+
+
+CHECKS = [
+    every_method,
+    unusual_migration,
+    more_ranks_than_islands,
+    targets_and_stalling,
+    callback_on_rank_0,
+    time_limit_without_a_seed,
+    pools_on_ranks,
+    error_on_one_rank,
+    resuming_on_other_ranks,
+]
+for check in CHECKS:
+    check()
+    WORLD.Barrier()
+    if WORLD.rank == 0:
+        print(check.__name__, flush=True)
