@@ -97,6 +97,12 @@ def test_line_ends_a_byte_order_mark_and_tabs_change_nothing(read, name):
     assert_toggles(read(name, b"\xef\xbb\xbf" + TOGGLES[name].replace(b"\n", b" \t\r\n")))
 
 
+def test_a_last_line_needs_no_line_break_unless_it_could_be_cut_short(read):
+    assert read("t.aag", "aag 9 2 0 1 1\r2\r4\r6\r6 4 2").gate_count == 1
+    with pytest.raises(InputError, match="line 5: the file ends in AND gate 1"):
+        read("t.aag", "aag 10 2 0 1 1\n2\n20\n6\n6 2 2")
+
+
 def test_the_case_of_keywords_changes_nothing(read):
     assert_toggles(read("t.bench", BENCH.lower().replace(b"buff", b"Buf")))
     assert_toggles(read("t.blif", BLIF.replace(b".names", b".NAMES").replace(b" re ", b" RE ")))

@@ -1,7 +1,9 @@
 """Read a circuit from any of the formats that skerry knows."""
 
+import contextlib
+import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skerry.circuits.netlist import Netlist
@@ -22,6 +24,19 @@ _BLIF = (".blif", ".eblif")
 _VERILOG = (".v", ".sv")
 
 
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """A large file makes millions of lists and no garbage, so looking for garbage only takes time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collection()
 def read_netlist(path: Files, top: str | None = None) -> Netlist:
     """Read one netlist, or synthesise one or more Verilog files. Any file may be gzipped.
 

@@ -3,7 +3,6 @@
 A literal is twice a variable, plus 1 for its complement. Variable 0 is the constant 0.
 """
 
-import codecs
 import io
 import re
 from collections.abc import Callable
@@ -39,10 +38,10 @@ class _Reader:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.stream = io.BytesIO(source.data.removeprefix(codecs.BOM_UTF8))
+        self.binary = source.data[:3].lower() == b"aig"
+        self.stream = io.BytesIO(source.data if self.binary else source.text().encode())
         self.line = 1
         magic, *words = self.stream.readline().split() or [b""]
-        self.binary = magic.lower() == b"aig"
         if magic.lower() not in (b"aig", b"aag") or not 5 <= len(words) <= 9 or not _are_numbers(words):
             raise source.error("expected a header such as 'aig M I L O A', with five to nine counts", 1)
         self.header = header = _Header(*map(int, words))
@@ -69,7 +68,7 @@ class _Reader:
         for index in range(count):
             line = self.stream.readline()
             words = line.split()
-            if not line.endswith(b"\n"):
+            if not line.endswith(b"\n") and not self._is_whole(words, width):
                 raise self.source.error(
                     f"the file ends in {what} {index + 1:,} of {count:,}: it is truncated, "
                     "or its last line lacks a line break",
@@ -88,6 +87,12 @@ class _Reader:
             beyond = rows.max(axis=1) // 2 > self.header.variables
             self.refuse(beyond, first, lambda row: f"literal {rows[row].max()} is beyond the header's count")
         return rows
+
+    def _is_whole(self, words: list[bytes], width: int) -> bool:
+        """Whether a last line without a line break cannot be the start of a longer one."""
+        if len(words) != width or not _are_numbers(words):
+            return False
+        return not 0 < 10 * int(words[-1]) <= 2 * self.header.variables + 1
 
     def refuse(self, faulty: np.ndarray, first_line: int, cause: Callable[[int], str]) -> None:
         if faulty.any():

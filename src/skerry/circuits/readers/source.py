@@ -29,11 +29,14 @@ class Source:
             raise InputError(f"{path}: a netlist can hold at most {MAX_BYTES >> 20} MiB, uncompressed")
         return cls(str(path), data)
 
-    def lines(self) -> list[str]:
+    def text(self) -> str:
         if b"\0" in self.data:
             raise self.error("this is not UTF-8 text; save it as UTF-8")
         text = self.data.decode("utf-8-sig", "backslashreplace")
-        return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def lines(self) -> list[str]:
+        return self.text().split("\n")
 
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}{f', line {line}' if line else ''}: {cause}")

@@ -58,8 +58,8 @@ def _stage(files: Sequence[Path], scratch: Path) -> list[str]:
     """
     stems = [f"skerry-{index}" for index in range(len(files))]
     for file, stem in zip(files, stems):
-        lines = [f'`line 1 "{stem}/.v" 0', *Source.load(file).lines()]
-        (scratch / f"{stem}.v").write_text("\n".join(lines), encoding="utf-8")
+        text = f'`line 1 "{stem}/.v" 0\n{Source.load(file).text()}'
+        (scratch / f"{stem}.v").write_text(text, encoding="utf-8")
         (scratch / stem).symlink_to(file.absolute().parent)
     (scratch / _AIGER).touch()
     for entry in Path.cwd().iterdir():

@@ -104,6 +104,8 @@ class Machine:
             self._stopped = True
             wait(futures)
             self._stopped = False
+        for future in futures:
+            future.result()
         cycles = len(stimulus)
         self._clockwork.first_cycle += cycles
         timed = [program.timings[cycles - 1 :: -_TIMED_EVERY] for program in self._programs]
@@ -111,9 +113,13 @@ class Machine:
         return np.hstack([program.trace[:cycles] for program in self._programs])[:, self._column_of_sink]
 
     def _work(self, thread: int) -> None:
-        with _own_core(thread, self.threads):
-            while not self._clockwork.work(thread) and not self._stopped:
-                time.sleep(_SLEEP_SECONDS)
+        try:
+            with _own_core(thread, self.threads):
+                while not self._clockwork.work(thread) and not self._stopped:
+                    time.sleep(_SLEEP_SECONDS)
+        except BaseException:
+            self._stopped = True  # or the others would wait for this thread for ever
+            raise
 
     def nanoseconds(self) -> FloatRows:
         """By block and phase. Medians leave out the cycles in which a thread lost its core."""
