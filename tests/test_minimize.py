@@ -125,3 +125,17 @@ def test_as_a_scipy_method(bounds):
     assert isinstance(result, scipy.optimize.OptimizeResult)
     assert (result.success, result.nfev, result.fun) == (True, 5000, costs[-1])
     assert result.x == pytest.approx([1, 1], abs=0.1)
+
+
+def test_an_infeasible_result_says_by_how_much():
+    beyond = scipy.optimize.LinearConstraint([[1, 1]], 13, np.inf)
+    result = skerry.minimize(sphere, SQUARE, constraints=beyond, max_evals=3000, rng=1)
+    assert (result.success, result.alternatives) == (False, [])
+    assert result.violation == pytest.approx(3, abs=1e-3)
+    assert "misses the constraints by 3" in result.message
+
+
+def test_a_start_that_the_coding_cannot_hold_keeps_its_own_cost():
+    method = Genetic(coding="gray", bits=3, islands=1, population=4)
+    result = skerry.minimize(sphere, SQUARE, x0=[4.1, 4.1], method=method, max_evals=4, rng=1)
+    assert [4.1, 4.1] in [other.x.tolist() for other in result.alternatives]

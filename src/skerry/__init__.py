@@ -7,8 +7,10 @@ from skerry._version import __version__
 
 if TYPE_CHECKING:
     from skerry import benchmarks, methods
+    from skerry.checkpoints import Checkpoint
     from skerry.errors import InputError
     from skerry.optimize import minimize
+    from skerry.programs import Program
     from skerry.results import Result
     from skerry.runner import Snapshot
     from skerry.scipy_bridge import scipy_method
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Bits",
     "Box",
+    "Checkpoint",
     "Choice",
     "InputError",
     "Integer",
@@ -29,6 +32,7 @@ __all__ = [
     "Optimizer",
     "Partition",
     "Permutation",
+    "Program",
     "Real",
     "Result",
     "Snapshot",
@@ -43,6 +47,7 @@ __all__ = [
 _HOMES = {
     "Bits": "spaces.bits",
     "Box": "spaces.box",
+    "Checkpoint": "checkpoints",
     "Choice": "spaces.named",
     "InputError": "errors",
     "Integer": "spaces.named",
@@ -50,6 +55,7 @@ _HOMES = {
     "Optimizer": "stepping",
     "Partition": "spaces.partition",
     "Permutation": "spaces.permutation",
+    "Program": "programs",
     "Real": "spaces.named",
     "Result": "results",
     "Snapshot": "runner",

@@ -146,12 +146,14 @@ def _alternatives(stations: list[Station], leader: Station, space: Space) -> lis
         for row in range(min(group.size, _CANDIDATES_PER_ISLAND))
         if group.violations[row] == 0 and group.costs[row] < np.inf
     ]
-    coding, best = leader.island.coding, leader.best.genomes[0]
-    points: np.ndarray = np.empty((len(candidates), space.dimension), space.dtype)
+    if not candidates:
+        return []
     candidates.sort(key=lambda candidate: candidate[0])
-    coding.decode(
-        np.array([genome for _, genome in candidates]).reshape(-1, len(best)), points.view(np.int64)
-    )
+    genomes = np.array([genome for _, genome in candidates])
+    points: np.ndarray = np.empty((len(candidates), space.dimension), space.dtype)
+    leader.island.coding.decode(genomes, points.view(np.int64))
+    if "genome" in vars(start := stations[0].start):
+        points[(genomes == start.genome).all(axis=1)] = start.point.view(space.dtype)
     chosen: list[np.ndarray] = [leader.best_point.view(space.dtype)]
     alternatives = []
     for (cost, _), point in zip(candidates, points):

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.backends.joint import JointBatch
-from skerry.constraints import EQUALITY_TOLERANCE, ConstraintSet
-from skerry.engine.plan import Method, Problem, assemble
-from skerry.errors import InputError, check_count, check_number
+from skerry.constraints import EQUALITY_TOLERANCE
+from skerry.engine.plan import Method, assemble
+from skerry.errors import InputError, check_number
 from skerry.methods import resolve
-from skerry.optimize import as_space
+from skerry.optimize import pose
 from skerry.results import Result, summarise
 from skerry.runner import make_seed
 
@@ -43,14 +43,9 @@ class Optimizer:
         equality_tolerance: float = EQUALITY_TOLERANCE,
         integrality: ArrayLike | None = None,
     ) -> None:
-        self._space = space = as_space(space, integrality)
-        self._method, self._seed = resolve(method), make_seed(rng)
+        problem, self._constraints = pose(space, x0, max_evals, constraints, equality_tolerance, integrality)
+        self._space, self._method, self._seed = problem.space, resolve(method), make_seed(rng)
         self._target = None if target is None else check_number("target", target, -math.inf)
-        start = None if x0 is None else space.point(x0)
-        tolerance = check_number("equality_tolerance", equality_tolerance, 0)
-        self._constraints = ConstraintSet(constraints, space, start, tolerance)
-        max_evals = None if max_evals is None else check_count("max_evals", max_evals)
-        problem = Problem(space, max_evals, start, self._constraints.compiled())
         plan = self._method.plan(problem)
         self._archipelago = assemble(
             problem, plan, seed=self._seed, target=self._target, stop_when_stalled=max_evals is None

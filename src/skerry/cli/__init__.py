@@ -11,6 +11,7 @@ import re
 import sys
 
 from skerry._version import __version__
+from skerry.cli.common import one_voice
 from skerry.errors import InputError, MissingExtraError
 
 _COMMANDS = {
@@ -43,9 +44,11 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
         gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     arguments = _parser(argv[0] if argv else None).parse_args(argv)
     try:
-        return arguments.run(arguments) or 0
+        with one_voice(arguments):
+            return arguments.run(arguments) or 0
     except (InputError, MissingExtraError) as error:
         print(f"skerry: {error}", file=sys.stderr)
     except OSError as error:
