@@ -2,7 +2,8 @@
 
     python benchmarks/simulation.py FOLDER_OF_CIRCUITS
 
-Run it on an idle machine. Errors are the blocks' summed differences between measured and predicted cost, over the predicted.
+Run it on an idle machine.
+Errors are the blocks' summed differences between measured and predicted cost, over the predicted.
 """
 
 import argparse

@@ -14,6 +14,8 @@ _MAX_TABLE_INPUTS = 8
 
 
 def read_bench(source: Source) -> Netlist:
+    # Counting refuses an oversized file long before parsing would.
+    source.check_size(min(source.data.count(b"="), source.data.count(b"\n")), source.data.count(b","))
     nets = Nets(source)
     for number, line in enumerate(source.lines(), 1):
         statement = line.partition("#")[0]

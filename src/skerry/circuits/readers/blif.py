@@ -18,6 +18,7 @@ _IGNORED = {
 
 
 def read_blif(source: Source, top: str | None) -> Netlist:
+    source.check_size(source.data.count(b"\n.names"))  # long before parsing would tell
     models = _Parser(source).models()
     if not models:
         raise source.error("the file holds no model")

@@ -143,13 +143,15 @@ def _check_expansion(source: Source, models: dict[str, Model], top: str) -> None
         name = error.args[1][0]
         raise source.error(f"model {name} contains itself", models[name].line) from None
     nodes: dict[str, int] = {}
+    pins: dict[str, int] = {}
     characters: dict[str, int] = {}
     for name in order:
         model = models[name]
         own = len(model.gates) + len(model.latches) + len(model.instances)
         nodes[name] = own + sum(nodes[child] for child in used[name])
         characters[name] = model.characters + sum(characters[child] for child in used[name])
-        source.check_size(nodes[name])
+        pins[name] = sum(len(gate[2]) for gate in model.gates) + sum(pins[child] for child in used[name])
+        source.check_size(nodes[name], pins[name])
         if characters[name] > MAX_BYTES:
             raise source.error(f"model {name} expands to more than {MAX_BYTES >> 20} MiB, which is the limit")
 
