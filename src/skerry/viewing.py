@@ -9,7 +9,7 @@ from skerry.errors import import_extra
 
 
 class Viewable:
-    """A result. Subclasses are dataclasses, and a notebook shows the fields that `repr` shows."""
+    """A result, which is a dataclass. A notebook shows its own `str` if it has one, or else its `figures`."""
 
     def plot(self) -> Any:
         """Draw the result, and return the Matplotlib figure."""
@@ -19,20 +19,23 @@ class Viewable:
         """Write one HTML page that shows the result and works offline, with the `command` that made it."""
         import_extra("skerry.reports", "report").write_report(self, path, command=command)
 
-    def _repr_html_(self) -> str:
-        import dataclasses
+    def figures(self) -> dict[str, Any]:
+        """The main figures by name. By default, the fields that `repr` shows."""
+        import dataclasses  # it is slow to import, and `skerry --help` loads this module
 
-        rows = "".join(
-            f'<tr><th style="text-align:right">{field.name}</th>'
-            f'<td style="text-align:left">{html.escape(brief(getattr(self, field.name)))}</td></tr>'
-            for field in dataclasses.fields(self)  # type: ignore[arg-type]
-            if field.repr
-        )
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {field.name: getattr(self, field.name) for field in fields if field.repr}
+
+    def _repr_html_(self) -> str:
+        if type(self).__str__ is not object.__str__:
+            body = f'<pre style="max-height:40em;overflow:auto">{html.escape(str(self))}</pre>'
+        else:
+            cells = '<tr><th>{}</th><td style="text-align:left">{}</td></tr>'
+            rows = (cells.format(name, html.escape(brief(value))) for name, value in self.figures().items())
+            body = f"<table>{''.join(rows)}</table>"
         # The classes keep MathJax from reading a user's dollar signs as mathematics.
-        return (
-            '<table class="tex2jax_ignore mathjax_ignore">'
-            f"<caption>{type(self).__name__}: see also .plot() and .report(path)</caption>{rows}</table>"
-        )
+        hint = "<small>For charts, call <code>.plot()</code> or <code>.report(path)</code>.</small>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}{hint}</div>'
 
 
 def brief(value: Any, most: int = 20, digits: int = 6) -> str:

@@ -25,4 +25,13 @@ def write_report(result: Any, path: str | os.PathLike[str], *, command: str | No
 def _page(result: Any, command: str | None) -> Page:
     if isinstance(result, Result):
         return run_page(result, command)
+    # Each application has kernels to load, so only the one that made the result is imported.
+    if type(result).__module__.startswith("skerry.circuits"):
+        from skerry.reports.circuit import circuit_page
+
+        return circuit_page(result, command)
+    if type(result).__module__.startswith("skerry.categories"):
+        from skerry.reports.categories import categories_page
+
+        return categories_page(result, command)
     raise TypeError(f"expected a result of skerry, not {type(result).__name__}")

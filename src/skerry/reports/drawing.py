@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
+from matplotlib.colors import Colormap, LinearSegmentedColormap, LogNorm, Normalize
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
@@ -18,6 +19,9 @@ SHADES: Colormap = LinearSegmentedColormap.from_list("", ["#dcecf7", SKY, BLUE, 
     bad="white"
 )
 
+HALO = withStroke(linewidth=3.5, foreground="white")  # keeps a line visible on any colour
+
+_MOST_CELLS = 140
 _LARGEST = 1e100  # Matplotlib's scales overflow near the ends of the floating-point range
 
 
@@ -70,19 +74,23 @@ def legend(axes: Axes, columns: int = 4) -> None:
     axes.legend(ncols=columns, frameon=False, fontsize=9, columnspacing=1.2, **place)
 
 
-def heat_map(axes: Axes, matrix: np.ndarray, unit: str, *, cells: int = 128, norm: Any = None) -> None:
-    """A square matrix. One with more than `cells` rows is summed in squares, so that no entry vanishes."""
-    size = len(matrix)
-    step = -(-size // cells)
-    starts = np.arange(0, size, step)
-    sums = np.add.reduceat(np.add.reduceat(matrix, starts, axis=0), starts, axis=1)
-    end = len(starts) * step - 0.5
+def heat_map(axes: Axes, size: int, cells: tuple[np.ndarray, ...], counts: np.ndarray, unit: str) -> None:
+    """A square matrix with `counts` at the rows and columns `cells`.
+
+    A large one is summed in squares, so that no entry falls between two pixels.
+    """
+    step = -(-size // _MOST_CELLS)
+    side = -(-size // step)
+    sums = np.bincount(cells[0] // step * side + cells[1] // step, counts, side * side).reshape(side, side)
+    uneven = sums.any() and sums.max() > 20 * np.median(sums[sums > 0])
+    end = side * step - 0.5
     image = axes.imshow(
         np.ma.masked_equal(sums, 0),
         cmap=SHADES,
-        norm=norm or Normalize(0, sums.max() or 1),
+        norm=LogNorm() if uneven else Normalize(0, sums.max() or 1),
         extent=(-0.5, end, end, -0.5),
         interpolation="none",
+        aspect="auto",
     )
     axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
     axes.spines[:].set(visible=True, color=GREY)
@@ -96,3 +104,9 @@ def colour_bar(axes: Axes, image: Any, unit: str) -> None:
     bar.set_label(unit, fontsize=9)
     bar.ax.tick_params(labelsize=9)
     bar.outline.set_visible(False)
+
+
+def draw_traffic(traffic: np.ndarray, place: str, unit: str, axes: Axes) -> None:
+    """What each sender (row) sent to each receiver (column)."""
+    heat_map(axes, len(traffic), traffic.nonzero(), traffic[traffic != 0], unit)
+    axes.set(xlabel=f"to {place}", ylabel=f"from {place}")

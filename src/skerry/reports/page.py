@@ -1,6 +1,7 @@
 """What a page is made of, and its two forms: an HTML file and a Matplotlib figure."""
 
 import base64
+import functools
 import io
 import os
 import textwrap
@@ -42,6 +43,7 @@ class Chart:
         axes.tick_params(labelsize=9)
         self.draw(axes)
 
+    @functools.cached_property
     def svg(self) -> bytes:
         figure = Figure((_COLUMN_INCHES * (2 if self.wide else 1), self.height), layout="constrained")
         file = io.BytesIO()
@@ -52,7 +54,7 @@ class Chart:
         return file.getvalue()
 
     def address(self) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg()).decode()}"
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Section:
     text: str = ""
     charts: Sequence[Chart] = ()
     tables: Sequence[Table] = ()
+    items: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

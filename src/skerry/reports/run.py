@@ -1,6 +1,7 @@
 """The page of any run. The pages of circuits and categories end with its sections."""
 
 import dataclasses
+import textwrap
 from functools import partial
 from typing import Any
 
@@ -25,8 +26,13 @@ _RATES = {
 
 
 def run_page(result: Result, command: str | None) -> Page:
-    sections = [*_solution(result), *_alternatives(result), *search_sections(result, command)]
-    return Page(_answer(result), effort(result), sections)
+    problem = {
+        "Space": textwrap.shorten(repr(result.space), 600, placeholder=" …"),
+        "Target": result.target,
+    }
+    closing = [search_section(result, "cost"), repeat_section(result.seed, result, command, problem)]
+    details = f"How the search ended: {result.message}."
+    return Page(_answer(result), details, [*_solution(result), *_alternatives(result), *closing])
 
 
 def _answer(result: Result) -> str:
@@ -42,12 +48,12 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def effort(result: Result) -> str:
+def _effort(result: Result) -> str:
     islands = counted(len(result.history.traffic), "island")
     failures = f", of which {result.failures:,} failed" if result.failures else ""
     return (
         f"The search took {result.seconds:,.2f} seconds on {islands} and made "
-        f"{counted(result.nfev, 'evaluation')}{failures}. How it ended: {result.message}."
+        f"{counted(result.nfev, 'evaluation')}{failures}."
     )
 
 
@@ -74,8 +80,7 @@ def _alternatives(result: Result) -> list[Section]:
     ]
 
 
-def search_sections(result: Result, command: str | None, cost: str = "cost") -> list[Section]:
-    """How the search went, and how to repeat it."""
+def search_section(result: Result, cost: str) -> Section:
     history, charts = result.history, []
     if np.isfinite(drawing.drawable(history.best)).any():
         caption = f"The lowest {cost} that each island has found."
@@ -88,7 +93,8 @@ def search_sections(result: Result, command: str | None, cost: str = "cost") -> 
         caption = "The migrants that each island received in an epoch."
         charts.append(Chart("Migration over time", caption, partial(draw_arrivals, history)))
         caption = f"In all, {counted(result.migrants, 'migrant')} in {counted(result.messages, 'message')}."
-        charts.append(Chart("Migration between islands", caption, partial(_draw_traffic, history)))
+        draw = partial(drawing.draw_traffic, history.traffic, "island", "migrants")
+        charts.append(Chart("Migration between islands", caption, draw))
     notes = [] if result.migrants else ["No migrants travelled."]
     for name, caption in _RATES.items():
         rates = getattr(history, name)
@@ -99,16 +105,19 @@ def search_sections(result: Result, command: str | None, cost: str = "cost") -> 
             charts.append(Chart(f"Adapted {name} rate", caption, draw))
         elif rates[0, 0] and name != "migration":
             notes.append(f"The {name} rate stayed at {rates[0, 0]:.3g}.")
-    return [Section("How the search went", " ".join(notes), charts), _repeating(result, command)]
+    return Section("How the search went", " ".join([_effort(result), *notes]), charts)
 
 
-def _repeating(result: Result, command: str | None) -> Section:
-    rows: list[tuple[str, object]] = [("Command", command)] if command else []
-    rows += [("Seed", result.seed), ("Version", f"skerry {__version__}")]
-    rows += [("Method", name) for name, method in BY_NAME.items() if method == result.method][-1:]
+def repeat_section(seed: int, search: Result | None, command: str | None, problem: dict[str, Any]) -> Section:
+    facts = {"Command": command, "Seed": seed, "Version": f"skerry {__version__}", **problem}
+    settings = []
+    if search:
+        facts["Most evaluations"] = search.max_evals
+        facts["Method"] = ", ".join(name for name, known in BY_NAME.items() if known == search.method) or None
+        settings.append(Table((), _settings(search.method, "method"), folded="All settings of the method"))
     text = "The same problem, seed, version and settings give the same result, unless time ran out."
-    settings = Table((), _settings(result.method, "method"), folded="All settings of the method")
-    return Section("To repeat this run", text, tables=[Table((), rows), settings])
+    rows = [(name, fact) for name, fact in facts.items() if fact is not None]
+    return Section("To repeat this run", text, tables=[Table((), rows), *settings])
 
 
 def _settings(value: Any, name: str) -> list[tuple[str, str]]:
@@ -164,8 +173,3 @@ def draw_arrivals(history: History, axes: Axes) -> None:
     drawing.count_axis(axes.yaxis, "island")
     axes.invert_yaxis()
     drawing.colour_bar(axes, mesh, "migrants per epoch")
-
-
-def _draw_traffic(history: History, axes: Axes) -> None:
-    drawing.heat_map(axes, history.traffic, "migrants")
-    axes.set(xlabel="to island", ylabel="from island")
