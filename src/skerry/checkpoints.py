@@ -42,8 +42,19 @@ class Checkpoint:
         if self.every is not None:
             check_number("the time between checkpoints", self.every, 1e-3)
 
+    @classmethod
+    def of(cls, given: str | os.PathLike[str]) -> "Checkpoint":
+        return given if isinstance(given, Checkpoint) else cls(given)
+
     def __fspath__(self) -> str:
         return os.fspath(self.path)
+
+
+def variant(checkpoint: str | os.PathLike[str], ending: str) -> Checkpoint:
+    """For one of several searches: the same settings, with an ending on the file's stem."""
+    settings = Checkpoint.of(checkpoint)
+    path = Path(settings.path)
+    return dataclasses.replace(settings, path=path.with_stem(path.stem + ending))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ class Keeper:
     """Under MPI, only rank 0 has one."""
 
     def __init__(self, checkpoint: Any, problem: Problem, method: Method, subjects: dict[str, Any]) -> None:
-        self._settings = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
+        self._settings = Checkpoint.of(checkpoint)
         self._name = Path(self._settings.path)
         self._path = self._name.resolve()  # The objective may change the working folder.
         self._subjects, self._max_evals = subjects, problem.max_evals
