@@ -1,9 +1,8 @@
-"""Local search: annealing by moves and swaps, with a price on breaking the limits on sizes.
+"""Local search: annealing by moves and swaps, with prices on breaking the limits on sizes.
 
-The price rises while the limits are broken and falls while they hold, so the search runs along their edge.
+A price rises while its limit is broken and falls while it holds, so the search runs along the limits.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,13 @@ from skerry.categories.graph import Graph
 from skerry.compiled import FloatRows, Floats, IndexRows, Ints, Rng, Struct, copy_into, fill, kernel, virtual
 
 _LUCK = -np.log((np.arange(256) + 0.5) / 256)  # the quantiles of an exponential variable
-_COOLING = 0.08  # the last temperature over the first
-_PRICE_STEP = 1.2
+_COOLING = 0.05  # the last temperature over the first
+_RISE, _FALL = 1.5, 1.04  # of a price, in one sweep
+_LACK, _SURPLUS, _UNEVEN = range(3)
 _CLOSING_SWEEPS = 60
 _MOST_WORK = 40_000_000  # edges visited in one call, which keeps it under a tenth of a second or so
-_PROPOSAL_WORK = 12
+_OFFER_WORK = 25
+_PARTNERS = 8  # tried for one swap
 
 
 class Annealer(Struct, saved=False):
@@ -30,10 +31,12 @@ class Annealer(Struct, saved=False):
     places: Ints
     loads: Ints  # by group, its categories
     luck: Floats
+    strengths: Floats  # by node, all its positive ties
     squares: int
-    outside: int
+    lacking: int  # the categories that small groups lack
+    surplus: int
     cut: float  # relative to the start
-    price: float
+    prices: Floats  # of what is lacking, of the surplus, and of unevenness
     work: int
 
     def __init__(self, terms: Terms) -> None:
@@ -43,6 +46,8 @@ class Annealer(Struct, saved=False):
             ties=np.zeros((nodes, k)),
             members=np.zeros((k, nodes), np.int32),
             luck=_LUCK,
+            strengths=np.zeros(nodes),
+            prices=np.zeros(3),
             **dict(zip(("groups", "best", "places"), np.zeros((3, nodes), np.int64))),
             **dict(zip(("counts", "loads"), np.zeros((2, k), np.int64))),
         )
@@ -51,100 +56,134 @@ class Annealer(Struct, saved=False):
     def anneal(self, graph: Graph, heat: float, sweeps: int, slack: float, rng: Rng) -> None:
         """Improve `groups`. The sizes may miss their limits by `slack` categories in all.
 
-        The first temperature is `heat` times a typical node's ties.
+        Each node has its own temperature, at first `heat` times its ties, as ties span orders of magnitude.
         """
         terms, nodes = self.terms, graph.nodes
-        temperature, lowest, stage = heat * self._prepare(graph), np.inf, 0
+        self._prepare(graph)
+        lowest = np.inf
         for sweep in range(sweeps + _CLOSING_SWEEPS):
+            # A large graph cools by the work done, so that the call stays short.
             stage = max(sweep, sweeps * self.work // _MOST_WORK)
             closing = stage >= sweeps
-            changes = self._sweep(graph, 0.0 if closing else temperature * _COOLING ** (stage / sweeps), rng)
-            if self.outside + terms.uneven(self.squares) > slack:
-                self.price = min(2 * terms.scale, self.price * (2.0 if closing else _PRICE_STEP))
-                if closing and (lowest < np.inf or slack > 0) and stage >= sweeps + 3:
-                    break
-                continue
+            changes = self._sweep(graph, 0.0 if closing else heat * _COOLING ** (stage / sweeps), rng)
+            allowed = self._adjust_prices(slack, closing)
             cost = self.cut + terms.square_cost * self.squares
-            if cost < lowest:
+            if allowed and cost < lowest:
                 lowest = cost
                 copy_into(self.best, self.groups[:nodes])
-            if not closing:
-                self.price = max(1e-9 * terms.scale, self.price / _PRICE_STEP)
-            elif changes == 0 or self.work > 2 * _MOST_WORK:
+            settled = changes == 0 if allowed else stage >= sweeps + 3 and (lowest < np.inf or slack > 0)
+            if closing and (settled or (allowed and self.work > 2 * _MOST_WORK)):
                 break
         if lowest < np.inf:
             copy_into(self.groups, self.best[:nodes])
 
     @kernel
-    def _prepare(self, graph: Graph) -> float:
-        """Count everything afresh. Return the typical weight of a node's edges, between mean and median."""
+    def _adjust_prices(self, slack: float, closing: bool) -> bool:
+        """Return whether all limits hold."""
+        terms, prices, allowed = self.terms, self.prices, True
+        for limit, excess in enumerate(
+            (float(self.lacking), float(self.surplus), terms.uneven(self.squares))
+        ):
+            if excess > slack:
+                allowed = False
+                prices[limit] = min(2 * terms.scale, prices[limit] * (2.0 if closing else _RISE))
+            elif not closing:
+                prices[limit] = max(1e-5 * terms.scale / terms.graph.nodes, prices[limit] / _FALL)
+        return allowed
+
+    @kernel
+    def _prepare(self, graph: Graph) -> None:
+        """Count everything afresh."""
         fill(self.counts, 0)
         fill(self.loads, 0)
-        roots = 0.0
         for node in range(graph.nodes):
             ties, strength = self.ties[node], 0.0
             fill(ties, 0.0)
             for edge in range(graph.starts[node], graph.starts[node + 1]):
                 ties[self.groups[graph.neighbours[edge]]] += graph.weights[edge]
                 strength += max(0.0, graph.weights[edge])
-            roots += math.sqrt(strength)
+            self.strengths[node] = strength
             self._enter(graph, node, self.groups[node])
-        self.squares = self.outside = self.work = 0
+        self.squares = self.lacking = self.surplus = self.work = 0
         self.cut = 0.0
         for load in self.loads:
             self.squares += load * load
-            self.outside += self.terms.outside(load)
-        return (roots / graph.nodes) ** 2
+            self.lacking += self.terms.lack(load)
+            self.surplus += self.terms.surplus(load)
 
     @kernel
-    def _sweep(self, graph: Graph, temperature: float, rng: Rng) -> int:
-        """Offer each node a few groups: to move there or, failing that, to swap with a member."""
-        groups, ties, k = self.groups, self.ties, self.terms.groups
-        offers, changes, noise = min(k, 8), 0, 1e-13 * self.terms.scale
-        for _ in range(offers):
-            for node in range(graph.nodes):
-                # One draw serves for all choices: 8 bits of luck, 1 for the kind, and 27 for each pick.
-                bits: Any = np.int64(rng.word() >> np.uint64(1))
-                pick, second_pick = bits >> 9 & 0x7FFFFFF, bits >> 36
-                home, start = groups[node], graph.starts[node]
-                degree, target = graph.starts[node + 1] - start, pick * k >> 27
-                if bits & 256 and degree:
-                    target = groups[graph.neighbours[start + (pick * degree >> 27)]]
-                if target == home:
-                    continue
-                allowed = temperature * self.luck[bits & 255] - noise
-                loss, size = ties[node, home] - ties[node, target], graph.sizes[node]
-                if loss + self._size_cost(home, target, size) < allowed:
-                    self._move(graph, node, target)
+    def _sweep(self, graph: Graph, heat: float, rng: Rng) -> int:
+        """Offer each node the other groups: to move there or, failing that, to swap with a member."""
+        terms, prices, k, changes = self.terms, self.prices, self.terms.groups, 0
+        for node in range(graph.nodes):
+            home, size, ties = self.groups[node], graph.sizes[node], self.ties[node]
+            allowed = heat * self.strengths[node] * self.luck[rng.below(len(_LUCK))] - 1e-13 * terms.scale
+            # The most that the sizes could gain, so that most groups are ruled out by their ties alone.
+            relief = prices[_LACK] * min(self.lacking, size) + prices[_UNEVEN] * terms.uneven(self.squares)
+            relief += prices[_SURPLUS] * terms.surplus(self.loads[home])
+            relief += 2 * terms.square_cost * size * (self.loads[home] - size)
+            needed, target = ties[home] - allowed - relief, rng.below(k)
+            for _ in range(k):
+                target = target - 1 if target else k - 1
+                if (
+                    ties[target] > needed
+                    and target != home
+                    and self._offer(graph, node, target, allowed, rng)
+                ):
                     changes += 1
-                elif self.counts[target]:
-                    other: Any = np.int64(self.members[target, second_pick * self.counts[target] >> 27])
-                    loss += ties[other, target] - ties[other, home]
-                    if size != graph.sizes[other]:
-                        loss += self._size_cost(home, target, size - graph.sizes[other])
-                    if loss < allowed:
-                        self.work += degree // 4
-                        if loss + 2 * graph.bond(node, other) < allowed:
-                            self._move(graph, node, target)
-                            self._move(graph, other, home)
-                            changes += 1
-        self.work += _PROPOSAL_WORK * offers * graph.nodes
+                    break
+            self.work += _OFFER_WORK + k
         return changes
 
     @kernel(inline=True)
-    def _size_changes(self, home: int, target: int, size: int) -> tuple[int, int]:
-        """What `squares` and `outside` gain if `size` categories go from one group to the other."""
+    def _offer(self, graph: Graph, node: int, target: int, allowed: float, rng: Rng) -> bool:
+        ties, home, size, count = self.ties, self.groups[node], graph.sizes[node], self.counts[target]
+        loss = ties[node, home] - ties[node, target]
+        self.work += _OFFER_WORK
+        if loss + self._size_cost(home, target, size) < allowed:
+            self._move(graph, node, target)
+            return True
+        # One of the two in a swap loses at most half, and it is left to that one to propose it.
+        if 2 * loss > max(allowed, 0.0) and not self.lacking + self.surplus:
+            return False
+        place = rng.below(count)
+        for _ in range(min(count, _PARTNERS)):
+            place = place - 1 if place else count - 1
+            other: Any = np.int64(self.members[target, place])
+            both = loss + ties[other, target] - ties[other, home]
+            if size != graph.sizes[other]:
+                both += self._size_cost(home, target, size - graph.sizes[other])
+            if both < allowed:
+                self.work += (graph.starts[node + 1] - graph.starts[node]) // 4
+                if both + 2 * graph.bond(node, other) < allowed:
+                    self._move(graph, node, target)
+                    self._move(graph, other, home)
+                    return True
+        return False
+
+    @kernel(inline=True)
+    def _size_changes(self, home: int, target: int, size: int) -> tuple[int, int, int]:
+        """What `squares`, `lacking` and `surplus` gain if `size` categories change groups."""
         terms, giver, taker = self.terms, self.loads[home], self.loads[target]
-        before = terms.outside(giver) + terms.outside(taker)
-        after = terms.outside(giver - size) + terms.outside(taker + size)
-        return 2 * size * (taker - giver + size), after - before
+        lacking = terms.lack(giver - size) + terms.lack(taker + size) - terms.lack(giver) - terms.lack(taker)
+        surplus = terms.surplus(giver - size) + terms.surplus(taker + size)
+        return (
+            2 * size * (taker - giver + size),
+            lacking,
+            surplus - terms.surplus(giver) - terms.surplus(taker),
+        )
 
     @kernel(inline=True)
     def _size_cost(self, home: int, target: int, size: int) -> float:
-        terms = self.terms
-        squares, outside = self._size_changes(home, target, size)
+        terms, prices = self.terms, self.prices
+        squares, lacking, surplus = self._size_changes(home, target, size)
         uneven = terms.uneven(self.squares + squares) - terms.uneven(self.squares)
-        return terms.square_cost * squares + self.price * (outside + uneven)
+        return (
+            terms.square_cost * squares
+            + prices[_LACK] * lacking
+            + prices[_SURPLUS] * surplus
+            + prices[_UNEVEN] * uneven
+        )
 
     @kernel(inline=True)
     def _enter(self, graph: Graph, node: int, group: int) -> None:
@@ -156,9 +195,10 @@ class Annealer(Struct, saved=False):
     @kernel
     def _move(self, graph: Graph, node: int, target: int) -> None:
         home, ties = self.groups[node], self.ties
-        squares, outside = self._size_changes(home, target, graph.sizes[node])
+        squares, lacking, surplus = self._size_changes(home, target, graph.sizes[node])
         self.squares += squares
-        self.outside += outside
+        self.lacking += lacking
+        self.surplus += surplus
         self.cut += ties[node, home] - ties[node, target]
         self.counts[home] -= 1
         self.loads[home] -= graph.sizes[node]

@@ -13,7 +13,7 @@ import numpy as np
 from skerry.categories.labels import Names, listing, text
 from skerry.categories.layout import plain
 from skerry.categories.pairs import MAX_CATEGORIES, Pairs
-from skerry.categories.tables import Table, cell, read_table
+from skerry.categories.tables import TITLE_ROWS, Table, cell, read_table
 from skerry.errors import InputError
 
 _CATEGORY = ("category", "categories", "code", "label", "class", "item", "name")
@@ -95,7 +95,7 @@ def _find_columns(table: Table, labels: set[str]) -> tuple[int, int, int]:
     def matches(column: int) -> int:
         return len({_unguard(cell(row, column)).casefold() for row in table.head} & labels)
 
-    for number, row in enumerate(table.head[:40]):
+    for number, row in enumerate(table.head[:TITLE_ROWS]):
         names = [plain(name) for name in row]
         group = next((names.index(name) for name in _GROUP if name in names), None)
         others = [column for column, name in enumerate(names) if name and column != group]

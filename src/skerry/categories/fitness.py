@@ -37,8 +37,12 @@ class Terms(Struct, saved=False):
     scale: float  # more than any grouping can gain over another
 
     @kernel(inline=True)
-    def outside(self, load: int) -> int:
-        return max(0, self.least - load) + max(0, load - self.most)
+    def lack(self, load: int) -> int:
+        return max(0, self.least - load)
+
+    @kernel(inline=True)
+    def surplus(self, load: int) -> int:
+        return max(0, load - self.most)
 
     @kernel(inline=True)
     def uneven(self, squares: int) -> float:
@@ -61,7 +65,7 @@ class Fitness(Evaluator):
                     cut += graph.weights[edge] * (groups[graph.neighbours[edge]] != groups[node])
             for load in loads:
                 squares += load * load
-                broken += terms.outside(load)
+                broken += terms.lack(load) + terms.surplus(load)
             for rule in range(len(terms.apart)):
                 broken += groups[terms.apart[rule, 0]] == groups[terms.apart[rule, 1]]
             batch.costs[batch.cursor] = cut / 2 + terms.square_cost * squares + terms.constant

@@ -12,7 +12,7 @@ import numpy as np
 from skerry.categories.annealing import Annealer
 from skerry.categories.fitness import Terms
 from skerry.categories.graph import Coarsener, Graph
-from skerry.compiled import IntRows, Ints, Struct, copy_into, fill, kernel
+from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
 from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
 from skerry.engine.migration import Migration, SomMigration
@@ -22,9 +22,13 @@ from skerry.errors import check_count, check_number
 
 _LEVELS = 10
 _GROWTH = 3  # of the largest cluster, from one level to the next
-_FRESH = 0.1  # the share of children that have no parents
-_TOP_HEAT = 2.0  # at the coarsest level, over that at the others
-_SLACK = 0.25  # by which a group may miss its size on a coarse level, in nodes of the mean size
+_FRESH = 0.08  # the share of children that have no parents
+_SPREAD = 6.0  # from the coolest child to the hottest
+_FINE_HEAT, _FINE_SPREAD = (
+    0.03,
+    12.0,
+)  # at finer levels, the least share of the coarsest's heat, and its spread
+_SLACK = 0.5  # by which a group may miss its size on a coarse level, in nodes of the mean size
 _IDLE, _COARSENING, _REFINING, _POLISHING = range(4)
 
 
@@ -50,7 +54,8 @@ class MemeticIsland(Island):
     kinds: Ints  # only units of one kind may merge
     largest: int  # cluster
     heat: float
-    price: float
+    fine_heat: float
+    prices: Floats
     born: int
 
     @kernel
@@ -76,7 +81,8 @@ class MemeticIsland(Island):
     def _conceive(self) -> None:
         rng, population, guests, terms = self.rng, self.population, self.guests, self.workshop.terms
         self.stage, self.born = _COARSENING, self.born + 1
-        self.heat = self.workshop.heat * math.sqrt(self.rates.mutation) * 4.0 ** (rng.random() - 0.5)
+        self.heat = self.workshop.heat * math.sqrt(self.rates.mutation) * _SPREAD ** (rng.random() - 0.5)
+        self.fine_heat = _FINE_HEAT * _FINE_SPREAD ** rng.random()
         self.largest = int(terms.most * 0.25 ** rng.random() + 1.0)
         if self.born <= len(population.costs) or rng.random() < _FRESH:
             fill(self.kinds, 0)
@@ -115,14 +121,15 @@ class MemeticIsland(Island):
         for unit in range(len(nodes)):
             annealer.groups[nodes[unit]] = child[unit]
         heat, sweeps = self.heat, self.workshop.sweeps
-        if self.stage == _COARSENING:
-            heat *= _TOP_HEAT
+        if self.stage == _REFINING:
+            heat *= self.fine_heat
         elif self.stage == _POLISHING:
-            heat, sweeps = 0.01 * heat, sweeps // 2
+            heat, sweeps = 0.0, 1
         slack = _SLACK * annealer.terms.groups * (len(nodes) / graph.nodes - 1.0)
-        annealer.price = self.price
+        copy_into(annealer.prices, self.prices)
         annealer.anneal(graph, heat, sweeps, slack, self.rng)
-        self.price = math.sqrt(self.price * annealer.price)
+        for limit, price in enumerate(annealer.prices):
+            self.prices[limit] = math.sqrt(self.prices[limit] * price)
         for unit in range(len(nodes)):
             child[unit] = annealer.groups[nodes[unit]]
 
@@ -130,6 +137,11 @@ class MemeticIsland(Island):
     def tell(self) -> None:
         """The child competes with the member most like it or, if none is near, with the worst."""
         population, trials = self.population, self.trials
+        is_new = True
+        for row in range(self.archive.size):
+            is_new &= self.archive.costs[row] != trials.costs[0]
+        if is_new:
+            self.remember(trials, 0)  # as an alternative
         rival, nearest = min(population.size, len(population.costs) - 1), self.workshop.niche
         for row in range(population.size):
             distance = self.coding.distance(population.genomes[row], trials.genomes[0])
@@ -150,14 +162,14 @@ class Memetic:
     """The settings of `method="auto"`. What is None is chosen by the size of the problem.
 
     sweeps: the length of the annealing at each level.
-    heat:   its first temperature, as a share of a typical node's ties.
+    heat:   its first temperature at the coarsest level, as a share of each node's ties.
     """
 
     islands: int | None = None
-    population: int = 6
-    sweeps: int = 12
-    heat: float = 0.1
-    crossover_rate: float = 0.8
+    population: int = 3
+    sweeps: int = 3
+    heat: float = 0.15
+    crossover_rate: float = 0.95
     topology: Topology = "ring"
     migration: Migration = SomMigration()  # noqa: RUF009
     control: FuzzyControl | None = None
@@ -217,5 +229,5 @@ class MemeticMethod:
             node_counts=np.zeros(_LEVELS, np.int64),
             child=np.zeros(units, np.int64),
             kinds=np.zeros(units, np.int64),
-            price=0.1 * terms.scale / units,
+            prices=np.full(3, 0.1 * terms.scale / units),
         )

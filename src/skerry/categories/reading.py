@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import case_error, parse_count, text
-from skerry.categories.layout import Columns, Matrix, find_columns, find_matrix
+from skerry.categories.labels import case_error, listing, parse_count, text
+from skerry.categories.layout import Columns, find_columns
+from skerry.categories.matrices import Matrix, find_matrix
 from skerry.categories.pairs import BUNDLES, MAX_CATEGORIES, Pairs, Tally
 from skerry.categories.tables import Row, Table, read_table
 from skerry.errors import InputError
@@ -77,6 +78,7 @@ class _Reader:
         self.table, self.case, self.tally, self.skipped = table, case, Tally(), 0
         self.numbers: dict[str, int] = {}
         self.spellings: dict[str, str] = {}
+        self.paired = np.zeros(MAX_CATEGORIES + 1, bool)  # by number: met outside the rows that are skipped
         self.labels, self.counts = _Memo(self._number), _Memo(self._count)
         self.bundles = _Memo(lambda item: zlib.crc32(item.casefold().encode(errors="replace")) % BUNDLES)
 
@@ -108,13 +110,20 @@ class _Reader:
 
     def read_matrix(self, matrix: Matrix) -> None:
         seconds = self._convert(self.labels, list(matrix.columns.values()), matrix.start - 1, down=False)
+        sides = set()
         for number, label, cells in matrix.rows(self.table):
+            sides.add(label)
             first = self._convert(self.labels, [label], number)
             if "-" in cells:  # as on a diagonal that cannot occur
                 cells = ["" if cell == "-" else cell for cell in cells]
             counts = self._convert(self.counts, cells, number, down=False)
             self.tally.add(first, seconds[counts > 0], counts[counts > 0], 0)
+        self.paired[:] = True
         self.table.notes.append("Read a confusion matrix, with the first category in rows.")
+        if self.case != "merge" and (lone := sides ^ set(matrix.columns.values())):
+            self.table.notes.append(
+                f"On only one side of the matrix: {listing(sorted(lone))}. Check the spelling."
+            )
 
     def read_columns(self, columns: Columns) -> None:
         rows, start, items = itertools.islice(self.table.rows, columns.start, None), columns.start, 0
@@ -157,6 +166,8 @@ class _Reader:
         )
         usable = (sum(rater >= 0 for rater in labels) > 1) & (counts >= 0)
         self.skipped += sum(any(map(text, block[offset])) for offset in np.flatnonzero(~usable))
+        for rater in labels:
+            self.paired[rater[usable]] = True
         if columns.item is not None:
             bundles = column(self.bundles, columns.item)
             for offset in np.flatnonzero(usable & (bundles == 0)).tolist():
@@ -176,8 +187,14 @@ class _Reader:
         final = [
             self.spellings[label.casefold()] if self.case == "merge" else label for label in self.numbers
         ]
-        places = {label: place for place, label in enumerate(sorted(set(final)))}
-        pairs = self.tally.pairs(list(places), np.array([places[label] for label in final], np.int64))
+        places = {
+            label: place for place, label in enumerate(sorted(set(itertools.compress(final, self.paired))))
+        }
+        if lone := sorted(set(final) - places.keys()):
+            self.table.notes.append(
+                f"Found only in skipped rows, and left out of the pairs: {listing(lone)}."
+            )
+        pairs = self.tally.pairs(list(places), np.array([places.get(label, 0) for label in final], np.int64))
         if not len(pairs.counts):
             raise InputError(f"{self.table.name} holds no pairs")
         return replace(pairs, name=self.table.name, skipped=self.skipped, notes=tuple(self.table.notes))

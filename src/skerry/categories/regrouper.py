@@ -112,7 +112,7 @@ class Regrouper:
             search = searcher.fold(task, start, seconds, number) if seconds > 0 else None
             if search is None or search.nfev < 2 or (start is None and not _is_allowed(search)):
                 return None, ["There was too little time or effort to cross-validate."]
-            if search.nfev < searcher.work(task, in_fold=True):
+            if search.nfev < searcher.work(task):
                 notes = [
                     "--time cut the searches of the folds short, so cross-validated kappa may be too low."
                 ]

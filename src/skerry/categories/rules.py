@@ -108,7 +108,10 @@ def place_rules(rules: Any, names: Names, encoding: str | None = None) -> list[P
 
 
 def _place(rule: Rule, names: Names, where: str) -> Placed:
-    return Placed(rule, tuple(names.find(label, where) for label in rule.categories))
+    members = sorted({names.find(label, where) for label in rule.categories})
+    if len(members) < len(rule.categories):
+        raise InputError(f"{where}: a category is named twice")
+    return Placed(rule, tuple(members))
 
 
 def _read(table: Table, names: Names) -> list[Placed]:

@@ -21,8 +21,6 @@ from skerry.strategies.genetic import Genetic
 
 _GENETIC = ("som", "pga", "fasga", "faspga", "dm-faspga")
 _GENERATIONS = 300
-_FOLD_EFFORT = 0.25  # for more than _SMALL units
-_SMALL = 100
 
 
 class Searcher:
@@ -39,13 +37,12 @@ class Searcher:
     def seconds_left(self) -> float:
         return self.agreed(self.deadline - time.perf_counter()) if self.options.max_time else math.inf
 
-    def work(self, task: Task, in_fold: bool = False) -> int:
+    def work(self, task: Task) -> int:
         """The evaluations of a search. They depend on the problem's size alone, and never on the clock."""
         units, method = task.terms.graph.nodes, self.method
-        effort = self.effort * (_FOLD_EFFORT if in_fold and units > _SMALL else 1.0)
         if isinstance(method, Genetic):
-            return math.ceil(effort * _GENERATIONS * method.islands * method.children)
-        return max(2, math.ceil(effort * max(24, min(units * units // 12, 1500, 1_000_000 // units))))
+            return math.ceil(self.effort * _GENERATIONS * method.islands * method.children)
+        return max(2, math.ceil(self.effort * max(60, min(units * units // 6, 600, 120_000 // units))))
 
     def main(self, task: Task, start: np.ndarray | None, seconds: float, in_range: bool) -> Result:
         checkpoint = self.options.checkpoint
@@ -61,9 +58,7 @@ class Searcher:
 
     def fold(self, task: Task, start: np.ndarray | None, seconds: float, fold: int) -> Result:
         rng = int(np.random.SeedSequence(self.seed, spawn_key=[fold]).generate_state(1)[0])
-        return self._run(
-            task, start, seconds, self.work(task, in_fold=True), rng=rng, checkpoint=None, callback=None
-        )
+        return self._run(task, start, seconds, self.work(task), rng=rng, checkpoint=None, callback=None)
 
     def _run(self, task: Task, start: np.ndarray | None, seconds: float, work: int, **changes: Any) -> Result:
         method: Any = self.method

@@ -18,6 +18,7 @@ from skerry.errors import InputError
 Row = Sequence[Any]
 Read = TypeVar("Read")
 
+TITLE_ROWS = 40  # the header is among the first this many
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -30,6 +31,7 @@ class Table:
     def __init__(self, name: str, rows: Iterable[Row], unit: str = "row", separator: str = "") -> None:
         self.name, self.unit, self.separator = name, unit, separator
         self.notes: list[str] = []
+        self.has_header: bool | None = None  # known for a data frame or a list, but not for a file
         rows, first, cells = iter(rows), [], 0
         for row in rows:
             first.append(row)
@@ -75,7 +77,9 @@ def read_table(
 ) -> Read:
     """Call `read` on the table in `source`. `what` names a source that is not a file."""
     if not isinstance(source, str | os.PathLike):
-        return read(Table(what, _rows_of_object(source, what)))
+        table = Table(what, _rows_of_object(source, what))
+        table.has_header = hasattr(source, "columns") or isinstance(source, Mapping)
+        return read(table)
     with contextlib.ExitStack() as stack:
         file: BinaryIO = stack.enter_context(Path(source).open("rb"))
         if not file.seekable():
@@ -184,11 +188,15 @@ def _detect_encoding(name: str, file: BinaryIO) -> str:
     """Judged from the first block that is more than plain ASCII."""
     while block := file.read(2**20):
         if b"\0" in block or not block.isascii():
+            if b"\0" not in block:
+                block += file.readline()
+                with contextlib.suppress(UnicodeError):  # the library may rank valid UTF-8 second
+                    block.decode()
+                    break
             from charset_normalizer import from_bytes
 
-            block += b"" if b"\0" in block else file.readline()
             match = from_bytes(
-                block, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False
+                block, cp_isolation=_ENCODINGS, threshold=0.9, preemptive_behaviour=False
             ).best()
             if match is None or "\0" in str(match):
                 raise InputError(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skerry.categories.labels import Names, listing, parse_number
-from skerry.categories.layout import find_matrix
+from skerry.categories.matrices import find_matrix
 from skerry.categories.pairs import Pairs
 from skerry.categories.tables import Table, read_table
 from skerry.errors import InputError
