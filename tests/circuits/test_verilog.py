@@ -1,4 +1,5 @@
 import gzip
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -127,3 +128,11 @@ def test_a_loop_between_words_is_none_between_bits(tmp_path):
     text = "module m(input [1:0] a, output [3:0] y); assign y[1:0] = a, y[3:2] = y[1:0] * a; endmodule"
     (tmp_path / "design.v").write_text(text)
     assert outputs_of(read_netlist(tmp_path / "design.v"), [[1, 1]]) == [[1, 1, 1, 0]]
+
+
+def test_the_example_partitions_simulates_and_reports(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(EXAMPLES / "partition_filter.py"))
+    assert example["result"].speedup > 2
+    assert "match the whole circuit in all 2000 cycles" in capsys.readouterr().out
+    assert "filter.v" in (tmp_path / "filter.html").read_text()
