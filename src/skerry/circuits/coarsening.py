@@ -17,6 +17,8 @@ class Clusterer(Struct, saved=False):
     score: Floats
     candidates: Indices
     order: Ints
+    look: int
+    noise: float
 
     def __init__(self, vertices: int) -> None:
         super().__init__(
@@ -77,7 +79,7 @@ class Clusterer(Struct, saved=False):
     def _partner(self, graph: Hypergraph, vertex: int, groups: Ints, most: float, rng: Rng) -> int:
         """The leader of the cluster that shares most with the vertex for its mass, or else the vertex."""
         score, edges, found = self.score, graph.edges_of(vertex), 0
-        budget = _PINS_PER_VERTEX + len(edges)
+        budget = self.look + len(edges)
         for edge in edges:
             pins = graph.pins_of(edge)
             share = graph.weight[edge] / (len(pins) - 1)
@@ -94,7 +96,7 @@ class Clusterer(Struct, saved=False):
         partner, best = vertex, 0.0
         for other in self.candidates[:found]:
             if other != vertex and groups[other] == groups[vertex]:
-                rating = score[other] / self.mass[other] * (1.0 + _NOISE * rng.random())
+                rating = score[other] / self.mass[other] * (1.0 + self.noise * rng.random())
                 if rating > best and self.mass[other] + self.mass[vertex] <= most:
                     partner, best = other, rating
             score[other] = 0.0

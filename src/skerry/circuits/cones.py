@@ -152,6 +152,12 @@ class Cones:
         _add_sizes(self.sets, self.work, sizes)
         return sizes
 
+    def rough_blocks(self, k: int) -> np.ndarray:
+        """A partition without search: runs of consecutive cones that hold equal shares of the work."""
+        shares = np.ones(self.count, np.int64)
+        _add_sizes(self.sets, (self.work << 20) // np.diff(self.sets.start[: self.sets.count + 1]), shares)
+        return (np.cumsum(shares) - shares // 2 - 1) * k // shares.sum()
+
     def lower_bound(self, k: int) -> int:
         return max(-(-self.total // k), int(self.sizes.max()))
 

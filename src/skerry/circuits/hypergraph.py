@@ -52,9 +52,10 @@ class Table(Struct, saved=False):
 
 @kernel
 def transpose(start: Ints, items: Indices, order: Indices, column_start: Ints, rows: Indices) -> None:
-    """For each item, list the rows that hold it, in the given order of all rows."""
+    """For each item, list the rows that hold it, in the given order. They take the places of the items."""
     fill(column_start, 0)
-    for place in range(start[len(order)]):
+    column_start[0] = start[0]
+    for place in range(start[0], start[len(order)]):
         column_start[items[place]] += 1
     for column in range(1, len(column_start)):
         column_start[column] += column_start[column - 1]
@@ -66,7 +67,7 @@ def transpose(start: Ints, items: Indices, order: Indices, column_start: Ints, r
 
 
 class Hypergraph(Struct, saved=False):
-    """The arrays may be longer than `vertices` and `edges` need."""
+    """The arrays may be longer than needed. Levels share `pins` and `incident`, each from `start[0]` on."""
 
     vertices: int
     edges: int
@@ -91,12 +92,12 @@ class Hypergraph(Struct, saved=False):
         )
 
     @property
-    def pin_count(self) -> int:
-        return int(self.start[self.edges])
-
-    @property
     def shape(self) -> tuple[int, int, int]:
-        return self.vertices, self.edges, self.pin_count
+        return self.vertices, self.edges, int(self.start[self.edges] - self.start[0])
+
+    @kernel(inline=True)
+    def pin_count(self) -> int:
+        return self.start[self.edges] - self.start[0]
 
     @kernel(inline=True, allocates=True)
     def pins_of(self, edge: int) -> Indices:

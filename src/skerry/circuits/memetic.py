@@ -21,30 +21,38 @@ from skerry.engine.topology import Topology
 from skerry.errors import check_count, check_number
 
 _LEVELS = 10
+_SPARE_PINS = 100_000
 _SLICE_WORK = 3_000_000
 _CHUNK = 256  # vertices that are offered a move at one temperature
 _LEAST_SHRINKAGE = 0.8
 
 KNOBS = {
-    "first": 4.0,
-    "growth": 4.0,
-    "cap": 100.0,
+    "first": 12.0,
+    "growth": 1.0,
+    "cap": 60.0,
     "grain": 4.0,
-    "hot": 0.05,
-    "cold": 0.005,
-    "fresh": 3.0,
+    "hot": 0.03,
+    "cold": 0.003,
+    "fresh": 2.0,
     "soft": 10.0,
     "hard": 0.001,
     "span": 4.0,
-    "power": 0.5,
-    "tail": 0.15,
-    "firm": 2.0,
-    "haste": 15.0,
+    "power": 0.6,
+    "tail": 0.2,
+    "firm": 3.0,
+    "haste": 7.0,
     "sspan": 3.0,
-    "spow": 1.0,
+    "spow": 1.05,
     "tpow": 1.0,
-    "late": 0.003,
+    "late": 0.01,
     "topmost": 0.1,
+    "gspan": 4.0,
+    "thrift": 0.05,
+    "floor": 4.0,
+    "look": 120.0,
+    "noise": 1.0,
+    "hunch": 0.06,
+    "wait": 0.0,
 }
 (
     FIRST,
@@ -66,7 +74,14 @@ KNOBS = {
     TPOW,
     LATE,
     TOPMOST,
-) = range(19)
+    GSPAN,
+    THRIFT,
+    FLOOR,
+    LOOK,
+    NOISE,
+    HUNCH,
+    WAIT,
+) = range(26)
 
 
 class Workshop(Struct, saved=False):
@@ -83,9 +98,12 @@ class Workshop(Struct, saved=False):
 
     def __init__(self, graph: Hypergraph, k: int, start: np.ndarray | None) -> None:
         vertices, edges, pins = graph.shape
-        # Pages that are never written take no memory, so each level can have room for the worst case.
+        coarse = [Hypergraph.empty(vertices, edges, 0) for _ in range(_LEVELS - 1)]
+        room = np.zeros((2, 2 * pins + _SPARE_PINS), np.int32)
+        for level in coarse:
+            level.pins, level.incident = room
         super().__init__(
-            levels=[graph, *(Hypergraph.empty(vertices, edges, pins) for _ in range(_LEVELS - 1))],
+            levels=[graph, *coarse],
             builder=Builder(vertices, edges),
             clusterer=Clusterer(vertices),
             annealer=Annealer(graph, k),
@@ -149,6 +167,7 @@ class MemeticIsland(Island):
         elif shop.built < self.depth:
             level = shop.built
             fine, coarse = shop.levels[level], shop.levels[level + 1]
+            coarse.start[0] = fine.start[fine.edges] if level else 0
             shop.builder.contract(fine, self.clusters[level], self.sizes[level + 1], coarse)
             shop.built += 1
         elif self.phase == _COARSENING:
@@ -163,7 +182,15 @@ class MemeticIsland(Island):
     def _conceive(self) -> None:
         population, guests, rng, shop = self.population, self.guests, self.rng, self.workshop
         knobs = shop.knobs
-        self.orphan = population.size < len(population.costs)
+        shop.annealer.thrift, shop.annealer.floor, shop.annealer.hunch = (
+            knobs[THRIFT],
+            knobs[FLOOR],
+            knobs[HUNCH],
+        )
+        shop.clusterer.look, shop.clusterer.noise = int(knobs[LOOK]), knobs[NOISE]
+        self.orphan = (
+            population.size < len(population.costs) and self.born >= knobs[WAIT] * population.size**2
+        )
         mother = father = population.genomes[rng.below(population.size)]
         if self.born == 0 and len(shop.start):
             self.orphan, mother, father = False, shop.start, shop.start
@@ -179,14 +206,15 @@ class MemeticIsland(Island):
         self.heat = self.rates.mutation * knobs[SPAN] ** (rng.random() - 0.5)
         self.give = knobs[SSPAN] ** (rng.random() - 0.5)
         fill(self.prices, 0.0)
-        self.grain = 2.0 ** (2.0 * rng.random() - 1.0) / (knobs[GRAIN] * self.k)
+        self.grain = knobs[GSPAN] ** (rng.random() - 0.5) / (knobs[GRAIN] * self.k)
         self.phase, self.depth, self.step = _COARSENING, 0, 0
         shop.built, shop.loaded = 0, False
 
     @kernel(inline=True)
     def _coarsen(self) -> None:
         graph = self.workshop.levels[self.depth]
-        if self.depth < _LEVELS - 1:
+        fits = self.depth == 0 or graph.start[graph.edges] + graph.pin_count() < len(graph.pins)
+        if fits and self.depth < _LEVELS - 1:
             cluster = self.clusters[self.depth]
             count = self.workshop.clusterer.gather(graph, self.groups, self.grain, cluster, self.rng)
             if 2 * self.k <= count <= _LEAST_SHRINKAGE * graph.vertices:
@@ -206,8 +234,8 @@ class MemeticIsland(Island):
         """Go on for one slice. Return whether this level is finished."""
         shop, knobs = self.workshop, self.workshop.knobs
         graph, base, work = shop.levels[self.depth], shop.levels[0], 0
-        smallness = (base.start[base.edges] + base.vertices * self.k) / (
-            graph.start[graph.edges] + graph.vertices * self.k
+        smallness = (base.pin_count() + base.vertices * self.k) / (
+            graph.pin_count() + graph.vertices * self.k
         )
         steps = int(graph.vertices * self.effort * smallness ** knobs[POWER])
         share = min(self.k / graph.vertices, knobs[TOPMOST])
@@ -219,7 +247,7 @@ class MemeticIsland(Island):
             hot *= knobs[FRESH]
         tail = int(knobs[TAIL] * steps) + 3 * graph.vertices if self.depth == 0 else 0
         chunk = min(_CHUNK, graph.vertices)
-        haste = min(0.3, knobs[HASTE] * chunk / steps)
+        haste = min(0.3 * chunk / graph.vertices, knobs[HASTE] * chunk / steps)
         while self.step < steps + tail and work < _SLICE_WORK:
             done = min(1.0, self.step / steps)
             temperature, softness = hot * (cold / hot) ** done, soft * (firm / soft) ** done
@@ -248,16 +276,16 @@ class MemeticIsland(Island):
     def tell(self) -> None:
         """The child replaces the most similar of those that it beats."""
         population, trials, capacity = self.population, self.trials, len(self.population.costs)
-        if population.size == capacity:
+        if population.size and not self.orphan:
             rival, nearest = -1, np.inf
-            for row in range(capacity):
+            for row in range(population.size):
                 if not population.beats(row, trials, 0):
                     distance = self.coding.distance(population.genomes[row], trials.genomes[0])
                     if distance < nearest:
                         rival, nearest = row, distance
             if rival < 0:
                 return
-            for row in range(rival, capacity - 1):
+            for row in range(rival, population.size - 1):
                 population.put(row, population, row + 1)
             population.size -= 1
         population.absorb(trials, capacity)
@@ -300,10 +328,15 @@ class Memetic:
         return Plan(
             space=space,
             islands=islands,
-            opening=self.islands,
+            opening=1,
             per_epoch=self.islands * self.migration.interval,
             patience=100 * self.islands,
             migration=self.migration,
             topology=self.topology,
             control=self.control,
         )
+
+
+def usual_children(graph: Hypergraph, k: int) -> int:
+    """How many children to make when the user sets no limit: about a second's work, or less."""
+    return min(64, max(2, 10**7 // (graph.shape[2] + k * graph.vertices)))

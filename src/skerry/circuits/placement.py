@@ -58,11 +58,13 @@ class Placement(Struct, saved=False):
             spread = self.spread[edge] = self.touched.by(pins, blocks)
             if graph.owner[edge] != NO_OWNER:
                 loads[blocks[graph.owner[edge]]] += graph.weight[edge] * (spread - 2)
-            for block in self.touched.found[:spread]:
+            found = self.touched.found[:spread]
+            for block in found:
                 loads[block] += graph.weight[edge]
                 if tallies[block, edge] & _COUNT == 1:
                     self.saving[tallies[block, edge] >> _HALF] += stake
-                for pin in pins:
+            for pin in pins:
+                for block in found:
                     entry[pin, block] -= stake
 
     @kernel

@@ -1,7 +1,8 @@
 """What `partition` returns."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from skerry.circuits.costs import Costs
 from skerry.circuits.files import write_partition
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.writers import write_blocks
 from skerry.results import Result
 from skerry.viewing import Viewable
 
@@ -30,7 +32,7 @@ class Partitioning(Viewable):
     seed: int
     message: str
     start_cycle_time: float | None = None
-    others: tuple["Partitioning", ...] = field(default=())  # for the other block counts that were asked for
+    others: tuple["Partitioning", ...] = ()  # for the other block counts that were asked for
 
     @property
     def cycle_time(self) -> float:
@@ -63,6 +65,10 @@ class Partitioning(Viewable):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the partition file."""
         write_partition(path, self.netlist, self.latches, self.outputs, self.k)
+
+    def write_blocks(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write a BLIF file for each block or, for RepCut's graph, rcp_output.txt."""
+        return write_blocks(self.netlist, self.latches, self.outputs, folder, k=self.k)
 
     def figures(self) -> dict[str, Any]:
         """What `--json` prints for each block count."""

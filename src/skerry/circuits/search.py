@@ -14,7 +14,7 @@ from skerry.circuits.cones import Cones
 from skerry.circuits.costs import TIE_BREAK, Costs, CycleTime
 from skerry.circuits.files import MAX_BLOCKS, check_partition, read_partition
 from skerry.circuits.hypergraph import Hypergraph
-from skerry.circuits.memetic import Memetic
+from skerry.circuits.memetic import Memetic, usual_children
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.readers import Files, read_netlist
 from skerry.circuits.result import Partitioning
@@ -25,7 +25,7 @@ from skerry.methods import BY_NAME, Genetic
 from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, Snapshot, make_seed, run
 
-DEFAULT_COMM_COST = 2.0
+DEFAULT_COMM_COST = 0.5  # as `simulate` measures it
 _SUPER_CONES = 250
 _GENERATIONS = 250
 
@@ -45,6 +45,7 @@ def partition(
     mocc: bool = True,
     max_evals: int | None = None,
     max_time: float | None = None,
+    target: float | None = None,
     rng: int | np.random.Generator | None = None,
     workers: int | None = None,
     callback: Callable[[Snapshot], object] | None = None,
@@ -64,6 +65,7 @@ def partition(
     super_cones, mocc: for that pipeline, the number of STEP groups, and False for random starts.
     max_evals:   the children to make for each `k`. With no limit here or on time, the size decides.
     max_time:    seconds of search, shared among all `k`.
+    target:      a cycle time that is good enough. The search always stops at the lower bound.
 
     The rest are as for `skerry.minimize`. After Ctrl-C, the exception's `result` is the best so far.
     """
@@ -75,6 +77,7 @@ def partition(
     counts = None if k is None else _block_counts(k)
     options = RunOptions(
         max_time=max_time,
+        target=target,
         rng=_shared_seed(rng, comm),
         workers=workers,
         callback=callback,
@@ -172,9 +175,8 @@ class _Job:
         return _fastest(results)
 
     def _solve(self, k: int, options: RunOptions, earlier: list[Partitioning]) -> Partitioning:
-        unsearched = self._conclude(k, None, options, earlier)
-        if min(k, self.cones.count) == 1 or unsearched.cycle_time <= unsearched.lower_bound:
-            return unsearched
+        if min(k, self.cones.count) == 1:
+            return self._conclude(k, None, options, earlier)
         graph, ticks = self.weighed
         blocks = min(k, graph.vertices)
         start = self._start_for(blocks)
@@ -190,11 +192,12 @@ class _Job:
             start = _coarse_start(start, count, blocks)
         else:
             space = CircuitSpace(graph.vertices, blocks, graph=graph, start=start)
-            usual, start = 8 * self.method.islands, None
+            usual, start = usual_children(graph, blocks), None
         if max_evals is None and options.max_time is None:
             max_evals = usual
         objective = CompiledObjective(lambda: CycleTime(graph, ticks, blocks), identity)
-        options = dataclasses.replace(options, target=self.cones.lower_bound(k) + TIE_BREAK / ticks)
+        enough = max(self.cones.lower_bound(k), options.target or 0)
+        options = dataclasses.replace(options, target=enough + TIE_BREAK / ticks)
         found = run(Problem(space, max_evals, start), self.method, objective, options)
         return self._conclude(k, found, options, earlier)
 
@@ -213,11 +216,14 @@ class _Job:
         if found is not None and found.x is not None:
             candidates.append(found.x[step(cones.count, len(found.x))])
         else:
-            candidates.append(step(cones.count, min(k, cones.count)))
+            candidates.append(cones.rough_blocks(min(k, cones.count)))
         if isinstance(self.method, Memetic):
             candidates += [np.concatenate([done.latches, done.outputs]) for done in earlier[-1:]]
         scored = [(Costs.of(cones, blocks, k, self.comm_cost), blocks) for blocks in candidates]
         costs, blocks = min(scored, key=lambda pair: pair[0].rank)
+        if costs.cycle_time >= cones.total and isinstance(self.method, Memetic):
+            blocks = np.zeros_like(blocks)
+            costs = Costs.of(cones, blocks, k, self.comm_cost)
         largest = int(cones.sizes.argmax())
         message = found.message.split(";")[0] if found else "there is only one way"
         start_costs = None

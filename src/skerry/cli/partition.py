@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,12 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--comm-cost",
         type=float,
         metavar="GATES",
-        help="what each side pays for a latch that crosses blocks (default: as measured by simulation)",
+        help="what each side pays for a latch that crosses blocks (default: 0.5)",
     )
     parser.add_argument("--top", metavar="MODULE", help="the top module")
     parser.add_argument("--start", type=Path, metavar="FILE", help="score and improve this partition")
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many partitions")
     parser.add_argument("--super-cones", type=int, metavar="N", help="STEP groups, for --method som")
+    parser.add_argument("--target", type=float, metavar="GATES", help="stop at a cycle time this low")
+    parser.add_argument(
+        "--netlists", type=Path, metavar="FOLDER", help="write a BLIF file for each block, or rcp_output.txt"
+    )
     add_run_arguments(parser, "auto, or som for the paper's pipeline", "write the partition file")
 
 
@@ -53,7 +58,7 @@ def _print_summary(result: "Partitioning") -> None:
                 f"{row.k:>6}  {row.cycle_time:>10,.10g}  {row.lower_bound:>11,}  {row.speedup:>8.2f}  "
                 f"{row.speedup / row.k:>10.0%}  {row.replication:>11.1%}"
             )
-        print(f"\nThe fastest has {result.k} blocks:\n")
+        print(f"\nThe fastest is k = {result.k}:\n")
     print("block        load  replicated  communication        cost")
     for block, (load, shared, talk) in enumerate(zip(costs.loads, costs.replicated, costs.communication)):
         print(f"{block:>5}  {load:>10,}  {shared:>10,}  {talk:>13,.10g}  {load + talk:>10,.10g}")
@@ -61,7 +66,7 @@ def _print_summary(result: "Partitioning") -> None:
     limit = f", the cone of {result.largest_cone}" if result.limited_by_cone else ""
     print(f"\ncycle time     {result.cycle_time:,.10g}{before}")
     print(f"lower bound    {result.lower_bound:,}{limit}")
-    print(f"speed-up       {result.speedup:.2f} on {result.k} blocks")
+    print(f"speed-up       {result.speedup:.2f} with k = {result.k}")
     print(f"replication    {result.replication:.1%} more gate evaluations")
     print(f"communication  {costs.traffic.sum():,} latch values a cycle, at {costs.comm_cost:g} to each side")
     if searches := [row.search for row in result.sweep if row.search]:
@@ -73,6 +78,8 @@ def _print_summary(result: "Partitioning") -> None:
 def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
     if arguments.output:
         result.save(arguments.output)
+    if arguments.netlists:
+        result.write_blocks(arguments.netlists)
     for note in result.netlist.notes:
         print(f"skerry: note: {note}", file=sys.stderr)
     if not arguments.json:
@@ -94,10 +101,14 @@ def run(arguments: argparse.Namespace) -> None:
             and any(file.exists() and path.samefile(file) for file in arguments.netlist)
         ):
             raise InputError(f"{path} is the netlist; write to another file")
+    if folder := arguments.netlists:
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise InputError(f"{folder}: cannot write to a folder there")
 
     from skerry.circuits import partition
 
-    names = ("comm_cost", "top", "start", "max_evals", "super_cones")
+    names = ("comm_cost", "top", "start", "max_evals", "target", "super_cones")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     search = functools.partial(partition, arguments.netlist, arguments.k, **given)
     search_and_show(arguments, search, functools.partial(_show, arguments))
