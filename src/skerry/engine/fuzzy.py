@@ -22,20 +22,23 @@ from skerry.errors import InputError
 
 Table = tuple[tuple[float, float, float], tuple[float, float, float], tuple[float, float, float]]
 
-_MEMORY = 0.1  # the weight of the newest generation in a running mean
+_PERIOD = 5  # the generations from one reading to the next
+_MEMORY = 0.4  # the weight of the newest reading in a running mean
+# The powers of ten that lie between an input's low and high sets.
+_STAGE_SPAN, _SPREAD_SPAN, _DISTANCE_SPAN = 5.0, 2.0, 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
     """Each rate for the first input low, middle or high (rows) and the second likewise (columns).
 
-    The paper's table is lost, so this one is ours. A high first input is an island that is advancing,
-    and a high second input one that is diverse.
+    The paper's table is lost, so this one is ours. A high first input is an island that is advancing
+    quickly, and a high second input one that is diverse.
     """
 
-    crossover: Table = ((0.7, 0.9, 1.0), (0.8, 0.9, 1.0), (0.8, 0.9, 1.0))
-    mutation: Table = ((2.0, 1.2, 0.7), (1.6, 1.0, 0.6), (1.4, 0.8, 0.5))
-    migration: Table = ((0.01, 0.01, 0.02), (0.03, 0.03, 0.04), (0.08, 0.08, 0.08))
+    crossover: Table = ((0.9, 1.0, 1.0), (1.0, 1.0, 1.0), (1.0, 1.0, 1.0))
+    mutation: Table = ((0.3, 0.35, 0.4), (0.7, 0.75, 0.8), (1.6, 1.7, 1.8))
+    migration: Table = ((0.02, 0.02, 0.02), (0.04, 0.04, 0.04), (0.07, 0.07, 0.07))
 
     def __post_init__(self) -> None:
         for name, most in (("crossover", 1), ("mutation", 500), ("migration", 1)):
@@ -79,30 +82,38 @@ def infer(table: FloatRows, first: float, second: float) -> float:
 
 
 class Gauge(Struct):
-    """One measure, scaled to [0, 1] against the island's own past."""
+    """One measure, as a ratio to the island's own past, on a logarithmic scale from 0 to 1."""
 
     measure: int
     printed: bool
-    usual: float  # the running mean, or for HD and HD II the peak
+    usual: float  # for AF the highest mean, for HD and HD II the peak, and otherwise a running mean
     started: bool
 
     @kernel
     def read(self, island: Island, costs: Floats) -> float:
-        if self.measure >= HD:
-            value = genotypic(self.measure, island.population, costs, island.coding)
-            if self.measure > HD_II:
-                return value
-            self.usual = max(self.usual, value)
-            return math.sqrt(_share(value, self.usual - value))
-        if self.measure == RP and self.printed:
-            ratio = phenotypic(RP, costs)
-            return min(ratio, 1.0) if ratio > 0.0 else 0.0
-        value = costs[0] if self.measure == RP else phenotypic(self.measure, costs)
-        usual = self._follow(value)
-        if self.measure == AF or self.measure == RP:
-            # The recent gain of the mean or the best, against the gap between them.
-            return _share(max(0.0, usual - value), mean_excess(costs))
-        return _share(value, usual)
+        measure = self.measure
+        if measure >= HD:
+            distance = genotypic(measure, island.population, costs, island.coding)
+            return distance if measure > HD_II else _on_scale(distance / self._peak(distance), _DISTANCE_SPAN)
+        if measure == RP and self.printed:
+            return _on_scale(phenotypic(RP, costs), _STAGE_SPAN)
+        best, excess = costs[0], mean_excess(costs)
+        if measure == AF:
+            return _on_scale(excess / (self._peak(best + excess) - best), _STAGE_SPAN)
+        if measure == RP:
+            # The best's recent gain stands in for its distance from the optimum, which is unknown.
+            first, gain = not self.started, self._follow(best) - best
+            if first:
+                return 1.0
+            return _on_scale(gain / (gain + excess), _STAGE_SPAN) if gain > 0.0 else 0.0
+        spread = phenotypic(measure, costs)
+        return _on_scale(spread / self._follow(spread) * 10.0 ** (-_SPREAD_SPAN / 2), _SPREAD_SPAN)
+
+    @kernel
+    def _peak(self, value: float) -> float:
+        if not (self.started and value <= self.usual < math.inf):
+            self.usual, self.started = value, True
+        return self.usual
 
     @kernel
     def _follow(self, value: float) -> float:
@@ -113,9 +124,9 @@ class Gauge(Struct):
 
 
 @kernel
-def _share(part: float, rest: float) -> float:
-    share = part / (part + rest)
-    return share if 0.0 <= share <= 1.0 else 0.0
+def _on_scale(ratio: float, decades: float) -> float:
+    """1 for a ratio of 1 or more, and 0 for one that is `decades` powers of ten less, or undefined."""
+    return max(0.0, min(1.0, 1.0 + math.log10(ratio) / decades)) if ratio > 0.0 else 0.0
 
 
 class FuzzyController(Controller):
@@ -124,10 +135,12 @@ class FuzzyController(Controller):
     crossover: FloatRows
     mutation: FloatRows
     migration: FloatRows
+    generations: int
 
     @kernel
     def update(self, island: Island) -> None:
-        if island.population.size == 0:
+        self.generations += 1
+        if island.population.size == 0 or (self.generations - 1) % _PERIOD:
             return
         costs = comparable_costs(island.population)
         first, second = self.first.read(island, costs), self.second.read(island, costs)

@@ -15,7 +15,7 @@ def encode_positions(positions: np.ndarray, bits: int, gray: bool) -> np.ndarray
 
 
 @kernel(inline=True)
-def _from_gray(code: int) -> int:
+def from_gray(code: int) -> int:
     code ^= code >> 1
     code ^= code >> 2
     code ^= code >> 4
@@ -42,7 +42,7 @@ class BinaryCoding(Coding):
     def _to_positions(self, codes: Ints, positions: Floats) -> None:
         gray, step = self.gray, 1.0 / ((1 << self.bits) - 1)
         for gene in range(len(codes)):
-            positions[gene] = (_from_gray(codes[gene]) if gray else codes[gene]) * step
+            positions[gene] = (from_gray(codes[gene]) if gray else codes[gene]) * step
 
     @kernel
     def distance(self, first: Ints, second: Ints) -> float:

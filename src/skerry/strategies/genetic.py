@@ -1,11 +1,12 @@
 """The genetic algorithm of both papers, on any space."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from skerry.compiled import copy_into, kernel
+import numpy as np
+
+from skerry.compiled import Floats, copy_into, kernel
 from skerry.engine.coding import Operators
 from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.group import Group
@@ -15,9 +16,13 @@ from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
 from skerry.engine.selection import Selection, Survival
 from skerry.engine.topology import Topology
 from skerry.errors import InputError, check_count, check_number
+from skerry.spaces.binary import BinaryCoding
 from skerry.spaces.custom import with_user_operators
+from skerry.strategies.focus import Focus
 
 _PATIENT_GENERATIONS = 200
+_SEGMENTS = 256
+_BITS_PER_FLIP = 8  # Most flips hit bits that do not matter yet. This lets one rate suit all spaces.
 
 
 class GeneticIsland(Island):
@@ -25,6 +30,9 @@ class GeneticIsland(Island):
     survival: Survival
     children: int
     tournament: int
+    winners: Floats  # lets one draw stand for a whole tournament
+    flips: float  # that make one change
+    focus: Focus
 
     @kernel
     def ask(self) -> None:
@@ -35,8 +43,7 @@ class GeneticIsland(Island):
                 operators.randomize(trials.genomes[row], rng)
             return
         trials.size = self.children
-        crossover, mutation = self.rates.crossover, self.rates.mutation
-        chance_of_none = math.exp(-mutation)
+        crossover = self.rates.crossover
         for row in range(trials.size):
             child = trials.genomes[row]
             home, mother = self._choose_parent()
@@ -45,17 +52,24 @@ class GeneticIsland(Island):
                 operators.cross(home.genomes[mother], other_home.genomes[father], child, rng)
             else:
                 copy_into(child, home.genomes[mother])
-            for _ in range(_poisson(rng.random(), mutation, chance_of_none)):
-                operators.mutate(child, rng)
+        # Changes are scattered over the brood, as a count for each child would cost a mispredicted branch.
+        changes = int(self.rates.mutation * self.flips * trials.size + rng.random())
+        if self.focus.share:
+            self.focus.mutate(trials, changes, rng)
+        else:
+            for _ in range(changes):
+                operators.mutate(trials.genomes[rng.below(trials.size)], rng)
 
     @kernel(inline=True)
     def _choose_parent(self) -> tuple[Group, int]:
-        """The winner of a tournament in the mating pool, which is the population and its guests."""
+        """The winner of a tournament in the mating pool, which is the sorted population and its guests."""
         population, guests = self.population, self.guests
+        if guests.size == 0:
+            return population, int(_interpolate(self.winners, self.rng.random()) * population.size)
         native, guest = population.size, -1
         for _ in range(self.tournament):
             drawn = self.rng.below(population.size + guests.size)
-            native = min(native, drawn)  # the population is sorted
+            native = min(native, drawn)
             visitor = drawn - population.size
             if visitor >= 0 and (guest < 0 or guests.beats(visitor, guests, guest)):
                 guest = visitor
@@ -65,17 +79,21 @@ class GeneticIsland(Island):
 
     @kernel
     def tell(self) -> None:
+        if self.focus.share and self.population.size:
+            self.focus.learn(self.trials, self.population, self.rng)
         self.survival.select(self)
 
 
 @kernel(inline=True)
-def _poisson(uniform: float, mean: float, chance_of_none: float) -> int:
-    count, chance = 0, chance_of_none
-    while uniform >= chance > 0.0:
-        uniform -= chance
-        count += 1
-        chance *= mean / count
-    return count
+def _interpolate(table: Floats, share: float) -> float:
+    place = share * _SEGMENTS
+    segment = int(place)
+    return table[segment] + (place - segment) * (table[segment + 1] - table[segment])
+
+
+def _winning_ranks(tournament: int) -> np.ndarray:
+    """The quantiles of the least of that many uniform draws, kept just short of 1."""
+    return (1.0 - np.linspace(1.0, 0.0, _SEGMENTS + 1) ** (1.0 / tournament)) * (1.0 - 1e-12)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,9 +103,10 @@ class Genetic:
     population, children: mu and lambda, for each island.
     tournament:     the individuals drawn to choose one parent. With 1, mating is at random.
     crossover_rate: the share of children that have two parents.
-    mutation_rate:  the mean number of changes to a child.
+    mutation_rate:  the mean number of changes to a child. In a coded box, a change is `bits / 8` flips.
     control:        a fuzzy controller that sets these two rates and the migration rate.
     coding:         "real", "binary" or "gray", for a box. `bits` is the length of each coded variable.
+    focus:          in a coded box, the share of the flips that become steps of a learnt size.
     crossover, mutation: operators of your own, which Numba compiles: `crossover(mother, father, child, rng)`
         fills the child, and `mutation(genome, rng)` makes one change in place.
     """
@@ -104,6 +123,7 @@ class Genetic:
     mutation_rate: float = 1.0
     coding: str = "real"
     bits: int = 24
+    focus: float = 0.0
     crossover: Callable[..., Any] | None = None
     mutation: Callable[..., Any] | None = None
 
@@ -113,6 +133,7 @@ class Genetic:
             check_count(name, getattr(self, name), most=10**6)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
         check_number("mutation_rate", self.mutation_rate, 0, 500)
+        check_number("focus", self.focus, 0, 1)
         check_count("bits", self.bits, most=52)
         if self.coding not in ("real", "binary", "gray"):
             raise InputError(f"coding must be 'real', 'binary' or 'gray', not {self.coding!r}")
@@ -121,6 +142,8 @@ class Genetic:
         space = problem.space.recoded(self.coding, self.bits)
         batch_size = max(self.population, self.children)
         check_size(self.islands * (self.population + 2 * batch_size), space.dimension)
+        flips_bits = isinstance(space.coding(), BinaryCoding) and self.mutation is None
+        winners = _winning_ranks(self.tournament)
         islands: list[Island] = [
             GeneticIsland(
                 space.coding(),
@@ -131,6 +154,9 @@ class Genetic:
                 rates=Rates(crossover=self.crossover_rate, mutation=self.mutation_rate),
                 children=self.children,
                 tournament=self.tournament,
+                winners=winners,
+                flips=max(1.0, self.bits / _BITS_PER_FLIP) if flips_bits else 1.0,
+                focus=Focus(self.focus if flips_bits else 0.0, self.bits, self.coding == "gray", batch_size),
             )
             for _ in range(self.islands)
         ]

@@ -1,0 +1,168 @@
+"""Li's table 1 and figure 4: the verdicts and the page."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import rankdata
+
+from skerry.reports.page import Chart, Section, Table
+from skerry.studies.fuzzy import CASES, GENOTYPIC, GRAY, PHENOTYPIC, RUN_ON, VARIABLES, FuzzyStudy
+from skerry.studies.output import draw_curves, study_page, write_study
+from skerry.studies.runs import Runs
+from skerry.studies.statistics import (
+    FAILS,
+    HOLDS,
+    Claim,
+    beats,
+    bootstrap,
+    compare,
+    consensus,
+    every,
+    median,
+    rank_test,
+)
+
+_SETTINGS = PHENOTYPIC | GENOTYPIC | GRAY
+_ABLATIONS = {
+    "Fuzzy control": "dm-faspga, fixed rates",
+    "Focus": "dm-faspga, no focus",
+    "Migration": "dm-faspga, no migration",
+}
+_PANELS = {
+    "Phenotypic inputs": ["PGA", *PHENOTYPIC, "FASGA"],
+    "Genotypic inputs": ["PGA", *GENOTYPIC],
+    "Genotypic inputs, Gray code": ["PGA", *GRAY, "Gray-PGA"],
+    "What each part adds": ["Gray-PGA", "dm-faspga", *_ABLATIONS.values()],
+}
+
+
+def _on(study: FuzzyStudy, function: str) -> dict[str, dict[str, Runs]]:
+    """One function's runs, as published and shifted."""
+    return {case.split(", ")[1]: runs for case, runs in study.runs.items() if case.startswith(function)}
+
+
+def _better(
+    text: str, cases: dict[str, dict[str, Runs]], first: Iterable[str], second: Iterable[str]
+) -> Claim:
+    """A family of settings counts once for each seed, by its median there."""
+
+    def family(runs: dict[str, Runs], names: Iterable[str]) -> np.ndarray:
+        return np.median([runs[name].final for name in names], axis=0)
+
+    return compare(text, {case: (family(runs, first), family(runs, second)) for case, runs in cases.items()})
+
+
+def _pga_is_worst(study: FuzzyStudy) -> Claim:
+    verdicts, figures = [], []
+    for case, runs in _on(study, "Rastrigin").items():
+        worse = list(beats(-runs["PGA"].final, {name: -runs[name].final for name in _SETTINGS}).values())
+        verdicts.append(every(worse))
+        figures.append(f"{case}: {worse.count(HOLDS)} of 14 settings beat it, and {worse.count(FAILS)} lose")
+    return Claim("PGA is worst on Rastrigin", consensus(verdicts), "; ".join(figures))
+
+
+def _gray_pg1_is_best(study: FuzzyStudy) -> Claim:
+    names, verdicts, figures = ["PGA", *_SETTINGS], [], []
+    for shifted in (False, True):
+        cases = [study.runs[case.name] for case in CASES if case.shifted == shifted]
+        finals = [[runs[name].final for name in names] for runs in cases]
+        ranks = dict(zip(names, rankdata(finals, axis=1).mean(axis=0)))
+        ours = ranks.pop("Gray-PG1")
+        rival = min(ranks, key=lambda name: ranks[name].mean())
+        verdicts.append(every(beats(ours, ranks).values()))
+        figures.append(
+            f"{'shifted' if shifted else 'as published'}: mean rank {ours.mean():.1f} of 15, "
+            f"against {ranks[rival].mean():.1f} for {rival}"
+        )
+    return Claim("Gray code with RP and HD is best overall", consensus(verdicts), "; ".join(figures))
+
+
+def _claims(study: FuzzyStudy) -> list[Claim]:
+    rastrigin, rosenbrock = _on(study, "Rastrigin"), _on(study, "Rosenbrock")
+    return [
+        _pga_is_worst(study),
+        _better("Phenotypic inputs beat genotypic ones on Rastrigin", rastrigin, PHENOTYPIC, GENOTYPIC),
+        _better("Genotypic inputs beat phenotypic ones on Rosenbrock", rosenbrock, GENOTYPIC, PHENOTYPIC),
+        _gray_pg1_is_best(study),
+        _better("Gray code beats binary on Rastrigin", rastrigin, GRAY, GENOTYPIC),
+        _better("Gray code beats binary on Rosenbrock", rosenbrock, GRAY, GENOTYPIC),
+        _better("FASPGA (PP1) beats FASGA on Rastrigin", rastrigin, ["PP1"], ["FASGA"]),
+        _better("PGA beats FASPGA (PP1) on Rosenbrock", rosenbrock, ["PGA"], ["PP1"]),
+    ]
+
+
+def _share_of_evaluations(ours: Runs, rival: Runs, chosen: np.ndarray) -> float:
+    """The evaluations that `ours` needs for the rival's final cost, over those that the rival needs."""
+    cost = float(np.median(rival.final[chosen]))
+    needed, allowed = (runs.effort_to_reach(cost, runs.evaluations, chosen) for runs in (ours, rival))
+    return needed / allowed
+
+
+def _needs_half(study: FuzzyStudy, text: str, rivals: list[str]) -> Claim:
+    shares = {}
+    for case, runs in study.runs.items():
+        rival = min((runs[name] for name in rivals), key=lambda rival: np.median(rival.final))
+        shares[case] = bootstrap(partial(_share_of_evaluations, runs[RUN_ON], rival), study.seeds)
+    verdict = every(share.at_most(0.5) for share in shares.values())
+    return Claim(text, verdict, "; ".join(f"{case}: {share:.2f}" for case, share in shares.items()))
+
+
+def _targets(study: FuzzyStudy) -> list[Claim]:
+    fixed = ["PGA", "Gray-PGA", "pga", "pga, Gray"]
+    return [
+        _needs_half(study, "dm-faspga needs half the evaluations of the best fixed-rate PGA", fixed),
+        _needs_half(study, "It needs half of those of the preset pga on Gray code", ["pga, Gray"]),
+        _needs_half(study, "It needs half of those of the best PGA on binary code", ["PGA", "pga"]),
+        _better("Gray-PG1 beats PGA when both have Gray code", study.runs, ["Gray-PG1"], ["Gray-PGA"]),
+        *(
+            _better(f"{part} helps dm-faspga", study.runs, ["dm-faspga"], [without])
+            for part, without in _ABLATIONS.items()
+        ),
+    ]
+
+
+def _case_section(study: FuzzyStudy, case: str) -> Section:
+    runs, charts = study.runs[case], []
+    for title, names in _PANELS.items():
+        curves = {name: (runs[name].evaluations, runs[name].best) for name in names}
+        charts.append(
+            Chart(
+                title,
+                "",
+                partial(draw_curves, curves, "evaluations", "best cost", columns=3 if len(names) > 5 else 2),
+                height=3.7,
+            )
+        )
+    rows = [
+        (
+            name,
+            " and ".join(_SETTINGS.get(name, ())),
+            f"{median(method.final):.3g}",
+            f"{method.final.mean():.3g}",
+            *(f"{rank_test(method.final, runs[rival].final):.1g}" for rival in study.rates[case]),
+        )
+        for name, method in runs.items()
+        if name != RUN_ON
+    ]
+    header = ("Method", "Inputs", "Median cost (95% interval)", "Mean", "p against PGA", "p against Gray-PGA")
+    text = " ".join(
+        f"{name} has crossover {rates[0]:g}, mutation {rates[1]:g} and migration {rates[2]:g}."
+        for name, rates in study.rates[case].items()
+    )
+    return Section(case, text, charts, [Table(header, rows)])
+
+
+def write_fuzzy(study: FuzzyStudy, folder: Path) -> list[Claim]:
+    method = (
+        f"Each method made {study.max_evals:,} evaluations in {VARIABLES} variables, with seeds 0 to "
+        f"{study.seeds - 1}. Lines and figures are medians, and bands and brackets are 95% intervals. "
+        "Verdicts rest on Mann and Whitney's test at 5%. The rates of PGA and Gray-PGA are the best of a "
+        "grid on each problem; the rule tables and the presets pga and dm-faspga were tuned on other "
+        "functions. The paper's own rule table is lost, so the verdicts are on its ideas with our table."
+    )
+    claims, targets = _claims(study), _targets(study)
+    page = study_page("fuzzy control", method, claims, targets, [_case_section(study, c) for c in study.runs])
+    write_study(folder, page, claims + targets, study)
+    return claims + targets

@@ -1,0 +1,64 @@
+"""What both studies write: raw results, figures, the verdicts and a page."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from skerry._version import __version__
+from skerry.reports import drawing
+from skerry.reports.page import Page, Section, Table
+from skerry.studies.statistics import FAILS, HOLDS, UNCLEAR, Claim, median_interval
+
+# For each line, its name, its x values and a row of y values per seed.
+Curves = Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+
+def draw_curves(curves: Curves, x_name: str, y_name: str, axes: Axes, columns: int = 2) -> None:
+    """The median over the seeds, in a band that is its 95% interval."""
+    bands = {name: median_interval(values) for name, (_, values) in curves.items()}
+    drawing.scale_costs(axes, np.concatenate(list(bands.values()), axis=1))
+    for index, (name, (middle, low, high)) in enumerate(bands.items()):
+        style, x = drawing.line_style(index), curves[name][0]
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.18, lw=0)
+        axes.plot(x, middle, label=name, lw=1.4, **style)
+    axes.set(xlabel=x_name, ylabel=y_name)
+    if x_name == "evaluations":
+        drawing.count_axis(axes.xaxis, x_name)
+    drawing.legend(axes, columns)
+
+
+def study_page(
+    subject: str, method: str, claims: Sequence[Claim], targets: Sequence[Claim], sections: Sequence[Section]
+) -> Page:
+    verdicts = [claim.verdict for claim in claims]
+    held, failed, unclear = (verdicts.count(verdict) for verdict in (HOLDS, FAILS, UNCLEAR))
+    answer = (
+        f"Of {len(claims)} claims about {subject}, {held} held, {failed} failed and {unclear} stayed unclear."
+    )
+    summaries = [
+        Section(
+            title, tables=[Table(("Claim", "Verdict", "Figure"), [[*vars(row).values()] for row in rows])]
+        )
+        for title, rows in (("The paper's claims", claims), ("Beyond the paper", targets))
+    ]
+    return Page(answer, method, [*summaries, *sections])
+
+
+def write_study(folder: Path, page: Page, claims: Sequence[Claim], study: Any) -> None:
+    """All the fields of `study` go into results.json."""
+    results = {"version": __version__, "claims": claims, **vars(study)}
+    text = json.dumps(
+        results, default=lambda value: value.tolist() if hasattr(value, "tolist") else vars(value)
+    )
+    (folder / "results.json").write_text(text + "\n", encoding="utf-8")
+    page.write(folder / "index.html")
+    (folder / "figures").mkdir(exist_ok=True)
+    for section in page.sections:
+        for chart in section.charts:
+            name = "-".join(re.findall(r"\w+", f"{section.title} {chart.title}".lower()))
+            (folder / "figures" / f"{name}.svg").write_bytes(chart.svg)
