@@ -89,6 +89,13 @@ def test_contraction_keeps_the_cycle_time(tmp_path, seed):
     assert expected < CycleTime(coarse, ticks, 3).cost(blocks) < expected + 1e-3
 
 
+def test_the_objective_beyond_64_blocks(circuit):
+    netlist, blocks = read_netlist(circuit), np.random.default_rng(0).integers(130, size=68)
+    objective = CycleTime(*Cones.of(netlist).hypergraph(2), 130)
+    objective.cost(blocks)
+    assert np.array_equal(objective.loads, walk(netlist, blocks, 130, 2))
+
+
 def test_step_and_mocc(tmp_path):
     assert step(7, 3).tolist() == [0, 0, 0, 1, 1, 2, 2]
     path = tmp_path / "families.bench"
@@ -140,6 +147,7 @@ def test_stops_at_the_lower_bound_with_no_needless_replication(tmp_path):
     assert (result.cycle_time, result.largest_cone, result.limited_by_cone) == (50, "c50", True)
     assert result.message == "reached the lower bound"
     assert result.search.nfev < 10
+    assert result.replication == 0
     assert len(result.loads) == 40
 
 
@@ -176,6 +184,22 @@ def test_no_time_and_ctrl_c_still_give_a_partition(circuit):
         partition(circuit, [3, 4], callback=interrupt, rng=0)
     for result in (caught.value.result, partition(circuit, 3, max_time=1e-9)):
         assert result.cycle_time == walk(result.netlist, blocks_of(result), 3, 0.5).max() < result.total
+
+
+def test_resumes_in_the_middle_of_a_child(tmp_path):
+    netlist = read_netlist(random_circuit(tmp_path, 1, gates=3000, latches=500))
+    whole = partition(netlist, 8, max_evals=100, rng=3)
+    options = {"max_evals": 100, "checkpoint": tmp_path / "run.npz"}
+    assert partition(netlist, 8, max_time=0.004, rng=3, **options).search.nfev < 100
+    for _ in range(3):
+        partition(netlist, 8, max_time=0.004, **options)
+    assert np.array_equal(blocks_of(partition(netlist, 8, **options)), blocks_of(whole))
+
+
+def test_an_unseeded_sweep_resumes(circuit, tmp_path):
+    first, again = (partition(circuit, [1, 2, 4], max_evals=9, checkpoint=tmp_path / "run.npz") for _ in "12")
+    assert (first.seed, first.cycle_time) == (again.seed, again.cycle_time)
+    assert sorted(path.name for path in tmp_path.glob("*.npz")) == ["run-k2.npz", "run-k4.npz"]
 
 
 def test_settings_objects(circuit):

@@ -8,8 +8,8 @@ from skerry.circuits.hypergraph import Hypergraph
 from skerry.circuits.placement import Placement
 from skerry.compiled import Floats, Ints, Rng, Struct, fill, kernel
 
-_THRIFT = 0.02  # what a gate costs even in a block with time to spare
-_LEAST_PRICE = -5.0
+_THRIFT = 0.06  # what a gate costs even in a block with time to spare
+_LEAST_PRICE = -4.0
 _HUNCH = 1 / 16  # with latches, the share of vertices that try a neighbour's block whatever the gains say
 
 
@@ -23,9 +23,6 @@ class Annealer(Struct, saved=False):
     has_latches: bool
     slopes: Floats
     softness: float
-    thrift: float
-    floor: float
-    hunch: float
     temperature: float
 
     def __init__(self, graph: Hypergraph, k: int) -> None:
@@ -48,7 +45,7 @@ class Annealer(Struct, saved=False):
             total += slopes[block]
         for block in range(len(loads)):
             slopes[block] *= len(loads) / total
-            prices[block] += haste * (max(math.log(slopes[block]), -self.floor) - prices[block])
+            prices[block] += haste * (max(math.log(slopes[block]), _LEAST_PRICE) - prices[block])
 
     @kernel
     def sweep(self, graph: Hypergraph, blocks: Ints, first: int, count: int, rng: Rng) -> int:
@@ -60,12 +57,12 @@ class Annealer(Struct, saved=False):
             source, entry = blocks[vertex], placement.entry[vertex]
             allowance = -self.temperature * math.log(1.0 - rng.random())
             # The energy is convex, so the slopes alone rule out most blocks.
-            limit = allowance + (slopes[source] + self.thrift) * placement.saving[vertex]
-            hopeful = -int((slopes[source] + self.thrift) * entry[source] < limit)
+            limit = allowance + (slopes[source] + _THRIFT) * placement.saving[vertex]
+            hopeful = -int((slopes[source] + _THRIFT) * entry[source] < limit)
             for block in range(k):
-                hopeful += (slopes[block] + self.thrift) * entry[block] < limit
+                hopeful += (slopes[block] + _THRIFT) * entry[block] < limit
             target = self._choose(vertex, source, allowance, rng) if hopeful else source
-            if target == source and self.has_latches and rng.random() < self.hunch:
+            if target == source and self.has_latches and rng.random() < _HUNCH:
                 target = blocks[_neighbour(graph, vertex, rng)]
             if target != source:
                 work += self._attempt(graph, blocks, vertex, target, allowance)
@@ -74,7 +71,7 @@ class Annealer(Struct, saved=False):
     @kernel(inline=True)
     def _rise(self, block: int, change: int) -> float:
         growth = math.exp(min(change / self.softness, 350.0)) - 1.0
-        return self.softness * self.slopes[block] * growth + self.thrift * change
+        return self.softness * self.slopes[block] * growth + _THRIFT * change
 
     @kernel(inline=True)
     def _choose(self, vertex: int, source: int, allowance: float, rng: Rng) -> int:
@@ -84,7 +81,7 @@ class Annealer(Struct, saved=False):
         block = rng.below(k)
         for _ in range(k):
             block = block + 1 if block + 1 < k else 0
-            hopeful = (self.slopes[block] + self.thrift) * entry[block] < allowance and block != source
+            hopeful = (self.slopes[block] + _THRIFT) * entry[block] < allowance and block != source
             if hopeful and self._rise(block, entry[block]) < allowance:
                 return block
         return source

@@ -3,11 +3,11 @@
 import numpy as np
 
 from skerry.circuits.hypergraph import Hypergraph
-from skerry.compiled import Floats, Indices, Ints, Rng, Struct, kernel
+from skerry.compiled import Floats, Indices, Ints, Rng, Struct, fill, kernel
 
-_PINS_PER_VERTEX = 200  # a vertex looks at this many pins, and one more for each of its edges
+_PINS_PER_VERTEX = 120  # a vertex looks at this many pins, and one more for each of its edges
 _WINDOW = 48  # and at no more than this many of one edge
-_NOISE = 0.5
+_NOISE = 1.0  # a rating is multiplied by up to 1 plus this, so that no two children have the same levels
 
 
 class Clusterer(Struct, saved=False):
@@ -17,8 +17,6 @@ class Clusterer(Struct, saved=False):
     score: Floats
     candidates: Indices
     order: Ints
-    look: int
-    noise: float
 
     def __init__(self, vertices: int) -> None:
         super().__init__(
@@ -39,7 +37,7 @@ class Clusterer(Struct, saved=False):
         leader, joined, mass = self.leader, self.joined, self.mass
         most = largest * self._begin(graph)
         rng.shuffle(self.order[: graph.vertices])
-        loner = -1
+        loner = -1  # vertices that overlap with none are bundled with each other
         for vertex in self.order[: graph.vertices]:
             if joined[vertex]:
                 continue
@@ -51,12 +49,13 @@ class Clusterer(Struct, saved=False):
             if partner != vertex:
                 leader[vertex], joined[vertex], joined[partner] = partner, 1, 1
                 mass[partner] += mass[vertex]
-        count = 0
+        count, number = 0, self.candidates
+        fill(number, -1)
         for vertex in range(graph.vertices):
-            if joined[leader[vertex]] >= 0:
-                joined[leader[vertex]], self.candidates[leader[vertex]] = -1, count
+            if number[leader[vertex]] < 0:
+                number[leader[vertex]] = count
                 count += 1
-            cluster[vertex] = self.candidates[leader[vertex]]
+            cluster[vertex] = number[leader[vertex]]
         return count
 
     @kernel(inline=True)
@@ -79,7 +78,7 @@ class Clusterer(Struct, saved=False):
     def _partner(self, graph: Hypergraph, vertex: int, groups: Ints, most: float, rng: Rng) -> int:
         """The leader of the cluster that shares most with the vertex for its mass, or else the vertex."""
         score, edges, found = self.score, graph.edges_of(vertex), 0
-        budget = self.look + len(edges)
+        budget = _PINS_PER_VERTEX + len(edges)
         for edge in edges:
             pins = graph.pins_of(edge)
             share = graph.weight[edge] / (len(pins) - 1)
@@ -96,7 +95,7 @@ class Clusterer(Struct, saved=False):
         partner, best = vertex, 0.0
         for other in self.candidates[:found]:
             if other != vertex and groups[other] == groups[vertex]:
-                rating = score[other] / self.mass[other] * (1.0 + self.noise * rng.random())
+                rating = score[other] / self.mass[other] * (1.0 + _NOISE * rng.random())
                 if rating > best and self.mass[other] + self.mass[vertex] <= most:
                     partner, best = other, rating
             score[other] = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from skerry.circuits.cones import Cones, ConeSets
 from skerry.circuits.hypergraph import NO_OWNER, Hypergraph
-from skerry.compiled import Indices, IntRows, Ints, Struct, fill, kernel
+from skerry.compiled import Indices, IntRows, Ints, Struct, fill, kernel, popcount
 from skerry.engine.evaluation import Evaluator
 
 TIE_BREAK = 1e-3  # of a tick: the most that the blocks' mean cost adds to the objective
@@ -39,24 +39,34 @@ class CycleTime(Evaluator):
 
     graph: Hypergraph
     ticks: float
-    touched: Touched
+    masks: Ints  # by edge, a bit for each of 64 blocks that it may touch
     loads: Ints
 
     def __init__(self, graph: Hypergraph, ticks: float, k: int) -> None:
-        super().__init__(graph=graph, ticks=ticks, touched=Touched(k), loads=np.zeros(k, np.int64))
+        masks, loads = np.zeros(graph.edges, np.int64), np.zeros(k, np.int64)
+        super().__init__(graph=graph, ticks=ticks, masks=masks, loads=loads)
 
     @kernel
     def cost(self, point: Ints) -> float:
-        graph, loads = self.graph, self.loads
+        graph, loads, masks, weight = self.graph, self.loads, self.masks, self.graph.weight
         fill(loads, 0)
-        for vertex in range(graph.vertices):
-            loads[point[vertex]] += graph.private[vertex]
-        for edge in range(graph.edges):
-            spread = self.touched.by(graph.pins_of(edge), point)
-            for index in range(spread):
-                loads[self.touched.found[index]] += graph.weight[edge]
-            if graph.owner[edge] != NO_OWNER:
-                loads[point[graph.owner[edge]]] += graph.weight[edge] * (spread - 2)
+        for first in range(0, len(loads), 64):
+            fill(masks, 0)
+            for vertex in range(graph.vertices):
+                if first <= point[vertex] < first + 64:
+                    loads[point[vertex]] += graph.private[vertex]
+                    bit = 1 << (point[vertex] - first)
+                    for edge in graph.edges_of(vertex):
+                        masks[np.uint32(edge)] |= bit
+            for edge in range(len(masks)):
+                if graph.owner[edge] != NO_OWNER:
+                    # The owner's block pays below like any that touches the edge, but owes one for each other.
+                    loads[point[graph.owner[edge]]] += weight[edge] * (popcount(masks[edge]) - 2 * (first == 0))
+            for block in range(first, min(first + 64, len(loads))):
+                load = 0
+                for edge in range(len(masks)):
+                    load += weight[edge] & -(masks[edge] >> (block - first) & 1)
+                loads[block] += load
         slowest = total = 0
         for load in loads:
             slowest, total = max(slowest, load), total + load

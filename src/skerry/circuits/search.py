@@ -1,11 +1,9 @@
 """`partition`: from a netlist to blocks."""
 
 import dataclasses
-import hashlib
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,6 +39,7 @@ def partition(
     top: str | None = None,
     start: Start | None = None,
     method: str | Memetic | Genetic = "auto",
+    islands: int | None = None,
     super_cones: int | None = None,
     mocc: bool = True,
     max_evals: int | None = None,
@@ -62,7 +61,8 @@ def partition(
     start:       a partition file, an earlier result, or {"latches": ..., "outputs": ...}. With as many
                  blocks or more, the result is never worse.
     method:      "auto" or a `Memetic`; or for the paper's pipeline, "som", another GA or a `Genetic`.
-    super_cones, mocc: for that pipeline, the number of STEP groups, and False for random starts.
+    islands:     in place of the method's number, which is also the most threads that can work.
+    super_cones, mocc: for the paper's pipeline, the number of STEP groups, and False for random starts.
     max_evals:   the children to make for each `k`. With no limit here or on time, the size decides.
     max_time:    seconds of search, shared among all `k`.
     target:      a cycle time that is good enough. The search always stops at the lower bound.
@@ -70,6 +70,8 @@ def partition(
     The rest are as for `skerry.minimize`. After Ctrl-C, the exception's `result` is the best so far.
     """
     settings = _resolve(method)
+    if islands is not None:
+        settings = dataclasses.replace(settings, islands=islands)
     if isinstance(settings, Memetic) and (super_cones is not None or not mocc):
         raise InputError("super-cones and random starts belong to the paper's pipeline; use the method som")
     if k is None and start is None:
@@ -78,7 +80,7 @@ def partition(
     options = RunOptions(
         max_time=max_time,
         target=target,
-        rng=_shared_seed(rng, comm),
+        rng=rng,
         workers=workers,
         callback=callback,
         progress=progress,
@@ -117,10 +119,17 @@ def _block_counts(k: Any) -> list[int]:
     return counts
 
 
-def _shared_seed(rng: int | np.random.Generator | None, comm: Any) -> int | None:
-    """One seed for all block counts and all ranks."""
-    seed = make_seed(rng)
-    return seed if comm is None else comm.bcast(seed)
+def _share_out(options: RunOptions, counts: list[int]) -> list[RunOptions]:
+    """The options for each block count: one seed, an equal share of the time, and a checkpoint each."""
+    searched = [k for k in counts if k > 1] or counts
+    seconds = options.max_time and max(1e-9, options.max_time / len(searched))
+    checkpoints: dict[int, Any] = dict.fromkeys(counts, options.checkpoint)
+    if options.checkpoint is not None and len(counts) > 1:
+        from skerry.checkpoints import variant
+
+        checkpoints = {k: variant(options.checkpoint, f"-k{k}") for k in counts}
+    seed = dataclasses.replace(options, checkpoint=checkpoints[searched[0]]).seed()
+    return [dataclasses.replace(options, rng=seed, max_time=seconds, checkpoint=checkpoints[k]) for k in counts]
 
 
 def _read_start(start: Start, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
@@ -155,19 +164,12 @@ class _Job:
 
     def sweep(self, counts: list[int], options: RunOptions) -> Partitioning:
         results: list[Partitioning] = []
-        for index, k in enumerate(counts):
-            share = options
-            if options.max_time is not None:
-                left = options.max_time - sum(done.search.seconds for done in results if done.search)
-                share = dataclasses.replace(share, max_time=max(1e-9, left / (len(counts) - index)))
-            if options.checkpoint is not None and len(counts) > 1:
-                path = Path(options.checkpoint)
-                share = dataclasses.replace(share, checkpoint=path.with_stem(f"{path.stem}-k{k}"))
+        for k, share in zip(counts, _share_out(options, counts)):
             try:
                 results.append(self._solve(k, share, results))
             except BaseException as error:
                 if "result" in vars(error):
-                    results.append(self._conclude(k, vars(error)["result"], options, results))
+                    results.append(self._conclude(k, vars(error)["result"], share, results))
                 if results:
                     best = vars(error)["result"] = _fastest(results)
                     error.__notes__ = [f"The best so far is this exception's `result`: {best!r}"]
@@ -181,8 +183,6 @@ class _Job:
         blocks = min(k, graph.vertices)
         start = self._start_for(blocks)
         identity = f"{self.cones.digest} {self.comm_cost!r}"
-        if start is not None:
-            identity += f" {hashlib.sha256(start.data).hexdigest()}"
         max_evals = self.max_evals
         if isinstance(self.method, Genetic):
             count = min(graph.vertices, max(blocks, self.super_cones or max(_SUPER_CONES, 4 * blocks)))
@@ -191,8 +191,8 @@ class _Job:
             usual = self.method.islands * (self.method.population + _GENERATIONS * self.method.children)
             start = _coarse_start(start, count, blocks)
         else:
-            space = CircuitSpace(graph.vertices, blocks, graph=graph, start=start)
-            usual, start = usual_children(graph, blocks), None
+            space = CircuitSpace(graph.vertices, blocks, graph=graph, bound=self.cones.lower_bound(k) * ticks)
+            usual = usual_children(graph, blocks)
         if max_evals is None and options.max_time is None:
             max_evals = usual
         objective = CompiledObjective(lambda: CycleTime(graph, ticks, blocks), identity)
@@ -225,7 +225,7 @@ class _Job:
             blocks = np.zeros_like(blocks)
             costs = Costs.of(cones, blocks, k, self.comm_cost)
         largest = int(cones.sizes.argmax())
-        message = found.message.split(";")[0] if found else "there is only one way"
+        message = found.message.split(";")[0] if found else "nothing to search"
         start_costs = None
         if self.start is not None:
             start_costs = Costs.of(cones, self.start, int(self.start.max()) + 1, self.comm_cost)

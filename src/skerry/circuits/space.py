@@ -83,7 +83,7 @@ class CircuitSpace(Partition):
     """The objective's identity covers the fields that `repr` leaves out."""
 
     graph: Hypergraph = field(repr=False, compare=False)
-    start: np.ndarray | None = field(default=None, repr=False, compare=False)
+    bound: float = field(default=0.0, repr=False)  # no partition has a lower cycle time, in ticks
     mocc: bool = True
 
     def operators(self) -> Operators:

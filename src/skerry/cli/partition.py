@@ -5,10 +5,11 @@ import functools
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.errors import InputError
+from skerry.team import together
 
 if TYPE_CHECKING:
     from skerry.circuits import Partitioning
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--top", metavar="MODULE", help="the top module")
     parser.add_argument("--start", type=Path, metavar="FILE", help="score and improve this partition")
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many partitions")
+    parser.add_argument("--islands", type=int, metavar="N", help="each can use a thread (default: 4; som: 7)")
     parser.add_argument("--super-cones", type=int, metavar="N", help="STEP groups, for --method som")
     parser.add_argument("--target", type=float, metavar="GATES", help="stop at a cycle time this low")
     parser.add_argument(
@@ -91,24 +93,29 @@ def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
     print(to_json(facts | {"sweep": [row.figures() for row in result.sweep]}))
 
 
-def run(arguments: argparse.Namespace) -> None:
-    if arguments.k is None and arguments.start is None:
-        raise InputError("give the number of blocks with -k")
+def _check_targets(arguments: argparse.Namespace) -> None:
     for path in (arguments.output, arguments.report, arguments.checkpoint):
-        if (
-            path
-            and path.exists()
-            and any(file.exists() and path.samefile(file) for file in arguments.netlist)
-        ):
+        if path and path.exists() and any(file.exists() and path.samefile(file) for file in arguments.netlist):
             raise InputError(f"{path} is the netlist; write to another file")
     if folder := arguments.netlists:
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{folder}: cannot write to a folder there")
 
-    from skerry.circuits import partition
 
-    names = ("comm_cost", "top", "start", "max_evals", "target", "super_cones")
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.k is None and arguments.start is None:
+        raise InputError("give the number of blocks with -k")
+    names = ("comm_cost", "top", "start", "max_evals", "target", "islands", "super_cones")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    search = functools.partial(partition, arguments.netlist, arguments.k, **given)
+
+    def search(**options: Any) -> "Partitioning":
+        with together(options["comm"]):
+            if options["comm"] is None or options["comm"].rank == 0:
+                _check_targets(arguments)
+
+        from skerry.circuits import partition
+
+        return partition(arguments.netlist, arguments.k, **given, **options)
+
     search_and_show(arguments, search, functools.partial(_show, arguments))
