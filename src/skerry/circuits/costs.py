@@ -60,8 +60,10 @@ class CycleTime(Evaluator):
                         masks[np.uint32(edge)] |= bit
             for edge in range(len(masks)):
                 if graph.owner[edge] != NO_OWNER:
-                    # The owner's block pays below like any that touches the edge, but owes one for each other.
-                    loads[point[graph.owner[edge]]] += weight[edge] * (popcount(masks[edge]) - 2 * (first == 0))
+                    # The owner owes once for each other block, and has paid once for touching.
+                    loads[point[graph.owner[edge]]] += weight[edge] * (
+                        popcount(masks[edge]) - 2 * (first == 0)
+                    )
             for block in range(first, min(first + 64, len(loads))):
                 load = 0
                 for edge in range(len(masks)):

@@ -107,7 +107,9 @@ class MemeticIsland(Island):
         elif not shop.loaded:
             shop.annealer.placement.load(shop.levels[self.depth], self.blocks)
             shop.loaded = True
-        elif self.schedule.advance(shop.annealer, shop.levels[self.depth], shop.levels[0], self.blocks, self.rng):
+        elif self.schedule.advance(
+            shop.annealer, shop.levels[self.depth], shop.levels[0], self.blocks, self.rng
+        ):
             self.schedule.step, shop.loaded = 0, False
             if self.depth:
                 self._descend()
@@ -129,9 +131,9 @@ class MemeticIsland(Island):
             self.groups[vertex] = 0 if self.newcomer else mother[vertex] * self.k + father[vertex]
         sweeps = min(_MOST_SWEEPS, _FIRST_SWEEPS + _SWEEPS_PER_CHILD * self.born)
         self.schedule.draw(sweeps, self.rates.mutation, rng)
-        if self.tidying:
-            self.schedule.give, self.schedule.heat = 0.0, 0.01
         self.grain = _GRAIN_RANGE ** (rng.random() - 0.5) / (_CLUSTERS_PER_BLOCK * self.k)
+        if self.tidying:
+            self.schedule.give, self.schedule.heat, self.grain = 0.0, 0.01, 1.0
         self.phase, self.workshop.built = _COARSENING, 0
 
     @kernel(inline=True)
@@ -223,8 +225,8 @@ class Memetic:
         needed = self.islands * (space.groups * (4 * vertices + 8 * edges) + 16 * pins)
         if needed > MAX_TABLE_BYTES:
             raise InputError(
-                f"{self.islands} islands would need {needed / 2**30:.0f} GiB for {space.groups} blocks of this "
-                f"circuit, over the limit of {MAX_TABLE_BYTES >> 30}; use fewer islands or blocks"
+                f"{self.islands} islands would need {needed / 2**30:.0f} GiB for {space.groups} blocks, "
+                f"over the limit of {MAX_TABLE_BYTES >> 30}; use fewer islands or blocks"
             )
         return Plan(
             space=space,

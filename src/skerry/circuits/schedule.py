@@ -39,7 +39,9 @@ class Schedule(Struct):
         fill(self.prices, 0.0)
 
     @kernel(inline=True)
-    def advance(self, annealer: Annealer, graph: Hypergraph, base: Hypergraph, blocks: Ints, rng: Rng) -> bool:
+    def advance(
+        self, annealer: Annealer, graph: Hypergraph, base: Hypergraph, blocks: Ints, rng: Rng
+    ) -> bool:
         """Anneal `graph`, a level of `base`, for one slice of time. Return whether it is finished."""
         k, vertices = len(self.prices), graph.vertices
         smallness = (base.pin_count() + base.vertices * k) / (graph.pin_count() + vertices * k)

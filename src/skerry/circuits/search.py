@@ -129,7 +129,9 @@ def _share_out(options: RunOptions, counts: list[int]) -> list[RunOptions]:
 
         checkpoints = {k: variant(options.checkpoint, f"-k{k}") for k in counts}
     seed = dataclasses.replace(options, checkpoint=checkpoints[searched[0]]).seed()
-    return [dataclasses.replace(options, rng=seed, max_time=seconds, checkpoint=checkpoints[k]) for k in counts]
+    return [
+        dataclasses.replace(options, rng=seed, max_time=seconds, checkpoint=checkpoints[k]) for k in counts
+    ]
 
 
 def _read_start(start: Start, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:

@@ -95,7 +95,11 @@ def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
 
 def _check_targets(arguments: argparse.Namespace) -> None:
     for path in (arguments.output, arguments.report, arguments.checkpoint):
-        if path and path.exists() and any(file.exists() and path.samefile(file) for file in arguments.netlist):
+        if (
+            path
+            and path.exists()
+            and any(file.exists() and path.samefile(file) for file in arguments.netlist)
+        ):
             raise InputError(f"{path} is the netlist; write to another file")
     if folder := arguments.netlists:
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
