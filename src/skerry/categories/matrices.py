@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from skerry.categories.labels import parse_count, parse_number
 from skerry.categories.layout import is_usual_name
-from skerry.categories.tables import TITLE_ROWS, Table, cell
+from skerry.categories.tables import HEAD_ROWS, TITLE_ROWS, Table, cell
 
 _TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
 
@@ -64,11 +64,7 @@ def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | Non
     labelled = shared >= max(2, len(names) / 2, 0.75 * needed) and len(set(names)) >= 0.9 * len(names)
     if labelled and parse_number(cell(header, side)) is None:
         columns = top
-    elif (
-        len(body) != min(30, len(columns))
-        or any(map(is_usual_name, columns.values()))
-        or any(parse_number(label) is not None for label in columns.values())
-    ):
+    elif not _is_bare_square(table, number, columns):
         return None
     else:
         labelled = False
@@ -82,6 +78,17 @@ def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | Non
         twice = next(label for label in columns.values() if list(columns.values()).count(label) > 1)
         raise table.error(number, f"the matrix has two columns for {twice!r}")
     return Matrix(number + 1, columns, side if labelled else None)
+
+
+def _is_bare_square(table: Table, number: int, columns: dict[int, str]) -> bool:
+    """Labels along the top only, over as many full rows."""
+    rows = [row for row in table.head[number + 1 :] if any(row)]
+    is_cut_off = len(table.head) >= HEAD_ROWS and len(rows) >= HEAD_ROWS / 2
+    if len(rows) > len(columns) or (len(rows) < len(columns) and not is_cut_off):
+        return False
+    if any(map(is_usual_name, columns.values())) or None not in map(parse_number, columns.values()):
+        return False
+    return all(cell(row, column) for row in rows for column in columns)
 
 
 def _adds_up(body: list[list[str]], columns: list[int]) -> bool:

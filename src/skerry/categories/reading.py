@@ -13,7 +13,7 @@ from skerry.categories.labels import case_error, listing, parse_count, text
 from skerry.categories.layout import Columns, find_columns
 from skerry.categories.matrices import Matrix, find_matrix
 from skerry.categories.pairs import BUNDLES, MAX_CATEGORIES, Pairs, Tally
-from skerry.categories.tables import Row, Table, read_table
+from skerry.categories.tables import Row, Table, cell, read_table
 from skerry.errors import InputError
 
 _BLOCK_ROWS = 512  # few enough that they die young, before the garbage collector looks at them twice
@@ -65,11 +65,11 @@ class _Memo(dict[Any, int]):
         self._convert = convert
         self.failed: Any = None
 
-    def __missing__(self, cell: Any) -> int:
-        self.failed = cell
+    def __missing__(self, raw: Any) -> int:
+        self.failed = raw
         if len(self) > 4 * MAX_CATEGORIES:
             self.clear()
-        value = self[cell] = self._convert(text(cell))
+        value = self[raw] = self._convert(text(raw))
         return value
 
 
@@ -92,11 +92,11 @@ class _Reader:
             raise InputError(f": more than {MAX_CATEGORIES:,} different labels, which is the limit")
         return self.numbers.setdefault(label, len(self.numbers))
 
-    def _count(self, cell: str) -> int:
-        count = parse_count(cell, self.table.separator == ",") if cell else _MISSING
+    def _count(self, value: str) -> int:
+        count = parse_count(value, self.table.separator == ",") if value else _MISSING
         if count is None:
             raise InputError(
-                f": {cell[:60]!r} is not a count; write a whole number of pairs, in digits alone"
+                f": {value[:60]!r} is not a count; write a whole number of pairs, in digits alone"
             )
         return count
 
@@ -105,7 +105,7 @@ class _Reader:
         try:
             return np.fromiter(map(memo.__getitem__, cells), np.int64, len(cells))
         except InputError as error:
-            offset = next(offset for offset, cell in enumerate(cells) if cell is memo.failed)
+            offset = next(offset for offset, raw in enumerate(cells) if raw is memo.failed)
             raise InputError(f"{self.table.where(row + down * offset)}{error}") from None
 
     def read_matrix(self, matrix: Matrix) -> None:
@@ -115,7 +115,7 @@ class _Reader:
             sides.add(label)
             first = self._convert(self.labels, [label], number)
             if "-" in cells:  # as on a diagonal that cannot occur
-                cells = ["" if cell == "-" else cell for cell in cells]
+                cells = ["" if value == "-" else value for value in cells]
             counts = self._convert(self.counts, cells, number, down=False)
             self.tally.add(first, seconds[counts > 0], counts[counts > 0], 0)
         self.paired[:] = True
@@ -129,9 +129,9 @@ class _Reader:
         rows, start, items = itertools.islice(self.table.rows, columns.start, None), columns.start, 0
         width = max(self.table.width, len(columns.header))
         limit = len(columns.header) if columns.header and self.table.separator else width
-        names = [columns.header[column] for column in columns.labels] if columns.header else None
+        names = [cell(columns.header, column) for column in columns.labels] if columns.header else None
         while block := list(itertools.islice(rows, _BLOCK_ROWS)):
-            if set(map(len, block)) != {limit}:
+            if set(map(len, block)) != {limit} or max(columns.labels) >= limit:
                 block = [self._fit(row, start + offset, limit, width) for offset, row in enumerate(block)]
             if names and not self.labels.keys() & names:
                 self._blank_headers(block, columns.labels, names)

@@ -118,6 +118,7 @@ class Regrouper:
                 ]
             found = self._best(search, start, sizes)[self.knowledge.units]
             groupings.append(align(groups, found)[found])
+            del task, search  # so that one graph is in memory at a time
         return validate(
             self.pairs, folds, groupings, groups, self.codebook.groups if self.codebook else None
         ), notes

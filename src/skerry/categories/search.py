@@ -54,7 +54,7 @@ class Searcher:
         if self.seed is None:  # compiling, on the very first run, is not held against the limit
             self.deadline += max(0.0, time.perf_counter() - started - result.seconds - 0.5)
         self.seed = result.seed
-        return result
+        return dataclasses.replace(result, method=self.method)  # the settings, without the graph
 
     def fold(self, task: Task, start: np.ndarray | None, seconds: float, fold: int) -> Result:
         rng = int(np.random.SeedSequence(self.seed, spawn_key=[fold]).generate_state(1)[0])

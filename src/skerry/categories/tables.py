@@ -22,7 +22,7 @@ TITLE_ROWS = 40  # the header is among the first this many
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_HEAD_ROWS, _HEAD_CELLS = 60, 20_000  # the layout is judged from at least this much
+HEAD_ROWS, _HEAD_CELLS = 60, 20_000  # the layout is judged from at least this much
 
 
 class Table:
@@ -36,7 +36,7 @@ class Table:
         for row in rows:
             first.append(row)
             cells += len(row)
-            if len(first) >= _HEAD_ROWS and cells >= _HEAD_CELLS:
+            if len(first) >= HEAD_ROWS and cells >= _HEAD_CELLS:
                 break
         self.width = max(map(len, first), default=0)
         self.head = [[text(cell) for cell in row] for row in first]
@@ -129,14 +129,14 @@ def _read_workbook(name: str, file: BinaryIO, read: Callable[[Table], Read], she
     from python_calamine import CalamineWorkbook
 
     with _workbook_errors(name):
-        workbook = CalamineWorkbook.from_filelike(file)
+        workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=True)
     titles = [title for title in workbook.sheet_names if sheet is None or title.lower() == sheet.lower()]
     if not titles:
         raise InputError(f"{name} has no sheet {sheet!r}; it has {listing(workbook.sheet_names)}")
     found, errors = {}, []
     for title in titles:
         with _workbook_errors(name):
-            rows = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            rows = _rows_of_sheet(workbook.get_sheet_by_name(title))
         try:
             if rows:
                 table = Table(f"{name}, sheet {title!r}", rows)
@@ -153,6 +153,15 @@ def _read_workbook(name: str, file: BinaryIO, read: Callable[[Table], Read], she
     if not found:
         raise InputError("\n".join(errors) or f"{name} is empty")
     return found.popitem()[1]
+
+
+def _rows_of_sheet(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged over several rows, as a group's name often is, counts in each of them."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if rows and column == right < len(rows[0]) else ():
+            row[column] = rows[top][column]
+    return rows
 
 
 @contextlib.contextmanager
@@ -173,7 +182,7 @@ def _read_text(name: str, file: BinaryIO, read: Callable[[Table], Read], encodin
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
     try:
-        sample = list(itertools.islice(lines, _HEAD_ROWS))
+        sample = list(itertools.islice(lines, HEAD_ROWS))
         sample[:1] = [line.removeprefix("\ufeff") for line in sample[:1]]
         separator = max(_SEPARATORS, key=lambda separator: _regularity(sample, separator))
         table = Table(name, _split(name, itertools.chain(sample, lines), separator), "line", separator)
@@ -182,6 +191,8 @@ def _read_text(name: str, file: BinaryIO, read: Callable[[Table], Read], encodin
         return read(table)
     except UnicodeError as error:
         raise InputError(f"{name} is not all {chosen} text ({error}); save it as CSV UTF-8") from None
+    finally:
+        lines.close()
 
 
 def _detect_encoding(name: str, file: BinaryIO) -> str:

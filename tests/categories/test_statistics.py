@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from statsmodels.stats.inter_rater import cohens_kappa
+
+from skerry import InputError
+from skerry.categories import Kappa, cluster, read_pairs, synthetic
+from skerry.categories.validation import split
+
+
+def by_group(result):
+    member = np.eye(result.k)[np.array(list(result.groups.values())) - 1]
+    return member, member.T @ result.pairs.matrix() @ member
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kappa_matches_statsmodels(noise, seed):
+    result = cluster(noise(9, seed), 3, folds=0, rng=0)
+    _, table = by_group(result)
+    theirs, ours = cohens_kappa(table), result.agreement.kappa
+    expected = [theirs.kappa, theirs.std_kappa, theirs.kappa_low, theirs.kappa_upp]
+    assert [ours.value, ours.se, ours.low, ours.high] == pytest.approx(expected)
+    assert result.misclassified == table.sum() - table.trace()
+    assert result.agreement.quasi_kappa is None
+
+
+def test_weighted_kappa_matches_statsmodels(noise):
+    pairs, distance = noise(9, 0), np.abs(np.subtract.outer(range(9), range(9))) / 8
+    for weights in (distance, 1 - distance, 8 * distance):
+        result = cluster(pairs, 3, weights=weights, folds=0, rng=0)
+        member, _ = by_group(result)
+        for ours, theirs in (
+            (result.ungrouped, distance),
+            (result.agreement, distance * (1 - member @ member.T)),
+        ):
+            expected = cohens_kappa(pairs.matrix(), weights=theirs)
+            assert [ours.weighted_kappa.value, ours.weighted_kappa.se] == pytest.approx(
+                [expected.kappa, expected.std_kappa]
+            )
+    with pytest.raises(InputError, match="no column for '8'"):
+        cluster(pairs, 3, weights=distance[:8, :8])
+    with pytest.raises(InputError, match="the diagonal"):
+        cluster(pairs, 3, weights=distance + np.diag(range(9)))
+
+
+def test_quasi_independence_matches_a_log_linear_model():
+    result = cluster(synthetic(9, 3, 2000)[0], 3, folds=0, rng=0)
+    member, table = by_group(result)
+    rows, columns = np.nonzero(1 - np.eye(9))
+    design = np.hstack([np.eye(9)[rows], np.eye(9)[columns][:, 1:]])
+    fitted = sm.GLM(result.pairs.matrix()[rows, columns], design, sm.families.Poisson()).fit().fittedvalues
+    chance = fitted @ (member @ member.T)[rows, columns] / 2000
+    assert result.agreement.quasi_kappa == pytest.approx((table.trace() / 2000 - chance) / (1 - chance))
+
+
+def test_the_papers_bands():
+    bands = [Kappa(value, 0, 0, 0).band.removesuffix(" agreement") for value in (0.09, 0.1, 0.4, 0.6, 0.8)]
+    assert bands == ["no", "weak", "clear", "strong", "nearly complete"]
+
+
+def test_cross_validation_finds_nothing_in_noise():
+    results = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        pairs = read_pairs(rng.multinomial(300, np.full(900, 1 / 900)).reshape(30, 30))
+        results.append(cluster(pairs, compare={n: n % 6 for n in range(30)}, rng=seed))
+    assert np.mean([result.kappa for result in results]) > 0.15
+    assert abs(np.mean([result.validation.kappa.value for result in results])) < 0.03
+    assert sum("no better than the existing one" in result.verdict for result in results) >= 7
+    assert np.mean([list(result.validation.stability.values()) for result in results]) < 0.8
+
+
+def test_a_real_gain_holds_and_the_groups_are_firm(example):
+    pairs, planted = example
+    result = cluster(pairs, compare=planted | {"W01": planted["W02"], "W02": planted["W01"]}, rng=0)
+    validation = result.validation
+    assert result.improved and set(result.moved) == {"W01", "W02"}
+    assert set(validation.stability.values()) == {1.0}
+    # With the same groups in every fold, cross-validation changes nothing.
+    assert [validation.kappa.value, validation.kappa.se] == pytest.approx([result.kappa, result.kappa_se])
+    assert validation.gain.value == pytest.approx(result.kappa - result.existing.kappa)
+    assert cluster(pairs, compare=planted, rng=0).verdict.startswith("The new grouping is no better")
+
+
+def test_folds_hold_each_pair_once_and_keep_items_whole():
+    rows = [(f"p{n % 23}", f"own{n % 23}", f"c{n % 7}") for n in range(500)]
+    for item in ("patient", ""):
+        pairs = read_pairs([("patient", "first", "second"), *rows], item=item)
+        folds = split(pairs, 5, 0)
+        assert np.array_equal(
+            sum(pairs.matrix() - fold.rest(pairs).matrix() for fold in folds), pairs.matrix()
+        )
+        assert (sum(len(set(pairs.first[fold.entries])) for fold in folds) == 23) == bool(item)
+
+
+def test_copies_within_an_item_do_not_narrow_the_interval():
+    rows = synthetic(12, 3, 600, within=0.7)[0]
+    once = cluster(rows, 3, rng=0)
+    copies = [("item", "first", "second", "count"), *((n, *pair, 9) for n, pair in enumerate(rows))]
+    copied = cluster(copies, 3, rng=0)
+    assert copied.kappa_se == pytest.approx(once.kappa_se / 3)
+    assert copied.validation.by_item
+    assert copied.validation.kappa.se == pytest.approx(once.kappa_se, rel=0.2)
+
+
+@pytest.mark.parametrize("patients", [3, 6, 9])
+def test_few_patients_widen_the_interval_as_students_t(patients):
+    rows = [(f"p{n % patients}", *pair) for n, pair in enumerate(synthetic(12, 3, 600)[0])]
+    kappa = cluster([("patient", "first", "second"), *rows], 3, rng=0).validation.kappa
+    assert (kappa.high - kappa.value) / kappa.se == pytest.approx(stats.t.ppf(0.975, patients - 1), rel=2e-3)
+
+
+def test_goemotions(shared):
+    folder = shared / "data/categories"
+    result = cluster(folder / "goemotions.csv", compare=folder / "goemotions.groups.csv", rng=0)
+    assert [result.existing.kappa, result.existing.kappa_se] == pytest.approx(
+        [0.3482286, 0.0073277], abs=1e-7
+    )
+    assert min(result.kappa, result.validation.kappa.value) >= 0.39
+    assert result.improved
