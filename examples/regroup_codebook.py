@@ -1,8 +1,8 @@
 """Regroup a codebook from a spreadsheet of ratings.
 
-The ratings are synthetic: no patients or raters are behind them. They have the shape of the wishes in Villmann
-et al., with 34 categories, 8 planted groups and 7,922 pairs. The script leaves its three files in the current
-folder, so that you can go on with:
+The ratings are synthetic: no patients or raters are behind them. They have the shape of the wishes in
+Villmann et al., with 34 categories, 8 planted groups and 7,922 pairs. The script leaves its three files in
+the current folder, so that you can go on with:
 
     skerry cluster ratings.xlsx --compare codebook.csv
 """

@@ -150,7 +150,7 @@ def test_an_accent_far_into_the_file_decides_the_encoding(write):
     text = "first,second\n" + "some label,another label\n" * 50_000 + "colère,joie\n"
     for encoding in ("utf-8", "cp1252"):
         assert "colère" in read_pairs(write(text, encoding=encoding)).labels
-    assert "гнев" in read_pairs(write("first,second\nгнев,x\n", encoding="cp1251"), encoding="cp1251").labels
+    assert "люди" in read_pairs(write("first,second\nлюди,x\n", encoding="cp1251"), encoding="cp1251").labels
 
 
 def test_letter_case_is_the_users_choice(write):

@@ -9,9 +9,11 @@ import pytest
 from skerry import InputError
 from skerry.categories import Apart, Memetic, Together, cluster, read_pairs, synthetic
 from skerry.categories.annealing import Annealer
+from skerry.categories.bounds import linear_bound, quick_bound
 from skerry.categories.fitness import Task
 from skerry.categories.graph import Coarsener
-from skerry.categories.rules import Knowledge
+from skerry.categories.labels import Names
+from skerry.categories.rules import Knowledge, place_rules
 from skerry.categories.sizes import choose_sizes
 from skerry.compiled import Rng
 from skerry.methods import FuzzyControl
@@ -81,11 +83,26 @@ def test_search_proof_and_clashes_agree_with_trying_everything(noise, seed):
     assert proved.fitness == pytest.approx(best)
 
 
-def test_the_gap_is_reported_where_groups_are_too_many(example):
-    result = cluster(example[0], 3, sizes=(11, 12), folds=0, prove=True, rng=0)
+def test_the_gap_is_reported_where_groups_are_too_many(noise):
+    result = cluster(noise(30, 0), 3, sizes=(10, 10), folds=0, prove=True, rng=0)
     assert not result.proof.optimal
     assert 0.5 * result.fitness < result.proof.bound < result.fitness
     assert f"{result.proof.gap:.1%}" in str(result)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bounds_never_exceed_the_optimum(noise, seed):
+    pairs, rules = (
+        noise(11, seed),
+        [Together("0", "1"), Apart("2", "3"), Apart("4", "5", weight=3), Together("6", "7", weight=1)][
+            : seed % 5
+        ],
+    )
+    bounds, balance = [((3, 4), None), ((1, 7), None), (None, 0.25), ((2, 5), 1.0)][seed % 4]
+    best = cluster(pairs, 3, sizes=bounds, balance=balance, rules=rules, folds=0, prove=True, rng=0)
+    task = Task(pairs, best.limits, Knowledge(11, place_rules(rules, Names(pairs.labels, None))))
+    assert 0 < quick_bound(task) <= best.fitness + 1e-6
+    assert 0.8 * best.fitness < linear_bound(task, np.inf) <= best.fitness + 1e-6
 
 
 def test_contraction_and_annealing_match_a_recount(noise):
@@ -148,7 +165,7 @@ def test_a_checkpoint_resumes_exactly(noise, tmp_path):
     with pytest.raises(InputError):
         cluster(noise(60, 3), 5, checkpoint=tmp_path / "run", **options)
     cluster(pairs, range(2, 4), checkpoint=tmp_path / "range.ckpt", **options)
-    assert sorted(path.name for path in tmp_path.glob("range*.ckpt")) == ["range.k2.ckpt", "range.k3.ckpt"]
+    assert sorted(path.name for path in tmp_path.glob("range*.ckpt")) == ["range-k2.ckpt", "range-k3.ckpt"]
 
 
 def test_time_bounds_the_search_and_the_folds_together(example):

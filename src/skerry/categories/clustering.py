@@ -103,10 +103,11 @@ def cluster(
         alternatives=check_count("alternatives", alternatives, least=0),
         prove=prove,
     )
-    if not isinstance(k, Iterable) or isinstance(k, str):
-        chosen = _sizes(len(codebook.names) if k is None and codebook else k, regrouper, sizes, balance)
-        return regrouper.regroup(chosen, regrouper.start(chosen), 1.0, in_range=False)
-    return _regroup_range(regrouper, k, sizes, balance)
+    with searcher.timing():
+        if not isinstance(k, Iterable) or isinstance(k, str):
+            chosen = _sizes(len(codebook.names) if k is None and codebook else k, regrouper, sizes, balance)
+            return regrouper.regroup(chosen, regrouper.start(chosen), 1.0, in_range=False)
+        return _regroup_range(regrouper, k, sizes, balance)
 
 
 def _affinities(pairs: Pairs, codebook: Codebook | None) -> list[tuple[int, int]]:
@@ -149,10 +150,10 @@ def _regroup_range(
     try:
         for k in sorted(plans):
             results.append(regrouper.regroup(*plans[k], 1 / (len(plans) - len(results)), in_range=True))
-    except KeyboardInterrupt as interrupt:
+    except BaseException as error:
         if results:
             notes.append("The run was interrupted before it had tried every k.")
-            vars(interrupt)["result"] = _choose(results, notes)
+            vars(error)["result"] = _choose(results, notes)
         raise
     return _choose(results, notes)
 

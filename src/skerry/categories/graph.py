@@ -43,6 +43,12 @@ class Graph(Struct, saved=False):
     def edges(self) -> int:
         return int(self.starts[self.nodes])
 
+    def dense(self) -> np.ndarray:
+        weights = np.zeros((self.nodes, self.nodes))
+        rows = np.repeat(np.arange(self.nodes), np.diff(self.starts[: self.nodes + 1]))
+        weights[rows, self.neighbours[: self.edges]] = self.weights[: self.edges]
+        return weights
+
     def sketch(self) -> "Graph":
         """A large graph with only each node's strongest edges, which is quick to search. Else itself."""
         if self.edges <= _SKETCH_EDGES:

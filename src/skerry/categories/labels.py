@@ -14,7 +14,9 @@ MAX_COUNT = 10**12
 _WHOLE = re.compile(r"\+?([0-9]{1,30}|[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+)(?:[.,](?:0{1,2}|0{4,}))?")
 _WITH_COMMAS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.0+)?")
 _WITH_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
+_INVISIBLE = dict.fromkeys(
+    [0xFEFF, 0x200B, *range(9), *range(14, 28)]
+)  # control codes would drive a terminal
 
 
 def text(cell: Any) -> str:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from skerry.categories.bounds import MOST_DENSE, linear_bound, quick_bound
 from skerry.categories.fitness import Task
 
 MOST_GROUPS = 6_000_000
-_MOST_UNITS = 2000
 _MOST_CANDIDATES = 50_000
 _NEW_COLUMNS = 400
 _TOLERANCE = 1e-7  # relative to the fitness's scale
@@ -35,8 +35,11 @@ def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, P
         task.knowledge.units,
         _TOLERANCE * task.terms.scale,
     )
-    bound, message = _simple_bound(task), "there are too many allowed groups to list them all"
-    if task.score(groups[units]).fitness - bound > slack and _count_groups(task) <= MOST_GROUPS:
+    bound, message = quick_bound(task), "there are too many allowed groups to list them all"
+    is_open = task.score(groups[units]).fitness - bound > slack
+    if is_open and _count_groups(task) > MOST_GROUPS:
+        bound = max(bound, linear_bound(task, deadline))
+    elif is_open:
         partitioning = _Partitioning(task, deadline)
         groups, listed_bound = partitioning.solve(groups)
         bound, message = max(bound, listed_bound), "the solver reached its limit of time or size"
@@ -49,46 +52,16 @@ def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, P
 def _count_groups(task: Task) -> float:
     """At least as many as are met while listing them."""
     nodes = task.terms.graph.nodes
-    if nodes > _MOST_UNITS:
+    if nodes > MOST_DENSE:
         return math.inf
-    return sum(math.comb(nodes, size) for size in range(1, _largest(task) + 1))
-
-
-def _largest(task: Task) -> int:
-    sizes = task.sizes
-    return min(sizes.most, sizes.categories - (sizes.k - 1) * sizes.least)
-
-
-def _simple_bound(task: Task) -> float:
-    """A unit keeps at most its strongest edges; and the spectrum bounds the cut (Donath and Hoffman)."""
-    graph, sizes, most = task.terms.graph, task.sizes, _largest(task)
-    cut = 0.0
-    for node in range(graph.nodes):
-        weights = np.sort(np.maximum(graph.weights[graph.starts[node] : graph.starts[node + 1]], 0))
-        cut += weights[: max(0, len(weights) - (most - graph.sizes[node]))].sum() / 2
-    if graph.nodes <= _MOST_UNITS:
-        ties, roots = np.maximum(_dense(task), 0), np.sqrt(graph.sizes)
-        laplacian = (np.diag(ties.sum(axis=1)) - ties) / roots / roots[:, None]
-        # The most uneven sizes give the least.
-        spare = sizes.categories - sizes.k * sizes.least - (most - sizes.least) * np.arange(sizes.k)
-        uneven = sizes.least + np.clip(spare, 0, most - sizes.least)
-        cut = max(cut, float(np.linalg.eigvalsh(laplacian)[: sizes.k] @ uneven) / 2)
-    return float(cut)
-
-
-def _dense(task: Task) -> np.ndarray:
-    graph = task.terms.graph
-    ties = np.zeros((graph.nodes, graph.nodes))
-    rows = np.repeat(np.arange(graph.nodes), np.diff(graph.starts))
-    ties[rows, graph.neighbours[: graph.edges]] = graph.weights[: graph.edges]
-    return ties
+    return sum(math.comb(nodes, size) for size in range(1, task.sizes.largest + 1))
 
 
 class _Partitioning:
     """A column is an allowed group. Its rows are its units, the count of groups, and its squared size."""
 
     def __init__(self, task: Task, deadline: float) -> None:
-        self.task, self.deadline, self.ties = task, deadline, _dense(task)
+        self.task, self.deadline, self.ties = task, deadline, task.terms.graph.dense()
         self.nodes, self.scale = len(self.ties), task.terms.scale
         self.constant = self.ties.sum() / 2 + task.terms.constant
         self.members, loads, inner = self._list_groups()
@@ -98,7 +71,7 @@ class _Partitioning:
 
     def _list_groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Members (a row per place, padded with `nodes`), sizes and inner weights."""
-        task, nodes, most = self.task, self.nodes, _largest(self.task)
+        task, nodes, most = self.task, self.nodes, self.task.sizes.largest
         weights = task.terms.graph.sizes.astype(np.int32)
         ties, apart = self.ties.copy(), task.terms.apart
         ties[apart[:, 0], apart[:, 1]] = ties[apart[:, 1], apart[:, 0]] = -np.inf

@@ -77,15 +77,18 @@ class Regrouper:
             del task
             validation, notes = self._validate(sizes, start, groups, reserved)
             return dataclasses.replace(result, validation=validation, notes=[*result.notes, *notes])
-        except KeyboardInterrupt as interrupt:
-            attached = vars(interrupt).pop("result", None)
+        except BaseException as error:
+            attached = vars(error).pop("result", None)
             search = search or attached
-            vars(interrupt).pop("__notes__", None)
+            if attached is not None:  # the engine's note, which shows a raw genome
+                vars(error)["__notes__"] = [
+                    note for note in getattr(error, "__notes__", ()) if "`result`" not in note
+                ]
             if search is not None and (start is not None or _is_allowed(search)):
                 task = Task(self.pairs, sizes, self.knowledge)
                 result = self._describe(task, search, self._best(search, start, sizes), None)
                 result.notes.append("The run was interrupted. These are the best groups so far.")
-                vars(interrupt)["result"] = result
+                vars(error)["result"] = result
             raise
 
     def _best(self, search: Result, start: np.ndarray | None, sizes: Sizes) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Searches on the engine, which share one seed and one limit on time."""
 
+import contextlib
 import dataclasses
 import math
 import time
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numba.core import event
 
 from skerry import methods
 from skerry.categories.fitness import Task
@@ -18,6 +20,7 @@ from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, run
 from skerry.spaces.partition import Partition
 from skerry.strategies.genetic import Genetic
+from skerry.team import meet, together
 
 _GENETIC = ("som", "pga", "fasga", "faspga", "dm-faspga")
 _GENERATIONS = 300
@@ -29,13 +32,25 @@ class Searcher:
         self.effort = check_number("effort", effort, 1e-3, 1e6)
         self.deadline = time.perf_counter() + (options.max_time or math.inf)
         self.seed: int | None = None
+        self._compiling = event.TimingListener()
+
+    @contextlib.contextmanager
+    def timing(self) -> Iterator[None]:
+        """Around all searches. Compiling, on the very first run, is not held against the limit."""
+        with event.install_listener("numba:compile", self._compiling), together(self.options.comm):
+            yield
 
     def agreed(self, value: Any) -> Any:
         """The first MPI rank's value, so that all ranks decide alike."""
-        return value if self.options.comm is None else self.options.comm.bcast(value)
+        return meet(self.options.comm, value)[0]
 
     def seconds_left(self) -> float:
-        return self.agreed(self.deadline - time.perf_counter()) if self.options.max_time else math.inf
+        compiling = self._compiling.duration if self._compiling.done else 0.0
+        return (
+            self.agreed(self.deadline + compiling - time.perf_counter())
+            if self.options.max_time
+            else math.inf
+        )
 
     def work(self, task: Task) -> int:
         """The evaluations of a search. They depend on the problem's size alone, and never on the clock."""
@@ -47,12 +62,11 @@ class Searcher:
     def main(self, task: Task, start: np.ndarray | None, seconds: float, in_range: bool) -> Result:
         checkpoint = self.options.checkpoint
         if checkpoint and in_range:
-            checkpoint = Path(checkpoint).with_stem(f"{Path(checkpoint).stem}.k{task.sizes.k}")
+            from skerry.checkpoints import variant
+
+            checkpoint = variant(checkpoint, f"-k{task.sizes.k}")
         rng = self.options.rng if self.seed is None else self.seed
-        started = time.perf_counter()
         result = self._run(task, start, seconds, self.work(task), rng=rng, checkpoint=checkpoint)
-        if self.seed is None:  # compiling, on the very first run, is not held against the limit
-            self.deadline += max(0.0, time.perf_counter() - started - result.seconds - 0.5)
         self.seed = result.seed
         return dataclasses.replace(result, method=self.method)  # the settings, without the graph
 

@@ -21,6 +21,16 @@ class Sizes:
     balance: float = 0.0  # the weight of the variance term
     as_existing: bool = False  # the limits are those of the existing grouping
 
+    @property
+    def largest(self) -> int:
+        """The most that a group can hold, once the others have their least."""
+        return min(self.most, self.categories - (self.k - 1) * self.least)
+
+    def most_uneven(self) -> np.ndarray:
+        """Within the bounds, largest first."""
+        room = self.largest - self.least
+        return self.least + np.clip(self.categories - self.k * self.least - room * np.arange(self.k), 0, room)
+
     def allow(self, sizes: np.ndarray) -> bool:
         within = self.least <= sizes.min() and sizes.max() <= self.most
         return bool(len(sizes) == self.k and within and sizes @ sizes <= self.squares)

@@ -46,7 +46,7 @@ def summarise(result: "Regrouping") -> str:
         _figures(result),
         _groups(result),
         _alternatives(result),
-        "\n".join(_wrap(f"- {note}", "  ") for note in _notes(result)),
+        "\n".join(_wrap(f"- {note}", "  ") for note in all_notes(result)),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -139,7 +139,7 @@ def _alternatives(result: "Regrouping") -> str:
     return "\n".join(lines)
 
 
-def _notes(result: "Regrouping") -> list[str]:
+def all_notes(result: "Regrouping") -> list[str]:
     notes = []
     if proof := result.proof:
         gap = f"No fitness is below {proof.bound:,.4f}, a gap of {proof.gap:.1%}."

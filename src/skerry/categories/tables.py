@@ -129,14 +129,14 @@ def _read_workbook(name: str, file: BinaryIO, read: Callable[[Table], Read], she
     from python_calamine import CalamineWorkbook
 
     with _workbook_errors(name):
-        workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=True)
+        workbook = CalamineWorkbook.from_filelike(file)
     titles = [title for title in workbook.sheet_names if sheet is None or title.lower() == sheet.lower()]
     if not titles:
         raise InputError(f"{name} has no sheet {sheet!r}; it has {listing(workbook.sheet_names)}")
     found, errors = {}, []
     for title in titles:
         with _workbook_errors(name):
-            rows = _rows_of_sheet(workbook.get_sheet_by_name(title))
+            rows = _rows_of_sheet(workbook, title)
         try:
             if rows:
                 table = Table(f"{name}, sheet {title!r}", rows)
@@ -155,8 +155,14 @@ def _read_workbook(name: str, file: BinaryIO, read: Callable[[Table], Read], she
     return found.popitem()[1]
 
 
-def _rows_of_sheet(sheet: Any) -> list[list[Any]]:
+def _rows_of_sheet(workbook: Any, title: str) -> list[list[Any]]:
     """A cell that is merged over several rows, as a group's name often is, counts in each of them."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
     rows = sheet.to_python(skip_empty_area=False)
     for (top, column), (bottom, right) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1] if rows and column == right < len(rows[0]) else ():

@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from skerry.categories.agreement import Estimate
 from skerry.categories.pairs import Pairs
 from skerry.categories.result import Grouping, Regrouping
-from skerry.categories.summary import _notes
+from skerry.categories.summary import all_notes
 from skerry.categories.validation import Validation
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Page, Section, Table
@@ -40,7 +40,7 @@ def categories_page(result: Regrouping, command: str | None) -> Page:
         _reliability(result),
         *_stability(result),
         *_alternatives(result),
-        Section("Notes", items=_notes(result)),
+        Section("Notes", items=all_notes(result)),
         search_section(result.search, "fitness"),
         repeat_section(result.seed, result.search, command, {"Pairs": pairs.name, "Sizes": result.limits}),
     ]

@@ -1,0 +1,105 @@
+"""Lower bounds on the fitness, for where the allowed groups are too many to list."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.fitness import Task
+from skerry.categories.sizes import top_up
+
+MOST_DENSE = 2000  # units, for a full matrix
+_MOST_LINEAR = 120
+_ROUNDS = 40
+_NEW_CUTS = 600
+_BROKEN = 1e-4
+
+
+def quick_bound(task: Task) -> float:
+    """A unit keeps at most its strongest edges; and the spectrum bounds the cut (Donath and Hoffman)."""
+    graph, sizes, cut = task.terms.graph, task.sizes, 0.0
+    for node in range(graph.nodes):
+        weights = np.sort(np.maximum(graph.weights[graph.starts[node] : graph.starts[node + 1]], 0))
+        cut += weights[: max(0, len(weights) - (sizes.largest - graph.sizes[node]))].sum() / 2
+    if graph.nodes <= MOST_DENSE:
+        ties, roots = np.maximum(graph.dense(), 0), np.sqrt(graph.sizes)
+        laplacian = (np.diag(ties.sum(axis=1)) - ties) / roots / roots[:, None]
+        cut = max(cut, np.linalg.eigvalsh(laplacian)[: sizes.k] @ sizes.most_uneven() / 2)
+    return float(cut)
+
+
+def linear_bound(task: Task, deadline: float) -> float:
+    """Let every two units be together by any share from 0 to 1, and add the conditions that this breaks."""
+    from scipy.optimize import linprog
+    from scipy.sparse import vstack
+
+    terms, nodes, bound = task.terms, task.terms.graph.nodes, 0.0
+    if nodes > _MOST_LINEAR:
+        return bound
+    loads, (first, second) = terms.graph.sizes, np.triu_indices(nodes, 1)
+    places = np.zeros((nodes, nodes), np.int64)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    ties, squares = terms.graph.dense()[first, second], 2 * loads[first] * loads[second]
+    constant = ties.sum() + terms.constant + terms.square_cost * (loads @ loads)
+    costs, unit = terms.square_cost * squares - ties, terms.scale / len(first)
+    rows, limits = _size_conditions(task, places, squares)
+    fixed = len(limits)
+    for _ in range(_ROUNDS):
+        if (left := deadline - time.perf_counter()) <= 0:
+            break
+        solved = linprog(costs / unit, rows, limits, bounds=(0, 1), options={"time_limit": min(left, 1e6)})
+        if not solved.success:
+            break
+        bound, before = solved.fun * unit + constant, bound
+        together = solved.x[places] * (1 - np.eye(nodes))
+        cuts = _triangles(together, places), _tree(together, places, terms.groups)
+        if not any(len(cut[1]) for cut in cuts):
+            break
+        # Conditions that are far from binding only slow the solver. Dropping them could cycle on a plateau.
+        kept = (solved.slack < 0.5) | (np.arange(len(limits)) < fixed) | (bound < before + unit * _BROKEN)
+        rows = vstack([rows[kept], *(cut[0] for cut in cuts)], format="csr")
+        limits = np.concatenate([limits[kept], *(cut[1] for cut in cuts)])
+    return float(bound)
+
+
+def _rows(columns: np.ndarray, values: Any, places: np.ndarray) -> Any:
+    """A sparse row for each row of `columns`."""
+    from scipy.sparse import csr_array
+
+    count, width = columns.shape
+    entries = np.broadcast_to(values, columns.shape).ravel(), columns.ravel(), width * np.arange(count + 1)
+    return csr_array(entries, (count, places.max() + 1), dtype=float)
+
+
+def _size_conditions(task: Task, places: np.ndarray, squares: np.ndarray) -> tuple[Any, np.ndarray]:
+    """Each unit's group has an allowed size, and the squared sizes an allowed sum."""
+    from scipy.sparse import vstack
+
+    sizes, loads, nodes = task.sizes, task.terms.graph.sizes, len(places)
+    others = np.nonzero(1 - np.eye(nodes))[1].reshape(nodes, -1)
+    mates = _rows(np.take_along_axis(places, others, 1), loads[others], places)
+    total = _rows(np.arange(len(squares))[None], squares, places)
+    uneven, even = sizes.most_uneven(), top_up(np.zeros(sizes.k, np.int64), sizes.categories)
+    sums = [min(sizes.squares, uneven @ uneven) - loads @ loads, loads @ loads - even @ even]
+    limits = np.concatenate([sizes.largest - loads, loads - sizes.least, sums])
+    return vstack([mates, -mates, total, -total], format="csr"), limits
+
+
+def _triangles(together: np.ndarray, places: np.ndarray) -> tuple[Any, np.ndarray]:
+    """Two units that are each with a third are with each other. The worst third is taken for each two."""
+    excess = together[:, :, None] + together[:, None, :] - together - 1
+    first, second = np.nonzero(np.triu(excess.max(axis=0) > _BROKEN, 1))
+    worst = np.argsort(-excess.max(axis=0)[first, second], kind="stable")[:_NEW_CUTS]
+    first, second = first[worst], second[worst]
+    third = excess[:, first, second].argmax(axis=0)
+    columns = np.column_stack([places[third, first], places[third, second], places[first, second]])
+    return _rows(columns, [1, 1, -1], places), np.ones(len(columns))
+
+
+def _tree(together: np.ndarray, places: np.ndarray, k: int) -> tuple[Any, np.ndarray]:
+    """k groups cut at least k - 1 edges of any spanning tree."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    edges, limit = minimum_spanning_tree(np.triu(2 - together, 1)).nonzero(), len(places) - k
+    count = int(together[edges].sum() > limit + _BROKEN)
+    return _rows(places[edges][None][:count], 1, places), np.full(count, limit)
