@@ -20,8 +20,8 @@ from skerry.constraints import ConstraintSet
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import InputError
-from skerry.options import CompiledObjective, RunOptions
 from skerry.programs import Launcher, Program
+from skerry.runner import CompiledObjective, RunOptions
 
 _REPLAY_SECONDS = 2.0
 _AS_NUMBA: dict[str, Any] = {"divide": "raise", "invalid": "raise"}

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.backends.host import HostObjective
+from skerry.backends.team import together
 from skerry.constraints import EQUALITY_TOLERANCE, ConstraintSet
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
@@ -17,12 +18,11 @@ from skerry.engine.plan import Method, Problem
 from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
 from skerry.objectives import make_objective, show_python_line
-from skerry.options import check_communicator
 from skerry.results import Result
 from skerry.runner import RunOptions, Snapshot, run
+from skerry.runner.options import check_communicator
 from skerry.spaces.box import Box
 from skerry.spaces.named import Named
-from skerry.team import together
 
 
 def as_space(space: Any, integrality: ArrayLike | None = None) -> Space:

@@ -15,6 +15,7 @@ import pytest
 from mpi4py import MPI
 
 import skerry
+from skerry.backends.team import meet
 from skerry.benchmarks import rastrigin
 from skerry.checkpoints import Checkpoint
 from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
@@ -42,12 +43,21 @@ def assert_as_alone(fun=rastrigin, **options):
     assert essence(search(fun, comm=WORLD, **options)) == essence(search(fun, **options)), options
 
 
+def check(function):
+    function()
+    meet(WORLD)
+    if WORLD.rank == 0:
+        print(function.__name__, flush=True)
+
+
+@check
 def every_method():
     for method in BY_NAME:
         assert_as_alone(method=method)
     assert_as_alone(bowl, method="auto", max_evals=3000)
 
 
+@check
 def unusual_migration():
     one_way = np.eye(7, k=1)
     assert_as_alone(method=replace(SOM, migration=FixedRate(delay=1, interval=1)))
@@ -56,15 +66,18 @@ def unusual_migration():
     assert_as_alone(method=replace(SOM, islands=40, topology="lattice"), max_evals=50_000)
 
 
+@check
 def more_ranks_than_islands():
     assert_as_alone(method=replace(SOM, islands=2))
 
 
+@check
 def targets_and_stalling():
     assert_as_alone(target=1.0, max_evals=10**7)
     assert_as_alone(method=replace(SOM, children=10), max_evals=None, workers=2)
 
 
+@check
 def callback_on_rank_0():
     seen, expected = [], []
     result = search(comm=WORLD, callback=lambda state: seen.append((state.fun, state.nfev)) or state.nit > 4)
@@ -73,12 +86,14 @@ def callback_on_rank_0():
     assert seen == (expected if WORLD.rank == 0 else [])
 
 
+@check
 def time_limit_without_a_seed():
     result = search(comm=WORLD, rng=None, max_evals=None, max_time=0.3)
     assert result.message == "used all the time"
     assert len(set(WORLD.allgather((result.seed, result.fun, result.nfev)))) == 1
 
 
+@check
 def pools_on_ranks():
     from concurrent.futures import ThreadPoolExecutor
 
@@ -86,6 +101,7 @@ def pools_on_ranks():
         assert_as_alone(bowl, workers=executor, max_evals=4000)
 
 
+@check
 def error_on_one_rank():
     def fragile(x):
         if WORLD.rank == 1 and abs(x[0]) < 0.01:
@@ -102,6 +118,7 @@ def error_on_one_rank():
         search(comm=WORLD, max_evals=1000 + WORLD.rank)
 
 
+@check
 def resuming_on_other_ranks():
     calls = []
 
@@ -124,21 +141,3 @@ def resuming_on_other_ranks():
                 except SystemExit as stop:
                     assert 1499 <= stop.result.nfev < 20_011
         assert essence(search(bowl, comm=WORLD, rng=None, **options)) == essence(search(bowl, method=method))
-
-
-CHECKS = [
-    every_method,
-    unusual_migration,
-    more_ranks_than_islands,
-    targets_and_stalling,
-    callback_on_rank_0,
-    time_limit_without_a_seed,
-    pools_on_ranks,
-    error_on_one_rank,
-    resuming_on_other_ranks,
-]
-for check in CHECKS:
-    check()
-    WORLD.Barrier()
-    if WORLD.rank == 0:
-        print(check.__name__, flush=True)

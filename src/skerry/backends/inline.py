@@ -8,7 +8,7 @@ import numpy as np
 from skerry.backends.host import Failures, HostObjective
 from skerry.backends.joint import JointBatch
 from skerry.backends.share import Share
-from skerry.signals import Signals
+from skerry.backends.signals import Signals
 
 _CHUNK_SECONDS = 0.02  # how often the clock is read, unless one evaluation takes longer
 

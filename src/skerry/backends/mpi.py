@@ -11,8 +11,8 @@ from mpi4py import MPI
 from skerry.backends import Backend
 from skerry.backends.mail import NO_MIGRANT, Mail
 from skerry.backends.share import Share
+from skerry.backends.team import wait_until
 from skerry.engine.budget import RUNNING
-from skerry.team import wait_until
 
 _POLL_SECONDS = 0.01  # MPI moves large messages only while it is being called
 _DRIFT = 64  # epochs; ranks that never hear from each other stay within twice this

@@ -10,10 +10,10 @@ import numpy as np
 from skerry.backends.host import Failures
 from skerry.backends.share import Share
 from skerry.backends.shipping import Raised
+from skerry.backends.signals import Signals
 from skerry.backends.tasks import Reply, Work
 from skerry.backends.workers import Workers
 from skerry.engine.archipelago import DONE, NEEDS_COSTS
-from skerry.signals import Signals
 
 _TASK_SECONDS = 0.03  # cheap evaluations are sent in tasks of about this length
 _GRACE_SECONDS = 1.0

@@ -28,6 +28,19 @@ class Share:
     def stations_of(self, rank: int) -> list[Station]:
         return self.archipelago.stations[self.islands_of(rank)]
 
+    def evaluations(self) -> int:
+        ahead = self.ahead[self.islands_of(self.rank)]
+        return sum(station.evaluations for station in self.stations) + int(np.count_nonzero(ahead))
+
+    def best(self) -> tuple[float, float, np.ndarray | None]:
+        """The violation, the cost and the point."""
+        found = [
+            (float(station.best.violations[0]), float(station.best.costs[0]), station.best_point)
+            for station in self.stations
+            if station.best.size
+        ]
+        return min(found, key=lambda best: best[:2], default=(np.inf, np.inf, None))
+
     def state(self) -> dict[str, np.ndarray]:
         """All that a checkpoint holds, as views that can be written."""
         return {**dict(self.archipelago.state()), "ahead": self.ahead}

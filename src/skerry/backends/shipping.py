@@ -2,8 +2,10 @@
 
 import functools
 import io
+import marshal
 import pickle
 import traceback
+import types
 from typing import Any
 
 import cloudpickle
@@ -13,13 +15,15 @@ from skerry.errors import InputError
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """A struct is made anew from its fields, as its words are addresses in this process."""
-        if isinstance(value, type) or not hasattr(type(value), "_numba_type_"):
+        if isinstance(value, types.CodeType):
+            return marshal.loads, (marshal.dumps(value),)  # cloudpickle drops the file, which tracebacks need
+        if (
+            isinstance(value, type)
+            or not hasattr(type(value), "_numba_type_")
+            or not hasattr(value, "_words")
+        ):
             return super().reducer_override(value)
-        from skerry.compiled import Struct
-
-        if not isinstance(value, Struct):
-            return super().reducer_override(value)
+        # A struct is made anew from its fields, as its words are addresses in this process.
         names = [
             name for name, field in value._fields.items() if hasattr(field, "view") or name in vars(value)
         ]

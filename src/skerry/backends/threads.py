@@ -37,7 +37,7 @@ class Threads:
         self._in_use = 1
         self._brief = False
         self._seconds = self._busy_seconds = 0.0
-        self._first_epoch, self._first_count = share.stations[0].epoch, self._evaluations()
+        self._first_epoch, self._first_count = share.stations[0].epoch, share.evaluations()
         if share.ahead.any():
             self._share_trials()
 
@@ -58,16 +58,12 @@ class Threads:
             self._reconsider()
         return finished
 
-    def _evaluations(self) -> int:
-        return sum(station.evaluations for station in self._share.stations)
-
     def _reconsider(self) -> None:
-        epochs = self._share.stations[0].epoch - self._first_epoch
-        useful = min(self._threads, len(self._share.stations))
-        evidence = self._make_evaluator and self._busy_seconds > _EVIDENCE_SECONDS
-        if evidence and self._busy_seconds > _COSTLY_SECONDS * self._in_use * (
-            self._evaluations() - self._first_count
-        ):
+        share = self._share
+        epochs, count = share.stations[0].epoch - self._first_epoch, share.evaluations() - self._first_count
+        useful = min(self._threads, len(share.stations))
+        is_costly = self._busy_seconds > max(_EVIDENCE_SECONDS, _COSTLY_SECONDS * self._in_use * count)
+        if is_costly and self._make_evaluator:
             self.rest()
             self._share_trials()
         elif self._in_use < useful and self._seconds >= max(_TRIAL_SECONDS, _SHARED_EPOCH_SECONDS * epochs):

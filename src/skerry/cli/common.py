@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from skerry.backends.team import together
 from skerry.errors import InputError, MissingExtraError, import_extra
-from skerry.team import together
 from skerry.viewing import Viewable
 
 Found = TypeVar("Found", bound=Viewable)

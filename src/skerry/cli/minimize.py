@@ -119,8 +119,8 @@ def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
         return function, _space(arguments, function)
     if arguments.bounds or arguments.dim is not None:
         raise InputError("--variables takes the place of --bounds and --dim")
+    from skerry.cli.variables import read_variables
     from skerry.programs import Program
-    from skerry.variables import read_variables
 
     space, outputs = read_variables(arguments.variables)
     if arguments.command is not None:

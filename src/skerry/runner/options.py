@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from skerry.backends.team import meet, together
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import InputError, check_count, check_number
-from skerry.team import meet, together
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class RunOptions:
         """For draws before the run: the given seed, or else the checkpoint's. All ranks get rank 0's."""
         seed = make_seed(self.rng)
         if self.rng is None and self.checkpoint is not None:
-            from skerry.checkpoints import load
+            from skerry.checkpoints.files import load
 
             with together(self.comm):
                 if self.speaks and (saved := load(Path(self.checkpoint))):

@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from skerry import checkpoints
 from skerry.backends.share import Share
-from skerry.checkpoints import Checkpoint, Header, Saved, refusal
+from skerry.checkpoints import Checkpoint
+from skerry.checkpoints.files import Header, Saved, load, prepare, refusal, save
+from skerry.checkpoints.fingerprints import digest, fingerprint
 from skerry.engine.plan import Method, Problem
-from skerry.fingerprints import digest, fingerprint
 
 _EVERY_SECONDS = 5.0
 _MOST_OVERHEAD = 0.02
@@ -37,10 +37,10 @@ class Keeper:
 
     def open(self, seed: int | None) -> Saved | None:
         """What there is to resume. `seed` is None if any will do."""
-        saved = checkpoints.load(self._name)
+        saved = load(self._name)
         if saved:
             self._check(saved.header, seed)
-        checkpoints.prepare(self._path)
+        prepare(self._path)
         return saved
 
     def _check(self, header: Header, seed: int | None) -> None:
@@ -92,7 +92,7 @@ class Keeper:
             **facts,
         )
         try:
-            checkpoints.save(self._path, header, share.state())
+            save(self._path, header, share.state())
             self._saved_nfev = header.nfev
         except OSError as error:
             print(f"skerry: {self._name}: cannot save the checkpoint: {error.strerror}", file=sys.stderr)

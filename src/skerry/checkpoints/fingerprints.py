@@ -1,5 +1,6 @@
 """Digests that tell one problem from another, and are the same in every process."""
 
+import argparse
 import contextlib
 import dataclasses
 import dis
@@ -22,7 +23,15 @@ from skerry.engine.coding import Space
 from skerry.spaces.box import Box
 
 _DEEPEST = 12
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parent))
+_SKERRY = str(Path(__file__).parents[1]) + os.sep
+_LIBRARIES = (
+    sysconfig.get_path("stdlib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    "<frozen",
+    _SKERRY,
+)
+_NAMESPACES = (types.ModuleType, types.SimpleNamespace, argparse.Namespace)
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 
 
@@ -32,7 +41,7 @@ def digest(value: Any) -> str:
 
 def fingerprint(subjects: Mapping[str, Any]) -> dict[str, str]:
     """A digest for each part of some objects: their code, and each value that they hold or refer to."""
-    seen: set[int] = set()
+    seen: dict[int, str] = {}
     return {
         label: digest(part)
         for name, value in subjects.items()
@@ -40,15 +49,16 @@ def fingerprint(subjects: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _parts(name: str, value: Any, seen: set[int], depth: int) -> Iterator[tuple[str, Any]]:
-    members = _members(value)
-    if members is None:
+def _parts(name: str, value: Any, seen: dict[int, str], depth: int) -> Iterator[tuple[str, Any]]:
+    if id(value) in seen:
+        yield name, seen[id(value)]
+    elif (members := _members(value)) is None:
         yield name, value
-        return
-    yield name, _kind(value)
-    if id(value) not in seen and depth < _DEEPEST:
-        seen.add(id(value))
-        for label, member in members.items():
+    else:
+        yield name, _kind(value)
+        if not isinstance(value, tuple):
+            seen[id(value)] = name
+        for label, member in members.items() if depth < _DEEPEST else ():
             yield from _parts(f"{name} > {label}", member, seen, depth + 1)
 
 
@@ -80,7 +90,21 @@ def _members(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
         return {**fields, **_methods(type(value))}
-    return {**vars(value), **_methods(type(value))} if hasattr(value, "__dict__") else None
+    if not isinstance(attributes := getattr(value, "__dict__", None), dict):
+        return None
+    home = _home(type(value))
+    if isinstance(value, _NAMESPACES) or home.startswith(_SKERRY) or not home.startswith(_LIBRARIES):
+        return {**attributes, **_methods(type(value))}
+    # A library's object counts by its arrays, as a fitted model does. The rest may be a logger's or a client's.
+    return {name: item for name, item in attributes.items() if isinstance(item, np.ndarray) or _is_own(item)}
+
+
+def _home(kind: type) -> str:
+    """The file that defines a class. It is empty for a notebook's."""
+    module = sys.modules.get(kind.__module__)
+    return (
+        "<frozen>" if kind.__module__ in sys.builtin_module_names else getattr(module, "__file__", None) or ""
+    )
 
 
 def _is_own(function: Any) -> bool:
@@ -90,8 +114,13 @@ def _is_own(function: Any) -> bool:
     )
 
 
+def _is_library(namespace: Any) -> bool:
+    is_module = isinstance(namespace, types.ModuleType)
+    return is_module and (vars(namespace).get("__file__") or "<frozen>").startswith(_LIBRARIES)
+
+
 def _methods(kind: type) -> dict[str, Any]:
-    if getattr(sys.modules.get(kind.__module__), "__file__", "").startswith(_LIBRARIES):
+    if _home(kind).startswith(_LIBRARIES):
         return {}
     return {name: item for base in kind.__mro__[::-1] for name, item in vars(base).items() if _is_own(item)}
 
@@ -104,12 +133,13 @@ def _function_members(function: types.FunctionType) -> dict[str, Any]:
     if not _is_own(function):
         return members
     instructions = list(_instructions(code))
-    for (operation, name), (_, following) in itertools.pairwise(instructions):
+    for (operation, name), (next_operation, following) in itertools.pairwise(instructions):
         if operation == "LOAD_GLOBAL" and name in function.__globals__:
-            members[name] = value = function.__globals__[name]
-            if isinstance(value, types.ModuleType) and isinstance(following, str):
-                is_library = (vars(value).get("__file__") or _LIBRARIES[0]).startswith(_LIBRARIES)
-                members[f"{name}.{following}"] = None if is_library else vars(value).get(following)
+            value = function.__globals__[name]
+            if not isinstance(value, _NAMESPACES) or next_operation not in ("LOAD_ATTR", "LOAD_METHOD"):
+                members[name] = value
+            elif not _is_library(value):
+                members[f"{name}.{following}"] = vars(value).get(following)
     # Bytecode differs between versions of Python, and parts that only one side has are not compared.
     members[f"code for {sys.implementation.cache_tag}"] = repr(_essence(instructions, ()))
     members["defaults"] = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())

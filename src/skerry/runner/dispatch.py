@@ -9,11 +9,11 @@ from skerry.backends import Backend
 from skerry.backends.host import Failures, HostObjective
 from skerry.backends.inline import Inline
 from skerry.backends.share import Share
+from skerry.backends.signals import Signals
+from skerry.backends.team import meet
 from skerry.backends.threads import Threads
 from skerry.errors import InputError
-from skerry.options import CompiledObjective, RunOptions, usable_cores
-from skerry.signals import Signals
-from skerry.team import meet
+from skerry.runner.options import CompiledObjective, RunOptions, usable_cores
 
 
 def own_cores(share: Share, comm: Any) -> int:

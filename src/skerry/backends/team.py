@@ -55,13 +55,18 @@ def meet(comm: Any, value: Any = None, error: BaseException | None = None) -> li
     return values
 
 
+def _is_known(error: BaseException | None) -> bool:
+    """Whether all ranks have met over this exception, or over the one that it was raised in place of."""
+    return error is not None and ("_known_to_all_ranks" in vars(error) or _is_known(error.__context__))
+
+
 @contextlib.contextmanager
 def together(comm: Any) -> Iterator[None]:
     """An exception on one rank is raised on all, at their next meeting, so that none waits for ever."""
     try:
         yield
     except BaseException as error:
-        if comm is not None and "_known_to_all_ranks" not in vars(error):
+        if comm is not None and not _is_known(error):
             meet(comm, error=error)
         raise
     meet(comm)

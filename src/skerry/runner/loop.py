@@ -1,0 +1,248 @@
+"""Work in slices, and between them mind the clock, signals, failures, the callback and the checkpoint."""
+
+import contextlib
+import dataclasses
+import math
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from skerry.backends import Backend
+from skerry.backends.host import Failures, HostObjective
+from skerry.backends.signals import Abandoned, Signals, Terminated
+from skerry.backends.team import PATIENCE_SECONDS, abort, meet, together
+from skerry.engine.budget import RUNNING, UNLIMITED
+from skerry.engine.plan import Method, Problem
+from skerry.results import Result
+from skerry.runner.dispatch import is_pooled, local_backend, own_cores
+from skerry.runner.options import CompiledObjective, RunOptions, Snapshot
+from skerry.runner.progress import ProgressBar
+from skerry.runner.state import State
+
+_SLICE_SECONDS = 0.1
+_HOPELESS = 50  # a run that goes on after failures ends when it has had this many and nothing else
+_CAUSES = {KeyboardInterrupt: "interrupted", Terminated: "terminated"}
+
+
+def run(
+    problem: Problem, method: Method, objective: CompiledObjective | HostObjective, options: RunOptions
+) -> Result:
+    """Search until a limit is reached or, with none on evaluations or time, until nothing improves.
+
+    Any exception, Ctrl-C included, passes through with the best so far as its `result`.
+    """
+    with together(options.comm):
+        first = _Run(State(problem, method, objective, options, extending=False), objective, options)
+        result = first.complete()
+        if first.state.problem.max_evals == problem.max_evals or not first.is_finished:
+            return result
+        left = options.max_time and max(1e-9, options.max_time - first.elapsed)
+        options = dataclasses.replace(options, rng=result.seed, max_time=left)
+        return _Run(State(problem, method, objective, options, extending=True), objective, options).complete()
+
+
+class _Status(NamedTuple):
+    """What a rank tells the others after each slice of work, or all ranks' together."""
+
+    working: float
+    unfinished: float  # it has islands without a verdict
+    has_error: float
+    out_of_time: float
+    wants_to_save: float
+    nfev: float
+    raised: float  # evaluations that failed, after which the run went on
+    violation: float
+    cost: float
+
+    @classmethod
+    def of_all(cls, statuses: list[Any]) -> "_Status":
+        sums = [sum(column) for column in zip(*statuses)]
+        return cls(*sums[:-2], *min(status[-2:] for status in statuses))
+
+    @property
+    def all_failed(self) -> bool:
+        return self.raised >= self.nfev > 0
+
+
+class _Run:
+    def __init__(
+        self, state: State, objective: CompiledObjective | HostObjective, options: RunOptions
+    ) -> None:
+        self.state, self.objective, self.options = state, objective, options
+        self.share, self.comm = state.share, options.comm
+        self.failures, self.signals = Failures(), Signals()
+        self.error: BaseException | None = None
+        self.is_finished, self.known_nfev = False, 0
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started
+
+    def complete(self) -> Result:
+        with self.signals:
+            with contextlib.ExitStack() as stack:
+                self._start_backend(stack)
+                self.started = time.perf_counter()
+                status, message = self._drive(stack.enter_context(contextlib.closing(self._progress_bar())))
+                self._stop(status)
+            with self._noting_errors():
+                self.signals.check()
+        if status.all_failed and self.error is None and self.failures.first:
+            self.error = self.failures.first
+            self.error.add_note(f"All {int(status.nfev):,} evaluations failed, and this was the first cause.")
+        try:
+            meet(self.comm, error=self.error)
+        except BaseException as error:
+            self._attach_result(error)
+            raise
+        return self.state.result(self.elapsed, message=message)
+
+    def _progress_bar(self) -> ProgressBar:
+        show = self.options.progress if self.options.speaks else False
+        return ProgressBar(show, self.state.problem.max_evals, self.options.max_time)
+
+    def _start_backend(self, stack: contextlib.ExitStack) -> None:
+        share, comm, local = self.share, self.comm, None
+        cores = own_cores(share, comm)
+        if share.stations:
+            parts: dict[str, Any] = {"cores": cores, "failures": self.failures, "signals": self.signals}
+            local = local_backend(share, self.objective, self.options, **parts)
+            stack.callback(local.close)
+        self.stepwise = meet(comm, self.options.callback is not None)[0]
+        if comm is None:
+            assert local
+            self.backend: Backend = local
+            return
+        from skerry.backends.mpi import Poll, Ranks
+
+        overlap = is_pooled(self.objective, self.options)
+        self.backend = Ranks(share, local, comm, in_step=self.state.is_kept, overlap=overlap)
+        self.poll = Poll(comm)
+
+    @contextlib.contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        """An error waits until the other ranks know of it and the state is saved."""
+        try:
+            yield
+        except Abandoned:
+            raise
+        except BaseException as error:
+            self.error = self.error or error
+
+    def _drive(self, bar: ProgressBar) -> tuple[_Status, str | None]:
+        """Work until all ranks agree to stop. Return their status, and any reason of our own."""
+        horizon = int(self.share.archipelago.post.posted.min()) + 1 if self.stepwise else UNLIMITED
+        longest, at_rest = 0.0, False
+        while True:
+            began = time.perf_counter()
+            at_rest = at_rest or self._work(horizon)
+            longest = max(longest, time.perf_counter() - began)
+            if (status := self._agree(self._status(at_rest), 3 * longest)) is None:
+                continue
+            self.known_nfev = int(status.nfev)
+            bar.update(self.known_nfev, status.cost)
+            self.is_finished = not status.unfinished
+            if self.is_finished or status.has_error or (status.all_failed and status.raised >= _HOPELESS):
+                return status, None
+            if status.out_of_time:
+                return status, "used all the time"
+            if status.wants_to_save and not status.all_failed:
+                self._save_and_go_on()
+            if not status.working:
+                if self._callback_stops():
+                    return status, "stopped by the callback"
+                horizon, at_rest = horizon + 1, False
+
+    def _work(self, horizon: int) -> bool:
+        left = (self.options.max_time or math.inf) - self.elapsed
+        keeper, had_failure, at_rest = self.state.keeper, self.failures.first, False
+        if self.error is None and left > 0:
+            with self._noting_errors():
+                at_rest = self.backend.run(
+                    min(left, _SLICE_SECONDS, keeper.every if keeper else left), horizon
+                )
+        if (first := self.failures.first) and not had_failure and self.options.speaks:
+            cause = f"{type(first).__name__}: {first}"
+            print(f"skerry: the first failed evaluation, which ranks worst: {cause}", file=sys.stderr)
+        return at_rest
+
+    def _status(self, at_rest: bool) -> _Status:
+        with self._noting_errors():
+            self.signals.check()
+        nfev, keeper = self.share.evaluations(), self.state.keeper
+        return _Status(
+            not at_rest,
+            not at_rest or any(station.verdict == RUNNING for station in self.share.stations),
+            self.error is not None,
+            self.elapsed >= (self.options.max_time or math.inf),
+            keeper is not None and keeper.is_due(max(nfev, self.known_nfev)),
+            nfev,
+            self.failures.count,
+            *self.share.best()[:2],
+        )
+
+    def _agree(self, status: _Status, evaluation_seconds: float) -> _Status | None:
+        """All ranks' status, or None if this rank should work on until the others have given theirs."""
+        if self.comm is None:
+            return status
+        if self.error:
+            statuses = self.poll.vote(status, PATIENCE_SECONDS + evaluation_seconds)
+            if statuses is None:
+                abort(self.comm, self.error)
+        else:
+            has_work = status.working and not status.out_of_time
+            statuses = self.poll.vote(status, 0 if has_work else _SLICE_SECONDS)
+        return _Status.of_all(statuses) if statuses else None
+
+    def _callback_stops(self) -> bool:
+        share, space, stops = self.share, self.state.problem.space, False
+        generations = max((station.generations for station in share.stations), default=0)
+        bests, counts, ages = zip(*meet(self.comm, (share.best(), share.evaluations(), generations)))
+        violation, cost, point = min(bests, key=lambda best: (best[2] is None, best[:2]))
+        if self.options.speaks and self.options.callback and point is not None:
+            x, seconds = (
+                space.solution(point.view(space.dtype).copy()),
+                self.state.earlier_seconds + self.elapsed,
+            )
+            snapshot = Snapshot(x, cost, violation, sum(counts), max(ages), seconds)
+            with self._noting_errors(), self.signals.at_once():
+                try:
+                    stops = bool(self.options.callback(snapshot))
+                except StopIteration:
+                    stops = True
+        return meet(self.comm, stops)[0]
+
+    def _save_and_go_on(self) -> None:
+        paused_at = time.perf_counter()
+        with self._noting_errors():
+            self.backend.rest()
+        self.state.gather(everywhere=False)
+        with self._noting_errors():
+            self.state.save(self.elapsed, paused_at)
+
+    def _stop(self, status: _Status) -> None:
+        """Bring all ranks' islands together and save them, unless they hold nothing but failures."""
+        with self._noting_errors():
+            self.backend.rest()
+        if self.comm is not None:
+            meet(self.comm)
+            self.backend.close()
+            self.poll.close()
+        self.state.gather(everywhere=True)
+        if status.nfev and not status.all_failed:
+            self.state.save(self.elapsed, time.perf_counter())
+
+    def _attach_result(self, error: BaseException) -> None:
+        cause, space = (
+            _CAUSES.get(type(error), f"stopped by {type(error).__name__}"),
+            self.state.problem.space,
+        )
+        result = vars(error)["result"] = self.state.result(self.elapsed, message=cause, success=False)
+        if (point := vars(error).pop("failed_point", None)) is not None:
+            vars(error)["candidate"] = space.solution(point.view(space.dtype))
+        if "candidate" in vars(error):
+            error.add_note(
+                f"skerry was evaluating this exception's `candidate`: {vars(error)['candidate']!r}"
+            )
+        error.add_note(f"The best so far is this exception's `result`: {result.fun!r} at {result.x!r}")

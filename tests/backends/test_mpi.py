@@ -1,0 +1,75 @@
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("mpi4py")
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+SCRIPT = Path(__file__).with_name("on_ranks.py")
+PATIENCE = 600
+pytestmark = pytest.mark.skipif(MPIEXEC is None, reason="no mpiexec")
+
+
+def launch(ranks, *argv):
+    words = [MPIEXEC, "-n", str(ranks), *map(str, argv)]
+    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def finish(job):
+    try:
+        output, errors = job.communicate(timeout=PATIENCE)
+    finally:
+        job.kill()
+    return subprocess.CompletedProcess(job.args, job.returncode, output, errors)
+
+
+def test_the_python_calls_on_three_ranks(tmp_path):
+    done = finish(launch(3, sys.executable, "-m", "mpi4py", SCRIPT, tmp_path))
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split() == re.findall(r"^@check\ndef (\w+)", SCRIPT.read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "cause"),
+    [
+        ("def cost(x):\n    return 1 / (rank - 1)\n", 1, "ZeroDivisionError: division by zero"),
+        ("if rank != 1:\n    cost = sum\n", 2, "has no function named 'cost'"),
+    ],
+    ids=["in the search", "before it"],
+)
+def test_an_error_on_one_rank_ends_the_job(skerry_argv, tmp_path, model, status, cause):
+    (tmp_path / "model.py").write_text(f"from mpi4py import MPI\nrank = MPI.COMM_WORLD.rank\n{model}")
+    arguments = f"minimize {tmp_path}/model.py:cost --bounds 0:1 --dim 2 --method som --time 3600 --mpi"
+    done = finish(launch(2, *skerry_argv, *arguments.split()))
+    assert done.returncode == status
+    assert cause in done.stderr
+    assert done.stderr.count("skerry: " + str(tmp_path)) + done.stderr.count("raised on rank 1") == 1
+
+
+def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, command, tmp_path):
+    model = (
+        "import os, time\ndef cost(x):\n    time.sleep(0.01 * ('PMI_RANK' in os.environ))\n    return x @ x\n"
+    )
+    (tmp_path / "model.py").write_text(model)
+    file = tmp_path / "run.ckpt"
+    search = (
+        f"minimize {tmp_path}/model.py:cost --bounds -1:2 --dim 3 --max-evals 1e5 --seed 1 --json".split()
+    )
+    job = launch(2, *skerry_argv, *search, "--mpi", "--checkpoint", file, "--checkpoint-every", 0.2)
+    while not file.exists() and job.poll() is None:
+        time.sleep(0.05)
+    job.send_signal(signal.SIGTERM)
+    stopped = finish(job)
+    assert stopped.returncode != 0
+    partial = json.loads(stopped.stdout.splitlines()[0])
+    assert partial["message"] == "terminated"
+
+    resumed = command(*search, "--checkpoint", file)
+    assert f"after {partial['nfev']:,} evaluations" in resumed.stderr
+    assert json.loads(resumed.stdout) | {"seconds": 0} == json.loads(command(*search).stdout) | {"seconds": 0}

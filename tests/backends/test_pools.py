@@ -1,0 +1,238 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import pytest
+
+import skerry
+from skerry import Choice, Integer, Real
+from skerry.backends.tasks import WorkerDied
+from skerry.methods import BY_NAME
+
+BOUNDS = [(-2, 3)] * 3
+
+
+def search(fun, space=BOUNDS, **options):
+    return skerry.minimize(fun, space, **{"method": "som", "rng": 5, "max_evals": 1500, **options})
+
+
+def essence(result):
+    return str(result.x), result.fun, result.nfev, result.failures, result.history.best.tobytes()
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return bool(state.strip()) and not state.startswith("Z")
+
+
+@pytest.fixture(scope="module")
+def threads():
+    with ThreadPoolExecutor(4) as executor:
+        yield executor
+
+
+@pytest.mark.parametrize("method", BY_NAME)
+def test_the_order_of_answers_changes_nothing(method, threads):
+    def erratic(x):
+        time.sleep(0.002 * (os.urandom(1)[0] < 8))
+        return x @ x
+
+    assert essence(search(erratic, method=method, workers=threads)) == essence(
+        search(lambda x: x @ x, method=method)
+    )
+
+
+def test_closures_named_variables_and_constraints_run_in_processes(tmp_path):
+    space, scale = {"a": Real(0, 5), "n": Integer(1, 4), "f": Choice(abs, lambda v: v * v)}, 3
+
+    def limit(x):
+        (tmp_path / str(os.getpid())).touch()
+        return x["a"] - 2
+
+    options = {
+        "fun": lambda x: scale * x["f"](x["a"]) + x["n"],
+        "constraints": {"type": "ineq", "fun": limit},
+    }
+    result = search(space=space, workers=2, **options)
+    assert {path.name for path in tmp_path.iterdir()} - {str(os.getpid())}
+    assert essence(result) == essence(search(space=space, **options))
+    assert result.fun == pytest.approx(7, abs=0.3)
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = "import skerry\nprint(skerry.minimize(lambda x: x[0], [(0, 1)], workers=2, max_evals=99).nfev)"
+    (tmp_path / "script.py").write_text(script)
+    done = subprocess.run(
+        [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=600
+    )
+    assert done.stdout == "99\n", done.stderr
+
+
+def test_all_workers_are_busy_from_the_first_population_on():
+    together, calls = threading.Barrier(16, timeout=60), iter(range(10**6))
+    with ThreadPoolExecutor(16) as executor:
+        search(lambda x: together.wait() if next(calls) < 16 else 0.0, method="auto", workers=executor)
+    assert not together.broken
+
+
+def test_other_islands_go_on_while_one_evaluation_is_slow(threads):
+    calls, overtaken = iter(range(10**6)), threading.Event()
+
+    def one_slow(x):
+        call = next(calls)
+        if call == 0:
+            assert overtaken.wait(60)
+        if call > 7 * 42 + 100:
+            overtaken.set()
+        return x @ x
+
+    search(one_slow, workers=threads)
+
+
+def test_on_a_dask_cluster():
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
+    shift, here = np.arange(3) / 2, os.getpid()
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        executor = client.get_executor()
+        options = {"workers": executor, "max_evals": 400}
+        result = search(lambda x: sum((x - shift) ** 2) + (os.getpid() == here), **options)
+        assert essence(result) == essence(search(lambda x: sum((x - shift) ** 2), max_evals=400))
+        with pytest.raises(ZeroDivisionError):
+            search(lambda x: 1 // 0, **options)
+        assert executor.submit(abs, -1).result() == 1
+
+
+def test_an_exception_in_a_worker_keeps_its_type_traceback_candidate_and_the_best():
+    class Diverged(Exception):
+        def __init__(self, step, size):
+            super().__init__(f"at step {step}")
+            self.size = size
+
+    def fragile(x):
+        if x @ x < 0.05:
+            raise Diverged(3, 0.5)
+        return x @ x
+
+    with pytest.raises(Diverged, match="at step 3") as caught:
+        search(fragile, workers=2, max_evals=10**5)
+    error = caught.value
+    assert "raise Diverged(3, 0.5)" in "".join(traceback.format_exception(error))
+    assert error.size == 0.5
+    assert error.candidate @ error.candidate < 0.05 <= error.result.fun < 1
+
+
+def test_evaluations_under_way_are_kept_after_an_exception(threads):
+    costs = []
+
+    def fragile(x):
+        if len(costs) > 20 and x[0] > 2:
+            raise ValueError
+        time.sleep(0.04)
+        costs.append(x @ x)
+        return x @ x
+
+    with pytest.raises(ValueError) as caught:
+        search(fragile, workers=threads)
+    assert (caught.value.result.nfev, caught.value.result.fun) == (len(costs), min(costs))
+
+
+def test_failures_rank_worst_wherever_they_run(threads, capsys):
+    def fragile(x):
+        if np.any(x[..., 0] > 1):
+            raise ValueError("too far")
+        return (x * x).sum(axis=-1)
+
+    expected = search(lambda x: np.nan if x[0] > 1 else (x * x).sum())
+    assert expected.failures > 50
+    for options in ({}, {"workers": threads}, {"batch": True}, {"batch": True, "workers": threads}):
+        assert essence(search(fragile, on_failure="continue", **options)) == essence(expected)
+        assert capsys.readouterr().err.count("too far") == 1
+
+
+def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path):
+    points = []
+    search(lambda x: points.append(x[0]) or 0, max_evals=250)
+    deadly, endless = points[200], points[7]
+
+    def hazardous(x):
+        if x[0] == deadly:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if x[0] == endless and hangs:
+            child = subprocess.Popen(["sleep", "600"])
+            (tmp_path / "child").write_text(str(child.pid))
+            child.wait()
+        return x @ x
+
+    options, hangs = {"workers": 2, "on_failure": "continue", "max_evals": 250}, False
+    expected = search(lambda x: np.nan if x[0] == deadly else x @ x, max_evals=250)
+    assert essence(search(hazardous, **options)) == essence(expected)
+    hangs = True
+    assert search(hazardous, timeout=2, **options).failures == 2
+    assert not is_alive((tmp_path / "child").read_text())
+
+
+def test_by_default_a_dead_or_late_worker_stops_the_run(threads):
+    with pytest.raises(WorkerDied, match="exit status 9") as caught:
+        search(lambda x: os._exit(9), workers=2)
+    assert caught.value.candidate.shape == (3,)
+    for workers in (None, threads):
+        with pytest.raises(TimeoutError, match=r"0\.05 s"):
+            search(lambda x: time.sleep(3), timeout=0.05, workers=workers)
+
+
+@pytest.mark.parametrize("max_evals", [3, 10**9])
+def test_a_run_in_which_everything_fails_stops_early_with_the_first_cause(max_evals, tmp_path):
+    calls = []
+
+    def broken(x):
+        calls.append(x)
+        time.sleep(0.001)
+        raise KeyError(f"call {len(calls)}")
+
+    with pytest.raises(KeyError, match="'call 1'"):
+        search(broken, on_failure="continue", max_evals=max_evals, checkpoint=tmp_path / "run")
+    assert len(calls) < 300
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_objective_that_cannot_travel_is_refused_but_runs_on_threads(threads):
+    lock = threading.Lock()
+    with pytest.raises(skerry.InputError, match="cannot be sent"):
+        search(lambda x: lock.locked(), workers=2)
+    assert search(lambda x: lock.locked(), workers=threads).nfev == 1500
+
+
+@numba.njit
+def laborious(x):
+    total = 0.0
+    for step in range(20_000):
+        total += np.sin(x[0] * step) ** 2
+    return x[1] ** 2 + total / 20_000 + 1 / int(abs(x[1]) > 1e-4)
+
+
+def test_threads_share_one_island_of_a_costly_numba_objective(monkeypatch):
+    from skerry.backends.threads import Threads
+
+    crews, close = [], Threads.close
+    monkeypatch.setattr(Threads, "close", lambda self: (crews.append(self._crew), close(self)))
+    options = {"method": "fasga", "max_evals": 1200, "space": [(1, 2)] * 2}
+    assert essence(search(laborious, workers=3, **options)) == essence(
+        search(laborious, workers=1, **options)
+    )
+    assert (crews[0].in_hand[:, 1] >= 0).sum() > 1
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_an_exception_in_a_numba_objective_shows_its_line(workers):
+    with pytest.raises(ZeroDivisionError) as caught:
+        search(laborious, [(1, 2), (-0.05, 0.05)], workers=workers, max_evals=10**5)
+    assert abs(caught.value.candidate[1]) <= 1e-4
+    assert traceback.extract_tb(caught.tb)[-1].line.startswith("return x[1] ** 2")

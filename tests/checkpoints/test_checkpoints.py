@@ -1,0 +1,238 @@
+import argparse
+import json
+import logging
+import os
+import runpy
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.interpolate import CubicSpline
+
+import skerry
+from skerry.benchmarks import rastrigin, sphere
+from skerry.checkpoints import Checkpoint
+from skerry.checkpoints.files import load
+from skerry.methods import BY_NAME, SOM
+
+FOLDER = Path(__file__).parent
+BOUNDS = [(-4, 5)] * 4
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "run.ckpt"
+
+
+def search(fun=rastrigin, space=BOUNDS, **options):
+    return skerry.minimize(fun, space, **{"method": "som", "rng": 2, "max_evals": 6001, **options})
+
+
+def essence(result):
+    history = [array.tobytes() for array in vars(result.history).values()]
+    return result.x.tolist(), result.fun, result.nfev, result.nit, result.message, result.seed, history
+
+
+class Crashing:
+    """Raises at some calls, and counts the others."""
+
+    def __init__(self, *crashes):
+        self.crashes, self.calls, self.answers = crashes, iter(range(10**9)), []
+
+    def __call__(self, x):
+        if next(self.calls) in self.crashes:
+            raise MemoryError
+        self.answers.append(x)
+        return rastrigin(x)
+
+
+@pytest.mark.parametrize("method", BY_NAME)
+def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, file, capsys):
+    fun = Crashing(17, 700, 1501, 2900, 5990)
+    with ThreadPoolExecutor(3) as executor:
+        for workers in (None, executor, None, executor, executor):
+            with pytest.raises(MemoryError) as caught:
+                search(fun, method=method, checkpoint=file, workers=workers)
+            assert caught.value.result.nfev == len(fun.answers) == load(file).header.nfev
+    result = search(fun, method=method, checkpoint=file, rng=None)
+    assert f"resuming {file} after {caught.value.result.nfev:,} evaluations" in capsys.readouterr().err
+    assert essence(result) == essence(search(method=method))
+    assert len(fun.answers) == 6001
+
+
+@pytest.mark.parametrize("method", BY_NAME)
+def test_threads_may_be_stopped_anywhere(method, file):
+    options, stops = {"method": method, "max_evals": 150_000}, 0
+    while (
+        "time"
+        in (result := search(checkpoint=file, max_time=0.003, workers=1 + stops % 3, **options)).message
+    ):
+        stops += 1
+    assert stops
+    assert essence(result) == essence(search(**options))
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_evals": None}, {"target": 3.0, "max_evals": 10**6}])
+def test_a_finished_run_gives_its_result_again_without_evaluating(limits, file):
+    fun, method = Crashing(), replace(SOM, islands=2, children=10)
+    first, count = search(fun, method=method, checkpoint=file, **limits), len(fun.answers)
+    assert essence(search(fun, method=method, checkpoint=file, **limits)) == essence(first)
+    assert len(fun.answers) == count
+
+
+@pytest.mark.parametrize("method", BY_NAME)
+def test_a_larger_budget_extends_a_run_wherever_it_was_stopped(method, file, tmp_path):
+    fun = Crashing()
+    first = search(fun, method=method, checkpoint=file, max_evals=333)
+    longer = search(fun, method=method, checkpoint=file)
+    assert longer.nfev == len(fun.answers) == 6001
+    assert longer.fun < first.fun
+    fun = Crashing(300, 4000)
+    for max_evals in (333, 6001):
+        with pytest.raises(MemoryError):
+            search(fun, method=method, checkpoint=tmp_path / "other", max_evals=max_evals)
+    assert essence(search(fun, method=method, checkpoint=tmp_path / "other")) == essence(longer)
+
+
+def test_a_lower_target_or_more_time_extends_a_run(file):
+    assert search(checkpoint=file, target=20, max_evals=None).fun > 1e-3
+    first = search(checkpoint=file, target=1e-3, max_evals=None)
+    assert first.fun <= 1e-3
+    assert search(checkpoint=file, max_time=0.05, max_evals=None).nfev > first.nfev
+
+
+def define(source, **names):
+    exec(source, names)
+    return names["cost"]
+
+
+MODEL = "def helper(x):\n    return x @ x\ndef cost(x, power=1):\n    return helper(x - data) ** power\n"
+DATA = np.arange(4.0)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"space": [(-4, 6)] * 4}, "another space"),
+        ({"method": replace(SOM, crossover_rate=0.5)}, "another method"),
+        ({"rng": 3}, "the seed 2, not 3"),
+        ({"x0": [0, 0, 0, 0]}, "another starting point"),
+        ({"max_evals": 50}, "at least 400"),
+        ({"constraints": {"type": "ineq", "fun": sum}}, "constraints"),
+        ({"args": (2,)}, "args"),
+        ({"fun": sphere}, "objective"),
+        ({"fun": define(MODEL, data=DATA + 1)}, "objective > data"),
+        ({"fun": define(MODEL.replace("x @ x", "x @ x + 1"), data=DATA)}, "helper > code"),
+        ({"fun": define(MODEL.replace("power=1", "power=2"), data=DATA)}, "defaults"),
+    ],
+)
+def test_another_problem_is_refused_and_the_file_is_untouched(change, cause, file):
+    options = {"fun": define(MODEL, data=DATA), "checkpoint": file, "max_evals": 400}
+    search(**options)
+    before = file.read_bytes()
+    with pytest.raises(skerry.InputError, match=cause):
+        search(**options | change)
+    assert file.read_bytes() == before
+
+
+def test_comments_do_not_change_an_objective_and_a_mended_one_can_be_vouched_for(file):
+    search(define(MODEL, data=DATA), checkpoint=file, max_evals=400)
+    search(define("# A model.\n" + MODEL, data=DATA.copy()), checkpoint=file, max_evals=500)
+    mended = define(MODEL.replace("x @ x", "sum(x * x)"), data=DATA)
+    search(mended, checkpoint=Checkpoint(file, changed_objective=True), max_evals=600)
+    assert search(mended, checkpoint=file, max_evals=700).nfev == 700
+
+
+def test_loggers_generators_and_unused_settings_are_no_part_of_an_objective(file):
+    source = "def cost(x):\n    log.debug('%s', rng)\n    return float(curve(x[0])) * settings.scale\n"
+
+    def model(heights=(1, 0, 1), **settings):
+        log = logging.getLogger(f"run {settings}")
+        names = {"log": log, "rng": np.random.default_rng(), "curve": CubicSpline([-4, 0, 5], heights)}
+        return define(source, settings=argparse.Namespace(**settings), **names)
+
+    search(model(scale=2, workers=1), checkpoint=file, max_evals=9)
+    search(model(scale=2, workers=8), checkpoint=file, max_evals=9)
+    for other in (model(scale=3), model((1, 0, 2), scale=2)):
+        with pytest.raises(skerry.InputError, match="has changed"):
+            search(other, checkpoint=file, max_evals=9)
+
+
+def test_a_damaged_file_is_refused_and_untouched(file):
+    expected = essence(search(checkpoint=file, max_evals=400))
+    whole, rng = file.read_bytes(), np.random.default_rng(0)
+    np.savez(file.with_suffix(".npz"), header=np.array([{}]))
+    cases = [b"", b"notes", whole[:-30], whole[100:], file.with_suffix(".npz").read_bytes()]
+    for place in rng.integers(len(whole), size=40):
+        cases.append(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :])
+    refused = 0
+    for content in cases:
+        file.write_bytes(content)
+        try:
+            assert essence(search(checkpoint=file, max_evals=400)) == expected  # a date in the archive, say
+        except skerry.InputError as error:
+            refused += "damaged" in str(error) and file.read_bytes() == content
+    assert refused > 40
+
+
+def test_a_later_format_and_an_unwritable_place_are_refused(file, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("skerry.checkpoints.files.FORMAT", 99)
+        search(checkpoint=file, max_evals=9)
+    with pytest.raises(skerry.InputError, match="needs skerry"):
+        search(checkpoint=file, max_evals=9)
+    with pytest.raises(skerry.InputError, match="cannot write"):
+        search(checkpoint=file.parent / "missing" / "run")
+
+
+@pytest.mark.parametrize(
+    ("number", "kind"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_a_signal_saves_at_once_even_in_a_long_evaluation(number, kind, file):
+    calls = []
+
+    def slow(x):
+        calls.append(x)
+        if len(calls) == 500:
+            os.kill(os.getpid(), number)
+            time.sleep(600)
+        return rastrigin(x)
+
+    handler = signal.getsignal(number)
+    with pytest.raises(kind):
+        search(slow, checkpoint=file)
+    assert load(file).header.nfev == 499
+    assert signal.getsignal(number) is handler
+    assert essence(search(slow, checkpoint=file)) == essence(search())
+
+
+def test_after_kill_9(skerry_argv, command, file):
+    words = "minimize rastrigin --dim 30 --method som --max-evals 3e6 --seed 1 --json".split()  # noqa: SIM905
+    with subprocess.Popen([*skerry_argv, *words, "--checkpoint", file, "--checkpoint-every", "0.01"]) as job:
+        while not file.exists() and job.poll() is None:
+            time.sleep(0.005)
+        job.kill()
+    assert load(file).header.nfev < 3e6
+    resumed, unbroken = (json.loads(command(*words, *more).stdout) for more in (["--checkpoint", file], []))
+    assert resumed | {"seconds": 0} == unbroken | {"seconds": 0}
+    assert list(file.parent.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    "kept", sorted(FOLDER.glob("format-*/*.npz")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_files_of_every_format_still_resume(kept, file, capsys):
+    shutil.copy(kept, file)
+    before = load(file)
+    best = min(array[0] for name, array in before.arrays.items() if name.endswith(".best.costs"))
+    result = runpy.run_path(str(FOLDER / "golden.py"))["SEARCHES"][kept.stem](checkpoint=file)
+    assert "resuming" in capsys.readouterr().err
+    assert result.success
+    assert result.nfev > before.header.nfev
+    assert result.fun <= best

@@ -1,0 +1,171 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import skerry
+from skerry import Choice, Integer, Real
+from skerry.cli.variables import read_variables
+from skerry.programs import Program, ProgramFailed
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "tune_program"
+
+
+@pytest.mark.parametrize(
+    ("output", "cost"),
+    [
+        ("1.5", 1.5),
+        ("step 1 of 2\r\n-2e-3\r\n\r\n", -0.002),
+        ("Result: 7.", 7),
+        ("L2 norm is .5", 0.5),
+        ("Cost = 9\nCOST: 1.0D+02 J\ndone in 3 s", 100),
+        ('{"unit_cost": 1, "cost": 2, "steps": 3}', 2),
+        ("cost=4\nsetup cost = 5", 4),
+        ("total cost = 5", 5),
+        ("\x1b[32m3\x1b[0m", 3),
+        ("inf", float("inf")),
+    ],
+)
+def test_the_cost_is_found_in_the_output(output, cost):
+    assert Program("sim").read(output) == [cost]
+
+
+@pytest.mark.parametrize(
+    "output", ["", "1 2", "3,14", "cost = 3,14", "1\ndone", "cost = 1\ncost = ?", "v1.2.3"]
+)
+def test_an_unclear_output_is_a_failure(output):
+    with pytest.raises(ProgramFailed):
+        Program("sim").read(output)
+
+
+def test_constraints_are_read_by_name():
+    program = Program("sim", constraints={"mass": {"min": 1, "max": 4}})
+    assert program.read("7\nmass = 5") == [7, 1, -4]
+    with pytest.raises(ProgramFailed, match="mass = NUMBER"):
+        program.read("7")
+
+
+def test_values_stay_single_arguments_and_no_shell_sees_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "a b; touch made $(touch made) {n} '"
+    program = Program(["sh", "-c", 'printf %s "$1" > seen; echo $#', "sh", "{text}", "{{n}}={n}"])
+    assert program({"text": text, "n": 0.1 + 0.2}) == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+    assert program.arguments({"text": "", "n": 0.1 + 0.2})[-1] == "{n}=0.30000000000000004"
+
+
+def test_from_python_with_both_kinds_of_constraint():
+    program = Program("sh -c 'echo $0; echo square: $(($0 * $0))' {n}", constraints={"square": {"min": 10}})
+    odd = {"type": "eq", "fun": lambda x: x["n"] % 2 - 1}
+    result = skerry.minimize(program, {"n": Integer(1, 8)}, constraints=odd, max_evals=60, rng=1, workers=2)
+    assert (result.x, result.fun) == ({"n": 5}, 5)
+
+
+def test_a_time_out_ends_the_program_and_its_children(tmp_path):
+    program = Program(["sh", "-c", 'sleep 600 & echo $! > "$0"; wait', tmp_path / "child", "{x0}"])
+    with pytest.raises(TimeoutError, match="more than 1 s"):
+        skerry.minimize(program, [(0, 1)], timeout=1, max_evals=1)
+    child = (tmp_path / "child").read_text().strip()
+    state = subprocess.run(["ps", "-o", "stat=", "-p", child], capture_output=True, text=True).stdout
+    assert state[:1] in ("", "Z")
+
+
+def test_a_failing_program_on_the_command_line(command, tmp_path):
+    (tmp_path / "v.toml").write_text("[variables]\nn = { type = 'integer', min = 1, max = 4 }")
+    script = "sh -c 'if [ $0 = 1 ]; then echo diverged >&2; exit 3; fi; echo $0' {n}"
+    words = [
+        "minimize",
+        "--command",
+        script,
+        "--variables",
+        tmp_path / "v.toml",
+        "--max-evals",
+        30,
+        "--seed",
+        1,
+    ]
+    stopped = command(*words)
+    assert stopped.returncode == 2
+    assert "' 1` exited with status 3\n  | diverged" in stopped.stderr
+    facts = json.loads(command(*words, "--on-failure", "continue", "--json").stdout)
+    assert facts["x"] == {"n": 2}
+    assert facts["failures"] > 0
+
+
+def test_a_variables_file_as_people_type_it(tmp_path):
+    text = (
+        "\ufeff[Variables]\r\n\r\na = { Low = 1, High = 9, log = true }\r\nb = 3\r\n"
+        "c = { choices = ['x', 2] }\r\n[Variables.d]\r\ntype = 'Int'\r\nmin = 0\r\nmax = 5\r\n"
+    )
+    (tmp_path / "v.toml").write_bytes(text.encode())
+    space, _ = read_variables(tmp_path / "v.toml")
+    assert space.variables == {
+        "a": Real(1, 9, log=True),
+        "b": Choice(3),
+        "c": Choice("x", 2),
+        "d": Integer(0, 5),
+    }
+
+
+@pytest.mark.parametrize(
+    ("program", "line", "cause"),
+    [
+        ("echo {a}", "a = { min = 2, max = 1 }", "line 2: the bounds of 'a', (2, 1), are reversed"),
+        (
+            "echo {a}",
+            "a = { type = 'log', min = 0, max = 1 }",
+            "line 2: the bounds of 'a', (0, 1), must be above",
+        ),
+        ("echo {a}", "a = [0, 1]", "line 2: say which you mean"),
+        ("echo {a}", "a = { min = 0, maks = 1 }", "line 2: a has `maks`"),
+        ("echo {a}", "a = { min = '0', max = 1 }", "line 2: `min` of a must be a number"),
+        ("echo {a}", "a = { choices = [] }", "line 2: a Choice needs"),
+        ("echo {a}", "a = { min = 0, max = 1", "not TOML"),
+        ("echo {a}", "a = 1\n[constraints]\nb = 3", "line 4: the constraint on b needs"),
+        ("echo {a}", "a = 1\n[limits]", "line 3: expected [variables]"),
+        ("echo {a}", "", "empty"),
+        ("echo {b}", "a = { min = 0, max = 1 }", "has {b}, but the variables are a"),
+        ("echo 1", "a = { min = 0, max = 1 }", "does not use the variable a"),
+        ("no-such-program {a}", "a = { min = 0, max = 1 }", "not a program"),
+        ("echo '{a}", "a = { min = 0, max = 1 }", "cannot split"),
+    ],
+)
+def test_bad_input_names_its_cause(command, tmp_path, program, line, cause):
+    (tmp_path / "v.toml").write_text(f"[variables]\n{line}\n")
+    done = command("minimize", "--command", program, "--variables", tmp_path / "v.toml")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+def test_the_example_is_interrupted_and_resumed(tmp_path, skerry_argv):
+    for name, argv in {"skerry": skerry_argv, "python3": [sys.executable]}.items():
+        (tmp_path / name).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    settings = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"},
+        "text": True,
+    }
+    tune = ["sh", EXAMPLE / "tune.sh", "--json"]
+    with subprocess.Popen([*tune, "--checkpoint-every", "0.05"], stdout=subprocess.PIPE, **settings) as job:
+        while not (tmp_path / "servo.ckpt").exists() and job.poll() is None:
+            time.sleep(0.01)
+        job.send_signal(signal.SIGINT)
+        partial = json.loads(job.communicate(timeout=600)[0])
+    assert job.returncode == 130
+    assert 0 < partial["nfev"] < 120
+
+    resumed = subprocess.run(tune, capture_output=True, timeout=600, **settings)
+    assert f"resuming servo.ckpt after {partial['nfev']} evaluations" in resumed.stderr
+    facts = json.loads(resumed.stdout)
+    assert (facts["nfev"], facts["violation"]) == (120, 0)
+    words = [sys.executable, EXAMPLE / "servo.py", *(f"--{name}={x}" for name, x in facts["x"].items())]
+    error, overshoot = map(float, subprocess.check_output(words, text=True).split()[2::3])
+    assert error == facts["fun"] < 0.8
+    assert overshoot <= 0.01
