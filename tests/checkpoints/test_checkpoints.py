@@ -1,4 +1,5 @@
 import argparse
+import itertools
 import json
 import logging
 import os
@@ -68,12 +69,11 @@ def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, 
 
 @pytest.mark.parametrize("method", BY_NAME)
 def test_threads_may_be_stopped_anywhere(method, file):
-    options, stops = {"method": method, "max_evals": 150_000}, 0
-    while (
-        "time"
-        in (result := search(checkpoint=file, max_time=0.003, workers=1 + stops % 3, **options)).message
-    ):
-        stops += 1
+    options = {"method": method, "max_evals": 10**6}
+    for stops in itertools.count():
+        result = search(checkpoint=file, max_time=0.002 * 2**stops, workers=1 + stops % 3, **options)
+        if "time" not in result.message:
+            break
     assert stops
     assert essence(result) == essence(search(**options))
 

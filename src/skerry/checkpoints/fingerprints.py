@@ -90,13 +90,23 @@ def _members(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
         return {**fields, **_methods(type(value))}
-    if not isinstance(attributes := getattr(value, "__dict__", None), dict):
+    slots = [name for base in type(value).__mro__ for name in vars(base).get("__slots__", ())]
+    if not isinstance(attributes := getattr(value, "__dict__", {} if slots else None), dict):
         return None
+    attributes = attributes | {name: getattr(value, name, None) for name in slots if name[:2] != "__"}
     home = _home(type(value))
     if isinstance(value, _NAMESPACES) or home.startswith(_SKERRY) or not home.startswith(_LIBRARIES):
-        return {**attributes, **_methods(type(value))}
-    # A library's object counts by its arrays, as a fitted model does. The rest may be a logger's or a client's.
-    return {name: item for name, item in attributes.items() if isinstance(item, np.ndarray) or _is_own(item)}
+        return attributes | _methods(type(value))
+    # A library's object counts by its arrays, as a fitted model does. The rest may be a logger's state.
+    return {
+        name: item
+        for name, item in attributes.items()
+        if isinstance(item, np.ndarray) or _is_own(item) or _package(item) == _package(value)
+    }
+
+
+def _package(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
 
 
 def _home(kind: type) -> str:
