@@ -11,6 +11,7 @@ import numpy as np
 from numba.core import event
 
 from skerry import methods
+from skerry.backends.team import meet, together
 from skerry.categories.fitness import Task
 from skerry.categories.memetic import Memetic, MemeticMethod
 from skerry.engine.evaluation import Constraints
@@ -20,7 +21,6 @@ from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, run
 from skerry.spaces.partition import Partition
 from skerry.strategies.genetic import Genetic
-from skerry.team import meet, together
 
 _GENETIC = ("som", "pga", "fasga", "faspga", "dm-faspga")
 _GENERATIONS = 300

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from skerry.backends.team import meet
 from skerry.circuits import Netlist, partition, read_netlist
 from skerry.errors import InputError
 from skerry.methods import SOM, AllToAll, Genetic, NoMigration, Selection, SomMigration
 from skerry.results import Result
 from skerry.studies.runs import Runs
-from skerry.team import meet
 
 BLOCKS = 15
 PUBLISHED = replace(SOM, migration=SomMigration(), selection=Selection())
