@@ -22,12 +22,15 @@ class Annealer(Struct, saved=False):
     placement: Placement
     has_latches: bool
     slopes: Floats
+    log_slopes: Floats  # which do not underflow
     softness: float
     temperature: float
 
     def __init__(self, graph: Hypergraph, k: int) -> None:
         has_latches = bool((graph.owner[: graph.edges] >= 0).any())
-        super().__init__(placement=Placement(graph, k), has_latches=has_latches, slopes=np.zeros(k))
+        super().__init__(
+            placement=Placement(graph, k), has_latches=has_latches, slopes=np.zeros(k), log_slopes=np.zeros(k)
+        )
 
     @kernel
     def set_climate(self, softness: float, temperature: float, prices: Floats, haste: float) -> None:
@@ -36,16 +39,18 @@ class Annealer(Struct, saved=False):
         A soft maximum alone leaves the blocks that are hard to relieve above the others. So each block has
         a price, here its logarithm, which moves the share `haste` of the way to the block's slope.
         """
-        loads, slopes, heaviest, total = self.placement.loads, self.slopes, 1, 0.0
+        loads, heaviest, total = self.placement.loads, 1, 0.0
         for load in loads:
             heaviest = max(heaviest, load)
         self.softness, self.temperature = softness * heaviest, temperature * heaviest
         for block in range(len(loads)):
-            slopes[block] = math.exp(prices[block] + max((loads[block] - heaviest) / self.softness, -300.0))
-            total += slopes[block]
+            self.log_slopes[block] = prices[block] + (loads[block] - heaviest) / self.softness
+            total += self._slope_after(block, 0)
+        scale = math.log(len(loads) / total)
         for block in range(len(loads)):
-            slopes[block] *= len(loads) / total
-            prices[block] += haste * (max(math.log(slopes[block]), _LEAST_PRICE) - prices[block])
+            self.log_slopes[block] += scale
+            self.slopes[block] = self._slope_after(block, 0)
+            prices[block] += haste * (max(self.log_slopes[block], _LEAST_PRICE) - prices[block])
 
     @kernel
     def sweep(self, graph: Hypergraph, blocks: Ints, first: int, count: int, rng: Rng) -> int:
@@ -69,9 +74,12 @@ class Annealer(Struct, saved=False):
         return work
 
     @kernel(inline=True)
+    def _slope_after(self, block: int, change: int) -> float:
+        return math.exp(max(-60.0, min(self.log_slopes[block] + change / self.softness, 60.0)))
+
+    @kernel(inline=True)
     def _rise(self, block: int, change: int) -> float:
-        growth = math.exp(min(change / self.softness, 350.0)) - 1.0
-        return self.softness * self.slopes[block] * growth + _THRIFT * change
+        return self.softness * (self._slope_after(block, change) - self.slopes[block]) + _THRIFT * change
 
     @kernel(inline=True)
     def _choose(self, vertex: int, source: int, allowance: float, rng: Rng) -> int:
@@ -105,8 +113,8 @@ class Annealer(Struct, saved=False):
             )
         for block in range(len(change)):
             if change[block]:
-                factor = math.exp(min(change[block] / self.softness, 350.0))
-                self.slopes[block] = max(self.slopes[block] * factor, 1e-130)
+                self.log_slopes[block] += change[block] / self.softness
+                self.slopes[block] = self._slope_after(block, 0)
         return work + placement.move(graph, blocks, vertex, target)
 
 
