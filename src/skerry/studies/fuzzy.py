@@ -121,7 +121,7 @@ def run_fuzzy(seeds: int, max_evals: int, quick: bool = False) -> FuzzyStudy:
             **table_1(),
             "dm-faspga": DM_FASPGA,
             "dm-faspga, no migration": replace(DM_FASPGA, migration=NoMigration()),
-            "dm-faspga, no focus": replace(DM_FASPGA, focus=0.0),
+            "dm-faspga, no focus": replace(DM_FASPGA, focus=0.0, control=FuzzyControl()),
             "dm-faspga, fixed rates": replace(DM_FASPGA, control=None, mutation_rate=_FOCUSED_MUTATION),
             "pga, Gray": replace(PGA, coding="gray"),
             "pga": PGA,

@@ -25,6 +25,7 @@ from skerry.studies.statistics import (
 )
 
 _SETTINGS = PHENOTYPIC | GENOTYPIC | GRAY
+_FIXED_RATES = ("PGA", "Gray-PGA", "pga", "pga, Gray")
 _ABLATIONS = {
     "Fuzzy control": "dm-faspga, fixed rates",
     "Focus": "dm-faspga, no focus",
@@ -100,27 +101,34 @@ def _share_of_evaluations(ours: Runs, rival: Runs, chosen: np.ndarray) -> float:
     return needed / allowed
 
 
-def _needs_half(study: FuzzyStudy, text: str, rivals: list[str]) -> Claim:
+def _needs_half(cases: dict[str, dict[str, Runs]], text: str) -> Claim:
     shares = {}
-    for case, runs in study.runs.items():
-        rival = min((runs[name] for name in rivals), key=lambda rival: np.median(rival.final))
-        shares[case] = bootstrap(partial(_share_of_evaluations, runs[RUN_ON], rival), study.seeds)
+    for case, runs in cases.items():
+        rival = min((runs[name] for name in _FIXED_RATES), key=lambda rival: np.median(rival.final))
+        shares[case] = bootstrap(partial(_share_of_evaluations, runs[RUN_ON], rival), len(rival.seeds))
     verdict = every(share.at_most(0.5) for share in shares.values())
     return Claim(text, verdict, "; ".join(f"{case}: {share:.2f}" for case, share in shares.items()))
 
 
+def _part_helps(study: FuzzyStudy, part: str, function: str) -> Claim:
+    """Judged halfway, as by the end dm-faspga has used up the precision of its bits on Rastrigin."""
+    cases = {
+        case: (runs["dm-faspga"].halfway, runs[_ABLATIONS[part]].halfway)
+        for case, runs in _on(study, function).items()
+    }
+    return compare(f"{part} helps dm-faspga on {function}, judged halfway", cases)
+
+
 def _targets(study: FuzzyStudy) -> list[Claim]:
-    fixed = ["PGA", "Gray-PGA", "pga", "pga, Gray"]
-    return [
-        _needs_half(study, "dm-faspga needs half the evaluations of the best fixed-rate PGA", fixed),
-        _needs_half(study, "It needs half of those of the preset pga on Gray code", ["pga, Gray"]),
-        _needs_half(study, "It needs half of those of the best PGA on binary code", ["PGA", "pga"]),
-        _better("Gray-PG1 beats PGA when both have Gray code", study.runs, ["Gray-PG1"], ["Gray-PGA"]),
-        *(
-            _better(f"{part} helps dm-faspga", study.runs, ["dm-faspga"], [without])
-            for part, without in _ABLATIONS.items()
-        ),
-    ]
+    claims = []
+    for function in ("Rastrigin", "Rosenbrock"):
+        cases = _on(study, function)
+        claims += [
+            _needs_half(cases, f"dm-faspga needs half the evaluations of the best PGA on {function}"),
+            _better(f"Gray-PG1 beats PGA with Gray code on {function}", cases, ["Gray-PG1"], ["Gray-PGA"]),
+            *(_part_helps(study, part, function) for part in _ABLATIONS),
+        ]
+    return claims
 
 
 def _case_section(study: FuzzyStudy, case: str) -> Section:

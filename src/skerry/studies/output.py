@@ -32,6 +32,11 @@ def draw_curves(curves: Curves, x_name: str, y_name: str, axes: Axes, columns: i
     drawing.legend(axes, columns)
 
 
+def _verdicts(title: str, claims: Sequence[Claim]) -> Section:
+    rows = [(claim.text, claim.verdict, claim.figure.replace("; ", "\n")) for claim in claims]
+    return Section(title, tables=[Table(("Claim", "Verdict", "Figure"), rows)])
+
+
 def study_page(
     subject: str, method: str, claims: Sequence[Claim], targets: Sequence[Claim], sections: Sequence[Section]
 ) -> Page:
@@ -40,12 +45,7 @@ def study_page(
     answer = (
         f"Of {len(claims)} claims about {subject}, {held} held, {failed} failed and {unclear} stayed unclear."
     )
-    summaries = [
-        Section(
-            title, tables=[Table(("Claim", "Verdict", "Figure"), [[*vars(row).values()] for row in rows])]
-        )
-        for title, rows in (("The paper's claims", claims), ("Beyond the paper", targets))
-    ]
+    summaries = [_verdicts("The paper's claims", claims), _verdicts("Beyond the paper", targets)]
     return Page(answer, method, [*summaries, *sections])
 
 

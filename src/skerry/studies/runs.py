@@ -41,6 +41,10 @@ class Runs:
     def final(self) -> np.ndarray:
         return self.best[:, -1]
 
+    @property
+    def halfway(self) -> np.ndarray:
+        return self.best[:, np.searchsorted(self.evaluations, self.evaluations[-1] / 2)]
+
     def effort_to_reach(self, cost: float, effort: np.ndarray, chosen: np.ndarray) -> float:
         """The `effort` at which the median of the `chosen` rows first has this cost; if never, infinity."""
         reached = np.median(self.best[chosen], axis=0) <= cost
