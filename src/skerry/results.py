@@ -37,6 +37,7 @@ class History:
     migrants: np.ndarray  # received so far
     messages: np.ndarray
     traffic: np.ndarray  # the migrants of the whole run, by sender (row) and receiver (column)
+    strategies: list[str]  # by island
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,8 @@ def _history(stations: list[Station]) -> History:
         table[:, :samples, index] = rows[:samples].T
         table[:, samples, index] = station.log.rows[station.log.size]
     traffic = np.column_stack([station.harbour.traffic for station in stations])
-    return History(**dict(zip(COLUMNS, table)), traffic=traffic)
+    strategies = [type(station.island).__name__.removesuffix("Island").lower() for station in stations]
+    return History(**dict(zip(COLUMNS, table)), traffic=traffic, strategies=strategies)
 
 
 def _alternatives(stations: list[Station], leader: Station, space: Space) -> list[Alternative]:
