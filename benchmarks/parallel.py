@@ -1,0 +1,255 @@
+"""Ranks, workers, migration and checkpoints, with pygmo's archipelago beside them.
+
+    python benchmarks/parallel.py             the timed tables, for an idle machine with two cores or more
+    python benchmarks/parallel.py messages    the messages of an island, from 8 to 1,024 islands
+    python benchmarks/parallel.py kills       kill -9 at 100 random moments, and resume
+
+Times are of whole calls, so they include starting the workers. Ranks are started before the clock.
+"""
+
+import json
+import math
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import skerry
+from skerry.benchmarks import rastrigin, sphere
+from skerry.methods import PGA, SOM, Auto, FixedRate
+
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+BOUNDS = rastrigin.bounds(10)
+ISLANDS = 8
+EIGHT = replace(SOM, islands=ISLANDS)
+COSTLY_EVALS = 800
+ROUNDS = 20_000
+
+
+def wavy(x):
+    return float(10 * len(x) + (x * x - 10 * np.cos(2 * np.pi * x)).sum())
+
+
+def ten_milliseconds(x):
+    """Of the processor's time, so that sharing a core does not pass for a gain."""
+    until = time.thread_time() + 0.01
+    while time.thread_time() < until:
+        pass
+    return wavy(x)
+
+
+def timed(function, *args, **options):
+    started = time.perf_counter()
+    function(*args, **options)
+    return time.perf_counter() - started
+
+
+def costly(method, **options):
+    skerry.minimize(wavy, BOUNDS, method=method, max_evals=2000, comm=options.get("comm"))
+    return timed(
+        skerry.minimize, ten_milliseconds, BOUNDS, method=method, max_evals=COSTLY_EVALS, rng=1, **options
+    )
+
+
+def best_of_three(fun, bounds, **options):
+    skerry.minimize(fun, bounds, **options | {"max_evals": 50_000})
+    return min(timed(skerry.minimize, fun, bounds, rng=1, **options) for _ in range(3))
+
+
+def compiled(**options):
+    method = replace(PGA, migration=FixedRate(interval=20))
+    return best_of_three(rastrigin, rastrigin.bounds(100), method=method, max_evals=2e6, workers=1, **options)
+
+
+def migration_round(**options):
+    """A whole epoch of a ring of 8 islands of 20, with one child each and one migrant on each link."""
+    method = replace(EIGHT, population=20, children=1, migration=FixedRate(interval=1, rate=0.05))
+    return best_of_three(sphere, BOUNDS, method=method, max_evals=ISLANDS * ROUNDS, **options) / ROUNDS
+
+
+def pygmo_round(kind, rounds):
+    """The same ring, with an algorithm that does nothing, so that only the round is timed."""
+    import pygmo
+
+    archipelago = pygmo.archipelago(
+        ISLANDS,
+        t=pygmo.ring(),
+        udi=getattr(pygmo, kind)(),
+        algo=pygmo.null_algorithm(),
+        prob=pygmo.rastrigin(len(BOUNDS)),
+        pop_size=20,
+    )
+
+    def evolve():
+        archipelago.evolve(rounds)
+        archipelago.wait_check()
+
+    return min(timed(evolve) for _ in range(3)) / rounds
+
+
+class PygmoProblem:
+    def fitness(self, x):
+        return (ten_milliseconds(x),)
+
+    def get_bounds(self):
+        return tuple(zip(*BOUNDS))
+
+
+def pygmo_on_two_processes():
+    import pygmo
+
+    def run():
+        pygmo.mp_island.init_pool(2)
+        settings = {"udi": pygmo.mp_island(), "algo": pygmo.sade(gen=9), "prob": PygmoProblem()}
+        archipelago = pygmo.archipelago(2, t=pygmo.ring(), pop_size=10, **settings)
+        archipelago.evolve(round((COSTLY_EVALS - 20) / 180))
+        archipelago.wait_check()
+        counts.extend(island.get_population().problem.get_fevals() for island in archipelago)
+
+    counts = []
+    return timed(run) * COSTLY_EVALS / sum(counts)
+
+
+def on_ranks():
+    from mpi4py import MPI
+
+    comm = MPI.COMM_WORLD
+    seconds = {name: costly(method, comm=comm) for name, method in {"auto": "auto", "som": EIGHT}.items()}
+    seconds |= {"compiled": compiled(comm=comm), "round": migration_round(comm=comm, workers=1)}
+    if comm.rank == 0:
+        print(json.dumps(seconds))
+
+
+def speed():
+    ranks = json.loads(subprocess.check_output([MPIEXEC, "-n", "2", sys.executable, __file__, "on_ranks"]))
+    alone = {"auto": costly("auto"), "som": costly(EIGHT)}
+    print("| Two against one | One, s | Two, s | Ratio |\n|---|---|---|---|")
+    for name, one, two in (
+        ("Workers, 10 ms objective, `auto`", alone["auto"], costly("auto", workers=2)),
+        ("Workers, 10 ms objective, `som` with 8 islands", alone["som"], costly(EIGHT, workers=2)),
+        ("pygmo's two process islands, 10 ms objective", alone["som"], pygmo_on_two_processes()),
+        ("Ranks, 10 ms objective, `auto`", alone["auto"], ranks["auto"]),
+        ("Ranks, 10 ms objective, `som` with 8 islands", alone["som"], ranks["som"]),
+        ("Ranks, built-in Rastrigin in 100 variables, `pga`", compiled(), ranks["compiled"]),
+    ):
+        print(f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f} |")
+
+    print("\n| A migration round of 8 islands | skerry, µs | pygmo, µs | Ratio |\n|---|---|---|---|")
+    for name, ours, theirs in (
+        ("Threads", migration_round(workers=2), pygmo_round("thread_island", 300)),
+        ("Two processes", ranks["round"], pygmo_round("mp_island", 30)),
+    ):
+        print(f"| {name} | {ours * 1e6:.1f} | {theirs * 1e6:,.0f} | {theirs / ours:,.0f} |")
+    busy()
+    project(ranks["round"] / 2)  # in that ring, a rank sends one message and receives one
+
+
+def busy():
+    print("\n| 16 workers, sleeping 20 to 200 ms, 10 variables | Busy | With their start |\n|---|---|---|")
+    for name, method in {"auto": "auto", "Auto(parallel=16)": Auto(parallel=16), "som": "som"}.items():
+        with tempfile.TemporaryDirectory() as folder:
+
+            def sleeper(x):
+                started = time.time()
+                time.sleep(random.uniform(0.02, 0.2))
+                with Path(folder, str(os.getpid())).open("a") as log:
+                    print(started, time.time(), file=log)
+                return wavy(x)
+
+            whole = timed(skerry.minimize, sleeper, BOUNDS, method=method, max_evals=2000, workers=16, rng=1)
+            starts, ends = np.concatenate([np.loadtxt(path, ndmin=2) for path in Path(folder).iterdir()]).T
+        each = (ends - starts).sum() / 16
+        print(f"| `{name}` | {each / (ends.max() - starts.min()):.0%} | {each / whole:.0%} |")
+
+
+def count_messages(islands):
+    """What an island of `som` receives in an epoch: in the first fifth of a run, and in the last."""
+    epochs = 100
+    max_evals = islands * (SOM.population + epochs * SOM.children)
+    history = skerry.minimize(
+        sphere, BOUNDS, method=replace(SOM, islands=islands), max_evals=max_evals, rng=1
+    ).history
+    received, fifth = history.messages[:-1].mean(axis=1), epochs // 5
+    return (received[2 + fifth] - received[2]) / fifth, (received[-1] - received[-1 - fifth]) / fifth
+
+
+def messages():
+    print("| Islands | Messages to an island in an epoch, early | Late | All to all |\n|---|---|---|---|")
+    for islands in (2**power for power in range(3, 11)):
+        early, late = count_messages(islands)
+        print(f"| {islands:,} | {early:.1f} | {late:.2f} | {islands - 1:,} |")
+
+
+def project(message_seconds):
+    """No message overlaps with work here, and each rank also looks through all its 2,046 links each epoch."""
+    from skerry.backends.mail import Mail
+    from skerry.backends.share import Share
+    from skerry.engine.plan import Problem, assemble
+
+    problem = Problem(skerry.Box(*zip(*BOUNDS)), max_evals=10**7)
+    mail = Mail(Share(assemble(problem, replace(SOM, islands=1024).plan(problem), seed=1), 0, 1024))
+    routing = min(timed(mail.plan, 1) for _ in range(20))
+    counts = count_messages(1024)
+    print(
+        f"\nProjection, not a measurement: `som` on 1,024 ranks, at {message_seconds * 1e6:.0f} µs to send or "
+        f"receive a message and {routing * 1e6:.0f} µs to plan an epoch's.\n"
+    )
+    print("| One evaluation | Efficiency early in a run | Late |\n|---|---|---|")
+    for name, seconds in {"1 µs": 1e-6, "100 µs": 1e-4, "10 ms": 1e-2}.items():
+        work = SOM.children * seconds
+        early, late = (work / (work + routing + 2 * count * message_seconds) for count in counts)
+        print(f"| {name} | {math.floor(1000 * early) / 10}% | {math.floor(1000 * late) / 10}% |")
+
+
+def kills():
+    """Each process is killed while it searches and saves, and what it leaves is run to the end here."""
+    from skerry.checkpoints.files import load
+
+    words = "-m skerry minimize rastrigin --dim 10 --max-evals 3e5 --checkpoint-every 0.002 --seed 1"
+    options, rng = {"max_evals": 3e5, "rng": 1}, random.Random(1)
+
+    def essence(result):
+        return (
+            result.x.tolist(),
+            result.fun,
+            result.nfev,
+            [a.tobytes() for a in vars(result.history).values()],
+        )
+
+    methods = ("auto", "som", "dm-faspga", "cma")
+    expected = {
+        method: essence(skerry.minimize(rastrigin, BOUNDS, method=method, **options)) for method in methods
+    }
+    identical, in_a_save, places = 0, 0, []
+    while len(places) < 100:
+        method = methods[len(places) % len(methods)]
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "run")
+            command = [sys.executable, *words.split(), "--method", method, "--checkpoint", file]
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+                while not file.exists() and job.poll() is None:
+                    time.sleep(0.002)
+                time.sleep(rng.uniform(0, 0.15))
+                job.kill()
+            if (nfev := load(file).header.nfev) < options["max_evals"]:
+                places.append(nfev)
+                in_a_save += len(list(Path(folder).iterdir())) > 1
+                result = skerry.minimize(
+                    rastrigin, BOUNDS, method=method, checkpoint=file, workers=rng.randint(1, 3), **options
+                )
+                identical += essence(result) == expected[method]
+    print(
+        f"{identical} of 100 resumed runs are identical to the unbroken one. They resumed at {len(set(places))} "
+        f"different counts from {min(places):,} to {max(places):,}, and {in_a_save} were killed during a save."
+    )
+
+
+if __name__ == "__main__":
+    {"speed": speed, "messages": messages, "kills": kills, "on_ranks": on_ranks}[(*sys.argv, "speed")[1]]()
