@@ -170,25 +170,26 @@ def busy():
 
 
 def count_messages(islands):
-    """What an island of `som` receives in an epoch: in the first fifth of a run, and in the last."""
-    epochs = 100
+    """What an island of `som` receives in an epoch: in a run's first fifth, last fifth and last fiftieth."""
+    epochs, method = 200, replace(SOM, islands=islands)
     max_evals = islands * (SOM.population + epochs * SOM.children)
-    history = skerry.minimize(
-        sphere, BOUNDS, method=replace(SOM, islands=islands), max_evals=max_evals, rng=1
-    ).history
-    received, fifth = history.messages[:-1].mean(axis=1), epochs // 5
-    return (received[2 + fifth] - received[2]) / fifth, (received[-1] - received[-1 - fifth]) / fifth
+    seeds = range(max(1, 512 // islands))
+    runs = [skerry.minimize(sphere, BOUNDS, method=method, max_evals=max_evals, rng=seed) for seed in seeds]
+    received = np.diff(np.mean([run.history.messages[1:-1].mean(axis=1) for run in runs], axis=0))
+    return [
+        part.mean() for part in (received[: epochs // 5], received[-epochs // 5 :], received[-epochs // 50 :])
+    ]
 
 
 def messages():
-    print("| Islands | Messages to an island in an epoch, early | Late | All to all |\n|---|---|---|---|")
+    print("| Islands | First fifth | Last fifth | Last fiftieth | All to all |\n|---|---|---|---|---|")
     for islands in (2**power for power in range(3, 11)):
-        early, late = count_messages(islands)
-        print(f"| {islands:,} | {early:.1f} | {late:.2f} | {islands - 1:,} |")
+        early, late, last = count_messages(islands)
+        print(f"| {islands:,} | {early:.1f} | {late:.2f} | {last:.2f} | {islands - 1:,} |")
 
 
 def project(message_seconds):
-    """No message overlaps with work here, and each rank also looks through all its 2,046 links each epoch."""
+    """This takes it that no message overlaps with work, and that all evaluations take equally long."""
     from skerry.backends.mail import Mail
     from skerry.backends.share import Share
     from skerry.engine.plan import Problem, assemble
@@ -196,12 +197,12 @@ def project(message_seconds):
     problem = Problem(skerry.Box(*zip(*BOUNDS)), max_evals=10**7)
     mail = Mail(Share(assemble(problem, replace(SOM, islands=1024).plan(problem), seed=1), 0, 1024))
     routing = min(timed(mail.plan, 1) for _ in range(20))
-    counts = count_messages(1024)
+    counts = count_messages(1024)[:2]
     print(
         f"\nProjection, not a measurement: `som` on 1,024 ranks, at {message_seconds * 1e6:.0f} µs to send or "
         f"receive a message and {routing * 1e6:.0f} µs to plan an epoch's.\n"
     )
-    print("| One evaluation | Efficiency early in a run | Late |\n|---|---|---|")
+    print("| One evaluation | Efficiency in the first fifth | In the last |\n|---|---|---|")
     for name, seconds in {"1 µs": 1e-6, "100 µs": 1e-4, "10 ms": 1e-2}.items():
         work = SOM.children * seconds
         early, late = (work / (work + routing + 2 * count * message_seconds) for count in counts)
@@ -246,8 +247,8 @@ def kills():
                 )
                 identical += essence(result) == expected[method]
     print(
-        f"{identical} of 100 resumed runs are identical to the unbroken one. They resumed at {len(set(places))} "
-        f"different counts from {min(places):,} to {max(places):,}, and {in_a_save} were killed during a save."
+        f"{identical} of 100 resumed runs equal the unbroken one. They resumed at {len(set(places))} "
+        f"counts from {min(places):,} to {max(places):,}, and {in_a_save} were killed during a save."
     )
 
 

@@ -3,6 +3,9 @@
 Each check that passes on all ranks is printed by name.
 """
 
+import contextlib
+import io
+import json
 import os
 import signal
 import sys
@@ -15,9 +18,11 @@ import pytest
 from mpi4py import MPI
 
 import skerry
+from skerry import Program
 from skerry.backends.team import meet
 from skerry.benchmarks import rastrigin
 from skerry.checkpoints import Checkpoint
+from skerry.cli import main
 from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
 
 WORLD = MPI.COMM_WORLD
@@ -72,6 +77,23 @@ def more_ranks_than_islands():
 
 
 @check
+def all_ranks_evaluate_for_a_single_island():
+    calls = []
+
+    def patchy(x):
+        calls.append(time.sleep(0.002))
+        return bowl(x) / int(x[0] < 4)
+
+    options = {"method": "cma", "max_evals": 300, "on_failure": "continue"}
+    assert_as_alone(patchy, **options)
+    counts = WORLD.allgather(len(calls) - 300)
+    assert sum(counts) == 300
+    assert min(counts) > 0
+    assert_as_alone(Program("echo {x1} {x2} {x3} {x4} ,cost={x0}"), method="cma", max_evals=40, workers=2)
+    assert_as_alone(bowl, method="cma", callback=lambda state: state.nit > 20)
+
+
+@check
 def targets_and_stalling():
     assert_as_alone(target=1.0, max_evals=10**7)
     assert_as_alone(method=replace(SOM, children=10), max_evals=None, workers=2)
@@ -104,14 +126,15 @@ def pools_on_ranks():
 @check
 def error_on_one_rank():
     def fragile(x):
-        if WORLD.rank == 1 and abs(x[0]) < 0.01:
+        if WORLD.rank == 1 and abs(x[0]) < 0.1:
             raise KeyError("mine")
         return bowl(x)
 
-    with pytest.raises(KeyError, match="mine") as caught:
-        search(fragile, comm=WORLD)
-    assert abs(caught.value.candidate[0]) < 0.01
-    assert caught.value.result.fun == bowl(caught.value.result.x)
+    for method in ("som", "cma"):
+        with pytest.raises(KeyError, match="mine") as caught:
+            search(fragile, comm=WORLD, method=method)
+        assert abs(caught.value.candidate[0]) < 0.1
+        assert caught.value.result.fun == bowl(caught.value.result.x)
     with pytest.raises(skerry.InputError, match="unknown method"):
         search(comm=WORLD, method="best" if WORLD.rank == 2 else "som")
     with pytest.raises(skerry.InputError, match="the same"):
@@ -125,7 +148,7 @@ def resuming_on_other_ranks():
     def preempted(x):
         calls.append(None)
         time.sleep(1e-5 * WORLD.rank)
-        if len(calls) == 1500 and WORLD.rank == victim[0]:
+        if len(calls) == 300 and WORLD.rank == victim[0]:
             os.kill(os.getpid(), signal.SIGTERM)
         return bowl(x)
 
@@ -135,9 +158,41 @@ def resuming_on_other_ranks():
         for comm, victim in ((WORLD, [0]), (pair, [1])):  # noqa: B007
             calls.clear()
             if comm is WORLD or WORLD.rank < 2:
-                try:
+                with pytest.raises(SystemExit) as caught:
                     search(preempted, comm=comm, **options)
-                    assert name == "auto"  # which may give a rank few evaluations
-                except SystemExit as stop:
-                    assert 1499 <= stop.result.nfev < 20_011
+                assert 0 < caught.value.result.nfev < 20_011
         assert essence(search(bowl, comm=WORLD, rng=None, **options)) == essence(search(bowl, method=method))
+
+
+def printed(*words):
+    """The command's JSON without its times, and what it said beside that."""
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as output,
+        contextlib.redirect_stderr(io.StringIO()) as notes,
+    ):
+        assert main([*map(str, words), "--json"]) == 0, notes.getvalue()
+    facts = json.loads(output.getvalue() or "{}")
+    return {name: fact for name, fact in facts.items() if "seconds" not in name}, notes.getvalue()
+
+
+@check
+def all_three_commands():
+    pairs = FOLDER / f"pairs{WORLD.rank}" / "pairs.csv"
+    pairs.parent.mkdir()
+    labels = np.random.default_rng(0).integers(12, size=400)
+    pairs.write_text(
+        "first,second\n" + "".join(f"c{a},c{(a + i * i % 5) % 12}\n" for i, a in enumerate(labels))
+    )
+    for words in (
+        ["minimize", "rastrigin", "--dim", 4, "--max-evals", 5000],
+        ["partition", Path(__file__).parents[1] / "checkpoints" / "ring.bench", "-k", 3],
+        ["cluster", pairs, "-k", 3],
+    ):
+        file = FOLDER / f"{words[0]}.ckpt"
+        expected = printed(*words, "--seed", 4)[0] if WORLD.rank == 0 else {}
+        assert printed(*words, "--seed", 4, "--mpi")[0] == expected, words
+        assert printed(*words, "--seed", 4, "--mpi", "--checkpoint", file)[0] == expected, words
+        facts, notes = printed(*words, "--mpi", "--checkpoint", file)
+        assert (facts, "resuming" in notes) == (expected, WORLD.rank == 0), words
+        if WORLD.rank == 0:
+            assert printed(*words, "--checkpoint", file)[0] == expected, words

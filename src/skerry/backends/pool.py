@@ -15,7 +15,7 @@ from skerry.backends.tasks import Reply, Work
 from skerry.backends.workers import Workers
 from skerry.engine.archipelago import DONE, NEEDS_COSTS
 
-_TASK_SECONDS = 0.03  # cheap evaluations are sent in tasks of about this length
+_POLL_SECONDS = 0.03
 _GRACE_SECONDS = 1.0
 
 
@@ -95,7 +95,7 @@ class Pool:
         if self._work.timeout or self._waiting[0].alone:
             size = 1
         elif not self._work.objective.whole_batches:
-            size = max(1, min(even, int(_TASK_SECONDS / self._row_seconds)))
+            size = max(1, min(even, int(self._workers.task_seconds / self._row_seconds)))
         task = []
         while size and self._waiting:
             trials = heapq.heappop(self._waiting)
@@ -144,7 +144,7 @@ class Pool:
             self._error = self._error or reply.raised.error
         # Tasks shrink at once after a slow evaluation, and grow slowly.
         row_seconds = max(reply.seconds / max(1, source), 1e-8)
-        self._row_seconds = max(row_seconds, min(self._row_seconds, _TASK_SECONDS) / 2)
+        self._row_seconds = max(row_seconds, min(self._row_seconds, self._workers.task_seconds) / 2)
         self._longest = max(self._longest, reply.seconds)
 
     def _lose(self, task: list[_Trials], error: BaseException) -> None:
@@ -157,14 +157,14 @@ class Pool:
                 self._queue(part._replace(alone=True))
         else:
             residuals = np.full((1, self._work.residuals), math.nan)
-            self._take_in(task, Reply([math.nan], residuals, _TASK_SECONDS, 1, Raised(error)))
+            self._take_in(task, Reply([math.nan], residuals, self._workers.task_seconds, 1, Raised(error)))
 
     def _let_others_finish(self) -> None:
         """Evaluations that are under way are not thrown away, unless they take far longer than any before."""
         deadline = time.perf_counter() + _GRACE_SECONDS + 2 * self._longest
         while self._workers.withdraw() and time.perf_counter() < deadline:
             self._signals.check()
-            self._collect(_TASK_SECONDS)
+            self._collect(_POLL_SECONDS)
 
     def rest(self) -> None:
         pass

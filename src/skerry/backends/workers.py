@@ -1,4 +1,4 @@
-"""Where a pool's tasks go: to processes of our own, or to any executor."""
+"""Where a pool's tasks go: to the calling thread, to processes of our own, or to any executor."""
 
 import contextlib
 import math
@@ -17,6 +17,7 @@ import numpy as np
 from loky.backend import get_context
 
 from skerry.backends.shipping import Parcel
+from skerry.backends.signals import Signals
 from skerry.backends.tasks import Reply, Work, WorkerDied, evaluate, evaluate_in_time, serve, timed_out
 from skerry.errors import InputError
 
@@ -30,6 +31,7 @@ Outcome = tuple[Any, Reply | BaseException]  # a task, and its reply or why ther
 
 class Workers(Protocol):
     width: int  # the number of tasks that run at once
+    task_seconds: float  # cheap evaluations are sent in tasks of about this length
 
     def has_room(self) -> bool: ...
 
@@ -42,6 +44,36 @@ class Workers(Protocol):
         """Cancel the tasks that have not begun. Return the number that are left."""
 
     def close(self) -> None: ...
+
+
+class Here:
+    """The calling thread as the only worker."""
+
+    width, task_seconds = 1, 0.005
+
+    def __init__(self, work: Work, signals: Signals) -> None:
+        self._parcel, self._signals = Parcel(work), signals
+        self._tasks: list[tuple[Any, np.ndarray]] = []
+
+    def has_room(self) -> bool:
+        return not self._tasks
+
+    def submit(self, task: Any, points: np.ndarray) -> None:
+        self._tasks.append((task, points))
+
+    def collect(self, seconds: float) -> Iterator[Outcome]:
+        if self._tasks:
+            task, points = self._tasks.pop()
+            with self._signals.at_once():
+                reply = evaluate(self._parcel, points)
+            yield task, reply
+
+    def withdraw(self) -> int:
+        self._tasks.clear()
+        return 0
+
+    def close(self) -> None:
+        pass
 
 
 @dataclass
@@ -61,6 +93,8 @@ class Processes:
 
     An executor loses all its tasks when one worker dies, and cannot end one that is late.
     """
+
+    task_seconds = 0.03
 
     def __init__(self, work: Work, count: int, threads: int) -> None:
         self.width, self._timeout = count, work.timeout
@@ -163,6 +197,7 @@ def _end(worker: _Process) -> None:
 class Delegated:
     """The user's executor, which is left running. It is given all the work there is, as it may grow."""
 
+    task_seconds = 0.05
     _evaluate = staticmethod(evaluate_in_time)
 
     def __init__(self, work: Work, executor: Executor) -> None:
@@ -208,6 +243,7 @@ def _call(function: Any, parcel: Parcel, points: np.ndarray, _: bytes) -> Reply:
 class Waiters(Delegated):
     """Threads that each wait for an external program, which minds its own time."""
 
+    task_seconds = 0.0
     _evaluate = staticmethod(evaluate)
 
     def __init__(self, work: Work, count: int) -> None:

@@ -38,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", action="store_true", help="the function takes one candidate per row")
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many evaluations")
     parser.add_argument("--target", type=float, metavar="COST", help="stop at a cost this low")
+    parser.add_argument(
+        "--parallel", type=int, metavar="N", help="have auto ask for enough to fill N workers"
+    )
     program = parser.add_argument_group("an external program, in place of a function")
     program.add_argument("--command", help="such as 'sim --gain {gain}'; it prints the cost")
     program.add_argument(
@@ -131,6 +134,7 @@ def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from skerry.methods import Auto
     from skerry.optimize import minimize
     from skerry.programs import ProgramFailed
 
@@ -139,6 +143,10 @@ def run(arguments: argparse.Namespace) -> None:
             name: getattr(arguments, name)
             for name in ("batch", "max_evals", "target", "on_failure", "timeout")
         }
+        if arguments.parallel is not None:
+            if arguments.method.lower() != "auto":
+                raise InputError("--parallel goes with --method auto")
+            options["method"] = Auto(parallel=arguments.parallel)
         try:
             return minimize(*_problem(arguments), **options)
         except (ProgramFailed, TimeoutError) as error:

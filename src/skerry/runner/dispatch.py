@@ -1,64 +1,126 @@
 """Which back end runs which objective."""
 
+import contextlib
 import os
 import platform
+import sys
 from concurrent.futures import Executor
-from typing import Any
+from typing import TYPE_CHECKING
 
 from skerry.backends import Backend
 from skerry.backends.host import Failures, HostObjective
 from skerry.backends.inline import Inline
-from skerry.backends.share import Share
 from skerry.backends.signals import Signals
 from skerry.backends.team import meet
 from skerry.backends.threads import Threads
 from skerry.errors import InputError
 from skerry.runner.options import CompiledObjective, RunOptions, usable_cores
+from skerry.runner.state import State
 
-
-def own_cores(share: Share, comm: Any) -> int:
-    """Ranks that may run on the same cores divide them."""
-    if comm is None:
-        return usable_cores()
-    place = (platform.node(), os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None)
-    working = meet(comm, place)[: len(share.edges) - 1]
-    return max(1, usable_cores() // max(1, working.count(place)))
-
-
-def is_pooled(objective: CompiledObjective | HostObjective, options: RunOptions) -> bool:
-    if isinstance(objective, CompiledObjective):
-        return False
-    return options.workers not in (None, 1) or options.timeout is not None or objective.external
-
-
-def local_backend(
-    share: Share,
-    objective: CompiledObjective | HostObjective,
-    options: RunOptions,
-    *,
-    cores: int,
-    failures: Failures,
-    signals: Signals,
-) -> Backend:
-    go_on, given = options.on_failure == "continue", options.workers
-    if isinstance(objective, CompiledObjective):
-        if isinstance(given, Executor):
-            raise InputError("this objective is compiled and runs on threads; give workers as a count")
-        return Threads(share, given or cores, objective.make_evaluator if objective.pointwise else None)
-    if not is_pooled(objective, options):
-        return Inline(share, objective, failures if go_on else None, signals)
-
-    from skerry.backends.pool import Pool
+if TYPE_CHECKING:
+    from skerry.backends.lending import Loan
     from skerry.backends.tasks import Work
-    from skerry.backends.workers import Delegated, Processes, Waiters, Workers
+    from skerry.backends.workers import Workers
 
-    residuals = share.stations[0].island.trials.residuals.shape[1]
-    work = Work(objective, residuals, go_on, None if objective.external else options.timeout)
-    workers: Workers
-    if isinstance(given, Executor):
-        workers = Delegated(work, given)
-    elif objective.external:
-        workers = Waiters(work, given or 1)
-    else:
-        workers = Processes(work, given or 1, threads=max(1, cores // (given or 1)))
-    return Pool(share, work, workers, failures, signals)
+_MANY_WORKERS = 8
+
+
+class Dispatch:
+    """Starts this process's `backend`, which `stack` closes. All ranks make one together.
+
+    If ranks lend themselves to rank 0 they have a `loan`, and only rank 0 has a back end.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        objective: CompiledObjective | HostObjective,
+        options: RunOptions,
+        signals: Signals,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._state, self._options, self._signals, self._stack = state, options, signals, stack
+        self._cores = self._own_cores()
+        self.failures = Failures()
+        self.loan: Loan | None = None
+        self.backend: Backend | None = None
+        is_pooled = isinstance(objective, HostObjective) and (
+            self._needs_workers(objective) or state.is_central
+        )
+        if state.share.stations or state.is_central:
+            if isinstance(objective, CompiledObjective):
+                self.backend = self._threads(objective)
+            elif is_pooled:
+                self.backend = self._pool(objective)
+            else:
+                failures = self.failures if options.on_failure == "continue" else None
+                self.backend = Inline(state.share, objective, failures, signals)
+        if self.backend:
+            stack.callback(self.backend.close)
+        if options.comm is not None and not state.is_central:
+            from skerry.backends.mpi import Ranks
+
+            meet(options.comm)
+            self.backend = Ranks(
+                state.share, self.backend, options.comm, in_step=state.is_kept, overlap=is_pooled
+            )
+
+    def _own_cores(self) -> int:
+        """Ranks that may run on the same cores divide them."""
+        if self._options.comm is None:
+            return usable_cores()
+        place = (platform.node(), os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None)
+        places = meet(self._options.comm, place)
+        working = places if self._state.is_central else places[: len(self._state.share.edges) - 1]
+        return max(1, usable_cores() // max(1, working.count(place)))
+
+    def _threads(self, objective: CompiledObjective) -> Backend:
+        if isinstance(given := self._options.workers, Executor):
+            raise InputError("this objective is compiled and runs on threads; give workers as a count")
+        make_evaluator = objective.make_evaluator if objective.pointwise else None
+        return Threads(self._state.share, given or self._cores, make_evaluator)
+
+    def _needs_workers(self, objective: HostObjective) -> bool:
+        return (
+            self._options.workers not in (None, 1) or self._options.timeout is not None or objective.external
+        )
+
+    def _pool(self, objective: HostObjective) -> Backend | None:
+        from skerry.backends.pool import Pool
+        from skerry.backends.tasks import Work
+
+        options, state = self._options, self._state
+        residuals, go_on = len(state.problem.constraints.tolerance), options.on_failure == "continue"
+        work = Work(objective, residuals, go_on, None if objective.external else options.timeout)
+        workers = self._workers(work)
+        if state.is_central:
+            from skerry.backends.lending import Loan
+
+            self._stack.callback(workers.close)
+            workers = self.loan = Loan(options.comm, workers)
+            if not options.speaks:
+                return None
+        if not isinstance(options.workers, Executor) and options.speaks:
+            _advise_on_width(state.method, workers.width)
+        return Pool(state.share, work, workers, self.failures, self._signals)
+
+    def _workers(self, work: "Work") -> "Workers":
+        from skerry.backends.workers import Delegated, Here, Processes, Waiters
+
+        if isinstance(given := self._options.workers, Executor):
+            return Delegated(work, given)
+        if not self._needs_workers(work.objective):
+            return Here(work, self._signals)
+        if work.objective.external:
+            return Waiters(work, given or 1)
+        return Processes(work, given or 1, threads=max(1, self._cores // (given or 1)))
+
+
+def _advise_on_width(method: object, workers: int) -> None:
+    """The method is never widened unasked, as the result would then depend on the number of workers."""
+    if workers >= _MANY_WORKERS and getattr(method, "parallel", None) == 1:
+        print(
+            f"skerry: auto asks for too few evaluations at a time to fill {workers} workers; "
+            f"give --parallel {workers} or method=skerry.methods.Auto(parallel={workers})",
+            file=sys.stderr,
+        )

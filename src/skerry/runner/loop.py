@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from skerry.backends import Backend
-from skerry.backends.host import Failures, HostObjective
+from skerry.backends.host import HostObjective
 from skerry.backends.signals import Abandoned, Signals, Terminated
 from skerry.backends.team import PATIENCE_SECONDS, abort, meet, together
 from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
 from skerry.results import Result
-from skerry.runner.dispatch import is_pooled, local_backend, own_cores
+from skerry.runner.dispatch import Dispatch
 from skerry.runner.options import CompiledObjective, RunOptions, Snapshot
 from skerry.runner.progress import ProgressBar
 from skerry.runner.state import State
@@ -70,8 +70,8 @@ class _Run:
         self, state: State, objective: CompiledObjective | HostObjective, options: RunOptions
     ) -> None:
         self.state, self.objective, self.options = state, objective, options
-        self.share, self.comm = state.share, options.comm
-        self.failures, self.signals = Failures(), Signals()
+        self.share, self.signals = state.share, Signals()
+        self.comm = None if state.is_central else options.comm  # of the ranks that have islands to agree on
         self.error: BaseException | None = None
         self.is_finished, self.known_nfev = False, 0
 
@@ -80,45 +80,44 @@ class _Run:
         return time.perf_counter() - self.started
 
     def complete(self) -> Result:
+        message = None
         with self.signals:
             with contextlib.ExitStack() as stack:
-                self._start_backend(stack)
-                self.started = time.perf_counter()
-                status, message = self._drive(stack.enter_context(contextlib.closing(self._progress_bar())))
-                self._stop(status)
+                dispatch = Dispatch(self.state, self.objective, self.options, self.signals, stack)
+                self.failures, self.started = dispatch.failures, time.perf_counter()
+                if dispatch.backend:
+                    message = self._search(dispatch.backend)
+                elif dispatch.loan:
+                    dispatch.loan.serve(self.signals)
             with self._noting_errors():
                 self.signals.check()
+        with self._noting_errors():
+            message, self.is_finished = meet(self.options.comm, (message, self.is_finished), self.error)[0]
+        if dispatch.loan:
+            dispatch.loan.settle()
+            self.state.gather(everywhere=True)
+        if self.error:
+            self._attach_result(self.error)
+            raise self.error
+        return self.state.result(self.elapsed, message=message)
+
+    def _search(self, backend: Backend) -> str | None:
+        self.backend = backend
+        if self.comm is not None:
+            from skerry.backends.mpi import Poll
+
+            self.poll = Poll(self.comm)
+        with contextlib.closing(self._progress_bar()) as bar:
+            status, message = self._drive(bar)
+        self._stop(status)
         if status.all_failed and self.error is None and self.failures.first:
             self.error = self.failures.first
             self.error.add_note(f"All {int(status.nfev):,} evaluations failed, and this was the first cause.")
-        try:
-            meet(self.comm, error=self.error)
-        except BaseException as error:
-            self._attach_result(error)
-            raise
-        return self.state.result(self.elapsed, message=message)
+        return message
 
     def _progress_bar(self) -> ProgressBar:
         show = self.options.progress if self.options.speaks else False
         return ProgressBar(show, self.state.problem.max_evals, self.options.max_time)
-
-    def _start_backend(self, stack: contextlib.ExitStack) -> None:
-        share, comm, local = self.share, self.comm, None
-        cores = own_cores(share, comm)
-        if share.stations:
-            parts: dict[str, Any] = {"cores": cores, "failures": self.failures, "signals": self.signals}
-            local = local_backend(share, self.objective, self.options, **parts)
-            stack.callback(local.close)
-        self.stepwise = meet(comm, self.options.callback is not None)[0]
-        if comm is None:
-            assert local
-            self.backend: Backend = local
-            return
-        from skerry.backends.mpi import Poll, Ranks
-
-        overlap = is_pooled(self.objective, self.options)
-        self.backend = Ranks(share, local, comm, in_step=self.state.is_kept, overlap=overlap)
-        self.poll = Poll(comm)
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:
@@ -132,7 +131,8 @@ class _Run:
 
     def _drive(self, bar: ProgressBar) -> tuple[_Status, str | None]:
         """Work until all ranks agree to stop. Return their status, and any reason of our own."""
-        horizon = int(self.share.archipelago.post.posted.min()) + 1 if self.stepwise else UNLIMITED
+        is_stepwise = meet(self.comm, self.options.callback is not None)[0]
+        horizon = int(self.share.archipelago.post.posted.min()) + 1 if is_stepwise else UNLIMITED
         longest, at_rest = 0.0, False
         while True:
             began = time.perf_counter()
@@ -217,7 +217,8 @@ class _Run:
         paused_at = time.perf_counter()
         with self._noting_errors():
             self.backend.rest()
-        self.state.gather(everywhere=False)
+        if self.comm is not None:
+            self.state.gather(everywhere=False)
         with self._noting_errors():
             self.state.save(self.elapsed, paused_at)
 
@@ -229,9 +230,10 @@ class _Run:
             meet(self.comm)
             self.backend.close()
             self.poll.close()
-        self.state.gather(everywhere=True)
+            self.state.gather(everywhere=True)
         if status.nfev and not status.all_failed:
-            self.state.save(self.elapsed, time.perf_counter())
+            with self._noting_errors():
+                self.state.save(self.elapsed, time.perf_counter())
 
     def _attach_result(self, error: BaseException) -> None:
         cause, space = (

@@ -32,7 +32,7 @@ class State:
         options: RunOptions,
         extending: bool,
     ) -> None:
-        self._method, self._comm, seed = method, options.comm, make_seed(options.rng)
+        self.method, self._comm, seed = method, options.comm, make_seed(options.rng)
         self.keeper = _keeper(problem, method, objective, options)
         saved = self.keeper.open(None if options.rng is None else seed) if self.keeper else None
         self.seed, self.is_kept, saved = meet(self._comm, (seed, bool(self.keeper), saved))[0]
@@ -42,6 +42,7 @@ class State:
             self.seed, self._sized_for, self.earlier_seconds = header.seed, header.sized_for, header.seconds
             if not extending and (header.max_evals or math.inf) < (problem.max_evals or math.inf):
                 self.problem = dataclasses.replace(problem, max_evals=header.max_evals)
+        self.is_central = False  # rank 0 has all the islands, and the other ranks evaluate for it
         self.share = self._assemble(objective, options)
         if saved:
             saved.restore(self.share.state())
@@ -54,7 +55,7 @@ class State:
         problem, comm = self.problem, self._comm
         archipelago = assemble(
             problem,
-            self._method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
+            self.method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
             seed=self.seed,
             target=options.target,
             stop_when_stalled=problem.max_evals is None and options.max_time is None,
@@ -62,9 +63,12 @@ class State:
         )
         if comm is None:
             return Share(archipelago)
-        share, budget = Share(archipelago, comm.rank, comm.size), archipelago.budget
+        budget = archipelago.budget
+        is_uneven = budget.adaptive or comm.size > len(archipelago.stations)
+        self.is_central = isinstance(objective, HostObjective) and comm.size > 1 and is_uneven
+        share = Share(archipelago, comm.rank, 1 if self.is_central else comm.size)
         shapes = (archipelago.post.offers.genomes.shape, share.ahead.shape)
-        if len(set(meet(comm, (shapes, budget.total, budget.target, budget.patience)))) > 1:
+        if len(set(meet(comm, (shapes, self.is_central, budget.total, budget.target, budget.patience)))) > 1:
             raise InputError("all ranks must be given the same space, method and limits")
         return share
 
@@ -86,7 +90,7 @@ class State:
     def result(self, elapsed: float, **outcome: Any) -> Result:
         """After this, the run can be neither saved nor carried on."""
         self.share.close_gaps()
-        facts = {"seed": self.seed, "seconds": self.earlier_seconds + elapsed, "method": self._method}
+        facts = {"seed": self.seed, "seconds": self.earlier_seconds + elapsed, "method": self.method}
         return summarise(self.share.archipelago, self.problem.space, **outcome, **facts)
 
 
