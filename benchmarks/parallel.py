@@ -199,7 +199,7 @@ def project(message_seconds):
     routing = min(timed(mail.plan, 1) for _ in range(20))
     counts = count_messages(1024)[:2]
     print(
-        f"\nProjection, not a measurement: `som` on 1,024 ranks, at {message_seconds * 1e6:.0f} µs to send or "
+        f"\nA projection for `som` on 1,024 ranks, at {message_seconds * 1e6:.0f} µs to send or "
         f"receive a message and {routing * 1e6:.0f} µs to plan an epoch's.\n"
     )
     print("| One evaluation | Efficiency in the first fifth | In the last |\n|---|---|---|")

@@ -14,6 +14,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
+from skerry.backends.host import EvaluationFailed, TimedOut
 from skerry.errors import InputError, check_number
 
 _PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}|\{([\w.-]+)\}")
@@ -24,7 +25,7 @@ _READ_BYTES = 2**22  # of the end of the output
 _SIGNAL_SECONDS = 1.0
 
 
-class ProgramFailed(RuntimeError):
+class ProgramFailed(EvaluationFailed):
     """The program ended with an error, or did not print what was expected."""
 
 
@@ -153,7 +154,7 @@ class Launcher:
             try:
                 self._run(arguments, output, errors)
                 return self.program.read(_ending(output))
-            except (ProgramFailed, TimeoutError) as error:
+            except EvaluationFailed as error:
                 lines = [*_ending(output).splitlines()[-5:], *_ending(errors).splitlines()[-10:]]
                 printed = "".join(f"\n  | {line[:200]}" for line in lines)
                 raise type(error)(f"`{shlex.join(arguments)}` {error}{printed}") from None
@@ -185,7 +186,7 @@ class Launcher:
             status = process.wait()
             self._running.discard(process)
         if late.is_set():
-            raise TimeoutError(f"took more than {self._timeout:g} s")
+            raise TimedOut(f"took more than {self._timeout:g} s")
         if abs(status) % 128 in (signal.SIGINT, signal.SIGTERM) and not 0 < status < 128:
             time.sleep(_SIGNAL_SECONDS)  # If the whole job is being ended, this must not count as a failure.
         if status:

@@ -13,7 +13,7 @@ import pytest
 
 import skerry
 from skerry import Choice, Integer, Real
-from skerry.backends.tasks import WorkerDied
+from skerry.backends.host import WorkerDied
 from skerry.methods import BY_NAME
 
 BOUNDS = [(-2, 3)] * 3
@@ -236,3 +236,31 @@ def test_an_exception_in_a_numba_objective_shows_its_line(workers):
         search(laborious, [(1, 2), (-0.05, 0.05)], workers=workers, max_evals=10**5)
     assert abs(caught.value.candidate[1]) <= 1e-4
     assert traceback.extract_tb(caught.tb)[-1].line.startswith("return x[1] ** 2")
+
+
+def test_threads_that_share_an_island_may_be_paused_at_any_moment(tmp_path):
+    options = {"method": "cma", "max_evals": 3000, "space": [(1, 2)] * 2}
+    paused = search(laborious, workers=3, checkpoint=skerry.Checkpoint(tmp_path / "run", 0.001), **options)
+    assert essence(paused) == essence(search(laborious, workers=1, **options))
+
+
+def test_a_function_from_a_file_on_workers(command, tmp_path):
+    (tmp_path / "neighbour.py").write_text("SHIFT = 1\n")
+    model = "import os, neighbour\ndef cost(x):\n    return os._exit(5) if x[0] > 0.99 else neighbour.SHIFT\n"
+    (tmp_path / "model.py").write_text(model)
+    done = command(
+        "minimize",
+        f"{tmp_path}/model.py:cost",
+        "--bounds",
+        "0:1",
+        "--dim",
+        1,
+        "--workers",
+        2,
+        "--method",
+        "som",
+        "--seed",
+        1,
+    )
+    assert (done.returncode, "exit status 5" in done.stderr) == (2, True)
+    assert "best cost    1\n" in done.stdout

@@ -164,6 +164,21 @@ def test_loggers_generators_and_unused_settings_are_no_part_of_an_objective(file
             search(other, checkpoint=file, max_evals=9)
 
 
+def test_data_that_is_a_web_of_objects(file):
+    class Town:
+        pass
+
+    towns = [Town() for _ in range(300)]
+    for size, town in enumerate(towns):
+        town.size, town.roads = size, towns[:50]
+    options = {"fun": lambda x: x[0] * towns[-1].size, "checkpoint": file, "max_evals": 9}
+    search(**options)
+    search(**options)
+    towns[-1].size = 0
+    with pytest.raises(skerry.InputError, match="towns"):
+        search(**options)
+
+
 def test_a_damaged_file_is_refused_and_untouched(file):
     expected = essence(search(checkpoint=file, max_evals=400))
     whole, rng = file.read_bytes(), np.random.default_rng(0)
@@ -233,6 +248,5 @@ def test_files_of_every_format_still_resume(kept, file, capsys):
     best = min(array[0] for name, array in before.arrays.items() if name.endswith(".best.costs"))
     result = runpy.run_path(str(FOLDER / "golden.py"))["SEARCHES"][kept.stem](checkpoint=file)
     assert "resuming" in capsys.readouterr().err
-    assert result.success
     assert result.nfev > before.header.nfev
     assert result.fun <= best

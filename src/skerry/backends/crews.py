@@ -100,9 +100,10 @@ class TrialCrew(Crew):
             trials.cursor += 1
         fresh = trials.cursor == trials.end or self.offered[index] == 0
         status = self.archipelago.advance(station)
-        if fresh and status == NEEDS_COSTS:
-            store_release(self.offered, index, trials.end)
-            for row in range(trials.cursor, trials.end):
+        if fresh:
+            # If the island was halted, its trials are offered next time.
+            store_release(self.offered, index, trials.end if status == NEEDS_COSTS else 0)
+            for row in range(trials.cursor, self.offered[index]):
                 store_release(self.on_offer[index], row, 1 - ahead[row])
         return status
 

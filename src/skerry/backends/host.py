@@ -15,6 +15,18 @@ if TYPE_CHECKING:
     from skerry.constraints import ConstraintSet
 
 
+class EvaluationFailed(RuntimeError):
+    """An evaluation failed outside the user's Python code, so there is no traceback worth showing."""
+
+
+class TimedOut(EvaluationFailed, TimeoutError):
+    pass
+
+
+class WorkerDied(EvaluationFailed):
+    pass
+
+
 @dataclass(frozen=True)
 class HostObjective:
     fun: Callable[..., Any]

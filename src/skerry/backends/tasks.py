@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.backends.host import Failures, HostObjective
+from skerry.backends.host import Failures, HostObjective, TimedOut
 from skerry.backends.shipping import Parcel, Raised
 
 _ORPHAN_SECONDS = 1.0
@@ -33,14 +33,6 @@ class Reply:
     seconds: float
     failed: int = 0
     raised: Raised | None = None  # by the first point that failed
-
-
-class WorkerDied(RuntimeError):
-    """A worker's process ended in the middle of an evaluation."""
-
-
-def timed_out(seconds: float) -> TimeoutError:
-    return TimeoutError(f"the evaluation took more than {seconds:g} s")
 
 
 def evaluate(parcel: Parcel, points: np.ndarray) -> Reply:
@@ -69,7 +61,7 @@ def evaluate_in_time(parcel: Parcel, points: np.ndarray) -> Reply:
     thread.start()
     thread.join(work.timeout)
     if not replies:
-        raise timed_out(work.timeout)
+        raise TimedOut(f"the evaluation took more than {work.timeout:g} s")
     return replies[0]
 
 

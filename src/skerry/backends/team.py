@@ -34,14 +34,19 @@ def abort(comm: Any, error: BaseException) -> None:
     comm.Abort(1)
 
 
+def arrive(comm: Any, error: BaseException | None, patience: float = PATIENCE_SECONDS) -> None:
+    """Wait for all ranks; with an error in hand, not for ever."""
+    if not wait_until(comm.Ibarrier().Test, patience if error else float("inf")) and error:
+        abort(comm, error)
+
+
 def meet(comm: Any, value: Any = None, error: BaseException | None = None) -> list[Any]:
     """Return every rank's value. If any rank brings an error, all raise: their own, or else the first."""
     values = [value]
     if comm is not None:
         from skerry.backends.shipping import Raised
 
-        if not wait_until(comm.Ibarrier().Test, PATIENCE_SECONDS if error else float("inf")) and error:
-            abort(comm, error)
+        arrive(comm, error)
         values, errors = map(list, zip(*comm.allgather((value, Raised(error) if error else None))))
         for rank, raised in enumerate(errors):
             if raised and error is None:

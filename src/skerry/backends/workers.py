@@ -16,9 +16,10 @@ from typing import Any, Protocol
 import numpy as np
 from loky.backend import get_context
 
+from skerry.backends.host import TimedOut, WorkerDied
 from skerry.backends.shipping import Parcel
 from skerry.backends.signals import Signals
-from skerry.backends.tasks import Reply, Work, WorkerDied, evaluate, evaluate_in_time, serve, timed_out
+from skerry.backends.tasks import Reply, Work, evaluate, evaluate_in_time, serve
 from skerry.errors import InputError
 
 _PARTING_SECONDS = 2.0
@@ -137,7 +138,7 @@ class Processes:
                 yield from self._receive(index)
             elif self._timeout and worker.deadline <= now and not worker.connection.poll():
                 self._replace(index)
-                yield worker.task, timed_out(self._timeout)
+                yield worker.task, TimedOut(f"the evaluation took more than {self._timeout:g} s")
 
     def _receive(self, index: int) -> Iterator[Outcome]:
         worker = self._workers[index]
@@ -234,6 +235,8 @@ class Delegated:
 
     def close(self) -> None:
         self.withdraw()
+        if (objective := self._parcel.content.objective).external:
+            objective.fun.end_all()
 
 
 def _call(function: Any, parcel: Parcel, points: np.ndarray, _: bytes) -> Reply:
@@ -248,9 +251,7 @@ class Waiters(Delegated):
 
     def __init__(self, work: Work, count: int) -> None:
         super().__init__(work, ThreadPoolExecutor(count, "skerry"))
-        self._launcher: Any = work.objective.fun
 
     def close(self) -> None:
-        self.withdraw()
-        self._launcher.end_all()
+        super().close()
         self._executor.shutdown()

@@ -3,17 +3,20 @@
 import argparse
 import contextlib
 import dataclasses
+import datetime
 import dis
+import enum
 import functools
 import hashlib
 import itertools
+import numbers
 import os
 import site
 import sys
 import sysconfig
 import types
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -32,11 +35,12 @@ _LIBRARIES = (
     _SKERRY,
 )
 _NAMESPACES = (types.ModuleType, types.SimpleNamespace, argparse.Namespace)
+_VALUES = (PurePath, numbers.Number, datetime.date, datetime.timedelta, enum.Enum)  # `str` says all of them
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(repr(_essence(value, ())).encode()).hexdigest()[:32]
+    return hashlib.sha256(repr(_essence(value, {})).encode()).hexdigest()[:32]
 
 
 def fingerprint(subjects: Mapping[str, Any]) -> dict[str, str]:
@@ -81,7 +85,7 @@ def _members(value: Any) -> dict[str, Any] | None:
         return {"function": value.func, "args": value.args, **value.keywords}
     if isinstance(value, tuple) and len(value) < 100:
         return {"length": len(value), **{f"item {index}": item for index, item in enumerate(value)}}
-    if isinstance(value, Space | Struct | Mapping | os.PathLike) or hasattr(type(value), "__array__"):
+    if isinstance(value, (Space, Struct, Mapping, list, set, *_VALUES)) or hasattr(type(value), "__array__"):
         return None
     if isinstance(value, type):
         return _methods(value)
@@ -151,7 +155,7 @@ def _function_members(function: types.FunctionType) -> dict[str, Any]:
             elif not _is_library(value):
                 members[f"{name}.{following}"] = vars(value).get(following)
     # Bytecode differs between versions of Python, and parts that only one side has are not compared.
-    members[f"code for {sys.implementation.cache_tag}"] = repr(_essence(instructions, ()))
+    members[f"code for {sys.implementation.cache_tag}"] = repr(_essence(instructions, {}))
     members["defaults"] = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
     return members
 
@@ -165,18 +169,18 @@ def _instructions(code: types.CodeType) -> Iterator[tuple[str, Any]]:
             yield instruction.opname, instruction.argval
 
 
-def _essence(value: Any, within: tuple[int, ...]) -> Any:
-    """Plain data whose repr holds no address."""
+def _essence(value: Any, seen: dict[int, Any], depth: int = 0) -> Any:
+    """Plain data whose repr holds no address. An object is gone through once, however many refer to it."""
     if type(value) in _PLAIN:
         return value
-    if id(value) in within or len(within) > _DEEPEST or isinstance(value, Struct):
+    if id(value) in seen or depth > _DEEPEST or isinstance(value, Struct):
         return _kind(value)
-    inner = functools.partial(_essence, within=(*within, id(value)))
+    inner = functools.partial(_essence, seen=seen, depth=depth + 1)
     if isinstance(value, Space):
         variables = getattr(value, "variables", None) if isinstance(value, Box) else None
         return inner(variables) if variables else repr(value)
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
+    if isinstance(value, _VALUES):
+        return str(value)
     if isinstance(value, list | tuple):
         return [inner(item) for item in value]
     if isinstance(value, set | frozenset):
@@ -189,11 +193,12 @@ def _essence(value: Any, within: tuple[int, ...]) -> Any:
             if array.dtype.hasobject:
                 return inner(array.tolist())
             return array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if dataclasses.is_dataclass(value) and _home(type(value)).startswith(_SKERRY):
         # Leaving out defaults lets a later release add a setting.
         settings = {
             field.name: (inner(getattr(value, field.name)), field) for field in dataclasses.fields(value)
         }
         changed = {name: item for name, (item, field) in settings.items() if item != inner(field.default)}
         return _kind(value), changed
+    seen[id(value)] = value
     return _kind(value), inner(_members(value))

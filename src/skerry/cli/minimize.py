@@ -134,9 +134,9 @@ def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from skerry.backends.host import EvaluationFailed
     from skerry.methods import Auto
     from skerry.optimize import minimize
-    from skerry.programs import ProgramFailed
 
     def search(**options: Any) -> "Result":
         options |= {
@@ -149,8 +149,7 @@ def run(arguments: argparse.Namespace) -> None:
             options["method"] = Auto(parallel=arguments.parallel)
         try:
             return minimize(*_problem(arguments), **options)
-        except (ProgramFailed, TimeoutError) as error:
-            # Our own traceback would say nothing about the user's program.
+        except EvaluationFailed as error:
             plain = InputError(f"{error}{_ADVICE if arguments.on_failure == 'stop' else ''}")
             vars(plain).update(vars(error))
             raise plain from error

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from skerry.backends import Backend
 from skerry.backends.host import HostObjective
 from skerry.backends.signals import Abandoned, Signals, Terminated
-from skerry.backends.team import PATIENCE_SECONDS, abort, meet, together
+from skerry.backends.team import PATIENCE_SECONDS, abort, arrive, meet, together
 from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
 from skerry.results import Result
@@ -74,6 +74,7 @@ class _Run:
         self.comm = None if state.is_central else options.comm  # of the ranks that have islands to agree on
         self.error: BaseException | None = None
         self.is_finished, self.known_nfev = False, 0
+        self.patience = PATIENCE_SECONDS  # with other ranks, which may be in a long evaluation
 
     @property
     def elapsed(self) -> float:
@@ -133,12 +134,12 @@ class _Run:
         """Work until all ranks agree to stop. Return their status, and any reason of our own."""
         is_stepwise = meet(self.comm, self.options.callback is not None)[0]
         horizon = int(self.share.archipelago.post.posted.min()) + 1 if is_stepwise else UNLIMITED
-        longest, at_rest = 0.0, False
+        at_rest = False
         while True:
             began = time.perf_counter()
             at_rest = at_rest or self._work(horizon)
-            longest = max(longest, time.perf_counter() - began)
-            if (status := self._agree(self._status(at_rest), 3 * longest)) is None:
+            self.patience = max(self.patience, PATIENCE_SECONDS + 3 * (time.perf_counter() - began))
+            if (status := self._agree(self._status(at_rest))) is None:
                 continue
             self.known_nfev = int(status.nfev)
             bar.update(self.known_nfev, status.cost)
@@ -182,12 +183,12 @@ class _Run:
             *self.share.best()[:2],
         )
 
-    def _agree(self, status: _Status, evaluation_seconds: float) -> _Status | None:
+    def _agree(self, status: _Status) -> _Status | None:
         """All ranks' status, or None if this rank should work on until the others have given theirs."""
         if self.comm is None:
             return status
         if self.error:
-            statuses = self.poll.vote(status, PATIENCE_SECONDS + evaluation_seconds)
+            statuses = self.poll.vote(status, self.patience)
             if statuses is None:
                 abort(self.comm, self.error)
         else:
@@ -227,7 +228,7 @@ class _Run:
         with self._noting_errors():
             self.backend.rest()
         if self.comm is not None:
-            meet(self.comm)
+            arrive(self.comm, self.error, self.patience)
             self.backend.close()
             self.poll.close()
             self.state.gather(everywhere=True)
