@@ -5,6 +5,7 @@
     python benchmarks/parallel.py kills       kill -9 at 100 random moments, and resume
 
 Times are of whole calls, so they include starting the workers. Ranks are started before the clock.
+On epochs as short as the bare migration round, skerry chooses to use only one of its threads.
 """
 
 import json
@@ -19,17 +20,18 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numba
 import numpy as np
 
 import skerry
 from skerry.benchmarks import rastrigin, sphere
-from skerry.methods import PGA, SOM, Auto, FixedRate
+from skerry.methods import PGA, SOM, Auto, Cma, FixedRate
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 BOUNDS = rastrigin.bounds(10)
 ISLANDS = 8
 EIGHT = replace(SOM, islands=ISLANDS)
-COSTLY_EVALS = 800
+COSTLY_EVALS = 1000
 ROUNDS = 20_000
 
 
@@ -43,6 +45,15 @@ def ten_milliseconds(x):
     while time.thread_time() < until:
         pass
     return wavy(x)
+
+
+@numba.njit
+def hundred_microseconds(x):
+    total = 0.0
+    for step in range(1000):
+        for value in x:
+            total += np.sin(step * value) ** 2
+    return total
 
 
 def timed(function, *args, **options):
@@ -66,6 +77,11 @@ def best_of_three(fun, bounds, **options):
 def compiled(**options):
     method = replace(PGA, migration=FixedRate(interval=20))
     return best_of_three(rastrigin, rastrigin.bounds(100), method=method, max_evals=2e6, workers=1, **options)
+
+
+def one_island(threads):
+    options = {"method": Cma(islands=1), "max_evals": 10_000, "workers": threads}
+    return min(timed(skerry.minimize, hundred_microseconds, BOUNDS, rng=1, **options) for _ in range(3))
 
 
 def migration_round(**options):
@@ -134,6 +150,7 @@ def speed():
     for name, one, two in (
         ("Workers, 10 ms objective, `auto`", alone["auto"], costly("auto", workers=2)),
         ("Workers, 10 ms objective, `som` with 8 islands", alone["som"], costly(EIGHT, workers=2)),
+        ("Threads, costly Numba objective, `cma` on one island", one_island(1), one_island(2)),
         ("pygmo's two process islands, 10 ms objective", alone["som"], pygmo_on_two_processes()),
         ("Ranks, 10 ms objective, `auto`", alone["auto"], ranks["auto"]),
         ("Ranks, 10 ms objective, `som` with 8 islands", alone["som"], ranks["som"]),
@@ -152,13 +169,13 @@ def speed():
 
 
 def busy():
-    print("\n| 16 workers, sleeping 20 to 200 ms, 10 variables | Busy | With their start |\n|---|---|---|")
+    print("\n| 16 workers, sleeping 10 to 100 ms, 10 variables | Busy | With their start |\n|---|---|---|")
     for name, method in {"auto": "auto", "Auto(parallel=16)": Auto(parallel=16), "som": "som"}.items():
         with tempfile.TemporaryDirectory() as folder:
 
             def sleeper(x):
                 started = time.time()
-                time.sleep(random.uniform(0.02, 0.2))
+                time.sleep(random.uniform(0.01, 0.1))
                 with Path(folder, str(os.getpid())).open("a") as log:
                     print(started, time.time(), file=log)
                 return wavy(x)
@@ -221,7 +238,7 @@ def kills():
             result.x.tolist(),
             result.fun,
             result.nfev,
-            [a.tobytes() for a in vars(result.history).values()],
+            [np.asarray(a).tobytes() for a in vars(result.history).values()],
         )
 
     methods = ("auto", "som", "dm-faspga", "cma")

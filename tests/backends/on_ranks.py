@@ -12,6 +12,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ import skerry
 from skerry import Program
 from skerry.backends.team import meet
 from skerry.benchmarks import rastrigin
-from skerry.checkpoints import Checkpoint
+from skerry.checkpoints import Checkpoint, keeper
 from skerry.cli import main
 from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
 
@@ -39,7 +40,7 @@ def search(fun=rastrigin, **options):
 
 
 def essence(result):
-    history = [array.tobytes() for array in vars(result.history).values()]
+    history = [np.asarray(array).tobytes() for array in vars(result.history).values()]
     alternatives = [alternative.x.tolist() for alternative in result.alternatives]
     return result.x.tolist(), result.fun, result.nfev, result.nit, result.message, history, alternatives
 
@@ -164,6 +165,29 @@ def resuming_on_other_ranks():
         assert essence(search(bowl, comm=WORLD, rng=None, **options)) == essence(search(bowl, method=method))
 
 
+@check
+def every_periodic_save_can_be_resumed():
+    copies, save = [], keeper.save
+
+    def save_and_copy(path, *content):
+        save(path, *content)
+        copies.append(path.read_bytes())
+
+    def uneven(x):
+        time.sleep(2e-4 * (WORLD.rank == 1))
+        return bowl(x)
+
+    for name, method in {"som": SOM, "pga": replace(PGA, migration=FixedRate(interval=1))}.items():
+        file, options = FOLDER / f"periodic-{name}", {"method": method, "max_evals": 6000}
+        with mock.patch.object(keeper, "save", save_and_copy):
+            expected = essence(search(uneven, comm=WORLD, checkpoint=Checkpoint(file, 0.01), **options))
+        assert len(copies) > 2 or WORLD.rank
+        for content in copies[:: 1 + len(copies) // 10]:
+            file.write_bytes(content)
+            assert essence(search(bowl, checkpoint=Checkpoint(file, None, True), **options)) == expected
+        copies.clear()
+
+
 def printed(*words):
     """The command's JSON without its times, and what it said beside that."""
     with (
@@ -171,8 +195,8 @@ def printed(*words):
         contextlib.redirect_stderr(io.StringIO()) as notes,
     ):
         assert main([*map(str, words), "--json"]) == 0, notes.getvalue()
-    facts = json.loads(output.getvalue() or "{}")
-    return {name: fact for name, fact in facts.items() if "seconds" not in name}, notes.getvalue()
+    facts = json.loads(output.getvalue() or "{}", object_hook=lambda table: table | {"seconds": 0})
+    return facts, notes.getvalue()
 
 
 @check
@@ -189,7 +213,7 @@ def all_three_commands():
         ["cluster", pairs, "-k", 3],
     ):
         file = FOLDER / f"{words[0]}.ckpt"
-        expected = printed(*words, "--seed", 4)[0] if WORLD.rank == 0 else {}
+        expected = printed(*words, "--seed", 4)[0] if WORLD.rank == 0 else {"seconds": 0}
         assert printed(*words, "--seed", 4, "--mpi")[0] == expected, words
         assert printed(*words, "--seed", 4, "--mpi", "--checkpoint", file)[0] == expected, words
         facts, notes = printed(*words, "--mpi", "--checkpoint", file)

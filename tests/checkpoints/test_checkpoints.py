@@ -36,7 +36,7 @@ def search(fun=rastrigin, space=BOUNDS, **options):
 
 
 def essence(result):
-    history = [array.tobytes() for array in vars(result.history).values()]
+    history = [np.asarray(array).tobytes() for array in vars(result.history).values()]
     return result.x.tolist(), result.fun, result.nfev, result.nit, result.message, result.seed, history
 
 

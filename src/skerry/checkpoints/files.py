@@ -9,6 +9,7 @@ import dataclasses
 import glob
 import json
 import os
+import shutil
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,6 +97,8 @@ def save(path: Path, header: Header, state: dict[str, np.ndarray]) -> None:
     draft = _draft(path, uuid.uuid4().hex[:8])
     try:
         with draft.open("wb") as stream:
+            with contextlib.suppress(OSError):
+                shutil.copymode(path, draft)
             write(stream, **members)
             stream.flush()
             os.fsync(stream.fileno())

@@ -115,6 +115,14 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
 def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
     if (arguments.function is None) == (arguments.command is None):
         raise InputError("give either a function or --command")
+    sources = [
+        Path(file).resolve()
+        for file in (arguments.variables, (arguments.function or "").rpartition(":")[0])
+        if file
+    ]
+    for path in (arguments.output, arguments.report):
+        if path and path.resolve() in sources:
+            raise InputError(f"{path} is an input; write to another file")
     if arguments.variables is None:
         if arguments.command is not None:
             raise InputError("give the command's variables with --variables FILE.toml")

@@ -92,8 +92,9 @@ class _Run:
                     dispatch.loan.serve(self.signals)
             with self._noting_errors():
                 self.signals.check()
-        with self._noting_errors():
-            message, self.is_finished = meet(self.options.comm, (message, self.is_finished), self.error)[0]
+        if (comm := self.options.comm) is not None:
+            with self._noting_errors():
+                message, self.is_finished = meet(comm, (message, self.is_finished), self.error)[0]
         if dispatch.loan:
             dispatch.loan.settle()
             self.state.gather(everywhere=True)
