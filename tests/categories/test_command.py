@@ -55,7 +55,7 @@ def test_the_table_shows_the_range_the_groups_and_skipped_rows(command, odd_pair
     for part in (
         "Cross-validated kappa is",
         "shown below",
-        "5 of 5 folds",
+        "10 of 10 folds",
         "Skipped 2 rows",
         "Proved optimal",
         *ODD,

@@ -130,6 +130,17 @@ def test_every_two_raters_make_a_pair_and_gaps_are_counted(write):
     assert "'w'" in " ".join(pairs.notes)
 
 
+def test_a_consensus_is_no_rater(write):
+    pairs = read_pairs(write([("Anna", "Ben", "Final code"), *((*pair, pair[0]) for pair in ROWS)]))
+    assert counted(pairs) == COUNTS
+    assert "'Final code' was not read" in " ".join(pairs.notes)
+
+
+def test_the_names_of_raters_are_not_taken_for_labels():
+    with pytest.raises(InputError, match="not clear which columns"):
+        read_pairs(pd.DataFrame({"item": range(40), "who": ["Anna", "Ben"] * 20, "what": ["x", "y"] * 20}))
+
+
 def test_columns_by_name(write):
     path = write("Title\nward,a,b,c,times\n1,1,2,3,5\n2,2,1,3,7\n")
     pairs = read_pairs(path, columns=["B", "a"], count="times", item="ward")

@@ -80,7 +80,14 @@ def test_a_real_gain_holds_and_the_groups_are_firm(example):
     # With the same groups in every fold, cross-validation changes nothing.
     assert [validation.kappa.value, validation.kappa.se] == pytest.approx([result.kappa, result.kappa_se])
     assert validation.gain.value == pytest.approx(result.kappa - result.existing.kappa)
-    assert cluster(pairs, compare=planted, rng=0).verdict.startswith("The new grouping is no better")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_same_groups_are_never_a_gain(seed):
+    rows, planted = synthetic(18, 6, 2000, within=0.7, rng=seed)
+    result = cluster(rows, compare=planted, rng=seed, folds=3)
+    assert result.improved is False
+    assert result.verdict.startswith("The new grouping is no better")
 
 
 def test_folds_hold_each_pair_once_and_keep_items_whole():

@@ -22,6 +22,7 @@ from skerry.errors import InputError, check_count
 from skerry.runner import RunOptions, Snapshot
 from skerry.spaces.partition import MAX_GROUPS
 
+_FEW_CATEGORIES = 100
 MAX_CELLS = 20_000_000  # categories times groups
 
 
@@ -34,7 +35,7 @@ def cluster(
     compare: Any = None,
     rules: Any = (),
     weights: Any = None,
-    folds: int = 5,
+    folds: int | None = None,
     alternatives: int = 3,
     prove: bool = False,
     columns: Sequence[str] | None = None,
@@ -64,7 +65,7 @@ def cluster(
               `k`, and without `sizes` or `balance` the new groups are no more uneven than it.
     rules:    a list of `Together` and `Apart`, or a file of them.
     weights:  a matrix over the categories, for weighted kappa.
-    folds:    of the cross-validation, or 0 for none.
+    folds:    of the cross-validation, or 0 for none. By default 10, or 5 above 100 categories.
     alternatives: the most to list.
     prove:    certify the optimum, or bound the gap.
     method:   "auto", "som" for the paper's plain method, or `Memetic` or `Genetic` settings.
@@ -77,7 +78,7 @@ def cluster(
     limits = {"max_time": max_time, "rng": rng, "workers": workers, "callback": callback}
     options = RunOptions(**limits, checkpoint=checkpoint, progress=progress, comm=comm)  # type: ignore[arg-type]
     searcher = Searcher(method, effort, options)
-    if check_count("folds", folds, least=0, most=100) == 1:
+    if folds is not None and check_count("folds", folds, least=0, most=100) == 1:
         raise InputError("folds must be at least 2, or 0 for no cross-validation")
     if k is None and compare is None:
         raise InputError("give the number of groups with -k, or the existing grouping with --compare")
@@ -99,7 +100,7 @@ def cluster(
         knowledge=Knowledge(len(pairs.labels), placed, _affinities(pairs, codebook)),
         weights=None if weights is None else read_weights(weights, pairs, case, encoding),
         searcher=searcher,
-        folds=int(folds),
+        folds=(10 if len(pairs.labels) <= _FEW_CATEGORIES else 5) if folds is None else int(folds),
         alternatives=check_count("alternatives", alternatives, least=0),
         prove=prove,
     )

@@ -15,6 +15,7 @@ _RATER = re.compile(
 _NAMED_PAIRS = (("first", "second"), ("true", "predicted"), ("actual", "predicted"), ("primary", "secondary"))
 _COUNT = re.compile(r"counts?|n|freq|frequency|pairs")
 _ITEM = re.compile(r"(patient|subject|participant|item|episode|case|document)( ?(id|no|number))?|id")
+_CONSENSUS = re.compile(r"(consensus|final|gold|majority|adjudicated|agreed)\b")
 _PERSON = re.compile(r"patient|subject|participant")
 
 
@@ -66,10 +67,8 @@ def find_columns(table: Table, labels: Sequence[str] | None, count: str | None, 
     others = [column for column in range(table.width) if column not in (*counts, *items)]
     chosen = taken[: len(labels or ())] or header.find_raters(others)
     if not chosen:
-        others = [
-            column for column in others if any(cell(row, column) for row in header.body or [header.cells])
-        ]
-        chosen = header.find_by_content(others, is_sure=bool(counts) or table.has_header is not None)
+        others = header.worth_reading(others)
+        chosen = header.find_by_content(others, is_counted=bool(counts))
         if not (asked or counts or items) and (bare := header.as_data(chosen, others)):
             return bare
         if len(chosen) > 2:  # so that the order of the columns does not matter
@@ -142,16 +141,30 @@ class _Header:
                 and not self._holds_numbers(column)
                 and self._share_labels(chosen[0], column)
             ):
-                name = cell(self.cells, column)
-                self.table.notes.append(
-                    f"The column {name!r} was not read. If it is a rater's, use --columns."
-                )
+                self._note_unread(column)
         return chosen
 
-    def find_by_content(self, columns: list[int], is_sure: bool) -> list[int]:
+    def worth_reading(self, columns: list[int]) -> list[int]:
+        """Without empty columns, and without a consensus of the raters, which would inflate their agreement."""
+        kept = []
+        for column in columns:
+            is_empty = bool(self.body) and not self._values(column)
+            is_consensus = len(columns) > 2 and _CONSENSUS.match(cell(self.names, column))
+            if not is_empty and not is_consensus:
+                kept.append(column)
+            elif is_consensus or (self.table.is_long and cell(self.cells, column)):
+                self._note_unread(column)
+        return kept
+
+    def _note_unread(self, column: int) -> None:
+        name = cell(self.cells, column)
+        self.table.notes.append(f"The column {name!r} was not read. If it is a rater's, use --columns.")
+
+    def find_by_content(self, columns: list[int], is_counted: bool) -> list[int]:
         """The one set of columns that use the same labels. Numbers in three columns could be anything."""
         words = columns if len(columns) == 2 else [c for c in columns if not self._holds_numbers(c)]
-        if len(words) == 2 and is_sure:
+        is_short_object = self.table.has_header is not None and len(self.body) < 20  # too few to share labels
+        if len(words) == 2 and (is_counted or is_short_object):
             return words
         families: list[list[int]] = []
         for column in words:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from skerry.categories.labels import parse_count, parse_number
 from skerry.categories.layout import is_usual_name
-from skerry.categories.tables import HEAD_ROWS, TITLE_ROWS, Table, cell
+from skerry.categories.tables import TITLE_ROWS, Table, cell
 
 _TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
 
@@ -83,8 +83,7 @@ def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | Non
 def _is_bare_square(table: Table, number: int, columns: dict[int, str]) -> bool:
     """Labels along the top only, over as many full rows."""
     rows = [row for row in table.head[number + 1 :] if any(row)]
-    is_cut_off = len(table.head) >= HEAD_ROWS and len(rows) >= HEAD_ROWS / 2
-    if len(rows) > len(columns) or (len(rows) < len(columns) and not is_cut_off):
+    if len(rows) > len(columns) or (len(rows) < len(columns) and not table.is_long):
         return False
     if any(map(is_usual_name, columns.values())) or None not in map(parse_number, columns.values()):
         return False

@@ -13,6 +13,8 @@ from skerry.categories.validation import Validation
 from skerry.results import Result
 from skerry.viewing import Viewable
 
+_ROUNDING = 1e-9  # the same groups under other numbers must not count as a gain
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Grouping:
@@ -121,7 +123,7 @@ class Regrouping(Grouping, Viewable):
     @property
     def improved(self) -> bool | None:
         """Whether the cross-validated gain's interval lies above 0. None if that was not measured."""
-        return self.validation.gain.low > 0 if self.validation and self.validation.gain else None
+        return self.validation.gain.low > _ROUNDING if self.validation and self.validation.gain else None
 
     @property
     def verdict(self) -> str:

@@ -57,7 +57,9 @@ class Searcher:
         units, method = task.terms.graph.nodes, self.method
         if isinstance(method, Genetic):
             return math.ceil(self.effort * _GENERATIONS * method.islands * method.children)
-        return max(2, math.ceil(self.effort * max(60, min(units * units // 6, 600, 120_000 // units))))
+        # Small problems get enough to find the optimum. Large ones get fewer children, as each costs more.
+        children = min(max(100, units * units // 6), 600, max(60, 120_000 // units))
+        return max(2, math.ceil(self.effort * children))
 
     def main(self, task: Task, start: np.ndarray | None, seconds: float, in_range: bool) -> Result:
         checkpoint = self.options.checkpoint

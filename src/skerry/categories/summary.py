@@ -33,7 +33,7 @@ def verdict(result: "Regrouping") -> str:
     figures = f"whose kappa is {validation.existing.value:.3f}: the gain is {validation.gain}"
     if result.improved:
         return f"{words} The new grouping is more reliable than the existing one, {figures}."
-    chance = ", which may be chance" if validation.gain.value > 0 else ""
+    chance = ", which may be chance" if validation.gain.value >= 5e-4 else ""
     return f"{words} The new grouping is no better than the existing one, {figures}{chance}."
 
 

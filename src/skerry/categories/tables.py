@@ -22,7 +22,7 @@ TITLE_ROWS = 40  # the header is among the first this many
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-HEAD_ROWS, _HEAD_CELLS = 60, 20_000  # the layout is judged from at least this much
+_HEAD_ROWS, _HEAD_CELLS = 60, 20_000  # the layout is judged from at least this much
 
 
 class Table:
@@ -32,11 +32,13 @@ class Table:
         self.name, self.unit, self.separator = name, unit, separator
         self.notes: list[str] = []
         self.has_header: bool | None = None  # known for a data frame or a list, but not for a file
+        self.is_long = False  # it may go on after `head`
         rows, first, cells = iter(rows), [], 0
         for row in rows:
             first.append(row)
             cells += len(row)
-            if len(first) >= HEAD_ROWS and cells >= _HEAD_CELLS:
+            if len(first) >= _HEAD_ROWS and cells >= _HEAD_CELLS:
+                self.is_long = True
                 break
         self.width = max(map(len, first), default=0)
         self.head = [[text(cell) for cell in row] for row in first]
@@ -188,7 +190,7 @@ def _read_text(name: str, file: BinaryIO, read: Callable[[Table], Read], encodin
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
     try:
-        sample = list(itertools.islice(lines, HEAD_ROWS))
+        sample = list(itertools.islice(lines, _HEAD_ROWS))
         sample[:1] = [line.removeprefix("\ufeff") for line in sample[:1]]
         separator = max(_SEPARATORS, key=lambda separator: _regularity(sample, separator))
         table = Table(name, _split(name, itertools.chain(sample, lines), separator), "line", separator)

@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--case", choices=("merge", "keep"), help="for labels that differ only in letter case")
     add("--encoding", metavar="NAME", help="of text that is neither Unicode nor Western, such as cp1251")
     add = parser.add_argument_group("evidence").add_argument
-    add("--folds", type=int, default=5, metavar="N", help="of the cross-validation; 0 for none (default: 5)")
+    add("--folds", type=int, metavar="N", help="of the cross-validation; 0 for none (default: 10 or 5)")
     add("--weights", type=Path, metavar="FILE", help="a matrix over the categories, for weighted kappa")
     add("--alternatives", type=int, default=3, metavar="N", help="the most to list (default: 3)")
     add("--prove", action="store_true", help="certify that the groups are the best, or report the gap")
