@@ -168,6 +168,15 @@ def test_a_checkpoint_resumes_exactly(noise, tmp_path):
     assert sorted(path.name for path in tmp_path.glob("range*.ckpt")) == ["range-k2.ckpt", "range-k3.ckpt"]
 
 
+def test_a_checkpoint_resumes_in_the_middle_of_a_child(noise, tmp_path):
+    pairs, options = noise(150, 2), {"folds": 0, "rng": 3, "effort": 0.3}
+    for _ in range(4):
+        cluster(pairs, 5, checkpoint=tmp_path / "run", max_time=0.02, **options)
+    resumed, whole = cluster(pairs, 5, checkpoint=tmp_path / "run", **options), cluster(pairs, 5, **options)
+    assert resumed.groups == whole.groups
+    np.testing.assert_array_equal(resumed.search.history.mean, whole.search.history.mean)
+
+
 def test_time_bounds_the_search_and_the_folds_together(example):
     cluster(example[0], 8, folds=0)
     started = time.perf_counter()

@@ -145,7 +145,7 @@ class _Header:
         return chosen
 
     def worth_reading(self, columns: list[int]) -> list[int]:
-        """Without empty columns, and without a consensus of the raters, which would inflate their agreement."""
+        """Without empty columns, or a consensus of the raters, which would inflate their agreement."""
         kept = []
         for column in columns:
             is_empty = bool(self.body) and not self._values(column)
