@@ -1,6 +1,7 @@
 """What holds for every method on every space."""
 
 import os
+import pickle
 import signal
 import threading
 import time
@@ -149,9 +150,13 @@ def test_with_no_budget_the_run_ends_and_says_why(search):
 def test_ask_and_tell_equals_minimize(search):
     expected = search(bumpy)
     optimizer = skerry.Optimizer(expected.space, method=expected.method, max_evals=3001, rng=7)
+    candidates = optimizer.ask()
+    optimizer = pickle.loads(pickle.dumps(optimizer))
+    optimizer.tell([bumpy(x) for x in candidates])
+    optimizer = pickle.loads(pickle.dumps(optimizer))
     while not optimizer.done:
         optimizer.tell([bumpy(x) for x in optimizer.ask()])
-    assert fingerprint(optimizer.result()) == fingerprint(expected)
+    assert fingerprint(optimizer.result()) == fingerprint(pickle.loads(pickle.dumps(expected)))
 
 
 @pytest.mark.parametrize("fun", [bumpy, lambda x: bumpy(x)], ids=["compiled", "python"])

@@ -27,7 +27,7 @@ class Optimizer:
     >>> optimizer.result().nfev
     500
 
-    Give `max_evals` if you know it: methods size themselves by it.
+    Give `max_evals` if you know it: methods size themselves by it. It can be pickled at any point.
     """
 
     def __init__(
@@ -43,17 +43,35 @@ class Optimizer:
         equality_tolerance: float = EQUALITY_TOLERANCE,
         integrality: ArrayLike | None = None,
     ) -> None:
-        problem, self._constraints = pose(space, x0, max_evals, constraints, equality_tolerance, integrality)
-        self._space, self._method, self._seed = problem.space, resolve(method), make_seed(rng)
+        self._posed = (space, x0, max_evals, constraints, equality_tolerance, integrality)
+        self._method, self._seed = resolve(method), make_seed(rng)
         self._target = None if target is None else check_number("target", target, -math.inf)
-        plan = self._method.plan(problem)
+        self._asked = False
+        self._build({})
+
+    def _build(self, saved: dict[str, np.ndarray]) -> None:
+        problem, self._constraints = pose(*self._posed)
+        self._space = problem.space
         self._archipelago = assemble(
-            problem, plan, seed=self._seed, target=self._target, stop_when_stalled=max_evals is None
+            problem,
+            self._method.plan(problem),
+            seed=self._seed,
+            target=self._target,
+            stop_when_stalled=problem.max_evals is None,
         )
+        for name, array in self._archipelago.state() if saved else ():
+            array[...] = saved[name]
         self._batch = JointBatch(self._archipelago, self._archipelago.stations)
         self._size = self._batch.step(0)
-        self._asked = False
         self._started = time.perf_counter()
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        settings = {name: vars(self)[name] for name in ("_posed", "_method", "_seed", "_target", "_asked")}
+        return settings, dict(self._archipelago.state())
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, np.ndarray]]) -> None:
+        vars(self).update(state[0])
+        self._build(state[1])
 
     @property
     def done(self) -> bool:

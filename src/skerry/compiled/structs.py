@@ -108,6 +108,9 @@ class Struct:
         for name, value in values.items():
             self._fields[name].__set__(self, value)
 
+    def __reduce__(self) -> Any:
+        raise TypeError(f"{type(self).__name__} holds addresses and cannot be copied; save its state()")
+
     def state(self, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
         """Every saved number and array below this struct, by dotted name, as a view that can be written."""
         for name, field in self._fields.items() if self._saved else ():

@@ -5,6 +5,7 @@ equal cells of that interval.
 """
 
 import copy
+import functools
 import math
 from typing import Any
 
@@ -109,20 +110,31 @@ class Box(Space):
         unordered: ArrayLike = False,
         names: list[str] | None = None,
     ) -> None:
-        self.low, self.high = (np.array(bound, float, ndmin=1) for bound in np.broadcast_arrays(low, high))
+        try:
+            self.low, self.high = (
+                np.array(bound, float, ndmin=1) for bound in np.broadcast_arrays(low, high)
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"bounds must be numbers, as many low as high: {error}") from None
         if self.low.ndim != 1 or not 1 <= len(self.low) <= MAX_VARIABLES:
             raise InputError(f"a box needs from 1 to {MAX_VARIABLES:,} variables, each with two bounds")
         self.names = names
         self.integer, self.log, self.unordered = (self._flags(flags) for flags in (integer, log, unordered))
-        self._require(np.isfinite(self.high - self.low), "must be finite")
+        self._require(np.maximum(abs(self.low), abs(self.high)) <= 1e300, "must be finite")
         self._require(self.low <= self.high, "are reversed: the lower comes first")
         self._require(~self.log | (self.low > 0), "must be above 0 for a logarithmic scale")
         low, high = np.ceil(self.low), np.floor(self.high)
         self._require(~self.integer | (low <= high), "hold no whole number")
         self._require(~self.integer | (np.maximum(-low, high) < 2**52), "must be below 2**52 for an integer")
         self.low, self.high = np.where(self.integer, low, self.low), np.where(self.integer, high, self.high)
-        self.scales = Scales(self.low, self.high, self.integer, self.log, self.unordered)
         self._bits, self._gray = 0, False
+
+    @functools.cached_property
+    def scales(self) -> Scales:
+        return Scales(self.low, self.high, self.integer, self.log, self.unordered)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "scales"}
 
     def _flags(self, flags: ArrayLike) -> np.ndarray:
         if np.ndim(flags) and np.shape(flags) != self.low.shape:
