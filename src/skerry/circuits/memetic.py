@@ -25,7 +25,7 @@ _LEVELS = 10
 _SPARE_PINS = 100_000
 _LEAST_SHRINKAGE = 0.8
 # A block holds about this many of the largest clusters. Each child draws from a range so wide.
-_CLUSTERS_PER_BLOCK, _GRAIN_RANGE = 3.0, 8.0
+_CLUSTERS_PER_BLOCK, _GRAIN_RANGE = 2.5, 8.0
 _FIRST_SWEEPS, _SWEEPS_PER_CHILD, _MOST_SWEEPS = 12.0, 0.1, 100.0
 
 _IDLE, _COARSENING, _ANNEALING = range(3)
@@ -120,7 +120,7 @@ class MemeticIsland(Island):
     def _conceive(self) -> None:
         population, guests, rng, size = self.population, self.guests, self.rng, self.population.size
         self.newcomer = size < len(population.costs) and self.born >= self.newcomer_wait * size * size
-        mother = father = population.genomes[rng.below(size)]
+        mother = father = population.genomes[min(rng.below(size), rng.below(size))]
         if self.tidying:
             self.newcomer, mother, father = False, self.blocks, self.blocks
         elif not self.newcomer and rng.random() < self.rates.crossover:
@@ -203,8 +203,8 @@ class Memetic:
     """
 
     islands: int = 4
-    population: int = 2
-    newcomer_wait: float = 4.0
+    population: int = 8
+    newcomer_wait: float = 2.0
     crossover_rate: float = 0.7
     topology: Topology = "ring"
     migration: Migration = SomMigration()  # noqa: RUF009

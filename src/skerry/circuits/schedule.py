@@ -11,7 +11,8 @@ _HOT, _COLD = 0.025, 0.004
 _SOFT, _FIRM = 12.0, 3.5
 _LARGEST_SHARE = 0.2
 # Each child draws its own temperature and softness from ranges this wide, as circuits differ.
-_HEAT_RANGE, _GIVE_RANGE = 4.0, 8.0
+_HEAT_RANGE, _GIVE_RANGE = 6.0, 16.0
+_FEW_BLOCKS = 12  # fewer blocks than this do better with a much softer maximum
 # On single cones a last stretch leads to the true maximum, and to a temperature this much lower.
 _FINISH, _HARD, _FROZEN = 0.2, 1e-4, 0.01
 # Over one level the prices follow the slopes this many times. Above a limit for one sweep, they oscillate.
@@ -35,7 +36,7 @@ class Schedule(Struct):
     def draw(self, sweeps: float, heat: float, rng: Rng) -> None:
         self.sweeps, self.step = sweeps, 0
         self.heat = max(heat, 1e-6) * _HEAT_RANGE ** (rng.random() - 0.5)
-        self.give = _GIVE_RANGE ** (rng.random() - 0.5)
+        self.give = (1.0 + _FEW_BLOCKS / len(self.prices)) * _GIVE_RANGE ** (rng.random() - 0.5)
         fill(self.prices, 0.0)
 
     @kernel(inline=True)
