@@ -7,6 +7,7 @@ from skerry.compiled import Floats, Indices, Ints, Rng, Struct, fill, kernel
 
 _PINS_PER_VERTEX = 120  # a vertex looks at this many pins, and one more for each of its edges
 _WINDOW = 48  # and at no more than this many of one edge
+_FRINGE_SHARE = 0.5  # of the levels
 _NOISE = 1.0  # a rating is multiplied by up to 1 plus this, so that no two children have the same levels
 
 
@@ -37,6 +38,8 @@ class Clusterer(Struct, saved=False):
         leader, joined, mass = self.leader, self.joined, self.mass
         most = largest * self._begin(graph)
         rng.shuffle(self.order[: graph.vertices])
+        if rng.random() < _FRINGE_SHARE:
+            self._bundle_fringes(graph, groups, most, rng)
         loner = -1  # vertices that overlap with none are bundled with each other
         for vertex in self.order[: graph.vertices]:
             if joined[vertex]:
@@ -73,6 +76,25 @@ class Clusterer(Struct, saved=False):
             for pin in pins:
                 self.mass[pin] += share
         return total
+
+    @kernel(inline=True)
+    def _bundle_fringes(self, graph: Hypergraph, groups: Ints, most: float, rng: Rng) -> None:
+        """Cluster the few pins that a cut edge has in one group, so that one move removes it there."""
+        longest = 4 << rng.below(4)
+        for _ in range(graph.edges):
+            pins = graph.pins_of(rng.below(graph.edges))
+            head, count, mass = pins[rng.below(len(pins))], 0, 0.0
+            for pin in pins:
+                if groups[pin] == groups[head]:
+                    self.candidates[count] = pin
+                    count += 1
+                    mass += np.inf if self.joined[pin] or count > longest else self.mass[pin]
+                    if mass > most:
+                        break
+            if mass <= most and 1 < count < len(pins):
+                for pin in self.candidates[:count]:
+                    self.leader[pin], self.joined[pin] = head, 1
+                self.mass[head] = mass
 
     @kernel(inline=True)
     def _partner(self, graph: Hypergraph, vertex: int, groups: Ints, most: float, rng: Rng) -> int:
