@@ -25,7 +25,7 @@ import numpy as np
 
 import skerry
 from skerry.benchmarks import rastrigin, sphere
-from skerry.methods import PGA, SOM, Auto, Cma, FixedRate
+from skerry.methods import PGA, SOM, Auto, FixedRate
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 BOUNDS = rastrigin.bounds(10)
@@ -80,7 +80,7 @@ def compiled(**options):
 
 
 def one_island(threads):
-    options = {"method": Cma(islands=1), "max_evals": 10_000, "workers": threads}
+    options = {"method": "cma", "max_evals": 10_000, "workers": threads}
     return min(timed(skerry.minimize, hundred_microseconds, BOUNDS, rng=1, **options) for _ in range(3))
 
 

@@ -52,6 +52,8 @@ class Program:
             raise InputError(f"cannot split the command {command!r}: {error}") from None
         if not self.words:
             raise InputError("the command is empty")
+        if objective is not None and not (isinstance(objective, str) and objective.strip()):
+            raise InputError(f"the objective must be the name of a printed value, not {objective!r}")
         self.objective = objective
         self.limits = [limit for item in (constraints or {}).items() for limit in read_limits(*item)]
 

@@ -121,6 +121,7 @@ def _advise_on_width(method: object, workers: int) -> None:
     if workers >= _MANY_WORKERS and getattr(method, "parallel", None) == 1:
         print(
             f"skerry: auto asks for too few evaluations at a time to fill {workers} workers; "
-            f"give --parallel {workers} or method=skerry.methods.Auto(parallel={workers})",
+            f"to spend them faster, give --parallel {workers} or "
+            f"method=skerry.methods.Auto(parallel={workers})",
             file=sys.stderr,
         )
