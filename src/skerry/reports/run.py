@@ -20,7 +20,7 @@ _MOST_LINES = 10  # with more islands than this, charts show their spread
 _MOST_VARIABLES = 1000
 _RATES = {
     "crossover": "The share of children that have two parents.",
-    "mutation": "The mean number of changes to a child, or the strategy's step size.",
+    "mutation": "How much a child is changed. In a GA, it is the mean number of changes.",
     "migration": "The share of an island's population that is offered to others.",
 }
 
@@ -89,6 +89,9 @@ def search_section(result: Result, cost: str) -> Section:
         caption = "The mean distance of an island's members from its best. Near 0, they are all alike."
         draw = partial(_draw_by_island, history, history.diversity, "distance")
         charts.append(Chart("Diversity", caption, draw, height=3.7))
+    if np.ptp(history.nfev[-1]) > 0.1 * history.nfev[-1].max():
+        draw = partial(_draw_by_island, history, history.nfev, "the island's evaluations")
+        charts.append(Chart("Where the effort went", "The evaluations that each island has made.", draw))
     if result.migrants:
         caption = "The migrants that each island received in an epoch."
         charts.append(Chart("Migration over time", caption, partial(draw_arrivals, history)))
