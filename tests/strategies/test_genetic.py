@@ -64,6 +64,11 @@ def test_focused_steps_reach_the_bounds_and_never_pass_them(coding, bits):
     assert list(result.x) == [2, 3]
 
 
+def copy_mother(mother, father, child, rng):
+    for gene in range(len(child)):
+        child[gene] = mother[gene]
+
+
 def median_cost(method, max_evals):
     runs = (
         skerry.minimize(SHIFTED, sphere.bounds(20), method=method, max_evals=max_evals, rng=s)
@@ -99,3 +104,8 @@ def test_the_rates_adapt_alike_whatever_the_offset_and_scale(method):
     assert np.array_equal(plain.x, moved.x)
     assert plain.history.mutation == pytest.approx(moved.history.mutation, abs=1e-4)
     assert np.ptp(plain.history.mutation) > 0.1
+
+
+@pytest.mark.parametrize("parts", [{"migration": AllToAll()}, {"crossover": copy_mother}, {"children": 7}])
+def test_focus_works_with_other_parts(parts):
+    assert median_cost(replace(DM_FASPGA, **parts), 60_000) < 1e-2

@@ -136,10 +136,12 @@ def _draw_by_island(history: History, values: np.ndarray, unit: str, axes: Axes)
     evaluations, values, islands = history.nfev.sum(axis=1), drawing.drawable(values), values.shape[1]
     marker = "o" if len(np.unique(evaluations)) < 3 else ""
     if islands <= _MOST_LINES:
-        for island in range(islands):
+        mixed = len(set(history.strategies)) > 1
+        for island, strategy in enumerate(history.strategies):
+            name = f"{island}: {strategy}" if mixed else f"island {island}"
             style = drawing.line_style(island)
             axes.plot(
-                evaluations, values[:, island], lw=1.2, marker=marker, label=f"island {island}", **style
+                evaluations, values[:, island], lw=1.2, marker=marker, label=name, **style
             )
     else:
         # Sorting puts NaN last, and is far quicker than nanquantile on many rows.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from skerry.compiled import Floats, copy_into, kernel
-from skerry.engine.coding import Operators
+from skerry.compiled import Indices, copy_into, kernel
+from skerry.engine.coding import Operators, Space
 from skerry.engine.fuzzy import FuzzyControl
-from skerry.engine.group import Group
+from skerry.engine.group import Group, precedes
 from skerry.engine.island import Island, Rates
 from skerry.engine.migration import Migration, SomMigration
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
@@ -18,10 +18,10 @@ from skerry.engine.topology import Topology
 from skerry.errors import InputError, check_count, check_number
 from skerry.spaces.binary import BinaryCoding
 from skerry.spaces.custom import with_user_operators
-from skerry.strategies.focus import Focus
+from skerry.strategies.coded import Mutator, cross_brood
 
 _PATIENT_GENERATIONS = 200
-_SEGMENTS = 256
+_WINNERS = 2048
 _BITS_PER_FLIP = 8  # Most flips hit bits that do not matter yet. This lets one rate suit all spaces.
 
 
@@ -30,20 +30,29 @@ class GeneticIsland(Island):
     survival: Survival
     children: int
     tournament: int
-    winners: Floats  # lets one draw stand for a whole tournament
-    flips: float  # that make one change
-    focus: Focus
+    winners: Indices  # each row as often as it would win a tournament, so that one draw stands for one
 
     @kernel
     def ask(self) -> None:
-        trials, rng, operators = self.trials, self.rng, self.operators
+        trials, rng = self.trials, self.rng
         if self.population.size == 0:
-            trials.size = self.survival.size
-            for row in range(trials.size):
-                operators.randomize(trials.genomes[row], rng)
+            self._populate()
             return
+        self._mate()
+        # Changes are scattered over the brood, as a count for each child would cost a mispredicted branch.
+        for _ in range(int(self.rates.mutation * trials.size + rng.random())):
+            self.operators.mutate(trials.genomes[rng.below(trials.size)], rng)
+
+    @kernel
+    def _populate(self) -> None:
+        self.trials.size = self.survival.size
+        for row in range(self.trials.size):
+            self.operators.randomize(self.trials.genomes[row], self.rng)
+
+    @kernel
+    def _mate(self) -> None:
+        trials, rng, operators, crossover = self.trials, self.rng, self.operators, self.rates.crossover
         trials.size = self.children
-        crossover = self.rates.crossover
         for row in range(trials.size):
             child = trials.genomes[row]
             home, mother = self._choose_parent()
@@ -52,20 +61,13 @@ class GeneticIsland(Island):
                 operators.cross(home.genomes[mother], other_home.genomes[father], child, rng)
             else:
                 copy_into(child, home.genomes[mother])
-        # Changes are scattered over the brood, as a count for each child would cost a mispredicted branch.
-        changes = int(self.rates.mutation * self.flips * trials.size + rng.random())
-        if self.focus.share:
-            self.focus.mutate(trials, changes, rng)
-        else:
-            for _ in range(changes):
-                operators.mutate(trials.genomes[rng.below(trials.size)], rng)
 
     @kernel(inline=True)
     def _choose_parent(self) -> tuple[Group, int]:
         """The winner of a tournament in the mating pool, which is the sorted population and its guests."""
         population, guests = self.population, self.guests
         if guests.size == 0:
-            return population, int(_interpolate(self.winners, self.rng.random()) * population.size)
+            return population, int(self.winners[self.rng.below(len(self.winners))])
         native, guest = population.size, -1
         for _ in range(self.tournament):
             drawn = self.rng.below(population.size + guests.size)
@@ -79,21 +81,46 @@ class GeneticIsland(Island):
 
     @kernel
     def tell(self) -> None:
-        if self.focus.share and self.population.size:
-            self.focus.learn(self.trials, self.population, self.rng)
         self.survival.select(self)
 
 
-@kernel(inline=True)
-def _interpolate(table: Floats, share: float) -> float:
-    place = share * _SEGMENTS
-    segment = int(place)
-    return table[segment] + (place - segment) * (table[segment + 1] - table[segment])
+class CodedIsland(GeneticIsland):
+    """The same GA on a box in binary or Gray code, where a whole brood can be made at once."""
+
+    mutator: Mutator
+    built_in_crossover: bool
+
+    @kernel
+    def ask(self) -> None:
+        if self.population.size == 0:
+            self._populate()
+            return
+        rng, rates, size, bits = self.rng, self.rates, self.children, self.mutator.bits
+        brood, self.trials.size = self.trials.genomes[:size], size
+        if self.built_in_crossover and self.guests.size == 0:
+            crossed = int(rates.crossover * size + rng.random())
+            cross_brood(self.population.genomes, brood, crossed, self.winners, bits, rng)
+        else:
+            self._mate()
+        flips = rates.mutation * max(1.0, bits / _BITS_PER_FLIP)
+        self.mutator.mutate(brood, int(flips * size + rng.random()), rng)
+
+    @kernel
+    def tell(self) -> None:
+        population, trials = self.population, self.trials
+        had_parents, cost, violation = population.size > 0, population.costs[0], population.violations[0]
+        self.survival.select(self)
+        if had_parents:
+            best = trials.order[0]
+            improved = precedes(trials.costs[best], trials.violations[best], cost, violation)
+            self.mutator.learn(best, improved, self.rng)
 
 
-def _winning_ranks(tournament: int) -> np.ndarray:
-    """The quantiles of the least of that many uniform draws, kept just short of 1."""
-    return (1.0 - np.linspace(1.0, 0.0, _SEGMENTS + 1) ** (1.0 / tournament)) * (1.0 - 1e-12)
+def _winners(population: int, tournament: int) -> np.ndarray:
+    """Evenly spaced quantiles of the least of that many draws from the rows."""
+    places = population * max(4, _WINNERS // population)
+    least = 1.0 - (1.0 - (np.arange(places) + 0.5) / places) ** (1.0 / tournament)
+    return (least * population).astype(np.int32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,24 +169,8 @@ class Genetic:
         space = problem.space.recoded(self.coding, self.bits)
         batch_size = max(self.population, self.children)
         check_size(self.islands * (self.population + 2 * batch_size), space.dimension)
-        flips_bits = isinstance(space.coding(), BinaryCoding) and self.mutation is None
-        winners = _winning_ranks(self.tournament)
-        islands: list[Island] = [
-            GeneticIsland(
-                space.coding(),
-                self.population,
-                batch_size,
-                operators=with_user_operators(space, self.crossover, self.mutation),
-                survival=self.selection.survival(self.population),
-                rates=Rates(crossover=self.crossover_rate, mutation=self.mutation_rate),
-                children=self.children,
-                tournament=self.tournament,
-                winners=winners,
-                flips=max(1.0, self.bits / _BITS_PER_FLIP) if flips_bits else 1.0,
-                focus=Focus(self.focus if flips_bits else 0.0, self.bits, self.coding == "gray", batch_size),
-            )
-            for _ in range(self.islands)
-        ]
+        winners = _winners(self.population, self.tournament)
+        islands = [self._island(space, winners) for _ in range(self.islands)]
         generation = self.islands * self.children
         return Plan(
             space=space,
@@ -171,3 +182,18 @@ class Genetic:
             topology=self.topology,
             control=self.control,
         )
+
+    def _island(self, space: Space, winners: np.ndarray) -> Island:
+        coding, batch_size = space.coding(), max(self.population, self.children)
+        fields = {
+            "operators": with_user_operators(space, self.crossover, self.mutation),
+            "survival": self.selection.survival(self.population),
+            "rates": Rates(crossover=self.crossover_rate, mutation=self.mutation_rate),
+            "children": self.children,
+            "tournament": self.tournament,
+            "winners": winners,
+        }
+        if not isinstance(coding, BinaryCoding) or self.mutation:
+            return GeneticIsland(coding, self.population, batch_size, **fields)
+        fields["mutator"] = Mutator(self.focus, self.bits, self.coding == "gray", batch_size)
+        return CodedIsland(coding, self.population, batch_size, built_in_crossover=not self.crossover, **fields)

@@ -139,7 +139,7 @@ def _case_section(study: FuzzyStudy, case: str) -> Section:
             Chart(
                 title,
                 "",
-                partial(draw_curves, curves, "evaluations", "best cost", columns=3 if len(names) > 5 else 2),
+                partial(draw_curves, curves, "evaluations", "best cost"),
                 height=3.7,
             )
         )

@@ -18,18 +18,19 @@ from skerry.studies.statistics import FAILS, HOLDS, UNCLEAR, Claim, median_inter
 Curves = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 
-def draw_curves(curves: Curves, x_name: str, y_name: str, axes: Axes, columns: int = 2) -> None:
-    """The median over the seeds, in a band that is its 95% interval."""
+def draw_curves(curves: Curves, x_name: str, y_name: str, axes: Axes, order: Sequence[str] = ()) -> None:
+    """The median over the seeds, in its 95% interval. Charts with the same `order` style a name alike."""
     bands = {name: median_interval(values) for name, (_, values) in curves.items()}
-    drawing.scale_costs(axes, np.concatenate(list(bands.values()), axis=1))
-    for index, (name, (middle, low, high)) in enumerate(bands.items()):
-        style, x = drawing.line_style(index), curves[name][0]
+    if y_name == "best cost":
+        drawing.scale_costs(axes, np.concatenate(list(bands.values()), axis=1))
+    for name, (middle, low, high) in bands.items():
+        style, x = drawing.line_style([*order, *curves].index(name)), curves[name][0]
         axes.fill_between(x, low, high, color=style["color"], alpha=0.18, lw=0)
         axes.plot(x, middle, label=name, lw=1.4, **style)
     axes.set(xlabel=x_name, ylabel=y_name)
     if x_name == "evaluations":
         drawing.count_axis(axes.xaxis, x_name)
-    drawing.legend(axes, columns)
+    drawing.legend(axes, 2 if max(map(len, curves)) > 16 else 3)
 
 
 def _verdicts(title: str, claims: Sequence[Claim]) -> Section:

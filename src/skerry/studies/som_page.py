@@ -23,8 +23,9 @@ from skerry.studies.som_claims import (
 from skerry.studies.statistics import Claim, median, rank_test
 
 _MIGRATIONS = ("SOM-like", "all-to-all", "one population", "no migration", "som")
-_SELECTIONS = {"(mu*lambda)": "SOM-like", "(mu+lambda)": "(mu+lambda)", "(mu,lambda)": "(mu,lambda)"}
+_SELECTIONS = ("SOM-like", "(mu+lambda)", "(mu,lambda)")
 _SENDERS = ("SOM-like", "all-to-all", "all-to-all, best two", "som")
+_ORDER = (*_MIGRATIONS, "all-to-all, best two")
 
 
 def _draw_neighbourhood(axes: Axes) -> None:
@@ -44,7 +45,7 @@ def _circuit_section(study: SomStudy, circuit: str) -> Section:
     runs, size = study.runs[circuit], study.migrant_bytes[circuit]
 
     def chart(title: str, caption: str, curves: dict, x: str = "evaluations", y: str = "cycle time") -> Chart:
-        return Chart(title, caption, partial(draw_curves, curves, x, y, columns=3), height=3.7)
+        return Chart(title, caption, partial(draw_curves, curves, x, y, order=_ORDER), height=3.7)
 
     curves = {name: (method.evaluations, method.best) for name, method in runs.items()}
     charts = [
@@ -52,7 +53,7 @@ def _circuit_section(study: SomStudy, circuit: str) -> Section:
             "Against evaluations", "The best of all islands.", {name: curves[name] for name in _MIGRATIONS}
         ),
         chart(
-            "Selection", "With SOM-like migration.", {end: curves[name] for end, name in _SELECTIONS.items()}
+            "Selection", "SOM-like has (mu*lambda), and these are its two ends.", {name: curves[name] for name in _SELECTIONS}
         ),
     ]
     for network in NETWORKS:
@@ -99,7 +100,7 @@ def _real_section(study: SomStudy, real: RealRanks) -> Section:
         )
     header = ("Method", "Seeds", "Seconds", "CPU seconds, all ranks", "Same cycle times as in one process")
     caption = "A run's time is spread evenly over its evaluations."
-    chart = Chart("Against measured time", caption, partial(draw_curves, curves, "seconds", "cycle time"))
+    chart = Chart("Against measured time", caption, partial(draw_curves, curves, "seconds", "cycle time", order=_ORDER))
     return Section("On real ranks", text, [chart], [Table(header, rows)])
 
 
