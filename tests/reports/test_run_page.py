@@ -30,7 +30,8 @@ def test_a_browser_shows_the_answer_the_charts_and_the_seed(result, tmp_path, br
     assert "<script" not in seen.dom and "<b id" not in seen.dom and "&lt;script&gt;" in seen.dom
     assert seen.coloured_pixels > 10_000
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', seen.dom))
-    rates = {f"Adapted {name} rate" for name in ("crossover", "mutation", "migration")}
+    rates = {f"Adapted {name} rate" for name in ("mutation", "migration")}
+    assert "The crossover rate stayed at 1." in seen.dom
     migration = {"Migration over time", "Migration between islands"}
     assert set(chart_texts(path)) == {"Convergence", "Diversity", *migration, *rates}
 

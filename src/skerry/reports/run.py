@@ -140,9 +140,7 @@ def _draw_by_island(history: History, values: np.ndarray, unit: str, axes: Axes)
         for island, strategy in enumerate(history.strategies):
             name = f"{island}: {strategy}" if mixed else f"island {island}"
             style = drawing.line_style(island)
-            axes.plot(
-                evaluations, values[:, island], lw=1.2, marker=marker, label=name, **style
-            )
+            axes.plot(evaluations, values[:, island], lw=1.2, marker=marker, label=name, **style)
     else:
         # Sorting puts NaN last, and is far quicker than nanquantile on many rows.
         last = np.maximum(np.isfinite(values).sum(axis=1, keepdims=True) - 1, 0)

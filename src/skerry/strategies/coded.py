@@ -24,7 +24,9 @@ def _two_draws(half_word: int, count: int, other_count: int) -> tuple[np.uint32,
 
 
 @kernel
-def cross_brood(parents: IntRows, children: IntRows, crossed: int, winners: Indices, bits: int, rng: Rng) -> None:
+def cross_brood(
+    parents: IntRows, children: IntRows, crossed: int, winners: Indices, bits: int, rng: Rng
+) -> None:
     """The first `crossed` children come from one-point crossover, and the rest are copies.
 
     Each parent's row occurs in `winners` as often as it would win a tournament.
@@ -44,7 +46,9 @@ def cross_brood(parents: IntRows, children: IntRows, crossed: int, winners: Indi
 
 
 @kernel
-def _draw_steps(drawn: IntRows, count: int, children: IntRows, recent: Ints, bits: int, key: np.uint64) -> None:
+def _draw_steps(
+    drawn: IntRows, count: int, children: IntRows, recent: Ints, bits: int, key: np.uint64
+) -> None:
     short_loops()
     genes, steps = children.shape[1], flat(drawn)
     for step in range(count):
@@ -75,7 +79,9 @@ class Mutator(Struct):
     def __init__(self, focus: float, bits: int, gray: bool, children: int) -> None:
         recent = np.linspace(bits // 2, bits - 1, _MEMORY).astype(np.int64)
         drawn = np.zeros((4, _BATCH), np.int64)
-        super().__init__(focus=focus, bits=bits, gray=gray, recent=recent, drawn=drawn, highest=np.full(children, -1))
+        super().__init__(
+            focus=focus, bits=bits, gray=gray, recent=recent, drawn=drawn, highest=np.full(children, -1)
+        )
 
     @kernel
     def mutate(self, children: IntRows, changes: int, rng: Rng) -> None:

@@ -196,4 +196,6 @@ class Genetic:
         if not isinstance(coding, BinaryCoding) or self.mutation:
             return GeneticIsland(coding, self.population, batch_size, **fields)
         fields["mutator"] = Mutator(self.focus, self.bits, self.coding == "gray", batch_size)
-        return CodedIsland(coding, self.population, batch_size, built_in_crossover=not self.crossover, **fields)
+        return CodedIsland(
+            coding, self.population, batch_size, built_in_crossover=not self.crossover, **fields
+        )

@@ -53,7 +53,9 @@ def _circuit_section(study: SomStudy, circuit: str) -> Section:
             "Against evaluations", "The best of all islands.", {name: curves[name] for name in _MIGRATIONS}
         ),
         chart(
-            "Selection", "SOM-like has (mu*lambda), and these are its two ends.", {name: curves[name] for name in _SELECTIONS}
+            "Selection",
+            "SOM-like has (mu*lambda), and these are its two ends.",
+            {name: curves[name] for name in _SELECTIONS},
         ),
     ]
     for network in NETWORKS:
@@ -100,7 +102,9 @@ def _real_section(study: SomStudy, real: RealRanks) -> Section:
         )
     header = ("Method", "Seeds", "Seconds", "CPU seconds, all ranks", "Same cycle times as in one process")
     caption = "A run's time is spread evenly over its evaluations."
-    chart = Chart("Against measured time", caption, partial(draw_curves, curves, "seconds", "cycle time", order=_ORDER))
+    chart = Chart(
+        "Against measured time", caption, partial(draw_curves, curves, "seconds", "cycle time", order=_ORDER)
+    )
     return Section("On real ranks", text, [chart], [Table(header, rows)])
 
 
