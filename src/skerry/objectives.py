@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
 from skerry.backends.host import HostObjective
@@ -47,13 +48,19 @@ class IntegerFunction(Evaluator):
         return self.function(self.scratch)
 
 
-def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Evaluator]:
+def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Evaluator] | None:
+    """None if the function does not give a number in compiled code. Called from Python, it shows why."""
     point_type = numba.from_dtype(np.dtype(space.dtype))[::1]
     fits = (
         not args and (fun._can_compile or (point_type,) in fun.overloads) and fun.py_func.__defaults__ is None
     )
-    if not fits or native_address(fun, (point_type,))[1] != numba.float64:
-        fun = _adapt(fun, args)
+    try:
+        if not fits or native_address(fun, (point_type,))[1] != numba.float64:
+            fun = _adapt(fun, args)
+        if native_address(fun, (point_type,))[1] != numba.float64:
+            return None
+    except NumbaError:
+        return None
     evaluator = RealFunction if space.dtype == np.float64 else IntegerFunction
     return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
 
@@ -119,6 +126,6 @@ def make_objective(
     if is_plain and not constraints and not needs_python:
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
             return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, pointwise=True)
-        if is_jitted(fun) and not batch:
-            return CompiledObjective(_compile(fun, space, args), host.identity, pointwise=True)
+        if is_jitted(fun) and not batch and (make_evaluator := _compile(fun, space, args)):
+            return CompiledObjective(make_evaluator, host.identity, pointwise=True)
     return host

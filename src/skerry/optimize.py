@@ -109,7 +109,7 @@ def minimize(
         A seed or a NumPy generator. Unless time runs out, the seed alone decides the result.
     workers
         Threads for a compiled objective, by default one per core. For a Python objective, a number of
-        processes or a `concurrent.futures.Executor`; by default it runs in this process.
+        processes or a `concurrent.futures.Executor`; by default it runs in this process. -1 is one per core.
     batch
         `fun` takes one candidate per row, and returns a vector.
     constraints

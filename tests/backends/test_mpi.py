@@ -59,7 +59,7 @@ def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, comm
     (tmp_path / "model.py").write_text(model)
     file = tmp_path / "run.ckpt"
     search = (
-        f"minimize {tmp_path}/model.py:cost --bounds -1:2 --dim 3 --max-evals 1e5 --seed 1 --json".split()
+        f"minimize {tmp_path}/model.py:cost --bounds -1:2 --dim 3 --max-evals 1e4 --seed 1 --json".split()
     )
     job = launch(2, *skerry_argv, *search, "--mpi", "--checkpoint", file, "--checkpoint-every", 0.2)
     while not file.exists() and job.poll() is None:

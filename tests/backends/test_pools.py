@@ -264,3 +264,11 @@ def test_a_function_from_a_file_on_workers(command, tmp_path):
     )
     assert (done.returncode, "exit status 5" in done.stderr) == (2, True)
     assert "best cost    1\n" in done.stdout
+
+
+def test_what_scipy_users_pass():
+    for make in (np.random.SeedSequence, np.random.PCG64, np.random.RandomState):
+        seeds = [search(skerry.benchmarks.sphere, rng=make(n), workers=-1).seed for n in (1, 1, 2)]
+        assert seeds[0] == seeds[1] != seeds[2]
+    with pytest.raises(skerry.InputError, match="one real number"):
+        search(numba.njit(lambda x: x))

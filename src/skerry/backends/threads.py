@@ -15,7 +15,7 @@ _SLEEP_SECONDS = (5e-5, 2e-3)  # a thread without work sleeps ever longer, betwe
 _TRIAL_SECONDS = 0.002  # one thread works alone for this long, which is all that a small job takes
 _SHARED_EPOCH_SECONDS = 2e-5  # threads cost more than they gain on shorter epochs
 _COSTLY_SECONDS = 3e-6  # from this time for an evaluation on, threads share the trials of an island
-_EVIDENCE_SECONDS = 0.02  # the work after which that time is believed
+_EVIDENCE_SECONDS = 0.05  # the work after which that time is believed
 
 
 class Threads:
@@ -36,14 +36,14 @@ class Threads:
         self._futures: list[Future[None]] = []
         self._in_use = 1
         self._brief = False
-        self._seconds = self._busy_seconds = 0.0
+        self._seconds = 0.0
         self._first_epoch, self._first_count = share.stations[0].epoch, share.evaluations()
         if share.ahead.any():
             self._share_trials()
 
     def run(self, seconds: float, horizon: int) -> bool:
         self._share.archipelago.helm.horizon = horizon
-        started, started_busy = time.perf_counter(), time.process_time()
+        started = time.perf_counter()
         if self._in_use < self._threads and self._seconds < _TRIAL_SECONDS:
             seconds = min(seconds, _TRIAL_SECONDS)
         near = horizon <= self._share.stations[0].epoch + 1
@@ -53,7 +53,6 @@ class Threads:
         elapsed = time.perf_counter() - started
         self._brief = finished and elapsed < 10 * _TRIAL_SECONDS
         self._seconds += elapsed
-        self._busy_seconds += time.process_time() - started_busy
         if self._threads > 1 and isinstance(self._crew, IslandCrew):
             self._reconsider()
         return finished
@@ -62,7 +61,7 @@ class Threads:
         share = self._share
         epochs, count = share.stations[0].epoch - self._first_epoch, share.evaluations() - self._first_count
         useful = min(self._threads, len(share.stations))
-        is_costly = self._busy_seconds > max(_EVIDENCE_SECONDS, _COSTLY_SECONDS * self._in_use * count)
+        is_costly = self._seconds > max(_EVIDENCE_SECONDS, _COSTLY_SECONDS * count)
         if is_costly and self._make_evaluator:
             self.rest()
             self._share_trials()

@@ -62,7 +62,8 @@ class RunOptions:
         if self.workers is not None and not isinstance(self.workers, Executor):
             if hasattr(self.workers, "get_executor"):
                 raise InputError("give a Dask client as workers=client.get_executor()")
-            object.__setattr__(self, "workers", check_count("workers", self.workers, most=4096))
+            count = usable_cores() if self.workers == -1 else check_count("workers", self.workers, most=4096)
+            object.__setattr__(self, "workers", count)
         if self.callback is not None and not callable(self.callback):
             raise InputError(f"callback must be a function, not {self.callback!r}")
         if self.on_failure not in ("stop", "continue"):
@@ -96,8 +97,10 @@ def check_communicator(comm: Any) -> Any:
 
 def make_seed(rng: int | np.random.Generator | None) -> int:
     """The seed that repeats the run."""
-    if isinstance(rng, np.random.Generator):
-        return int(rng.integers(2**53))
+    if isinstance(rng, np.random.RandomState):
+        return int(rng.randint(2**53, dtype=np.int64))
+    if isinstance(rng, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
+        return int(np.random.default_rng(rng).integers(2**53))
     return secrets.randbits(32) if rng is None else check_count("the seed", rng, least=0, most=2**128)
 
 
