@@ -1,5 +1,7 @@
 """Clusters of vertices that overlap, for the next coarser level."""
 
+import math
+
 import numpy as np
 
 from skerry.circuits.hypergraph import Hypergraph
@@ -8,7 +10,7 @@ from skerry.compiled import Floats, Indices, Ints, Rng, Struct, fill, kernel
 _PINS_PER_VERTEX = 120  # a vertex looks at this many pins, and one more for each of its edges
 _WINDOW = 48  # and at no more than this many of one edge
 _FRINGE_SHARE = 0.5  # of the levels
-_NOISE = 1.0  # a rating is multiplied by up to 1 plus this, so that no two children have the same levels
+_NOISE = 0.6  # a rating is multiplied by up to 1 plus this, so that no two children have the same levels
 
 
 class Clusterer(Struct, saved=False):
@@ -103,7 +105,7 @@ class Clusterer(Struct, saved=False):
         budget = _PINS_PER_VERTEX + len(edges)
         for edge in edges:
             pins = graph.pins_of(edge)
-            share = graph.weight[edge] / (len(pins) - 1)
+            share = graph.weight[edge] / ((len(pins) - 1) * math.sqrt(len(pins) - 1))
             first = rng.below(len(pins) - _WINDOW + 1) if len(pins) > _WINDOW else 0
             for pin in pins[first : first + _WINDOW]:
                 other = self.leader[pin]
@@ -117,7 +119,7 @@ class Clusterer(Struct, saved=False):
         partner, best = vertex, 0.0
         for other in self.candidates[:found]:
             if other != vertex and groups[other] == groups[vertex]:
-                rating = score[other] / self.mass[other] * (1.0 + _NOISE * rng.random())
+                rating = score[other] / math.sqrt(self.mass[other]) * (1.0 + _NOISE * rng.random())
                 if rating > best and self.mass[other] + self.mass[vertex] <= most:
                     partner, best = other, rating
             score[other] = 0.0
