@@ -122,9 +122,10 @@ def _work(archipelago: Archipelago, station: Station) -> bool:
             station.harbour.settle(archipelago.post, island)
         station.draw_trials()
         return True
-    # A batch waits until there is credit for all of it, except at the very end of the budget.
+    # A batch waits until there is credit for all of it, except at the very end of the budget, and in the
+    # first epoch, so that a starting point is never held back.
     count = trials.size - trials.end
-    if count > station.credit and station.granted < budget.total:
+    if count > station.credit and station.granted < budget.total and station.epoch:
         return False
     count = min(count, station.credit)
     trials.end += count
