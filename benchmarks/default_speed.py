@@ -1,6 +1,6 @@
 """The default method's speed in 20 variables, beside its fastest peers: time to target, and overhead.
 
-    python benchmarks/default_speed.py
+python benchmarks/default_speed.py
 """
 
 import argparse

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skerry.engine.archipelago import Archipelago
-from skerry.engine.budget import OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, UNLIMITED
+from skerry.engine.budget import EXHAUSTED, OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, UNLIMITED
 from skerry.engine.coding import Space
 from skerry.engine.history import COLUMNS
 from skerry.engine.station import Station
@@ -18,7 +18,8 @@ _VERDICTS = {
     RUNNING: "is not finished",
     OUT_OF_EVALUATIONS: "used all evaluations",
     REACHED_TARGET: "reached the target",
-    STALLED: "stopped improving: the later half of the run found nothing better",
+    STALLED: "stopped improving: the last part of the run found nothing better",
+    EXHAUSTED: "tried every solution",
 }
 
 

@@ -2,7 +2,7 @@
 
 from skerry.compiled import Struct, kernel, virtual
 from skerry.compiled.atomics import load_acquire, store_release
-from skerry.engine.budget import OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, Budget
+from skerry.engine.budget import EXHAUSTED, OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, Budget
 from skerry.engine.evaluation import Halt
 from skerry.engine.group import precedes
 from skerry.engine.post import CLAIM, COST, VIOLATION, Post
@@ -67,7 +67,7 @@ def _begin_epoch(archipelago: Archipelago, station: Station) -> None:
     if sent >= 0 and budget.census:
         _take_census(archipelago, station, sent)
     if station.verdict == RUNNING and station.granted >= budget.total:
-        station.verdict = OUT_OF_EVALUATIONS
+        station.verdict = EXHAUSTED if budget.is_exhaustive else OUT_OF_EVALUATIONS
     if station.verdict != RUNNING:
         return
     if sent >= 0:
@@ -91,7 +91,9 @@ def _take_census(archipelago: Archipelago, station: Station, sent: int) -> None:
             station.leader_since = station.granted
     if island.leader_violation == 0.0 and island.leader_cost <= budget.target:
         station.verdict = REACHED_TARGET
-    elif station.granted - station.leader_since >= max(budget.patience, station.leader_since):
+    elif station.granted - station.leader_since >= max(
+        budget.patience, min(station.leader_since, budget.longest_wait)
+    ):
         station.verdict = STALLED
 
 

@@ -4,16 +4,18 @@ from skerry.compiled import Struct, kernel
 
 UNLIMITED = 2**62
 
-RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED = range(4)
+RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED, EXHAUSTED = range(5)
 
 
 class Budget(Struct, saved=False):
     total: int
+    is_exhaustive: bool  # the total is the number of solutions that there are
     opening: int  # the evaluations of the first epoch, over all islands
     per_epoch: int
     cycle: int  # schedules run over this many evaluations; after that, over twice as many, and so on
     target: float
     patience: int  # stop when this many evaluations, and the later half of the run, brought nothing better
+    longest_wait: int  # or this many, if they are fewer than that half
     adaptive: bool  # islands share an epoch by their claims, not equally
     census: bool  # islands read all bulletins; without this, they need only their migrants
 

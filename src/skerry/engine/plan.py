@@ -45,9 +45,12 @@ class Plan:
     opening: int  # the evaluations of the first epoch
     per_epoch: int  # those of each later one; migrants and bulletins go out once an epoch
     patience: int  # with no limit on evaluations or time, stop after this many that bring nothing better
+    # A long run waits as long again as its last gain took, up to this: noise brings small gains for ever.
+    longest_wait: int = UNLIMITED
     migration: Migration
     topology: Topology = "ring"
     control: FuzzyControl | None = None
+    solutions: int | None = None  # if the islands try each solution once, how many there are
     adaptive: bool = False  # share each epoch's evaluations by the islands' claims
     cycle: int | None = None  # with no limit on evaluations, the first cycle of the schedules; else patience
 
@@ -90,12 +93,14 @@ def assemble(
         if make_evaluator:
             station.evaluator = make_evaluator()
     budget = Budget(
-        total=problem.max_evals or UNLIMITED,
+        total=plan.solutions or problem.max_evals or UNLIMITED,
+        is_exhaustive=plan.solutions is not None,
         opening=plan.opening,
         per_epoch=plan.per_epoch,
         cycle=problem.max_evals or plan.cycle or plan.patience,
         target=-math.inf if target is None else target,
         patience=plan.patience if stop_when_stalled else UNLIMITED,
+        longest_wait=plan.longest_wait,
         adaptive=plan.adaptive,
         census=plan.adaptive or stop_when_stalled or target is not None,
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skerry.compiled import Ints, Struct, copy_into, kernel
+from skerry.compiled import Floats, Ints, Struct, copy_into, kernel, short_loops
 from skerry.engine.diversity import HD_II, comparable_costs, genotypic, mean_excess
 from skerry.engine.evaluation import Constraints, Evaluator
 from skerry.engine.group import Group
@@ -16,6 +16,17 @@ class Start(Struct, saved=False):
 
     genome: Ints
     point: Ints
+
+
+@kernel
+def _all_at_least(costs: Floats, least: float, violations: Floats) -> bool:
+    """Whether no cost is NaN or below `least`, as in most batches. The same pass clears the violations."""
+    short_loops()
+    count = 0
+    for row in range(len(costs)):
+        violations[row] = 0.0
+        count += costs[row] >= least
+    return count == len(costs)
 
 
 class Station(Struct):
@@ -59,7 +70,11 @@ class Station(Struct):
         """Count the trials that have been evaluated since the last call, and keep the best."""
         trials, best = self.island.trials, self.best
         constrained = len(self.constraints.tolerance) > 0
-        for row in range(self.booked, trials.cursor):
+        first, end = self.booked, trials.cursor
+        may_skip = not constrained and best.size > 0 and best.violations[0] == 0.0
+        if may_skip and _all_at_least(trials.costs[first:end], best.costs[0], trials.violations[first:end]):
+            first = end
+        for row in range(first, end):
             trials.violations[row] = self.constraints.violation(trials.residuals[row]) if constrained else 0.0
             if trials.costs[row] != trials.costs[row]:
                 trials.costs[row] = trials.violations[row] = np.inf

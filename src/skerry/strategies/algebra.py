@@ -22,16 +22,20 @@ def add_scaled(target: Floats, factor: float, source: Floats) -> None:
 
 
 @kernel(reorder=True)
-def cholesky(matrix: FloatRows, factor: FloatRows) -> bool:
-    """Factor a symmetric matrix, from and into lower triangles. False if it is not positive definite."""
+def cholesky(matrix: FloatRows, factor: FloatRows, done: int) -> bool:
+    """Factor a symmetric matrix, from and into lower triangles. False if it is not positive definite.
+
+    The first `done` rows of the factor are known already.
+    """
     for column in range(len(matrix)):
         known = factor[column, :column]
         pivot = matrix[column, column] - dot(known, known)
         if not 0.0 < pivot < math.inf:
             return False
-        factor[column, column] = math.sqrt(pivot)
+        if column >= done:
+            factor[column, column] = math.sqrt(pivot)
         inverse = 1.0 / factor[column, column]
-        for row in range(column + 1, len(matrix)):
+        for row in range(max(done, column + 1), len(matrix)):
             factor[row, column] = (matrix[row, column] - dot(known, factor[row])) * inverse
     return True
 

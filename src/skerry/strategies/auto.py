@@ -1,7 +1,7 @@
 """The default: islands of different strategies, which compete for the budget."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.island import Island
@@ -12,9 +12,12 @@ from skerry.spaces.box import Box
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.cma import Cma, default_population
 from skerry.strategies.coordinates import CoordinateIsland
-from skerry.strategies.descent import SCOUTS, DescentIsland
+from skerry.strategies.descent import DescentIsland
 from skerry.strategies.differential import Differential
-from skerry.strategies.searcher import Searcher, Stake, patience_for, start_of
+from skerry.strategies.exhaustive import exhaustive_plan
+from skerry.strategies.local import LocalSearcher
+from skerry.strategies.searcher import Searcher, Stake, patience_for
+from skerry.strategies.sqp import SqpIsland, sqp_fits
 
 STRATEGIES = ("descent", "coordinates", "cma", "de")
 
@@ -23,8 +26,11 @@ STRATEGIES = ("descent", "coordinates", "cma", "de")
 class Auto:
     """Islands of quasi-Newton descent, coordinate search, CMA-ES and differential evolution.
 
+    Bits, permutations and partitions are annealed instead, and a box with few solutions has them all tried.
+
     strategies: those that may take part. One that does not suit the problem or the budget is left out.
-    parallel:   the number of evaluations to keep in flight, for a pool of that many workers.
+    parallel:   the number of workers to keep busy. More make more islands and wider batches, which get less
+        from each evaluation. The result depends on this setting, and never on the workers that there are.
     adaptive:   the budget flows to the islands that lead. Otherwise all get equal shares.
     control:    a fuzzy controller, which sets how often each island offers its best to the others.
     """
@@ -44,52 +50,88 @@ class Auto:
         box = problem.space
         if not isinstance(box, Box):
             return Annealing().plan(problem)
-        genes, budget = len(box.scales.levels), problem.max_evals or math.inf
-        islands: list[Island] = [self._island(name, problem, box) for name in self._suitable(problem, box)]
-        per_epoch = int(max(8, min(budget / 50, 10 * genes + 50, 2000)))
+        if plan := exhaustive_plan(problem, box):
+            return plan
+        sizing = _Sizing(problem, box, int(self.parallel))
+        names = [name for name in STRATEGIES if name in self.strategies and sizing.suits(name)] or ["cma"]
+        islands: list[Island] = [
+            sizing.island(name, copy) for name in names for copy in range(sizing.copies(name))
+        ]
+        per_epoch = max(8, min(sizing.budget / 50, 10 * sizing.genes + 50, 2000))
+        delay = max(self.migration.delay, 4 if self.parallel > 2 else 1)  # slack, so that no island waits
         return Plan(
             space=box,
             islands=islands,
-            opening=len(islands) * SCOUTS,
-            per_epoch=per_epoch,
-            patience=patience_for(genes),
-            migration=self.migration,
+            opening=2 * len(islands),
+            per_epoch=int(max(per_epoch, 3 * self.parallel)),
+            patience=patience_for(sizing.genes),
+            longest_wait=2 * patience_for(sizing.genes),
+            migration=replace(self.migration, delay=delay),
             topology="complete",
             control=self.control,
             adaptive=self.adaptive,
         )
 
-    def _suitable(self, problem: Problem, box: Box) -> list[str]:
-        levels, budget = box.scales.levels, problem.max_evals or math.inf
-        free = not len(problem.constraints.tolerance)
-        suits = {
-            "descent": free and not levels.all() and budget >= 3 * len(levels),
-            "coordinates": free and budget >= 10 * len(levels),
-            "cma": True,
-            "de": budget >= 500.0 * len(levels) or levels.any(),
-        }
-        chosen = [name for name in STRATEGIES if name in self.strategies]
-        return [name for name in chosen if suits[name]] or ["cma"]
 
-    def _island(self, name: str, problem: Problem, box: Box) -> Searcher:
-        budget = problem.max_evals or math.inf
-        island: Searcher
+class _Sizing:
+    """Each strategy's islands for one problem. The numbers come from factorial experiments."""
+
+    def __init__(self, problem: Problem, box: Box, parallel: int) -> None:
+        self.problem, self.box, self.parallel = problem, box, parallel
+        self.genes = len(box.scales.levels)
+        self.reals = int((box.scales.levels == 0).sum())
+        self.is_constrained = len(problem.constraints.tolerance) > 0
+        self.budget = problem.max_evals or math.inf
+        self.per_gene = self.budget / self.genes
+
+    def suits(self, name: str) -> bool:
         if name == "descent":
-            island = DescentIsland(box)
+            fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
+            return fits and 0 < 3 * self.reals <= self.budget
+        if name == "coordinates":
+            return not self.is_constrained and self.per_gene >= 10
+        return name == "cma" or self._favours_de() or self.per_gene >= 500
+
+    def _favours_de(self) -> bool:
+        return self.is_constrained or self.reals < self.genes or self.per_gene < 10
+
+    def copies(self, name: str) -> int:
+        if name == "descent":
+            return 1 + min(7, int(self.parallel / 2 / self._descent_batch())) * (self.parallel > 2)
+        return 1 + (name == "cma" and self.parallel > 2)
+
+    def _descent_batch(self) -> float:
+        """The mean size, as a gradient is followed by about two single steps."""
+        return (self.reals + 2) / 3
+
+    def island(self, name: str, copy: int) -> Searcher:
+        island: Searcher
+        if name == "descent" and self.is_constrained:
+            island = SqpIsland(self.box, self.problem.constraints)
+            stake, batch = (3.0, 20.0, 3.0, 15.0), self._descent_batch()
+        elif name == "descent":
+            island = DescentIsland(self.box)
+            stake, batch = (0.07, 20.0, 0.6, 15.0), self._descent_batch()
         elif name == "coordinates":
-            island = CoordinateIsland(box)
+            island = CoordinateIsland(self.box)
+            # With many variables, whatever learns them together is slow, and this is the better bet.
+            stake = (0.1, 10.0, 1.0, 10.0) if self.genes > 100 else (0.01, 10.0, 0.02, 1.0)
+            batch = 0.8 * self.genes
         elif name == "cma":
-            size = max(self.parallel, int(1.0 * default_population(len(box.scales.levels))))
-            island = Cma(population=size, sigma=0.2).island(box, start_of(problem), 0.7 * budget)
+            least = max(default_population(self.genes), self.parallel)
+            share = 0.8 / self.copies(name)
+            island = Cma(sigma=0.17).island(self.problem, share, least, from_start=copy == 0)
+            stake, batch = (1.0, 1.0, 1.0, 2.0), least
         else:
-            island = Differential(last_population=max(4, self.parallel)).island(box, 0.15 * budget)
-        at = 50 + 4 * STRATEGIES.index(name)
-        island.stake = Stake(
-            **dict(
-                zip(
-                    ("usual", "opening", "holding", "advancing"),
-                    (0.12, 10, 0.4, 10, 0.02, 10, 0.02, 1, 1, 1, 1.5, 3, 0.15, 0.15, 0.5, 1)[at - 50 :],
-                )
-            )
-        )
+            # Small, wandering populations that move neighbouring variables together do what CMA-ES cannot.
+            least = max(4, self.parallel)
+            settings = Differential(last_population=least, crossover_rate=0.2, contiguous=0.85, wandering=0.6)
+            island = settings.island(self.box, 0.4 * self.budget, 1400 * self.genes, growth=1.0, crowd=0.28)
+            usual = 1.0 if self._favours_de() else 0.2
+            stake, batch = (usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0), least
+        if isinstance(island, LocalSearcher):
+            island.has_start = copy == 0 and self.problem.start is not None
+        # An island that spent a large share in small batches would keep the others waiting.
+        most = 2.0 * batch / self.parallel if self.parallel > 2 else math.inf
+        island.stake = Stake(*stake, most=most)
         return island

@@ -1,4 +1,7 @@
-"""Active CMA-ES, restarted with large and small populations in turn, after BIPOP (Hansen, 2009)."""
+"""Active CMA-ES, restarted with large populations and with small steps in turn, after BIPOP (Hansen, 2009).
+
+Ours: populations follow from the budget and shrink within a run, and a run that cannot catch up is given up.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,15 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.compiled import Floats, as_floats, kernel
-from skerry.engine.plan import Plan, Problem
+from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import InputError, check_count, check_number
-from skerry.spaces.box import Box
 from skerry.strategies.gaussian import Gaussian
-from skerry.strategies.searcher import ROUNDING, Searcher, box_of, clip, lone_plan, start_of
+from skerry.strategies.searcher import ROUNDING, Searcher, box_of, clip, lone_plan, patience_for
 
 _MARGIN = 0.05
 _WIDEST = 0.4  # a gene's standard deviation
 _NARROWEST = 1e-15
+_NARROW_SHARE = 0.6  # of the evaluations of large runs
 _MOST_GENES_IN_FULL = 4000
 
 
@@ -43,12 +46,20 @@ def unfold(position: float) -> float:
 class CmaIsland(Searcher):
     gaussian: Gaussian
     start: Floats
-    first_size: int
+    least_size: int
+    first_most: float  # the largest population of the first run
     first_sigma: float
-    allowance: float  # the evaluations that it can expect over the whole search
-    large_size: float  # of the latest large run
-    is_small: bool
-    balance: float  # the evaluations that small runs are owed
+    allowance: float  # the evaluations that it can expect in all; with no budget, from now on
+    is_endless: bool
+
+    is_narrow: bool  # this run has small steps, to search fine structure, and not a large population
+    balance: float  # the evaluations that narrow runs are owed
+    large_size: float  # the population of the latest large run
+    may_return: bool  # the next large run starts at the best known solution: the last did not do so in vain
+    to_beat: float  # the best known cost when this run began
+    run_size: float
+    shrinkage: float  # the share of that population which is left; it falls as the run closes in
+
     spread: float  # a running mean of the gap between a generation's best and median costs
     level: float  # a running mean of the median's cost, or its violation
     lowest_level: float
@@ -61,6 +72,9 @@ class CmaIsland(Searcher):
         self.meet_guests()
         if self.spent == 0:
             self._begin_run()
+        size = int(clip(self.run_size * self.shrinkage, self.least_size, len(trials.costs)))
+        if self.spent == 0 or size < 0.9 * gaussian.size:
+            gaussian.resize(size)
         gaussian.sample(self.rng)
         trials.size, positions = gaussian.size, as_floats(trials.genomes)
         # An integer keeps a chance to leave its cell (Marty et al., 2024).
@@ -75,33 +89,41 @@ class CmaIsland(Searcher):
 
     @kernel
     def _begin_run(self) -> None:
-        rng, mean = self.rng, self.gaussian.mean
-        size, sigma, centre = float(self.first_size), self.first_sigma, self.start
-        self.is_small = self.balance > 0.0
-        if self.runs:
-            affordable = self.allowance * (1.0 - self.progress) / (100.0 + 10.0 * len(mean))
-            if self.is_small:
-                size *= (0.5 * self.large_size / size) ** (rng.random() * rng.random())
-                sigma *= 0.01 ** (0.0 + (1 - 0.0) * rng.random())
-            else:
-                size = self.large_size = min(self.large_size * (4.0 if self.runs == 1 else 2.0), 64.0 * size)
-            size = min(size, affordable)
-            centre = (
-                as_floats(self.best_known().genomes[0])
-                if rng.random() < (0.5 if self.is_small else 0.0)
-                else centre[:0]
-            )
+        """Populations are as large as leaves a run the generations that it needs."""
+        rng, mean, known = self.rng, self.gaussian.mean, self.best_known()
+        left = self.allowance if self.is_endless else self.allowance * (1.0 - self.progress)
+        affordable = left / (65.0 + 5.0 * len(mean))
+        self.is_narrow = self.balance > 0.0
+        if self.runs == 0:
+            size, sigma, is_near = min(0.6 * affordable, self.first_most), self.first_sigma, False
+        elif self.is_narrow:
+            size, sigma, is_near = 4.5 * self.least_size, 0.01 * 0.1 ** rng.random(), rng.random() < 0.25
+        else:
+            size = max(2.0 * self.large_size, min(0.8 * affordable, 40.0 * self.least_size))
+            self.large_size = min(size, len(self.trials.costs))
+            sigma, is_near = (0.13, True) if self.may_return else (0.2, False)
+            self.may_return = not is_near
+        self.to_beat = known.costs[0] if self.runs else math.inf
+        centre = as_floats(known.genomes[0]) if is_near and self.to_beat < math.inf else self.start
+        is_random = len(centre) == 0 or (self.runs > 0 and not is_near)
         for gene in range(len(mean)):
-            mean[gene] = unfold(centre[gene]) if len(centre) else 0.0 + (1 - 2 * 0.0) * rng.random()
-        self.gaussian.reset(int(clip(size, self.first_size, len(self.trials.costs))), sigma)
+            mean[gene] = rng.random() if is_random else unfold(centre[gene])
+        self.gaussian.reset(sigma)
+        self.run_size, self.shrinkage = min(size, affordable, len(self.trials.costs)), 1.0
         self.flat = self.level_age = 0
 
     @kernel
     def tell(self) -> None:
         self.review()
-        if not self.gaussian.update(self.trials.order) or self._has_settled() or self._has_stalled():
-            self.balance += -self.spent if self.is_small else 0.3 * self.spent * (self.runs > 0)
-            self.end_run()
+        if self.gaussian.update(self.trials.order) and not self._has_settled() and not self._has_stalled():
+            return
+        if self.is_narrow:
+            self.balance -= self.spent
+        else:
+            self.balance += _NARROW_SHARE * self.spent if self.runs else 0.0
+            self.may_return |= self.runs == 0 or self.record.costs[0] < self.to_beat - 1e3 * self.spread
+        self.allowance += self.is_endless * self.spent
+        self.end_run()
 
     @kernel
     def _has_settled(self) -> bool:
@@ -110,6 +132,7 @@ class CmaIsland(Searcher):
             widest = max(widest, gaussian.variances[gene])
         widest = gaussian.sigma * math.sqrt(widest)
         gaussian.sigma *= min(1.0, 2.0 * _WIDEST / widest)
+        self.shrinkage = min(1.0, widest / 0.02) ** 0.12
         return not widest > _NARROWEST
 
     @kernel
@@ -120,27 +143,25 @@ class CmaIsland(Searcher):
         values = trials.violations if trials.violations[best] > 0.0 else trials.costs
         level = values[median] if values[median] < math.inf else values[best]
         gap = abs(level - values[best])
-        self.flat = (
-            0
-            if gap > ROUNDING * abs(level) or trials.violations[median] > trials.violations[best]
-            else self.flat + 1
-        )
+        differ = gap > ROUNDING * abs(level) or trials.violations[median] > trials.violations[best]
+        self.flat = 0 if differ else self.flat + 1
         is_fresh = age == 1 or not abs(self.level) + self.spread < math.inf
         self.spread = gap if is_fresh else self.spread + 0.3 * (gap - self.spread)
         self.level = level if is_fresh else self.level + 0.3 * (level - self.level)
         if is_fresh or self.level < self.lowest_level:
             self.lowest_level, self.level_age = self.level, age
         patience = 20.0 + 30.0 * len(self.levels) / trials.size + 0.2 * age
-        if self.flat > 3 + 30 // trials.size or min(age - self.level_age, self.idle / trials.size) > patience:
+        waited = min(age - self.level_age, self.idle / trials.size)
+        if self.flat > 3 + 30 // trials.size or waited > patience:
             return True
-        return age > 10 and self.spread < (0.01 if self.runs else 0.0001) * self.lag()
+        return age > 10 and self.spread < (0.03 if self.runs else 0.0001) * self.lag()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cma:
     """Active CMA-ES with restarts.
 
-    population: that of the first run; by default 4 + 3 ln n for n variables. Later runs have more.
+    population: that of the first run, and the least of later ones. By default it follows from the budget.
     sigma:      the first step size, as a share of each variable's range.
     diagonal:   learn each variable's scale but no correlations, at a cost that is linear in n. By default,
         above 200 variables, and above 40 if the budget is too small to learn a full covariance.
@@ -155,31 +176,37 @@ class Cma:
             check_count("population", self.population, least=4, most=10**6)
         check_number("sigma", self.sigma, 1e-12, _WIDEST)
 
-    def island(self, box: Box, start: np.ndarray, allowance: float) -> CmaIsland:
-        genes = len(box.scales.levels)
-        size = int(self.population or default_population(genes))
+    def island(self, problem: Problem, share: float, least: int, from_start: bool = True) -> CmaIsland:
+        """For an island that expects this share of the budget, with at least `least` trials at a time."""
+        box = box_of(problem, "cma")
+        genes, budget = len(box.scales.levels), share * (problem.max_evals or math.inf)
         diagonal = self.diagonal
         if diagonal is None:
-            diagonal = genes > 200 or (genes > 40 and allowance < 10 * genes**2)
+            diagonal = genes > 200 or (genes > 40 and budget < 10 * genes**2)
         if not diagonal and genes > _MOST_GENES_IN_FULL:
             raise InputError(
                 f"a full covariance takes at most {_MOST_GENES_IN_FULL:,} variables, not {genes:,}"
             )
-        capacity = max(size, int(min(64 * size, 1024, allowance / 100, 2**18 / genes)))
+        capacity = max(least, int(min(128 * least, 2048, budget / 70, 2**18 / genes)))
+        check_size(6 * capacity, box.dimension)
         return CmaIsland(
             box,
             capacity,
             gaussian=Gaussian(genes, capacity, diagonal),
-            start=start,
-            first_size=size,
+            start=box.genome(problem.start) if from_start and problem.start is not None else np.zeros(0),
+            least_size=least,
+            first_most=least if self.population else (8 if problem.max_evals else 2) * least,
             first_sigma=self.sigma,
-            large_size=size,
-            allowance=allowance,
+            large_size=least,
+            allowance=budget if problem.max_evals else share * patience_for(genes),
+            is_endless=problem.max_evals is None,
         )
 
     def plan(self, problem: Problem) -> Plan:
-        box = box_of(problem, "cma")
-        return lone_plan(problem, self.island(box, start_of(problem), problem.max_evals or math.inf))
+        genes = len(box_of(problem, "cma").scales.levels)
+        return lone_plan(
+            problem, self.island(problem, 1.0, int(self.population or default_population(genes)))
+        )
 
 
 def default_population(genes: int) -> int:

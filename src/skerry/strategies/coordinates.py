@@ -16,6 +16,10 @@ from skerry.strategies.searcher import ROUNDING, Searcher
 _BASE, _AXES, _JOINT = range(3)
 _NONE = -1.0
 _CLOSEST = 1e-13
+_SHORT_SWEEP = 24  # in rounds, each of which tries a position on every axis
+_LONG_SWEEP = 200  # if the terms add up
+_PATIENCE = 60
+_SEPARABLE_CLAIM = 6.0  # in opening claims
 
 
 class Axes(Struct):
@@ -84,14 +88,14 @@ class CoordinateIsland(Searcher):
     rounds: int
     next_gene: int
     moved: Ints  # by trial, the gene in which it differs from the base
-    reach: Floats  # by gene, the least change in cost among its first trials, as a scale
+    reach: Floats  # by gene, the least change in cost among its first trials, as a scale for margins
     gained: float  # the sum of the axes' best rises, when it last fell by much
     gained_round: int
     is_separable: bool
 
     def __init__(self, box: Box) -> None:
         genes = len(box.scales.levels)
-        batch_size, depth = max(1, min(genes, 256, 2**20 // genes)), max(8, min(int(200.0), 2**22 // genes))
+        batch_size, depth = max(1, min(genes, 256, 2**20 // genes)), max(8, min(_LONG_SWEEP, 2**22 // genes))
         axes = Axes(
             positions=np.zeros((genes, depth)),
             rises=np.zeros((genes, depth)),
@@ -100,7 +104,15 @@ class CoordinateIsland(Searcher):
             best_rises=np.zeros(genes),
         )
         moved = np.zeros(batch_size, np.int64)
-        super().__init__(box, batch_size, axes=axes, base=np.zeros(genes), reach=np.zeros(genes), moved=moved)
+        super().__init__(
+            box,
+            batch_size,
+            axes=axes,
+            base=np.zeros(genes),
+            reach=np.zeros(genes),
+            moved=moved,
+            is_separable=genes == 1,
+        )
 
     @kernel
     def ask(self) -> None:
@@ -137,9 +149,9 @@ class CoordinateIsland(Searcher):
                     return _NONE
             return position
         noise = ROUNDING * (abs(self.base_cost) + abs(axes.best_rises[gene])) + 1e-300
-        position = axes.vertex(gene, noise, levels) if self.rounds % int(4.0) else _NONE
+        position = axes.vertex(gene, noise, levels) if self.rounds % 4 else _NONE
         if position == _NONE:
-            position = axes.easiest_gap(gene, noise + 0.0001 * self.reach[gene], levels)
+            position = axes.easiest_gap(gene, noise + 1e-4 * self.reach[gene], levels)
         return position
 
     @kernel
@@ -162,7 +174,7 @@ class CoordinateIsland(Searcher):
             self.phase = _BASE
             self.end_run()
         if self.is_separable and self.runs < 2:
-            self.claim = max(self.claim, self.stake.opening)
+            self.claim = min(_SEPARABLE_CLAIM * self.stake.opening, self.stake.most)
 
     @kernel
     def _begin_sweep(self) -> None:
@@ -192,5 +204,5 @@ class CoordinateIsland(Searcher):
         if self.rounds + 6 > self.axes.rises.shape[1]:
             return False
         if self.is_separable:
-            return self.rounds < self.gained_round + 60.0
-        return self.rounds < (24.0 if self.runs else 3)
+            return self.rounds < self.gained_round + _PATIENCE
+        return self.rounds < (_SHORT_SWEEP if self.runs else 3)

@@ -1,95 +1,14 @@
 """Quasi-Newton descent (L-BFGS; Nocedal, 1980) on finite differences, from one start after another."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Struct, as_floats, copy_into, kernel
+from skerry.compiled import FloatRows, Floats, Struct, as_floats, kernel
 from skerry.spaces.box import Box
 from skerry.strategies.algebra import add_scaled, dot
-from skerry.strategies.searcher import ROUNDING, Searcher, clip
-
-STARTING, PROBING, STEPPING = range(3)
-SCOUTS = 4  # a run starts from the best of this many random points
-_FIRST_STEP = 0.1
-
-
-class LocalSearcher(Searcher):
-    """Moves one point along its real genes. Integers keep the values that they start with."""
-
-    reals: Ints
-    phase: int
-    point: Floats
-    cost: float
-    direction: Floats
-    probed: int  # the probes of this gradient that have been evaluated
-    sides: int  # 1 for forward differences, 2 for central ones
-    spacing: float
-    iterations: int
-    polished: float  # the cost of the last visitor that it started from
-
-    def __init__(self, box: Box, **fields: Any) -> None:
-        genes, reals = len(box.scales.levels), np.flatnonzero(box.scales.levels == 0)
-        super().__init__(
-            box,
-            max(SCOUTS, min(2 * len(reals), 256, 2**20 // genes)),
-            reals=reals,
-            point=np.zeros(genes),
-            direction=np.zeros(genes),
-            polished=math.inf,
-            **fields,
-        )
-
-    @kernel
-    def ask_starts(self) -> None:
-        """Random points, or now and then a visitor that is better than anything found here."""
-        trials, visitor, positions = self.trials, self.visitor, as_floats(self.trials.genomes)
-        is_new = visitor.size > 0 and visitor.costs[0] != self.polished and self.progress >= 0.0
-        if is_new and self.runs % 2 and visitor.beats(0, self.population, 0):
-            trials.size, self.polished = 1, visitor.costs[0]
-            copy_into(trials.genomes[0], visitor.genomes[0])
-            return
-        trials.size = SCOUTS
-        for trial in range(trials.size):
-            for gene in range(len(self.point)):
-                positions[trial, gene] = self.rng.random()
-
-    @kernel(inline=True)
-    def probe_position(self, probe: int) -> tuple[int, float]:
-        """The gene that a probe moves, and where to. Next to a bound, probes go the other way."""
-        gene = self.reals[probe // self.sides]
-        offset = -self.spacing if probe % self.sides else self.spacing
-        if not 0.0 <= self.point[gene] + offset <= 1.0:
-            offset *= -2.0
-        return gene, self.point[gene] + offset
-
-    @kernel
-    def ask_probes(self) -> None:
-        trials = self.trials
-        trials.size = min(self.sides * len(self.reals) - self.probed, len(trials.costs) // 2 * 2)
-        for trial in range(trials.size):
-            positions = as_floats(trials.genomes[trial])
-            copy_into(positions, self.point)
-            gene, position = self.probe_position(self.probed + trial)
-            positions[gene] = position
-
-    @kernel(inline=True)
-    def slope_at(self, trial: int, value: float, first: float, last: float) -> float:
-        """A derivative, from the values at the point and at a gene's first and last probes. 0 if unknown."""
-        gene, near = self.probe_position(self.probed + trial)
-        near -= self.point[gene]
-        slope = (first - value) / near
-        if self.sides == 2:
-            far = self.probe_position(self.probed + trial + 1)[1] - self.point[gene]
-            slope = (slope * far - (last - value) / far * near) / (far - near)
-        return slope if abs(slope) < math.inf else 0.0
-
-    @kernel
-    def place_step(self, trial: int, length: float) -> None:
-        positions = as_floats(self.trials.genomes[trial])
-        for gene in range(len(positions)):
-            positions[gene] = clip(self.point[gene] + length * self.direction[gene], 0.0, 1.0)
+from skerry.strategies.local import PROBING, STARTING, STEPPING, LocalSearcher
+from skerry.strategies.searcher import ROUNDING, clip
 
 
 class Curvature(Struct):
@@ -109,7 +28,8 @@ class Curvature(Struct):
         move, change = self.moves[slot], self.changes[slot]
         product, square = dot(move, change), dot(change, change)
         if product > 1e-10 * math.sqrt(square * dot(move, move)):
-            self.scale = max(product / square, 0.0 * self.scale if self.count else 0.0)
+            # Larger than is usual: BFGS corrects steps that are too long far sooner than short ones.
+            self.scale = max(10.0 * product / square, self.scale if self.count else 0.0)
             self.products[slot] = product
             self.count += 1
 
@@ -131,7 +51,7 @@ class Curvature(Struct):
 
 
 class LineSearch(Struct):
-    """Parabolic steps along a line. Gains are costs less that at length 0, so the lowest is best."""
+    """Parabolic steps along a line. A rise is a cost less that at length 0."""
 
     slope: float
     length: float  # to try next
@@ -171,7 +91,7 @@ class LineSearch(Struct):
             right = (self.above_rise - self.best_rise) / (self.above - best)
             vertex = 0.5 * (self.below + best + (self.above - self.below) * left / (left - right))
             self.length = clip(vertex, 0.5 * (self.below + best), 0.5 * (best + self.above))
-        return abs(self.length - best) > 0.2 * best and self.tries < 12
+        return abs(self.length - best) > 0.3 * best and self.tries < 12
 
     @kernel(inline=True)
     def _vertex(self, length: float, rise: float) -> float:
@@ -181,55 +101,59 @@ class LineSearch(Struct):
 
 class DescentIsland(LocalSearcher):
     gradient: Floats
+    direction: Floats
     curvature: Curvature
     line: LineSearch
     pace: float  # a running mean of the gain in an iteration
-    coarseness: int  # differences widen when a run fails at once, as on noise, steps or rounded costs
 
     def __init__(self, box: Box) -> None:
         genes = len(box.scales.levels)
-        slots = max(6, min(int(6.0) * genes, 100, 2**20 // genes))
+        slots = max(6, min(20 * genes, 200, 2**20 // genes))
         curvature = Curvature(
             moves=np.zeros((slots, genes)),
             changes=np.zeros((slots, genes)),
             products=np.zeros(slots),
             shares=np.zeros(slots),
         )
-        super().__init__(box, gradient=np.zeros(genes), curvature=curvature, line=LineSearch())
+        super().__init__(
+            box,
+            gradient=np.zeros(genes),
+            direction=np.zeros(genes),
+            curvature=curvature,
+            line=LineSearch(),
+            hop_chance=0.15,
+        )
 
     @kernel
     def ask(self) -> None:
-        self.meet_guests()
-        if self.phase == STARTING:
-            self.ask_starts()
-        elif self.phase == PROBING:
-            self.ask_probes()
-        else:
-            self.trials.size = 1
-            self.place_step(0, self.line.length)
+        if self.phase != STEPPING:
+            self.ask_starts_or_probes()
+            return
+        self.trials.size, positions = 1, as_floats(self.trials.genomes[0])
+        for gene in range(len(positions)):
+            positions[gene] = self._on_line(gene, self.line.length)
+
+    @kernel(inline=True)
+    def _on_line(self, gene: int, length: float) -> float:
+        return clip(self.point[gene] + length * self.direction[gene], 0.0, 1.0)
 
     @kernel
     def tell(self) -> None:
         self.review()
-        trials = self.trials
         if self.phase == STARTING:
-            copy_into(self.point, as_floats(trials.genomes[trials.order[0]]))
-            self.cost, self.spacing = trials.costs[trials.order[0]], 1e-09 * 1000.0**self.coarseness
-            self.phase, self.sides, self.iterations, self.curvature.count = PROBING, 1, 0, 0
-            goes_on = abs(self.cost) < math.inf
+            goes_on = self.begin_run(1e-10)
+            if not self.is_borrowed:
+                self.curvature.count = 0
         elif self.phase == PROBING:
-            goes_on = self._read_probes() or self._aim() or self._sharpen()
+            self._read_probes()
+            goes_on = self.needs_probes() or self._aim() or self._sharpen()
         else:
-            goes_on = self.line.advance(trials.costs[0] - self.cost) or self._move()
-        if not goes_on:
-            if self.iterations < 2:
-                self.coarseness = (self.coarseness + 1) % 3
-            self.phase = STARTING
-            self.end_run()
+            goes_on = self.line.advance(self.trials.costs[0] - self.cost) or self._move()
+        if not goes_on or (self.probed == 0 and self.is_retracing()):
+            self.finish_run()
 
     @kernel
-    def _read_probes(self) -> bool:
-        """Return whether more probes are needed."""
+    def _read_probes(self) -> None:
         costs, curvature = self.trials.costs, self.curvature
         change = curvature.changes[curvature.count % len(curvature.moves)]
         for trial in range(0, self.trials.size, self.sides):
@@ -237,8 +161,6 @@ class DescentIsland(LocalSearcher):
             slope = self.slope_at(trial, self.cost, costs[trial], costs[trial + self.sides - 1])
             change[gene] = 0.0 if self._is_held(gene, slope) else slope - self.gradient[gene]
             self.gradient[gene] = slope
-        self.probed = (self.probed + self.trials.size) % (self.sides * len(self.reals))
-        return self.probed > 0
 
     @kernel(inline=True)
     def _is_held(self, gene: int, slope: float) -> bool:
@@ -254,7 +176,9 @@ class DescentIsland(LocalSearcher):
         for gene in range(len(direction)):
             direction[gene] = 0.0 if self._is_held(gene, gradient[gene]) else -gradient[gene]
         if curvature.count == 0:
-            curvature.scale = _FIRST_STEP / math.sqrt(dot(direction, direction))
+            curvature.scale = self.first_step(0.02 if self.is_borrowed else 0.3) / math.sqrt(
+                dot(direction, direction)
+            )
         curvature.apply(direction)
         longest = 0.0
         for gene in range(len(direction)):
@@ -273,7 +197,7 @@ class DescentIsland(LocalSearcher):
             return self._sharpen()
         move = curvature.moves[curvature.count % len(curvature.moves)]
         for gene in range(len(move)):
-            position = clip(self.point[gene] + line.best * self.direction[gene], 0.0, 1.0)
+            position = self._on_line(gene, line.best)
             move[gene], self.point[gene] = position - self.point[gene], position
         self.cost += line.best_rise
         self.pace = 0.5 * (self.pace - line.best_rise) if self.iterations else -line.best_rise
@@ -281,11 +205,11 @@ class DescentIsland(LocalSearcher):
         self.phase = PROBING
         if dot(move, move) < (10.0 * self.spacing) ** 2 and self.sides == 1:
             return self._sharpen()
-        return self.pace > (0.01 if self.runs else 0.001) * self.lag() and 2 * self.idle < self.spent + 100
+        # A run that lags is given up early, but for some, as a curved valley is slow all the way down.
+        least = 0.08 if self.runs == 0 else 0.005 if self.runs % 4 == 2 else 0.2
+        return self.pace > least * self.lag() and 2 * self.idle < self.spent + 100
 
     @kernel(inline=True)
     def _sharpen(self) -> bool:
-        """Change to central differences, unless that has been done or the run is behind."""
-        self.line.best, self.phase = 0.0, PROBING
-        self.sides += 1
-        return self.sides == 2 and not self.lag() > 0.0
+        self.line.best = 0.0  # gradients of two kinds say nothing of curvature
+        return self.take_both_sides()

@@ -11,7 +11,7 @@ import numpy as np
 from skerry.compiled import Flags, FloatRows, Floats, Rng, Struct, as_floats, copy_into, fill, kernel
 from skerry.engine.group import Group
 from skerry.engine.plan import Plan, Problem, check_size
-from skerry.errors import check_count
+from skerry.errors import check_count, check_number
 from skerry.spaces.box import Box
 from skerry.strategies.searcher import ROUNDING, Searcher, box_of, lone_plan
 
@@ -59,6 +59,10 @@ class DifferentialIsland(Searcher):
     history: History
     unordered: Flags
     last_size: int
+    first_rate: float
+    contiguous: float
+    wandering: float
+    growth: float  # of the span, from run to run
     allowance: float  # the evaluations that it can still expect
     span: float  # those over which this run's population shrinks
 
@@ -87,13 +91,13 @@ class DifferentialIsland(Searcher):
             for gene in range(len(self.levels)):
                 as_floats(trials.genomes)[trial, gene] = self.rng.random()
         fill(self.history.scales, 0.5)
-        fill(self.history.rates, 0.5)
-        self.span = max(1.0, min(self.allowance, self.span * (2.0 if self.runs else 1.0)))
+        fill(self.history.rates, self.first_rate)
+        self.span = max(1.0, min(self.allowance, self.span * (self.growth if self.runs else 1.0)))
         self.retired_count = self.parents.size = 0
 
     @kernel
     def _breed(self, trial: int, positions: FloatRows) -> None:
-        """Current-to-pbest/1 with binomial crossover."""
+        """Current-to-pbest/1 with binomial crossover; for some trials, rand/1 or exponential crossover."""
         rng, order, size = self.rng, self.parents.order, self.trials.size
         first = second = trial
         while first == trial:
@@ -105,11 +109,23 @@ class DifferentialIsland(Searcher):
         guide = positions[order[rng.below(max(2, int(_GREEDY_SHARE * size + 0.5)))]]
         child, certain = as_floats(self.trials.genomes[trial]), rng.below(len(parent))
         scale, rate = self.history.drawn_scales[trial], self.history.drawn_rates[trial]
+        pull = scale
+        if rng.random() < self.wandering:
+            guide, pull = positions[order[rng.below(size)]], 1.0
+        stretch = 1  # this many genes from `certain` on change, whatever the rate
+        if rng.random() < self.contiguous:
+            while stretch < len(child) and rng.random() < rate:
+                stretch += 1
+            rate = 0.0
         for gene in range(len(child)):
             own = parent[gene]
-            value = own + scale * (guide[gene] - own + plus[gene] - minus[gene])
+            value = own + pull * (guide[gene] - own) + scale * (plus[gene] - minus[gene])
             value = 0.5 * own if value < 0.0 else 0.5 * (own + 1.0) if value > 1.0 else value
-            child[gene] = value if (rng.random() < rate) | (gene == certain) else own
+            child[gene] = (
+                value
+                if (rng.random() < rate) | (gene - certain + len(child) * (gene < certain) < stretch)
+                else own
+            )
         if self.unordered[certain]:
             child[certain] = rng.random()
 
@@ -164,22 +180,32 @@ class Differential:
 
     population:      at the start of a run; by default 18 for each variable, or fewer if the budget is small.
     last_population: what it shrinks to by the end of the budget.
+    crossover_rate:  the share of variables that a trial changes, until a better one is learnt.
+    contiguous:      the share of trials that change a stretch of neighbouring variables, not scattered ones.
+    wandering:       the share of trials that start from a random member, and do not move towards the best.
     """
 
     population: int | None = None
     last_population: int = 4
+    crossover_rate: float = 0.5
+    contiguous: float = 0.0
+    wandering: float = 0.0
 
     def __post_init__(self) -> None:
         check_count("last_population", self.last_population, least=4, most=10**6)
         if self.population is not None:
             check_count("population", self.population, least=self.last_population, most=10**6)
+        for name in ("crossover_rate", "contiguous", "wandering"):
+            check_number(name, getattr(self, name), 0, 1)
 
-    def island(self, box: Box, allowance: float) -> DifferentialIsland:
+    def island(
+        self, box: Box, allowance: float, span: float, growth: float, crowd: float
+    ) -> DifferentialIsland:
+        """The first run plans for `span` evaluations, with a population of about `crowd` times their root."""
         genes = len(box.scales.levels)
-        span = min(allowance, (10_000 if allowance < math.inf else 2000) * genes)
-        fitting = min(
-            18 * genes, max(10, 0.6 * math.sqrt(span) * min(1.0, span / genes / 3000) ** 0.25), 2**22 / genes
-        )
+        span = min(allowance, span)
+        fitting = crowd * math.sqrt(span) * min(1.0, span / genes / 3000) ** 0.25
+        fitting = min(max(10, fitting), 18 * genes, 2**22 / genes)
         size = int(self.population or max(self.last_population, fitting))
         check_size(7 * size, genes)
         drawn = {name: np.zeros(size) for name in ("drawn_scales", "drawn_rates", "gains")}
@@ -193,7 +219,15 @@ class Differential:
             last_size=int(self.last_population),
             allowance=allowance,
             span=span,
+            growth=growth,
+            first_rate=self.crossover_rate,
+            contiguous=self.contiguous,
+            wandering=self.wandering,
         )
 
     def plan(self, problem: Problem) -> Plan:
-        return lone_plan(problem, self.island(box_of(problem, "de"), problem.max_evals or math.inf))
+        box = box_of(problem, "de")
+        span = (50_000 if problem.max_evals else 3000) * len(box.scales.levels)
+        return lone_plan(
+            problem, self.island(box, problem.max_evals or math.inf, span, growth=2.0, crowd=0.6)
+        )

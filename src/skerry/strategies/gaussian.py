@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, fill, kernel
+from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, fill, kernel, short_loops
 from skerry.strategies.algebra import add_scaled, cholesky, dot
 
 
@@ -52,20 +52,20 @@ class Gaussian(Struct):
         )
 
     @kernel
-    def reset(self, size: int, sigma: float) -> None:
+    def reset(self, sigma: float) -> None:
         """Begin again as a sphere round `mean`."""
-        self.size, self.sigma, self.age, self.staleness = size, sigma, 0, 0.0
+        self.sigma, self.age, self.staleness = sigma, 0, 0.0
         for gene in range(len(self.mean)):
             self.variances[gene] = 1.0
             self.path[gene] = self.sigma_path[gene] = 0.0
         for row in range(len(self.factor)):
             for column in range(row + 1):
                 self.covariance[row, column] = self.factor[row, column] = row == column
-        self._set_weights()
 
     @kernel
-    def _set_weights(self) -> None:
-        """Eq. 49 to 58."""
+    def resize(self, size: int) -> None:
+        """Set the size of a generation, and what follows from it (eq. 49 to 58)."""
+        self.size = size
         genes, weights = len(self.mean), self.weights[: self.size]
         good = bad = good_squares = bad_squares = 0.0
         for rank in range(self.size):
@@ -77,7 +77,8 @@ class Gaussian(Struct):
         mass = self.mass = good * good / good_squares
         haste = 1.0 if len(self.factor) else (genes + 2.0) / 3.0
         one = self.rank_one_rate = haste * 2.0 / ((genes + 1.3) * (genes + 1.3) + mass)
-        many = haste * 2.0 * (mass - 1.75 + 1.0 / mass) / ((genes + 2.0) * (genes + 2.0) + mass)
+        # The rank-mu rate is a fifth above the tutorial's, and sigma too adapts a little faster.
+        many = haste * 2.4 * (mass - 1.75 + 1.0 / mass) / ((genes + 2.0) * (genes + 2.0) + mass)
         many = self.rank_mu_rate = min(1.0 - one, many)
         active = min(1.0 + one / many, 1.0 + 2.0 * bad * bad / bad_squares / (mass + 2.0))
         active = min(active, (1.0 - one - many) / (many * (genes if len(self.factor) else math.sqrt(genes))))
@@ -87,6 +88,7 @@ class Gaussian(Struct):
     @kernel(reorder=True)
     def sample(self, rng: Rng) -> None:
         """Fill `steps`. A trial lies at `mean + stretch * step`."""
+        short_loops()
         fill(self.lengths[: self.size], 0.0)
         for gene in range(len(self.mean)):
             normals, steps = self.normals[gene], self.steps[gene, : self.size]
@@ -110,7 +112,7 @@ class Gaussian(Struct):
             self.learnt[trial] = weight if weight > 0.0 else weight * genes / self.lengths[trial]
         self.age += 1
 
-        rate = (mass + 2.0) / (genes + mass + 5.0)
+        rate = (mass + 2.0) / (genes + mass + 3.0)
         gain = math.sqrt(rate * (2.0 - rate) * mass)
         for gene in range(genes):
             shift = dot(selected, self.normals[gene])
@@ -118,7 +120,7 @@ class Gaussian(Struct):
         expected = math.sqrt(genes) * (1.0 - 0.25 / genes + 1.0 / (21.0 * genes * genes))
         length = math.sqrt(dot(self.sigma_path, self.sigma_path)) / expected
         damping = 1.0 + rate + 2.0 * max(0.0, math.sqrt((mass - 1.0) / (genes + 1.0)) - 1.0)
-        self.sigma *= math.exp(min(1.0, rate / damping * (length - 1.0)))
+        self.sigma *= math.exp(min(1.0, rate / damping * 1.1 * (length - 1.0)))
         steady = length < (1.4 + 2.0 / (genes + 1.0)) * math.sqrt(1.0 - (1.0 - rate) ** (2.0 * self.age))
 
         rate = (4.0 + mass / genes) / (genes + 4.0 + 2.0 * mass / genes)
@@ -132,6 +134,7 @@ class Gaussian(Struct):
 
     @kernel(reorder=True)
     def _adapt_covariance(self, kept: float) -> bool:
+        short_loops()
         weighted, covariance = self.weighted[: self.size], self.covariance
         for gene in range(len(self.mean)):
             steps, along = self.steps[gene], self.rank_one_rate * self.path[gene]
@@ -149,4 +152,4 @@ class Gaussian(Struct):
         if self.staleness * len(self.mean) < 0.5:
             return True
         self.staleness = 0.0
-        return cholesky(covariance, self.factor)
+        return cholesky(covariance, self.factor, 0)

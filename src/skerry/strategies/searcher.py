@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from skerry.compiled import Floats, Struct, kernel, virtual
 from skerry.engine.group import Group, precedes
 from skerry.engine.island import Island
@@ -22,8 +20,14 @@ class Stake(Struct, saved=False):
 
     usual: float
     opening: float  # during its first run
-    holding: float  # while it has found the best solution of all islands
+    holding: float  # while its own runs keep up with the best solution of all islands
     advancing: float  # while its present run is improving that solution
+    most: float
+
+    def __init__(
+        self, usual: float, opening: float, holding: float, advancing: float, most: float = math.inf
+    ) -> None:
+        super().__init__(usual=usual, opening=opening, holding=holding, advancing=advancing, most=most)
 
 
 class Searcher(Island):
@@ -39,6 +43,11 @@ class Searcher(Island):
     runs: int  # those that have ended
     spent: int  # the evaluations of this run
     idle: int  # those since its record last improved
+    is_borrowed: bool  # this run began at the best known solution, and so says little of the strategy
+    own_runs: int  # the other runs that ended feasible, the sum of their costs, and the least
+    own_total: float
+    own_best: float
+    repeats: int  # those of them that led to the best known solution again, and so found nothing new
 
     def __init__(self, box: Box, batch_size: int, **fields: Any) -> None:
         genes = len(box.scales.levels)
@@ -48,7 +57,8 @@ class Searcher(Island):
             _ELITE,
             batch_size,
             levels=box.scales.levels.copy(),
-            stake=Stake(),
+            stake=Stake(1.0, 1.0, 1.0, 1.0),
+            own_best=math.inf,
             record=Group.empty(1, genes),
             visitor=Group.empty(1, genes),
             **fields,
@@ -62,10 +72,22 @@ class Searcher(Island):
         self.spent += trials.size
         self.idle = 0 if _keep_better(self.record, trials, trials.order[0]) else self.idle + trials.size
         self.claim = stake.usual if self.runs else stake.opening
-        if self.leads(population):
+        if self._keeps_up():
             self.claim = max(self.claim, stake.holding)
         if self.leads(self.record) and 4 * self.idle <= self.spent:
             self.claim = max(self.claim, stake.advancing)
+        self.claim = min(self.claim, stake.most)
+
+    @kernel(inline=True)
+    def _keeps_up(self) -> bool:
+        """Whether its own runs have come far nearer to the leader than they usually do."""
+        if self.leader_violation > 0.0:
+            return self.leads(self.population)
+        best = self.own_best
+        if not self.is_borrowed and self.record.violations[0] == 0.0:
+            best = min(best, self.record.costs[0])
+        usual = self.own_total / self.own_runs - self.leader_cost if self.own_runs else 0.0
+        return best - self.leader_cost <= 0.03 * usual and self.repeats <= 0.3 * self.own_runs
 
     @virtual
     def meet_guests(self) -> None:
@@ -92,6 +114,10 @@ class Searcher(Island):
     @virtual
     def end_run(self) -> None:
         self.remember(self.record, 0)
+        if not self.is_borrowed and self.record.violations[0] == 0.0 and self.record.costs[0] < math.inf:
+            self.own_best = min(self.own_best, self.record.costs[0])
+            self.own_total += self.record.costs[0]
+            self.own_runs += 1
         self.runs += 1
         self.record.size = self.spent = self.idle = 0
 
@@ -120,11 +146,6 @@ def box_of(problem: Problem, method: str) -> Box:
     return problem.space
 
 
-def start_of(problem: Problem) -> np.ndarray:
-    """The position of the starting point, or an empty array."""
-    return np.zeros(0) if problem.start is None else problem.space.genome(problem.start)
-
-
 def patience_for(genes: int) -> int:
     """The evaluations without a gain after which a run with no budget ends."""
     return min(2000 * (genes + 1), 50_000 + 100 * genes)
@@ -139,5 +160,6 @@ def lone_plan(problem: Problem, island: Searcher) -> Plan:
         opening=per_epoch,
         per_epoch=per_epoch,
         patience=patience_for(genes),
+        longest_wait=2 * patience_for(genes),
         migration=NoMigration(),
     )

@@ -1,0 +1,51 @@
+"""What each part of the default method adds to its score on BBOB.
+
+    python benchmarks/ablation.py
+
+The instances are not those of bbob.py. The figures do not depend on the machine's load.
+"""
+
+import argparse
+import functools
+from dataclasses import replace
+
+import numpy as np
+from bbob import run_skerry, scores
+
+from skerry.methods import AllToAll, Auto, FuzzyControl, NoMigration
+
+AUTO = Auto()
+VARIANTS = {
+    "auto": AUTO,
+    **{
+        f"without {name}": replace(
+            AUTO, strategies=tuple(other for other in AUTO.strategies if other != name)
+        )
+        for name in AUTO.strategies
+    },
+    "equal shares of the budget": replace(AUTO, adaptive=False),
+    "no migration": replace(AUTO, migration=NoMigration()),
+    "all-to-all migration": replace(AUTO, migration=AllToAll(most=1, departure="best")),
+    "fuzzy migration rate": replace(AUTO, control=FuzzyControl()),
+    "parallel=16": replace(AUTO, parallel=16),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", default=["10x1000", "10x20000", "10x100000"])
+    parser.add_argument("--instances", type=int, default=10)
+    options = parser.parse_args()
+    instances = range(6, 6 + options.instances)
+    print("| Variant |", " | ".join(options.cases), "|\n|---|" + "---|" * len(options.cases))
+    for name, method in VARIANTS.items():
+        cells = []
+        for case in options.cases:
+            table = np.array(scores(functools.partial(run_skerry, method), case, instances))
+            error = np.sqrt(table.var(axis=1, ddof=1).mean() / table.size)
+            cells.append(f"{table.mean():.3f} ± {error:.3f}")
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Trying every solution, for a box that has few."""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import IntRows, Struct, copy_into, kernel
+from skerry.engine.migration import NoMigration
+from skerry.engine.plan import Plan, Problem
+from skerry.spaces.box import Box
+from skerry.strategies.searcher import Searcher, patience_for
+
+_BATCH_SIZE = 256
+_MOST_VALUES = 2**22  # in the table of all solutions
+
+
+class Table(Struct, saved=False):
+    genomes: IntRows
+
+
+class ExhaustiveIsland(Searcher):
+    table: Table
+
+    @kernel
+    def ask(self) -> None:
+        trials, genomes = self.trials, self.table.genomes
+        trials.size = min(len(trials.costs), len(genomes) - self.spent)
+        for trial in range(trials.size):
+            copy_into(trials.genomes[trial], genomes[self.spent + trial])
+
+    @kernel
+    def tell(self) -> None:
+        self.review()
+
+
+def exhaustive_plan(problem: Problem, box: Box) -> Plan | None:
+    """None unless the budget, or what a search would spend without one, covers all solutions."""
+    free, levels = box.scales.variables, box.scales.levels
+    most = min(problem.max_evals or patience_for(len(free)), _MOST_VALUES // box.dimension)
+    shape = [max(1, int(count)) for count in levels[:64]]
+    count = math.prod(shape)
+    if (~box.integer & (box.low < box.high)).any() or count > most:
+        return None
+    points = np.tile(box.low, (count, 1))
+    points[:, free] += np.indices(shape).reshape(len(free), count).T
+    # In a fixed disorder, which meets a target sooner, and with the starting point first.
+    points = points[np.random.default_rng(0).permutation(count)]
+    if problem.start is not None:
+        points = np.roll(points, -(points == problem.start).all(axis=1).argmax(), axis=0)
+    table = Table(genomes=np.ascontiguousarray(box.scales.positions(points)).view(np.int64))
+    return Plan(
+        space=box,
+        islands=[ExhaustiveIsland(box, _BATCH_SIZE, table=table)],
+        opening=_BATCH_SIZE,
+        per_epoch=_BATCH_SIZE,
+        patience=2 * count,
+        migration=NoMigration(),
+        solutions=count,
+    )
