@@ -27,6 +27,8 @@ _LEAST_SHRINKAGE = 0.8
 # A block holds about this many of the largest clusters. Each child draws from a range so wide.
 _CLUSTERS_PER_BLOCK, _GRAIN_RANGE = 2.5, 8.0
 _FIRST_SWEEPS, _SWEEPS_PER_CHILD, _MOST_SWEEPS = 12.0, 0.1, 100.0
+# Some children get a much harder maximum, which suits cones that overlap heavily.
+_STIFF_SHARE, _STIFF = 0.15, 20.0
 
 _IDLE, _COARSENING, _ANNEALING = range(3)
 
@@ -36,6 +38,7 @@ class Workshop(Struct, saved=False):
 
     levels: list[Hypergraph]  # the first is the problem's
     bound: float
+    fullness: float
     built: int  # the deepest level that is up to date
     loaded: bool  # the annealer holds the present level
     builder: Builder
@@ -51,6 +54,7 @@ class Workshop(Struct, saved=False):
         super().__init__(
             levels=[space.graph, *coarse],
             bound=space.bound,
+            fullness=space.fullness,
             builder=Builder(vertices, edges),
             clusterer=Clusterer(vertices),
             annealer=Annealer(space.graph, space.groups),
@@ -130,8 +134,13 @@ class MemeticIsland(Island):
             self.blocks[vertex] = mother[vertex]
             self.groups[vertex] = 0 if self.newcomer else mother[vertex] * self.k + father[vertex]
         sweeps = min(_MOST_SWEEPS, _FIRST_SWEEPS + _SWEEPS_PER_CHILD * self.born)
-        self.schedule.draw(sweeps, self.rates.mutation, rng)
-        self.grain = _GRAIN_RANGE ** (rng.random() - 0.5) / (_CLUSTERS_PER_BLOCK * self.k)
+        # Where one cone sets the cycle time, what moves can change is a small part of the heaviest load.
+        fullness = self.workshop.fullness
+        stiffness = _STIFF if self.born and rng.random() < _STIFF_SHARE else 1.0
+        self.schedule.draw(sweeps, self.rates.mutation * fullness, fullness**1.5 / stiffness, rng)
+        self.grain = max(fullness, 0.5) ** 2 / (_CLUSTERS_PER_BLOCK * self.k)
+        if self.born:
+            self.grain *= _GRAIN_RANGE ** (rng.random() - 0.5)
         if self.tidying:
             self.schedule.give, self.schedule.heat, self.grain = 0.0, 0.01, 1.0
         self.phase, self.workshop.built = _COARSENING, 0

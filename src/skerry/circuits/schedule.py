@@ -33,10 +33,10 @@ class Schedule(Struct):
         super().__init__(prices=np.zeros(k))
 
     @kernel(inline=True)
-    def draw(self, sweeps: float, heat: float, rng: Rng) -> None:
+    def draw(self, sweeps: float, heat: float, give: float, rng: Rng) -> None:
         self.sweeps, self.step = sweeps, 0
         self.heat = max(heat, 1e-6) * _HEAT_RANGE ** (rng.random() - 0.5)
-        self.give = (1.0 + _FEW_BLOCKS / len(self.prices)) * _GIVE_RANGE ** (rng.random() - 0.5)
+        self.give = give * (1.0 + _FEW_BLOCKS / len(self.prices)) * _GIVE_RANGE ** (rng.random() - 0.5)
         fill(self.prices, 0.0)
 
     @kernel(inline=True)

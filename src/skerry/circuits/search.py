@@ -182,7 +182,7 @@ class _Job:
         if min(k, self.cones.count) == 1:
             return self._conclude(k, None, options, earlier)
         graph, ticks = self.weighed
-        blocks = min(k, graph.vertices)
+        blocks, bound = min(k, graph.vertices), self.cones.lower_bound(k)
         start = self._start_for(blocks)
         identity = f"{self.cones.digest} {self.comm_cost!r}"
         max_evals = self.max_evals
@@ -193,12 +193,13 @@ class _Job:
             usual = self.method.islands * (self.method.population + _GENERATIONS * self.method.children)
             start = _coarse_start(start, count, blocks)
         else:
-            space = CircuitSpace(graph.vertices, blocks, graph=graph, bound=self.cones.lower_bound(k) * ticks)
+            fullness = max(1, self.cones.total) / (blocks * max(1, bound))
+            space = CircuitSpace(graph.vertices, blocks, graph=graph, bound=bound * ticks, fullness=fullness)
             usual = usual_children(graph, blocks)
         if max_evals is None and options.max_time is None:
             max_evals = usual
         objective = CompiledObjective(lambda: CycleTime(graph, ticks, blocks), identity)
-        enough = max(self.cones.lower_bound(k), options.target or 0)
+        enough = max(bound, options.target or 0)
         options = dataclasses.replace(options, target=enough + TIE_BREAK / ticks)
         found = run(Problem(space, max_evals, start), self.method, objective, options)
         return self._conclude(k, found, options, earlier)

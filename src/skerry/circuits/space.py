@@ -84,6 +84,7 @@ class CircuitSpace(Partition):
 
     graph: Hypergraph = field(repr=False, compare=False)
     bound: float = field(default=0.0, repr=False)  # no partition has a lower cycle time, in ticks
+    fullness: float = field(default=1.0, repr=False)  # an even share of the work, over `bound`
     mocc: bool = True
 
     def operators(self) -> Operators:
