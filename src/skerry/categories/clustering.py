@@ -89,6 +89,8 @@ def cluster(
     codebook = None
     if compare is not None:
         codebook, pairs = read_codebook(compare, pairs, case, encoding)
+        if k is None and len(codebook.names) == 1:
+            raise InputError("the existing grouping has only one group; give the number of new ones with -k")
     if np.all(pairs.first == pairs.second):
         raise InputError(
             f"{pairs.name}: the two labels of every pair are equal, so nothing suggests any groups"

@@ -1,9 +1,9 @@
 """Groupings in files: the existing one that is read, and the new one that is written."""
 
 import csv
+import json
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,12 @@ def read_codebook(
     source: Any, pairs: Pairs, case: str | None, encoding: str | None = None
 ) -> tuple[Codebook, Pairs]:
     """Return the grouping, and the pairs with any categories that only the codebook has."""
-    if isinstance(source, Mapping) or (hasattr(source, "items") and not hasattr(source, "columns")):
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json":
+        try:
+            source = dict(json.loads(Path(source).read_bytes())["groups"])
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{source} is not a JSON file that skerry cluster wrote") from None
+    if hasattr(source, "items") and not hasattr(source, "columns"):
         source = [("category", "group"), *_entries(source)]
     return read_table(
         source, lambda table: _read(table, pairs, case), "the existing grouping", None, encoding
@@ -54,13 +59,16 @@ def _read(table: Table, pairs: Pairs, case: str | None) -> tuple[Codebook, Pairs
     header, known = table.head[start - 1] if start else None, set(labels)
     groups, group_names, skipped = dict[int, int](), dict[str, int](), 0
     spellings = Names([], case)
-    for number, row in table.filled_rows(start):
+    rows = list(table.filled_rows(start))
+    if _fill_down([row for _, row in rows], category_column, group_column):
+        table.notes.append(f"In {table.name}, a category without a group belongs to the group above it.")
+    for number, row in rows:
         label, group = row[category_column], _unguard(row[group_column])
         label = label if label in known else _unguard(label)
         if header and any(row[len(header) :]):
             raise table.error(number, f"more cells than the header has; does {label!r} need quotation marks?")
         if not (label and group) or row[: len(header or ())] == header:
-            skipped += bool(label or group)
+            skipped += bool(label) != bool(group)
             continue
         if (index := names.get(label, table.where(number))) is None:
             index = names.add(label)
@@ -87,6 +95,19 @@ def _read(table: Table, pairs: Pairs, case: str | None) -> tuple[Codebook, Pairs
     order, ranks = [*range(len(pairs.labels)), *added], np.argsort(np.argsort(list(group_names)))
     codebook = Codebook(sorted(group_names), np.where(listed >= 0, ranks[listed], -1)[order])
     return codebook, replace(pairs, labels=[labels[i] for i in order], notes=(*pairs.notes, *table.notes))
+
+
+def _fill_down(rows: list[list[str]], category: int, group: int) -> bool:
+    """Codebooks often name each group just once, beside its first category or on a row above it."""
+    named = [row[group] for row in rows if row[group]]
+    lacking = sum(bool(row[category]) and not row[group] for row in rows)
+    if not lacking or not rows[0][group] or len(set(named)) < len(named):
+        return False
+    current = ""
+    for row in rows:
+        current = row[group] or current
+        row[group] = current if row[category] else ""
+    return True
 
 
 def _find_columns(table: Table, labels: set[str]) -> tuple[int, int, int]:
@@ -126,9 +147,15 @@ def _unguard(value: str) -> str:
     return value.removeprefix("'") if _FORMULA.match(value) else value
 
 
+def check_format(path: Path) -> None:
+    """Any other name gets CSV, which a program that goes by these endings could not open."""
+    if path.suffix.lower() in (".xls", ".ods", ".xlsm", ".xlsb", ".json"):
+        raise InputError(f"{path}: a table of groups can be written as .xlsx, .csv or .tsv")
+
+
 def write_table(path: str | os.PathLike[str], rows: list[list[Any]]) -> None:
     """As Excel, TSV or CSV, by the name's ending. Text stays text when a spreadsheet opens it."""
-    path = Path(path)
+    check_format(path := Path(path))
     if path.suffix.lower() == ".xlsx":
         from xlsxwriter import Workbook
 

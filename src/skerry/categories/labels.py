@@ -1,6 +1,7 @@
 """Cells as labels and as counts."""
 
-import difflib
+import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,15 +15,16 @@ MAX_COUNT = 10**12
 _WHOLE = re.compile(r"\+?([0-9]{1,30}|[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+)(?:[.,](?:0{1,2}|0{4,}))?")
 _WITH_COMMAS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.0+)?")
 _WITH_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}")
-_INVISIBLE = dict.fromkeys(
-    [0xFEFF, 0x200B, *range(9), *range(14, 28)]
-)  # control codes would drive a terminal
+_INVISIBLE = dict.fromkeys([0xFEFF, 0x200B, *range(9), *range(14, 28)])  # controls would drive a terminal
+_NOT_RATED = re.compile(r"n/?a|#n/a|n\.a\.|nan|null|missing|-?999|-99?|[-?.\u2013\u2014]+", re.IGNORECASE)
 
 
 def text(cell: Any) -> str:
     """A cell as a label, without stray spaces. An empty cell gives ""."""
     if isinstance(cell, str):
-        return " ".join(unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).split())
+        if not (cell.isascii() and cell.isprintable()):
+            cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
+        return " ".join(cell.split())
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(cell, float | np.floating):
@@ -48,7 +50,7 @@ def parse_number(cell: str) -> float | None:
         number = float(cell.replace(",", "."))
     except ValueError:
         return None
-    return number if np.isfinite(number) else None
+    return number if math.isfinite(number) else None
 
 
 def listing(labels: Iterable[str], most: int = 8) -> str:
@@ -62,6 +64,39 @@ def case_error(first: str, second: str, where: str) -> InputError:
         f"{where}: {first!r} and {second!r} differ only in letter case. If they are one category, use "
         "--case merge; if they are two, use --case keep"
     )
+
+
+def check_decimals(labels: Sequence[str], where: str) -> None:
+    """Programs write a column of whole numbers with gaps as 1.0, 2.0. But 345.0 beside 345.1 is a code."""
+    decimals = [match for label in labels if (match := re.fullmatch(r"(-?\d+)[.,](\d+)", label))]
+    if not any(match[2].strip("0") for match in decimals):
+        known = set(labels)
+        if twin := next((match for match in decimals if match[1] in known), None):
+            raise InputError(
+                f"{where}: {twin[1]!r} and {twin[0]!r} are the same number. If they are one category, "
+                "write them alike; if they are two, use --case keep"
+            )
+
+
+def doubts(labels: Sequence[str], uses: np.ndarray) -> list[str]:
+    """Notes on labels that count as categories, though they may not be meant as such."""
+    known = set(labels)
+    doubted = {
+        "If these mean 'not rated', empty their cells": filter(_NOT_RATED.fullmatch, labels),
+        "These look like several labels in one cell": (
+            label
+            for label in labels
+            if label not in (parts := re.split(" ?[;,|/] ?", label)) and known >= set(parts)
+        ),
+        "Used only once, so check the spelling": itertools.compress(
+            labels, (uses == 1) & (np.mean(uses >= 10) > 0.5)
+        ),
+    }
+    return [
+        f"{doubt}: {listed}. Each counts as a category."
+        for doubt, found in doubted.items()
+        if (listed := listing(found))
+    ]
 
 
 class Names:
@@ -89,6 +124,8 @@ class Names:
     def find(self, label: str, where: str) -> int:
         index = self.get(label, where)
         if index is None:
+            import difflib
+
             close = difflib.get_close_matches(label, self._exact, 1)
             hint = f"; did you mean {close[0]!r}?" if close else ""
             raise InputError(f"{where}: there is no category {label!r}{hint}")

@@ -2,19 +2,20 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from skerry.categories.labels import listing, parse_number, text
 from skerry.categories.tables import TITLE_ROWS, Table, cell
 from skerry.errors import InputError
 
-_RATER = re.compile(
-    r"(rater|coder|annotator|judge|observer|reviewer|rating|code|label|category|r) ?(\d+|(?<= )[a-z])"
-)
+_WHO, _WHAT = "rater|coder|annotator|judge|observer|reviewer|worker", "rating|code|label|category|diagnosis"
+_RATER = re.compile(rf"({_WHO}|{_WHAT}|r) ?(\d+|(?<= )[a-z])")  # the head of one rater's column
+_RATER_NAMES = re.compile(rf"({_WHO})( ?(id|no|number|name))?")
 _NAMED_PAIRS = (("first", "second"), ("true", "predicted"), ("actual", "predicted"), ("primary", "secondary"))
 _COUNT = re.compile(r"counts?|n|freq|frequency|pairs")
 _ITEM = re.compile(r"(patient|subject|participant|item|episode|case|document)( ?(id|no|number))?|id")
+_PART = re.compile(r"(session|segment|utterance|turn|sentence|unit|text|image|task)( ?(id|no|number))?")
 _CONSENSUS = re.compile(r"(consensus|final|gold|majority|adjudicated|agreed)\b")
 _PERSON = re.compile(r"patient|subject|participant")
 
@@ -37,6 +38,20 @@ class Columns:
         parts += [] if self.count is None else [f"counts from {name(self.count)!r}"]
         parts += [] if self.item is None else [f"items from {name(self.item)!r}"]
         return "; ".join(parts)
+
+
+@dataclass(frozen=True)
+class LongColumns(Columns):
+    """A row holds one rater's label for one item."""
+
+    rater: int
+    keys: list[int]  # together they tell the items apart
+
+    def __str__(self) -> str:
+        keys = listing(self.header[column] for column in self.keys)
+        return f"one rating a row: {super().__str__()}; raters from {self.header[self.rater]!r}" + (
+            f"; ratings are paired by {keys}" if len(self.keys) > 1 else ""
+        )
 
 
 def plain(name: str) -> str:
@@ -66,6 +81,12 @@ def find_columns(table: Table, labels: Sequence[str] | None, count: str | None, 
     items = sorted(header.choose(item, _ITEM, taken), key=lambda c: not _PERSON.match(header.names[c]))
     others = [column for column in range(table.width) if column not in (*counts, *items)]
     chosen = taken[: len(labels or ())] or header.find_raters(others)
+    if len(chosen) < 2 and not count and (long := header.as_long(chosen, items, others)):
+        return long
+    if len(chosen) == 1:
+        raise header.error(
+            "one column of labels needs the columns 'item' and 'rater' beside it, and no counts"
+        )
     if not chosen:
         others = header.worth_reading(others)
         chosen = header.find_by_content(others, is_counted=bool(counts))
@@ -128,9 +149,7 @@ class _Header:
     def choose(self, name: str | None, usual: re.Pattern[str], taken: list[int]) -> list[int]:
         if name is not None:
             return [self.find(text(name))] if name else []
-        return [
-            column for column, name in enumerate(self.names) if column not in taken and usual.fullmatch(name)
-        ]
+        return self._named(usual, (column for column in range(len(self.names)) if column not in taken))
 
     def find_raters(self, columns: list[int]) -> list[int]:
         named = _by_name(self.names, [column for column in columns if column < len(self.names)])
@@ -143,6 +162,26 @@ class _Header:
             ):
                 self._note_unread(column)
         return chosen
+
+    def as_long(self, labels: list[int], items: list[int], columns: list[int]) -> LongColumns | None:
+        """The layout if one column names the raters, and a single one holds labels."""
+        named = [column for column in columns if cell(self.names, column) and column not in labels]
+        raters, parts = (self._named(usual, named) for usual in (_RATER_NAMES, _PART))
+        rest = [column for column in named if column not in (*raters, *parts)]
+        chosen = labels or self._named(_WHAT, rest) or rest
+        rest = [column for column in rest if column not in chosen]
+        keys = [*items, *self._named(_ITEM, rest), *parts] or (rest if len(rest) == 1 else [])
+        if len(raters) != 1 or len(chosen) != 1 or not keys:
+            return None
+        rivals = [
+            c for c in (*raters, *rest) if not (self._holds_numbers(c) or _CONSENSUS.match(self.names[c]))
+        ]
+        if not labels and any(self._share_labels(chosen[0], column) for column in rivals):
+            return None
+        return LongColumns(self.number + 1, self.cells, chosen, None, keys[0], raters[0], keys)
+
+    def _named(self, usual: str | re.Pattern[str], columns: Iterable[int]) -> list[int]:
+        return [column for column in columns if re.fullmatch(usual, self.names[column])]
 
     def worth_reading(self, columns: list[int]) -> list[int]:
         """Without empty columns, or a consensus of the raters, which would inflate their agreement."""

@@ -26,7 +26,9 @@ class Matrix:
         for number, row in table.filled_rows(self.start):
             label = next(unused, "") if self.side is None else row[self.side]
             cells = [row[column] for column in self.columns]
-            if _is_total(label, labels) or (label not in labels and not any(cells)):
+            if _is_total(label or next(filter(None, row)), labels) or (
+                label not in labels and not any(cells)
+            ):
                 continue
             if not label or label in seen:
                 raise table.error(number, f"a second row for {label!r}" if label else "the row has no label")
@@ -52,7 +54,9 @@ def find_matrix(table: Table) -> Matrix | None:
 
 def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | None:
     header, side = table.head[number], min(next(c for c, value in enumerate(row) if value) for row in body)
-    names = [row[side] for row in body]
+    if (beside := next(c for c, value in enumerate(header) if value) - 1) > side:
+        side = beside  # SPSS has the rater's name to the left of the labels
+    names = [cell(row, side) for row in body]
     if len(header) == len(body[0]) - 1 and header[0] in names:  # R leaves out the corner
         header = table.head[number] = ["", *header]
     columns = {column: label for column, label in enumerate(header) if label}

@@ -1,16 +1,16 @@
-"""Read pairs, a confusion matrix, or a table with a column per rater."""
+"""Read pairs, a confusion matrix, a table with a column per rater, or one with a row per rating."""
 
 import itertools
 import operator
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import case_error, listing, parse_count, text
-from skerry.categories.layout import Columns, find_columns
+from skerry.categories.labels import case_error, check_decimals, doubts, listing, parse_count, text
+from skerry.categories.layout import Columns, LongColumns, find_columns
 from skerry.categories.matrices import Matrix, find_matrix
 from skerry.categories.pairs import BUNDLES, MAX_CATEGORIES, Pairs, Tally
 from skerry.categories.tables import Row, Table, cell, read_table
@@ -32,7 +32,8 @@ def read_pairs(
 ) -> Pairs:
     """Read a CSV, TSV or Excel file, a data frame, a square array, or a list of rows.
 
-    columns:  the two or more columns that hold labels. Every two labels in a row make a pair.
+    columns:  the columns that hold labels. Every two labels in a row make a pair. With a row per rating
+              there is only one, beside the columns of the item and the rater.
     count:    the column that says how often a row occurred, or "" for none.
     item:     the column that names the item or patient, whose pairs stay in one fold; or "" for none.
     sheet:    of a workbook.
@@ -43,16 +44,21 @@ def read_pairs(
     """
     if case not in (None, "merge", "keep"):
         raise InputError(f"case must be 'merge' or 'keep', not {case!r}")
-    if columns is not None and (isinstance(columns, str) or len(columns) < 2 or not all(map(text, columns))):
-        raise InputError(f"name at least two columns of labels, not {columns!r}")
+    if columns is not None and (isinstance(columns, str) or not len(columns) or not all(map(text, columns))):
+        raise InputError(f"columns must be a list of names, not {columns!r}")
     names = None if columns is None else [text(name) for name in columns]
 
     def read(table: Table) -> Pairs:
         reader = _Reader(table, case)
         if not (names or count or item) and (matrix := find_matrix(table)):
             reader.read_matrix(matrix)
+            return reader.pairs()
+        layout = find_columns(table, names, count, item)
+        if isinstance(layout, LongColumns):
+            reader.read_long(layout)
         else:
-            reader.read_columns(find_columns(table, names, count, item))
+            reader.read_wide(layout)
+        table.notes.append(f"Read {layout}.")
         return reader.pairs()
 
     return read_table(source, read, "the pairs", sheet, encoding)
@@ -73,6 +79,10 @@ class _Memo(dict[Any, int]):
         return value
 
 
+def _numbering(numbers: dict[str, int]) -> _Memo:
+    return _Memo(lambda name: numbers.setdefault(name.casefold(), len(numbers)) if name else _MISSING)
+
+
 class _Reader:
     def __init__(self, table: Table, case: str | None) -> None:
         self.table, self.case, self.tally, self.skipped = table, case, Tally(), 0
@@ -80,7 +90,7 @@ class _Reader:
         self.spellings: dict[str, str] = {}
         self.paired = np.zeros(MAX_CATEGORIES + 1, bool)  # by number: met outside the rows that are skipped
         self.labels, self.counts = _Memo(self._number), _Memo(self._count)
-        self.bundles = _Memo(lambda item: zlib.crc32(item.casefold().encode(errors="replace")) % BUNDLES)
+        self.bundles = _Memo(self._bundle)
 
     def _number(self, label: str) -> int:
         if not label:
@@ -99,6 +109,10 @@ class _Reader:
                 f": {value[:60]!r} is not a count; write a whole number of pairs, in digits alone"
             )
         return count
+
+    @staticmethod
+    def _bundle(item: str) -> int:
+        return zlib.crc32(item.casefold().encode(errors="replace")) % BUNDLES if item else _MISSING
 
     def _convert(self, memo: _Memo, cells: Sequence[Any], row: int, down: bool = True) -> np.ndarray:
         """Cells that run down a column from `row`, or along it."""
@@ -125,8 +139,9 @@ class _Reader:
                 f"On only one side of the matrix: {listing(sorted(lone))}. Check the spelling."
             )
 
-    def read_columns(self, columns: Columns) -> None:
-        rows, start, items = itertools.islice(self.table.rows, columns.start, None), columns.start, 0
+    def _blocks(self, columns: Columns) -> Iterator[tuple[int, list[Row]]]:
+        """Rows of full width, a few at a time, with the number of the first."""
+        rows, start = itertools.islice(self.table.rows, columns.start, None), columns.start
         width = max(self.table.width, len(columns.header))
         limit = len(columns.header) if columns.header and self.table.separator else width
         names = [cell(columns.header, column) for column in columns.labels] if columns.header else None
@@ -135,9 +150,8 @@ class _Reader:
                 block = [self._fit(row, start + offset, limit, width) for offset, row in enumerate(block)]
             if names and not self.labels.keys() & names:
                 self._blank_headers(block, columns.labels, names)
-            items += self._read_block(block, start, columns, items)
+            yield start, block
             start += len(block)
-        self.table.notes.append(f"Read {columns}.")
 
     def _fit(self, row: Row, number: int, limit: int, width: int) -> Row:
         if len(row) > limit and any(map(text, row[limit:])):
@@ -154,34 +168,76 @@ class _Reader:
                 if [text(row[column]) for column in columns] == names:
                     block[offset] = [""] * len(row)
 
-    def _read_block(self, block: list[Row], start: int, columns: Columns, items: int) -> int:
-        """Return the number of rows that gave pairs."""
+    def _column(self, memo: _Memo, block: list[Row], start: int, column: int) -> np.ndarray:
+        return self._convert(memo, list(map(operator.itemgetter(column), block)), start)
 
-        def column(memo: _Memo, index: int) -> np.ndarray:
-            return self._convert(memo, list(map(operator.itemgetter(index), block)), start)
-
-        labels = [column(self.labels, index) for index in columns.labels]
-        counts = (
-            np.ones(len(block), np.int64) if columns.count is None else column(self.counts, columns.count)
-        )
-        usable = (sum(rater >= 0 for rater in labels) > 1) & (counts >= 0)
+    def _skip(self, block: list[Row], usable: np.ndarray) -> None:
         self.skipped += sum(any(map(text, block[offset])) for offset in np.flatnonzero(~usable))
-        for rater in labels:
-            self.paired[rater[usable]] = True
-        if columns.item is not None:
-            bundles = column(self.bundles, columns.item)
-            for offset in np.flatnonzero(usable & (bundles == 0)).tolist():
-                if not text(block[offset][columns.item]):
+
+    def read_wide(self, columns: Columns) -> None:
+        # With three raters an item gives several pairs. It gets a bundle by lot, as the rows may be sorted.
+        lots = np.random.default_rng(0) if columns.item is None and len(columns.labels) > 2 else None
+        for start, block in self._blocks(columns):
+            labels = [self._column(self.labels, block, start, column) for column in columns.labels]
+            counts = np.ones(len(block), np.int64)
+            if columns.count is not None:
+                counts = self._column(self.counts, block, start, columns.count)
+            usable = (sum(rater >= 0 for rater in labels) > 1) & (counts >= 0)
+            self._skip(block, usable)
+            rows = np.flatnonzero(usable)
+            counts, bundles = counts[rows], np.zeros(len(rows), np.int64)
+            if columns.item is not None:
+                bundles = self._column(self.bundles, block, start, columns.item)[rows]
+                for row in rows[bundles < 0][:1]:
                     cause = f"the {columns.header[columns.item]!r} cell is empty"
-                    raise self.table.error(start + offset, f'{cause}; fill it in, or use --item ""')
-        elif len(labels) > 2 and columns.count is None:
-            bundles = (items + np.cumsum(usable)) % BUNDLES  # each row is an item, with several pairs
-        else:
-            bundles = np.zeros(len(block), np.int64)
-        for first, second in itertools.combinations(labels, 2):
-            kept = (first >= 0) & (second >= 0) & (counts > 0)
-            self.tally.add(first[kept], second[kept], counts[kept], bundles[kept])
-        return int(usable.sum())
+                    raise self.table.error(start + row, f'{cause}; fill it in, or use --item ""')
+            for rater in labels:
+                self.paired[rater[rows]] = True
+            if lots and columns.count is None:
+                bundles = lots.integers(BUNDLES, size=len(rows))
+            elif lots:  # a row stands for as many items as it counts
+                shares = lots.multinomial(counts, np.full(BUNDLES, 1 / BUNDLES))
+                drawn, bundles = np.nonzero(shares)
+                rows, counts = rows[drawn], shares[drawn, bundles]
+            for first, second in itertools.combinations([rater[rows] for rater in labels], 2):
+                kept = (first >= 0) & (second >= 0) & (counts > 0)
+                self.tally.add(first[kept], second[kept], counts[kept], bundles[kept])
+
+    def read_long(self, columns: LongColumns) -> None:
+        """Every two ratings of an item make a pair, in the order of the raters' names."""
+        names: dict[str, int] = {}
+        sources = [(self.labels, columns.labels[0]), (self.bundles, columns.keys[0])]
+        sources += [(_numbering(names), columns.rater), *((_numbering({}), key) for key in columns.keys)]
+        parts = [np.zeros((1 + len(sources), 0), np.int32)]
+        for start, block in self._blocks(columns):
+            cells = np.array([self._column(memo, block, start, column) for memo, column in sources])
+            usable = cells[0] >= 0
+            self._skip(block, usable)
+            for row, source in np.argwhere(usable[:, None] & (cells.T < 0))[:1]:
+                cause = f"the {columns.header[sources[source][1]]!r} cell is empty; fill it in"
+                raise self.table.error(start + row, cause)
+            parts.append(np.vstack([start + np.arange(len(block)), cells], dtype=np.int32)[:, usable])
+        ratings = np.hstack(parts)
+        ratings[3] = np.argsort(np.argsort(list(names)))[ratings[3]]
+        rows, labels, bundles, raters, *keys = ratings[:, np.lexsort(ratings[3:])]
+        # The sorted ratings that another of their item follows.
+        followed = np.append(np.all([key[1:] == key[:-1] for key in keys], axis=0), False)
+        earlier = np.flatnonzero(followed)
+        for twin in earlier[raters[earlier] == raters[earlier + 1]][:1]:
+            raise self.table.error(
+                rows[twin + 1],
+                f"{self.table.unit} {rows[twin] + 1} has the same "
+                f"{listing(columns.header[column] for column in (columns.rater, *columns.keys))}. Keep one label "
+                "for each rater and item, or name the columns with --item and --columns",
+            )
+        involved = np.union1d(earlier, earlier + 1)
+        self.paired[labels[involved]] = True
+        if lone := len(labels) - len(involved):
+            self.table.notes.append(f"Items that only one rater labelled make no pair: {lone:,}.")
+        labels, later = labels.astype(np.int64), earlier + 1
+        while len(earlier):
+            self.tally.add(labels[earlier], labels[later], np.ones(len(later), np.int64), bundles[later])
+            earlier, later = earlier[followed[later]], later[followed[later]] + 1
 
     def pairs(self) -> Pairs:
         final = [
@@ -197,4 +253,7 @@ class _Reader:
         pairs = self.tally.pairs(list(places), np.array([places.get(label, 0) for label in final], np.int64))
         if not len(pairs.counts):
             raise InputError(f"{self.table.name} holds no pairs")
-        return replace(pairs, name=self.table.name, skipped=self.skipped, notes=tuple(self.table.notes))
+        if self.case != "keep":
+            check_decimals(pairs.labels, self.table.name)
+        notes = (*self.table.notes, *doubts(pairs.labels, pairs.uses()))
+        return replace(pairs, name=self.table.name, skipped=self.skipped, notes=notes)

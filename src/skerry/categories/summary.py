@@ -30,7 +30,8 @@ def verdict(result: "Regrouping") -> str:
     words = f"Cross-validated kappa is {validation.kappa}: {validation.kappa.band}."
     if validation.gain is None or validation.existing is None:
         return words
-    figures = f"whose kappa is {validation.existing.value:.3f}: the gain is {validation.gain}"
+    covered = "on the pairs that it covers, " if result.unlisted else ""
+    figures = f"whose kappa is {validation.existing.value:.3f}: {covered}the gain is {validation.gain}"
     if result.improved:
         return f"{words} The new grouping is more reliable than the existing one, {figures}."
     chance = ", which may be chance" if validation.gain.value >= 5e-4 else ""
@@ -40,7 +41,9 @@ def verdict(result: "Regrouping") -> str:
 def summarise(result: "Regrouping") -> str:
     pairs = result.pairs
     sections = [
-        _wrap(f"{len(pairs.labels):,} categories and {pairs.total:,} pairs, in {result.limits}."),
+        _wrap(
+            f"{len(pairs.labels):,} categories and {pairs.total:,} pair{'s' * (pairs.total > 1)}, in {result.limits}."
+        ),
         _wrap(result.verdict),
         _range_of_k(result),
         _figures(result),
@@ -68,7 +71,7 @@ def _shown(value: Estimate | None) -> str:
 
 def _sizes(grouping: "Grouping") -> str:
     sizes = [len(members) for members in grouping.members.values()]
-    return f"{min(sizes)} to {max(sizes)}"
+    return f"{min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else f"{sizes[0]} each"
 
 
 def _range_of_k(result: "Regrouping") -> str:
@@ -109,7 +112,7 @@ def _figures(result: "Regrouping") -> str:
     add("Cut", lambda one: f"{one.cut:,.4f}")
     if not math.isclose(result.fitness, result.cut, abs_tol=1e-3):
         add("Fitness", lambda one: f"{one.fitness:,.4f}")
-    add("Groups", lambda one: f"{one.k}, of sizes {_sizes(one)}")
+    add("Groups", lambda one: f"{one.k}, of {_sizes(one)}")
     return _table(rows)
 
 

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "pairs",
         type=Path,
         metavar="PAIRS",
-        help="a CSV, TSV or Excel file: pairs of labels, a confusion matrix, or a column per rater",
+        help="a CSV, TSV or Excel file: pairs of labels, a confusion matrix, a column per rater or a row per rating",
     )
     add = parser.add_argument_group("groups").add_argument
     add("-k", "--groups", type=_groups, metavar="K", help="the number of groups, or a range such as 4:9")
@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="rules and preferences: columns rule, first, second, weight",
     )
     add = parser.add_argument_group("reading").add_argument
-    add("--columns", nargs="+", metavar="NAME", help="the two or more columns that hold labels")
+    add("--columns", nargs="+", metavar="NAME", help="the columns that hold labels")
     add("--count", metavar="NAME", help="the column that says how often a row occurred")
     add("--item", metavar="NAME", help="the column of the item or patient, whose pairs stay in one fold")
     add("--sheet", metavar="NAME", help="the sheet of the workbook")
@@ -76,8 +76,10 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     for output in filter(None, (arguments.output, arguments.report)):
         if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
             raise InputError(f"{output} is an input of this run; choose another name for the output")
-    if arguments.output and arguments.output.suffix.lower() in (".xls", ".ods", ".xlsm", ".xlsb"):
-        raise InputError(f"{arguments.output}: groups can be written as .xlsx, .csv, .tsv or .json")
+    if arguments.output and arguments.output.suffix.lower() != ".json":
+        from skerry.categories.codebook import check_format
+
+        check_format(arguments.output)
 
 
 def _show(arguments: argparse.Namespace, result: "Regrouping") -> None:
