@@ -20,7 +20,7 @@ def odd_pairs(write):
     return write([("first", "second"), *((names[first], names[second]) for first, second in rows)])
 
 
-@pytest.mark.parametrize("name", ["groups.csv", "groups.tsv", "groups.xlsx"])
+@pytest.mark.parametrize("name", ["groups.csv", "groups.tsv", "groups.xlsx", "groups.json"])
 def test_the_groups_file_reads_back_and_stays_text(command, odd_pairs, tmp_path, name):
     path = tmp_path / name
     first = json.loads(command("cluster", odd_pairs, "-k", 3, "--sizes", "3:4", "--json", "-o", path).stdout)
@@ -31,7 +31,7 @@ def test_the_groups_file_reads_back_and_stays_text(command, odd_pairs, tmp_path,
         assert existing[key] == pytest.approx(first[key])
     if path.suffix == ".xlsx":
         assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"]} == {"s"}
-    else:
+    elif path.suffix != ".json":
         rows = csv.reader(path.read_text("utf-8-sig").splitlines(), delimiter="\t" if "tsv" in name else ",")
         assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row)
 

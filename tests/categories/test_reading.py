@@ -32,7 +32,17 @@ FORMS = {
         ("Anna", "remark", "Ben"),
         *((a, f"seen {n} times", b) for n, (a, b) in enumerate(ROWS)),
     ],
+    "a row per rating": [
+        ("ID", "Coder", "Code", "Item"),
+        *((f"b{n}", "Ben", b, n) for n, (_, b) in enumerate(ROWS)),
+        *((f"a{n}", "Anna", a, n) for n, (a, _) in enumerate(ROWS)),
+    ],
     "matrix": [("", *LABELS), *MATRIX],
+    "matrix, as SPSS has it": [
+        ("", "", *LABELS, "Total"),
+        *(("" if n else "Anna", *row) for n, row in enumerate(reversed(TOTALS))),
+        ("Total", "", *np.sum([row[1:] for row in TOTALS], 0).tolist()),
+    ],
     "matrix, named corner": [("first", *LABELS), *reversed(MATRIX)],
     "matrix, no row labels": [LABELS, *(row[1:] for row in MATRIX)],
     "matrix, totals": [
@@ -111,10 +121,13 @@ def test_python_objects():
         pd.DataFrame(ROWS),
         table,
         frame.to_dict("list"),
+        frame.value_counts(),
         np.array(ROWS),
     ):
         assert counted(read_pairs(source)) == COUNTS
-    assert counted(read_pairs([("a", "b"), ("c", "d")])) == {("a", "b"): 1, ("c", "d"): 1}
+    assert counted(read_pairs([("a", "b"), ("c", "d")] * 30)) == {("a", "b"): 30, ("c", "d"): 30}
+    shuffled = pd.DataFrame([[0, 0, 4], [0, 5, 0], [0, 0, 0]], index=[2, 1, 3], columns=[1, 2, 3])
+    assert counted(read_pairs(shuffled)) == {("2", "3"): 4, ("1", "2"): 5}
     assert counted(read_pairs(np.array([[0, 2], [3, 0]]))) == {("0", "1"): 2, ("1", "0"): 3}
 
 
@@ -128,6 +141,44 @@ def test_every_two_raters_make_a_pair_and_gaps_are_counted(write):
     assert counted(pairs) == {("x", "y"): 1, ("x", "x"): 1, ("y", "x"): 1, ("y", "z"): 1, ("z", "z"): 3}
     assert pairs.skipped == 1
     assert "'w'" in " ".join(pairs.notes)
+
+
+@pytest.mark.parametrize("label", ["label", "score"])
+def test_a_row_per_rating_is_as_a_column_per_rater(label):
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.choice([1, 2, 3, 4, np.nan], (400, 4)), columns=[1, 2, 3, 4])
+    wide["patient"], wide["segment"] = np.divmod(np.arange(400), 20)
+    long = wide.melt(["patient", "segment"], var_name="rater", value_name=label).sample(
+        frac=1, random_state=0
+    )
+    expected = read_pairs(wide, columns=["1", "2", "3", "4"])
+    for pairs in (read_pairs(long), read_pairs(long.assign(sure=3), columns=[label])):
+        assert counted(pairs) == counted(expected)
+        assert np.array_equal(pairs.by_item, expected.by_item)
+        assert pairs.skipped == long[label].isna().sum()
+
+
+def test_labels_that_may_be_no_categories_are_pointed_out():
+    rows = [("joy", "fear"), ("fear", "rage"), ("rage", "pride")] * 10
+    notes = " ".join(
+        read_pairs([*rows, ("NA", "joy; fear"), ("joy; fear", "NA"), ("joy", "faer"), *rows]).notes
+    )
+    assert "empty their cells: 'NA'." in notes and "one cell: 'joy; fear'." in notes
+    assert "spelling: 'faer'." in notes
+    assert len(read_pairs(rows).notes) == 1
+
+
+def test_codes_with_decimals_stay_apart():
+    assert read_pairs([("345", "345.0"), ("345.1", "345")]).labels == ["345", "345.0", "345.1"]
+    assert read_pairs([("1", "1.0"), ("2", "1")], case="keep").labels == ["1", "1.0", "2"]
+
+
+@pytest.mark.parametrize(
+    "text", ["x,a\n,b\ny,c\n,d\n", "x,\n,a\n,b\n\ny,\n,c\n,d\n", "x,a\nx,b\n,e\ny,c\ny,d\n"]
+)
+def test_a_group_that_is_named_once_holds_the_categories_below_it(write, text):
+    result = cluster([("a", "b"), ("c", "d")], compare=write("group,category\n" + text), folds=0)
+    assert result.existing.members == {"x": ["a", "b"], "y": ["c", "d"]}
 
 
 def test_a_consensus_is_no_rater(write):
@@ -187,6 +238,11 @@ def test_letter_case_is_the_users_choice(write):
         ("x,y,z\n1,2,3\n2,1,3\n2,1,2\n3,3,1\n", "line 1: it is not clear which columns"),
         ("first,second,first\na,b,c\n", "line 1: 2 columns are named 'first'"),
         ("patient,first,second\np,a,b\n,b,a\n", "line 3: the 'patient' cell is empty"),
+        ("item,rater,label\n1,A,x\n1,B,y\n1,a,y\n", "line 4: line 2 has the same 'item' and 'rater'"),
+        ("item,rater,label\n1,A,x\n1,,y\n", "line 3: the 'rater' cell is empty"),
+        ("item,rater,label\n1,A,x\n2,B,y\n", "no two ratings have the same 'item'"),
+        ("item,rater,label\n", "holds no pairs"),
+        ("first,second\n1,2.0\n2,1.0\n", "'1' and '1.0' are the same number"),
         (b"PK\x03\x04 and no more", "cannot be opened as a spreadsheet"),
         (bytes(range(256)), "neither a spreadsheet nor text"),
         pytest.param(
@@ -203,6 +259,7 @@ SOUND = {
     "pairs": "patient,first,second,count\np,a,b,3\nq,b,c,2\nr,c,d,4\nr,d,a,1\n",
     "matrix": ",a,b,c,d,Total\na,0,3,1,0,4\nb,2,0,1,1,4\nc,0,1,0,5,6\nd,1,0,4,0,5\n",
     "raters": "Title\nAnna;Ben;Cleo\na;b;a\nc;d;\nb;a;c\nd;d;c\n",
+    "long": "item,rater,label\n1,A,a\n1,B,b\n2,A,c\n2,B,d\n3,B,a\n3,A,c\n3,C,c\n",
     "workbook": workbook(data=FORMS["counts"]),
     "compare": "category,group\na,x\nb,x\nc,y\nd,y\n",
     "rules": "rule,first,second,weight\ntogether,a,b,\napart,a,c,2.5\n",

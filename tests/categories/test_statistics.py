@@ -1,3 +1,6 @@
+import collections
+import pickle
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -69,6 +72,49 @@ def test_cross_validation_finds_nothing_in_noise():
     assert abs(np.mean([result.validation.kappa.value for result in results])) < 0.03
     assert sum("no better than the existing one" in result.verdict for result in results) >= 7
     assert np.mean([list(result.validation.stability.values()) for result in results]) < 0.8
+
+
+def test_the_interval_holds_the_kappa_of_new_pairs_where_pairs_are_few():
+    rng, planted = np.random.default_rng(0), np.arange(16) % 4
+    chances = (1 + 1.5 * (planted[:, None] == planted)) / 352
+    held = 0
+    for seed in range(80):
+        counts = rng.multinomial(100, chances.ravel()).reshape(16, 16)
+        result = cluster(counts, 4, sizes=(4, 4), effort=0.1, rng=seed, workers=1)
+        member = np.eye(4)[[result.groups[str(category)] - 1 for category in range(16)]]
+        true = cohens_kappa(member.T @ chances @ member).kappa
+        held += result.validation.kappa.low <= true <= result.validation.kappa.high
+    assert held >= 73
+
+
+def test_a_few_pairs_that_all_agree_prove_little():
+    rows = [("a", "b"), ("c", "d")] * 2
+    result = cluster(rows, compare={"a": 1, "b": 2, "c": 1, "d": 2}, rng=0)
+    kappa = result.validation.kappa
+    assert (kappa.value, kappa.high) == (1, 1) and kappa.low < 0
+
+
+def test_three_raters_have_the_same_error_in_sorted_or_counted_rows():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=(3000, 1))
+    rows = np.where(rng.random((3000, 3)) < 0.7, truth, rng.integers(4, size=(3000, 3))).tolist()
+    header, tally = ["rater 1", "rater 2", "rater 3"], collections.Counter(map(tuple, rows))
+    named, *others = (
+        cluster(table, 4, rng=0).validation.kappa.se
+        for table in (
+            [["item", *header], *([n, *row] for n, row in enumerate(rows))],
+            [header, *sorted(rows)],
+            [[*header, "count"], *([*row, count] for row, count in tally.items())],
+        )
+    )
+    assert others == pytest.approx([named] * 2, rel=0.2)
+
+
+def test_a_result_pickles_and_is_saved_under_no_misleading_name(example, tmp_path):
+    result = cluster(example[0], range(7, 9), compare=example[1], folds=2, rng=0)
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
+    with pytest.raises(InputError, match="can be written as"):
+        result.save(tmp_path / "groups.json")
 
 
 def test_a_real_gain_holds_and_the_groups_are_firm(example):

@@ -5,6 +5,7 @@ Fleiss, Cohen and Everitt (1969). Where pairs come from items, influences are fi
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,9 @@ class Kappa(Estimate):
         return next((f"{name} agreement" for limit, name in _BANDS if self.value < limit), "undefined")
 
 
+UNDEFINED = Kappa(math.nan, math.nan, math.nan, math.nan)
+
+
 @dataclass(frozen=True)
 class Credit:
     """How far each kind of pair agrees, and how far its two labels would with partners drawn by chance."""
@@ -54,9 +58,8 @@ class Credit:
 def shares(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
     """Of each category among the first labels, and among the second."""
     size, total = len(pairs.labels), pairs.total
-    return np.bincount(pairs.first, pairs.counts, size) / total, np.bincount(
-        pairs.second, pairs.counts, size
-    ) / total
+    rows, columns = (np.bincount(side, pairs.counts, size) for side in (pairs.first, pairs.second))
+    return rows / total, columns / total
 
 
 def credit_groups(
@@ -78,31 +81,25 @@ def kappa_of(observed: float, expected: float) -> float:
     return (observed - expected) / (1 - expected) if expected < 1 - 1e-12 else math.nan
 
 
-class Spread:
-    """Gathers influences, and gives the standard error of their mean."""
+def standard_error(parts: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]) -> tuple[float, float]:
+    """Of the mean influence, and how many such errors a 95% interval reaches to each side.
 
-    def __init__(self) -> None:
-        self.total = self.sum = self.squares = 0.0
-        self.by_bundle = np.zeros((2, BUNDLES))
-
-    def add(self, influence: np.ndarray, counts: np.ndarray, bundles: np.ndarray | None = None) -> None:
-        weighted = influence * counts
-        self.total += counts.sum()
-        self.sum += weighted.sum()
-        self.squares += weighted @ influence
+    Each part holds influences, how often each occurs, and the bundles of their items, if they have any.
+    """
+    total = weighted = squares = 0.0
+    sums, sizes = np.zeros((2, BUNDLES))
+    for influence, counts, bundles in parts:
+        total += counts.sum()
+        weighted += influence @ counts
+        squares += np.square(influence) @ counts
         if bundles is not None:
-            self.by_bundle += np.bincount(bundles, weighted, BUNDLES), np.bincount(bundles, counts, BUNDLES)
-
-    def around(self, value: float) -> tuple[float, float, float, float]:
-        """The value, its standard error and its interval."""
-        if math.isnan(value):
-            return (math.nan,) * 4
-        mean, (sums, counts) = self.sum / self.total, self.by_bundle
-        scatter, quantile = max(0.0, self.squares - mean * self.sum), _Z
-        if (used := int(np.count_nonzero(counts))) > 1:
-            scatter, quantile = np.square(sums - mean * counts).sum() * used / (used - 1), _student(used - 1)
-        se = float(math.sqrt(scatter) / self.total)
-        return value, se, value - quantile * se, value + quantile * se
+            sums += np.bincount(bundles, influence * counts, BUNDLES)
+            sizes += np.bincount(bundles, counts, BUNDLES)
+    mean = weighted / total
+    scatter, quantile = max(0.0, squares - mean * weighted), _Z
+    if (used := int(np.count_nonzero(sizes))) > 1:
+        scatter, quantile = np.square(sums - mean * sizes).sum() * used / (used - 1), _student(used - 1)
+    return math.sqrt(scatter) / float(total), quantile
 
 
 def _student(freedom: int) -> float:
@@ -119,10 +116,11 @@ def _student(freedom: int) -> float:
 
 def estimate_kappa(pairs: Pairs, credit: Credit) -> Kappa:
     """With the usual standard error, which takes the pairs as independent."""
-    kappa, spread = kappa_of(float(credit.agreement @ pairs.counts) / pairs.total, credit.expected), Spread()
-    if not math.isnan(kappa):
-        spread.add(credit.influence(kappa, credit.expected), pairs.counts)
-    return Kappa(*spread.around(kappa))
+    kappa = kappa_of(float(credit.agreement @ pairs.counts) / pairs.total, credit.expected)
+    if math.isnan(kappa):
+        return UNDEFINED
+    se, quantile = standard_error([(credit.influence(kappa, credit.expected), pairs.counts, None)])
+    return Kappa(kappa, se, kappa - quantile * se, min(kappa + quantile * se, 1.0))
 
 
 def quasi_margins(pairs: Pairs) -> tuple[np.ndarray, np.ndarray] | None:

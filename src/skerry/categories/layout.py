@@ -171,6 +171,7 @@ class _Header:
         chosen = labels or self._named(_WHAT, rest) or rest
         rest = [column for column in rest if column not in chosen]
         keys = [*items, *self._named(_ITEM, rest), *parts] or (rest if len(rest) == 1 else [])
+        keys = [key for key in keys if self.names[key] != "id"] or keys  # beside an item, it numbers the rows
         if len(raters) != 1 or len(chosen) != 1 or not keys:
             return None
         rivals = [
@@ -203,7 +204,8 @@ class _Header:
         """The one set of columns that use the same labels. Numbers in three columns could be anything."""
         words = columns if len(columns) == 2 else [c for c in columns if not self._holds_numbers(c)]
         is_short_object = self.table.has_header is not None and len(self.body) < 20  # too few to share labels
-        if len(words) == 2 and (is_counted or is_short_object):
+        is_list_of_pairs = self.table.has_header is False and self.table.width == 2
+        if len(words) == 2 and (is_counted or is_short_object or is_list_of_pairs):
             return words
         families: list[list[int]] = []
         for column in words:
@@ -240,10 +242,13 @@ class _Header:
 
     def check_for_counts(self, chosen: list[int], columns: list[int]) -> None:
         """Where no pair repeats, numbers beside the pairs may well be counts under a name of their own."""
-        if len({tuple(cell(row, column) for column in chosen) for row in self.body}) < len(self.body):
+        columns = [column for column in columns if column not in chosen]
+        if not columns or len({(cell(row, chosen[0]), cell(row, chosen[1])) for row in self.body}) < len(
+            self.body
+        ):
             return
         for column in columns:
-            if column not in chosen and self._holds_numbers(column):
+            if self._holds_numbers(column):
                 values = [parse_number(value) or 0 for value in self._values(column)]
                 if any(later != earlier + 1 for earlier, later in itertools.pairwise(values)):
                     name = cell(self.cells, column)

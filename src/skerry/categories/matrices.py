@@ -46,7 +46,7 @@ def find_matrix(table: Table) -> Matrix | None:
     for number, header in enumerate(table.head[:TITLE_ROWS]):
         if sum(map(bool, header)) < 2:
             continue
-        filled = (row for row in table.head[number + 1 :] if sum(map(bool, row)) > 1)
+        filled = (row for row in itertools.islice(table.head, number + 1, None) if sum(map(bool, row)) > 1)
         if (body := list(itertools.islice(filled, 30))) and (matrix := _as_matrix(table, number, body)):
             return matrix
     return None
@@ -86,10 +86,12 @@ def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | Non
 
 def _is_bare_square(table: Table, number: int, columns: dict[int, str]) -> bool:
     """Labels along the top only, over as many full rows."""
-    rows = [row for row in table.head[number + 1 :] if any(row)]
-    if len(rows) > len(columns) or (len(rows) < len(columns) and not table.is_long):
-        return False
     if any(map(is_usual_name, columns.values())) or None not in map(parse_number, columns.values()):
+        return False
+    rows = list(
+        itertools.islice(filter(any, itertools.islice(table.head, number + 1, None)), len(columns) + 1)
+    )
+    if len(rows) > len(columns) or (len(rows) < len(columns) and not table.is_long):
         return False
     return all(cell(row, column) for row in rows for column in columns)
 

@@ -59,7 +59,11 @@ def read_pairs(
         else:
             reader.read_wide(layout)
         table.notes.append(f"Read {layout}.")
-        return reader.pairs()
+        pairs = reader.pairs()
+        if layout.item is not None and pairs.by_item is None:
+            note = "There are too few items to keep each in one fold, so the pairs are taken as independent."
+            return replace(pairs, notes=(*pairs.notes, note))
+        return pairs
 
     return read_table(source, read, "the pairs", sheet, encoding)
 
@@ -222,14 +226,16 @@ class _Reader:
         rows, labels, bundles, raters, *keys = ratings[:, np.lexsort(ratings[3:])]
         # The sorted ratings that another of their item follows.
         followed = np.append(np.all([key[1:] == key[:-1] for key in keys], axis=0), False)
-        earlier = np.flatnonzero(followed)
+        earlier, item = np.flatnonzero(followed), listing(columns.header[key] for key in columns.keys)
         for twin in earlier[raters[earlier] == raters[earlier + 1]][:1]:
             raise self.table.error(
                 rows[twin + 1],
                 f"{self.table.unit} {rows[twin] + 1} has the same "
-                f"{listing(columns.header[column] for column in (columns.rater, *columns.keys))}. Keep one label "
+                f"{item} and {columns.header[columns.rater]!r}. Keep one label "
                 "for each rater and item, or name the columns with --item and --columns",
             )
+        if len(labels) and not len(earlier):
+            raise InputError(f"{self.table.name} holds no pairs, as no two ratings have the same {item}")
         involved = np.union1d(earlier, earlier + 1)
         self.paired[labels[involved]] = True
         if lone := len(labels) - len(involved):

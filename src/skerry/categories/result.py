@@ -9,11 +9,9 @@ from skerry.categories.codebook import write_table
 from skerry.categories.pairs import Pairs
 from skerry.categories.proof import Proof
 from skerry.categories.sizes import Sizes
-from skerry.categories.validation import Validation
+from skerry.categories.validation import ROUNDING, Validation
 from skerry.results import Result
 from skerry.viewing import Viewable
-
-_ROUNDING = 1e-9  # the same groups under other numbers must not count as a gain
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -123,7 +121,7 @@ class Regrouping(Grouping, Viewable):
     @property
     def improved(self) -> bool | None:
         """Whether the cross-validated gain's interval lies above 0. None if that was not measured."""
-        return self.validation.gain.low > _ROUNDING if self.validation and self.validation.gain else None
+        return self.validation.gain.low > ROUNDING if self.validation and self.validation.gain else None
 
     @property
     def verdict(self) -> str:

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from skerry import methods
 from skerry.backends.team import meet, together
 from skerry.categories.fitness import Task
 from skerry.categories.memetic import Memetic, MemeticMethod
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Method, Problem
+from skerry.engine.plan import Problem
 from skerry.errors import InputError, check_number
 from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, run
@@ -95,9 +94,11 @@ class Searcher:
 
 def _resolve(method: Any) -> Memetic | Genetic:
     name = method.lower().replace("_", "-") if isinstance(method, str) else None
-    settings: Method | Memetic = (
-        Memetic() if name == "auto" else methods.BY_NAME[name] if name in _GENETIC else method
-    )
+    settings = Memetic() if name == "auto" else method
+    if name in _GENETIC:
+        from skerry.methods import BY_NAME  # which loads every strategy
+
+        settings = BY_NAME[name]
     if not isinstance(settings, Memetic | Genetic):
         raise InputError(
             f"unknown method {method!r}; use auto, {', '.join(_GENETIC)}, Memetic(...) or Genetic(...)"

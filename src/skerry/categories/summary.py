@@ -39,11 +39,9 @@ def verdict(result: "Regrouping") -> str:
 
 
 def summarise(result: "Regrouping") -> str:
-    pairs = result.pairs
+    categories, pairs = len(result.groups), result.pairs.total
     sections = [
-        _wrap(
-            f"{len(pairs.labels):,} categories and {pairs.total:,} pair{'s' * (pairs.total > 1)}, in {result.limits}."
-        ),
+        _wrap(f"{categories:,} categories and {pairs:,} pair{'s' * (pairs > 1)}, in {result.limits}."),
         _wrap(result.verdict),
         _range_of_k(result),
         _figures(result),

@@ -80,7 +80,7 @@ def read_table(
     """Call `read` on the table in `source`. `what` names a source that is not a file."""
     if not isinstance(source, str | os.PathLike):
         table = Table(what, _rows_of_object(source, what))
-        table.has_header = hasattr(source, "columns") or isinstance(source, Mapping)
+        table.has_header = hasattr(source, "columns") or hasattr(source, "items")
         return read(table)
     with contextlib.ExitStack() as stack:
         file: BinaryIO = stack.enter_context(Path(source).open("rb"))
@@ -96,9 +96,8 @@ def read_table(
 def _rows_of_object(source: Any, what: str) -> Iterable[Row]:
     if hasattr(source, "itertuples"):  # pandas
         index, names = source.index, list(source.columns)
-        labelled = (
-            index.name is not None or index.dtype.kind not in "iu" or list(index[: len(names) + 1]) == names
-        )
+        is_square = set(index[: len(names) + 1]) == set(names)
+        labelled = index.name is not None or index.dtype.kind not in "iu" or is_square
         header = [index.name, *names] if labelled else names
         return itertools.chain([header], source.itertuples(index=labelled, name=None))
     if hasattr(source, "iter_rows"):  # Polars
@@ -108,6 +107,8 @@ def _rows_of_object(source: Any, what: str) -> Iterable[Row]:
             body = ([label, *row.tolist()] for label, row in enumerate(source))
             return itertools.chain([["", *range(len(source))]], body)
         return (row.tolist() for row in source)
+    if hasattr(source, "value_counts"):  # a series, with pairs as its index
+        source = source.to_dict()
     if isinstance(source, Mapping):
         if all(isinstance(key, tuple) for key in source):
             return [("first", "second", "count"), *((*key, count) for key, count in source.items())]

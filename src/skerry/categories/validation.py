@@ -1,12 +1,25 @@
 """Cross-validation: groups that were chosen without some of the pairs are judged on those pairs."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skerry.categories.agreement import Credit, Estimate, Kappa, Spread, credit_groups, kappa_of, shares
+from skerry.categories.agreement import (
+    UNDEFINED,
+    Credit,
+    Estimate,
+    Kappa,
+    credit_groups,
+    kappa_of,
+    shares,
+    standard_error,
+)
 from skerry.categories.pairs import BUNDLES, Pairs
+
+ROUNDING = 1e-9  # the same groups under other numbers must not count as a gain
+_INSTABILITY = 3.0  # chosen by simulation, so that 95% intervals hold about that often
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,25 +79,57 @@ def _split_items(
 class _Pooled:
     """Kappa over all folds, each under its own grouping. Chance is judged from the shares in all pairs."""
 
-    def __init__(
-        self, pairs: Pairs, folds: list[Fold], groupings: list[np.ndarray], covered: np.ndarray
-    ) -> None:
-        margins = shares(pairs if covered.all() else pairs.with_counts(pairs.counts * covered))
-        self.counts = [fold.counts * covered[fold.entries] for fold in folds]
-        self.credits: list[Credit] = [
-            credit_groups(pairs.first[fold.entries], pairs.second[fold.entries], margins, groups)
-            for fold, groups in zip(folds, groupings)
-        ]
-        total, both = sum(map(np.sum, self.counts)), list(zip(self.credits, self.counts))
-        self.expected = float(sum(credit.expected * counts.sum() for credit, counts in both) / total)
-        observed = float(sum(credit.agreement @ counts for credit, counts in both) / total)
-        self.kappa = kappa_of(observed, self.expected)
+    def __init__(self, pairs: Pairs, folds: list[Fold], groupings: list[np.ndarray]) -> None:
+        self.pairs, self.folds, self.groupings = pairs, folds, groupings
+        observed = expected = 0.0
+        for fold, credit in zip(folds, self._credits()):
+            observed += float(credit.agreement @ fold.counts)
+            expected += credit.expected * float(fold.counts.sum())
+        self.expected = expected / pairs.total
+        self.kappa = kappa_of(observed / pairs.total, self.expected)
+
+    def _credits(self) -> Iterator[Credit]:
+        pairs, margins = self.pairs, shares(self.pairs)
+        for fold, groups in zip(self.folds, self.groupings):
+            yield credit_groups(pairs.first[fold.entries], pairs.second[fold.entries], margins, groups)
 
     def influences(self) -> Iterator[np.ndarray]:
-        for credit in self.credits:
+        for credit in self._credits():
             # Folds differ in their chance agreement, which is no noise in the pairs.
-            shift = (1 - self.kappa) * credit.expected / (1 - self.expected) if self.expected < 1 else np.nan
+            shift = (1 - self.kappa) * credit.expected / (1 - self.expected)
             yield credit.influence(self.kappa, self.expected) + shift
+
+    def error(self, less: "_Pooled | None" = None) -> tuple[float, float]:
+        """The standard error of kappa, or of its difference from another, and the interval's quantile."""
+        influences: Iterable[np.ndarray] = self.influences()
+        if less:
+            influences = map(np.subtract, influences, less.influences())
+        return standard_error((one, fold.counts, fold.bundles) for one, fold in zip(influences, self.folds))
+
+
+def _kappa(held_out: _Pooled, final: _Pooled) -> Kappa:
+    kappa = _estimate(held_out, final)
+    return Kappa(kappa.value, kappa.se, max(kappa.low, -1.0), min(kappa.high, 1.0))
+
+
+def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> Estimate:
+    """The kappa that the `final` groups will have on new pairs or, given the `old` groups, their gain.
+
+    The usual error takes the groups as given, and its interval holds 80% of the time at 300 pairs. So it
+    grows by how far the folds' groups differ from the final ones.
+    """
+    value = held_out.kappa - (old.kappa if old else 0.0)
+    if math.isnan(value + final.kappa):
+        return UNDEFINED
+    se, quantile = held_out.error(old)
+    se = math.sqrt(se**2 + _INSTABILITY * held_out.error(final)[0] ** 2)
+    reach = quantile * se
+    if not old or max(abs(value), se) > ROUNDING:
+        # A few pairs can all agree by luck, and then show no scatter. This is the exact binomial limit.
+        reach = max(reach, (1 - 0.025 ** (1 / final.pairs.total)) / (1 - held_out.expected))
+    # Each fold learns from fewer pairs than the final groups do, so it errs low.
+    shortfall = max(0.0, final.kappa - held_out.kappa) / (len(final.folds) - 1)
+    return Estimate(value, se, value - reach, value + reach + shortfall)
 
 
 def validate(
@@ -95,23 +140,16 @@ def validate(
     existing: np.ndarray | None,
 ) -> Validation:
     """`groupings` were found without each fold, and their groups are numbered to match `groups`."""
-
-    def estimate(value: float, influences: Iterator[np.ndarray], pooled: _Pooled) -> tuple[float, ...]:
-        spread = Spread()
-        for influence, counts, fold in zip(influences, pooled.counts, folds):
-            spread.add(influence, counts, fold.bundles)
-        return spread.around(value)
-
-    new = _Pooled(pairs, folds, groupings, np.ones(len(pairs.counts), bool))
-    kappa, before, gain = Kappa(*estimate(new.kappa, new.influences(), new)), None, None
+    held_out, final = (_Pooled(pairs, folds, each) for each in (groupings, [groups] * len(folds)))
+    kappa, before, gain = _kappa(held_out, final), None, None
     if existing is not None:
-        covered = (existing[pairs.first] >= 0) & (existing[pairs.second] >= 0)
-        new = new if covered.all() else _Pooled(pairs, folds, groupings, covered)
-        old = _Pooled(pairs, folds, [existing] * len(folds), covered)
-        before = Kappa(*estimate(old.kappa, old.influences(), old))
-        gain = Estimate(
-            *estimate(new.kappa - old.kappa, map(np.subtract, new.influences(), old.influences()), old)
-        )
+        if existing.min() < 0:
+            covered = (existing[pairs.first] >= 0) & (existing[pairs.second] >= 0)
+            pairs = replace(pairs, counts=pairs.counts * covered)
+            folds = [replace(fold, counts=fold.counts * covered[fold.entries]) for fold in folds]
+            held_out, final = (_Pooled(pairs, folds, one.groupings) for one in (held_out, final))
+        old = _Pooled(pairs, folds, [existing] * len(folds))
+        before, gain = _kappa(old, old), _estimate(held_out, final, old)
     stability = np.mean([grouping == groups for grouping in groupings], axis=0).tolist()
     return Validation(
         len(folds), pairs.by_item is not None, kappa, before, gain, dict(zip(pairs.labels, stability))

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "pairs",
         type=Path,
         metavar="PAIRS",
-        help="a CSV, TSV or Excel file: pairs of labels, a confusion matrix, a column per rater or a row per rating",
+        help="a CSV, TSV or Excel file: pairs, a confusion matrix, a column per rater or a row per rating",
     )
     add = parser.add_argument_group("groups").add_argument
     add("-k", "--groups", type=_groups, metavar="K", help="the number of groups, or a range such as 4:9")
@@ -91,8 +91,6 @@ def _show(arguments: argparse.Namespace, result: "Regrouping") -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.groups is None and arguments.compare is None:
-        raise InputError("give the number of groups with -k, or the existing grouping with --compare")
     _check_outputs(arguments)
     from skerry.categories import Apart, Together, cluster
 
