@@ -75,10 +75,11 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert done.stdout == "99\n", done.stderr
 
 
-def test_all_workers_are_busy_from_the_first_population_on():
-    together, calls = threading.Barrier(16, timeout=60), iter(range(10**6))
-    with ThreadPoolExecutor(16) as executor:
-        search(lambda x: together.wait() if next(calls) < 16 else 0.0, method="auto", workers=executor)
+@pytest.mark.parametrize(("method", "workers"), [("som", 16), ("auto", 4)])
+def test_all_workers_are_busy_from_the_first_population_on(method, workers):
+    together, calls = threading.Barrier(workers, timeout=60), iter(range(10**6))
+    with ThreadPoolExecutor(workers) as executor:
+        search(lambda x: together.wait() if next(calls) < workers else 0.0, method=method, workers=executor)
     assert not together.broken
 
 

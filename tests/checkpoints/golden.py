@@ -11,6 +11,7 @@ from skerry.checkpoints.files import FORMAT
 
 FOLDER = Path(__file__).parent
 MAX_EVALS = 20_000
+_PLANE = {"type": "ineq", "fun": lambda x: x.sum() - 1}
 
 
 def _minimize(method, fun=sphere, space=((-1, 2),) * 3):
@@ -33,6 +34,10 @@ def _cluster(**options):
 
 SEARCHES = {
     **{method: _minimize(method) for method in skerry.methods.BY_NAME},
+    "auto-constrained": lambda **options: _minimize("auto")(constraints=_PLANE, **options),
+    "auto-exhaustive": lambda **options: _minimize("auto", space=[(0, 9)] * 3)(
+        integrality=[1] * 3, **options
+    ),
     "auto-permutation": _minimize("auto", _disorder, skerry.Permutation(8)),
     "partition": _partition,
     "cluster": _cluster,

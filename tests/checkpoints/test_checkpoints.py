@@ -107,6 +107,13 @@ def test_a_lower_target_or_more_time_extends_a_run(file):
     assert search(checkpoint=file, max_time=0.05, max_evals=None).nfev > first.nfev
 
 
+def test_a_smaller_budget_holds_when_every_solution_was_to_be_tried(file):
+    fun, space = Crashing(5), {"space": [(0, 49)] * 2, "integrality": [1, 1], "method": "auto"}
+    with pytest.raises(MemoryError):
+        search(fun, checkpoint=file, **space)
+    assert search(fun, checkpoint=file, max_evals=2499, **space).nfev == 2499
+
+
 def define(source, **names):
     exec(source, names)
     return names["cost"]

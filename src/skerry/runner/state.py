@@ -61,9 +61,11 @@ class State:
             stop_when_stalled=problem.max_evals is None and options.max_time is None,
             make_evaluator=objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
         )
+        budget = archipelago.budget
+        if budget.total > (problem.max_evals or math.inf):  # planned, in a checkpoint, to try every solution
+            budget.total, budget.is_exhaustive = problem.max_evals or 0, False
         if comm is None:
             return Share(archipelago)
-        budget = archipelago.budget
         is_uneven = budget.adaptive or comm.size > len(archipelago.stations)
         self.is_central = isinstance(objective, HostObjective) and comm.size > 1 and is_uneven
         share = Share(archipelago, comm.rank, 1 if self.is_central else comm.size)
