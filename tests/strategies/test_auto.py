@@ -122,6 +122,14 @@ def test_auto_meets_equalities_and_inequalities():
     assert result.success and result.fun == pytest.approx(17.0140173, abs=1e-5)
 
 
+def test_auto_follows_a_constraint_along_a_jump_in_the_cost():
+    def cost(x):
+        return -x[0] + 5 * (x[0] >= 0.5) + (x[1] - 1) ** 2 + (x[2] - 2) ** 2
+
+    result = solve(cost, CUBE * 3, constraints=LinearConstraint([1, 1, 1], 2.5, 2.5), max_evals=2000)
+    np.testing.assert_allclose(result.x, [0.5, 0.5, 1.5], atol=1e-4)
+
+
 def test_auto_projects_onto_a_simplex_of_many_variables():
     goal = np.r_[0.7, 0.5, np.linspace(-1, 0, 98)]
     total = LinearConstraint(np.ones((1, 100)), 1, 1)
@@ -143,7 +151,7 @@ def test_noise_does_not_keep_a_run_going(method):
     def cost(points):
         return ((points - 1) ** 2).sum(axis=1) + 0.1 * noise.random(len(points))
 
-    result = solve(cost, CUBE * 3, method=method, batch=True, max_time=None)
+    result = solve(cost, CUBE * 3, method=method, batch=True)
     assert "stopped improving" in result.message and result.nfev < 200_000
     np.testing.assert_allclose(result.x, 1, atol=0.1)
 

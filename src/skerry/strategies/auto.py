@@ -11,7 +11,7 @@ from skerry.errors import InputError, check_count
 from skerry.spaces.box import Box
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.cma import Cma, default_population
-from skerry.strategies.coordinates import CoordinateIsland
+from skerry.strategies.coordinates import MANY_GENES, CoordinateIsland
 from skerry.strategies.descent import DescentIsland
 from skerry.strategies.differential import Differential
 from skerry.strategies.exhaustive import exhaustive_plan
@@ -114,8 +114,7 @@ class _Sizing:
             stake, batch = (0.07, 20.0, 0.6, 15.0), self._descent_batch()
         elif name == "coordinates":
             island = CoordinateIsland(self.box)
-            # With many variables, whatever learns them together is slow, and this is the better bet.
-            stake = (0.1, 10.0, 1.0, 10.0) if self.genes > 100 else (0.01, 10.0, 0.02, 1.0)
+            stake = (0.1, 10.0, 1.0, 10.0) if self.genes > MANY_GENES else (0.01, 10.0, 0.02, 1.0)
             batch = 0.8 * self.genes
         elif name == "cma":
             least = max(default_population(self.genes), self.parallel)

@@ -17,6 +17,7 @@ from skerry.strategies.searcher import ROUNDING, Searcher, box_of, clip, lone_pl
 _MARGIN = 0.05
 _WIDEST = 0.4  # a gene's standard deviation
 _NARROWEST = 1e-15
+_GENERATIONS, _GENERATIONS_PER_GENE = 65, 5  # what a run with a large population needs
 _NARROW_SHARE = 0.6  # of the evaluations of large runs
 _MOST_GENES_IN_FULL = 4000
 
@@ -77,7 +78,7 @@ class CmaIsland(Searcher):
             gaussian.resize(size)
         gaussian.sample(self.rng)
         trials.size, positions = gaussian.size, as_floats(trials.genomes)
-        # An integer keeps a chance to leave its cell (Marty et al., 2024).
+        # An integer keeps a chance to leave its cell.
         least = min(0.2, gaussian.mass / len(self.levels))
         for gene in range(len(self.levels)):
             deviation = math.sqrt(gaussian.variances[gene])
@@ -89,10 +90,10 @@ class CmaIsland(Searcher):
 
     @kernel
     def _begin_run(self) -> None:
-        """Populations are as large as leaves a run the generations that it needs."""
+        """Size the population so that what is left of the budget pays for a whole run."""
         rng, mean, known = self.rng, self.gaussian.mean, self.best_known()
         left = self.allowance if self.is_endless else self.allowance * (1.0 - self.progress)
-        affordable = left / (65.0 + 5.0 * len(mean))
+        affordable = left / (_GENERATIONS + _GENERATIONS_PER_GENE * len(mean))
         self.is_narrow = self.balance > 0.0
         if self.runs == 0:
             size, sigma, is_near = min(0.6 * affordable, self.first_most), self.first_sigma, False

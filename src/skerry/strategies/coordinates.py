@@ -13,6 +13,8 @@ from skerry.compiled import FloatRows, Floats, Ints, Struct, as_floats, copy_int
 from skerry.spaces.box import Box
 from skerry.strategies.searcher import ROUNDING, Searcher
 
+MANY_GENES = 100  # above this, whatever learns the genes together is slow, and axes are the better bet
+
 _BASE, _AXES, _JOINT = range(3)
 _NONE = -1.0
 _CLOSEST = 1e-13
@@ -205,4 +207,6 @@ class CoordinateIsland(Searcher):
             return False
         if self.is_separable:
             return self.rounds < self.gained_round + _PATIENCE
-        return self.rounds < (_SHORT_SWEEP if self.runs else 3)
+        # The axes may still point the way, as they do for a rising function of such a sum.
+        delivers = len(self.base) > MANY_GENES and self.trials.costs[0] - self.base_cost <= 0.8 * promised
+        return self.rounds < (_SHORT_SWEEP if self.runs or delivers else 3)

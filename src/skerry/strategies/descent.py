@@ -203,6 +203,7 @@ class DescentIsland(LocalSearcher):
         self.pace = 0.5 * (self.pace - line.best_rise) if self.iterations else -line.best_rise
         self.iterations += 1
         self.phase = PROBING
+        # A forward difference misleads once the moves are hardly longer than it is.
         if dot(move, move) < (10.0 * self.spacing) ** 2 and self.sides == 1:
             return self._sharpen()
         # A run that lags is given up early, but for some, as a curved valley is slow all the way down.

@@ -20,6 +20,7 @@ _FIRST_RADIUS = 0.25
 _CAP = 1e4  # on a multiplier, in lengths of the cost's gradient
 _INSIDE = 1e-12  # how far inside its constraints a step aims, as they must hold exactly
 _CORRECTIONS = 2
+_JUMP = 1e3  # a slope of this many times the last gradient is a discontinuity
 
 
 def sqp_fits(variables: int, constraints: Constraints) -> bool:
@@ -107,6 +108,7 @@ class SqpIsland(LocalSearcher):
     programme: Programme
     gradient: Floats
     step: Floats
+    walls: Ints  # by variable, 1 or -1 if the cost jumps just above or below the point
     steepness: float  # the length of the gradient, or failing that the last that was above 0
     radius: float
     promised: float  # the gain in merit that the linear model expects of the step
@@ -129,6 +131,7 @@ class SqpIsland(LocalSearcher):
             programme=Programme(count, len(rows.source)),
             gradient=np.zeros(count),
             step=np.zeros(count),
+            walls=np.zeros(count, np.int64),
         )
 
     @kernel
@@ -176,6 +179,8 @@ class SqpIsland(LocalSearcher):
         for trial in range(0, trials.size, self.sides):
             variable, last = (self.probed + trial) // self.sides, trial + self.sides - 1
             slope = self.slope_at(trial, self.cost, trials.costs[trial], trials.costs[last])
+            if self._finds_wall(variable, trials.costs[trial], trials.costs[last]):
+                slope = self.gradient[variable]
             change, self.gradient[variable] = slope - self.gradient[variable], slope
             for row in range(len(rows.values)):
                 near, far = rows.value(row, trials.residuals[trial]), rows.value(row, trials.residuals[last])
@@ -183,6 +188,16 @@ class SqpIsland(LocalSearcher):
                 change += rows.multipliers[row] * (slope - rows.slopes[row, variable])
                 rows.slopes[row, variable] = slope
             self.hessian.change[variable] = change
+
+    @kernel
+    def _finds_wall(self, variable: int, above: float, below: float) -> bool:
+        """Note where the cost jumps up between the point and a probe, and treat that as a bound."""
+        limit = self.cost + _JUMP * self.spacing * self.steepness if self.iterations else math.inf
+        wall = 1 if above > limit else -1 if below > limit else 0
+        if wall and not self.walls[variable]:
+            self.radius = max(self.radius, 0.01)  # it has shrunk on the way here
+        self.walls[variable] = wall
+        return wall != 0
 
     @kernel
     def _learn(self) -> None:
@@ -204,8 +219,9 @@ class SqpIsland(LocalSearcher):
                 programme.normals[row, variable] = scale * rows.slopes[row, variable]
             programme.limits[row] = -scale * (rows.values[row] + rows.bends[row] + rows.margin(row))
         for variable, gene in enumerate(self.reals):
-            programme.limits[len(rows.values) + 2 * variable] = min(self.radius, 1.0 - self.point[gene])
-            programme.limits[len(rows.values) + 2 * variable + 1] = min(self.radius, self.point[gene])
+            upper, wall = len(rows.values) + 2 * variable, self.walls[variable]
+            programme.limits[upper] = 0.0 if wall > 0 else min(self.radius, 1.0 - self.point[gene])
+            programme.limits[upper + 1] = 0.0 if wall < 0 else min(self.radius, self.point[gene])
         programme.solve(self.hessian.factor, self.gradient, _CAP * self.steepness)
         copy_into(self.step, programme.step)
 
