@@ -2,6 +2,7 @@
 
 python benchmarks/categories.py DATA            the rows of DATA/reference.tsv, and each existing grouping
 python benchmarks/categories.py DATA --ablate   migration and fuzzy control, on and off
+python benchmarks/categories.py DATA --coverage how often the cross-validated intervals hold
 python benchmarks/categories.py DATA --large    the command on 5,000 categories and 10 million pairs
 """
 
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from skerry.categories import Memetic, cluster, read_pairs, synthetic
+from skerry.categories.agreement import measure
 from skerry.methods import AllToAll, FixedRate, FuzzyControl, NoMigration
 
 KAHIP_STRONG = 2
@@ -145,6 +147,23 @@ def against_existing(data):
         row(name, *(f"{kappa:.3f}" for kappa in kappas), result.validation.gain)
 
 
+def coverage(data, samples=200):
+    """Take a data set as the population, and regroup samples of it."""
+    header("Population", "Pairs", "Kappa's interval holds", "The gain's holds", "A gain claimed wrongly")
+    rng = np.random.default_rng(0)
+    for name, size in (("goemotions", 300), ("news20", 300), ("morse", 300), ("goemotions", 2000)):
+        whole = cluster(data / f"{name}.csv", compare=data / f"{name}.groups.csv", folds=0, rng=0)
+        pairs, outcomes = whole.pairs, []
+        for seed in range(samples):
+            sample = pairs.with_counts(rng.multinomial(size, pairs.counts / pairs.total))
+            result = cluster(sample, compare=whole.existing.groups, effort=0.3, rng=seed, workers=1)
+            true = measure(pairs, np.array(list(result.groups.values()))).kappa.value
+            kappa, gain, gained = result.validation.kappa, result.validation.gain, true - whole.existing.kappa
+            held = kappa.low <= true <= kappa.high, gain.low <= gained <= gain.high
+            outcomes.append((*held, result.improved and gained <= 0))
+        row(name, size, *(f"{share:.1%}" for share in np.mean(outcomes, axis=0)))
+
+
 def scattered(categories, pairs, dimensions, reach):
     """Categories at random points, mixed up more the closer they lie: no groups are planted."""
     rng = np.random.default_rng(categories)
@@ -211,10 +230,13 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder that holds reference.tsv")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("--coverage", action="store_true")
     parser.add_argument("--large", action="store_true")
     arguments = parser.parse_args()
     if arguments.ablate:
         ablate(arguments.data, arguments.seeds)
+    elif arguments.coverage:
+        coverage(arguments.data)
     elif arguments.large:
         large()
     else:

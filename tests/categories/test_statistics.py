@@ -87,6 +87,13 @@ def test_the_interval_holds_the_kappa_of_new_pairs_where_pairs_are_few():
     assert held >= 73
 
 
+def test_a_category_that_only_the_held_out_fold_has_stays_in_its_old_group():
+    rows = [(f"a{n}", f"b{n}") for n in range(8)]
+    existing = {label: n for n, pair in enumerate(rows) for label in pair}
+    validation = cluster(rows, compare=existing, folds=2, rng=0).validation
+    assert validation.kappa.value == 1 and set(validation.stability.values()) == {1}
+
+
 def test_a_few_pairs_that_all_agree_prove_little():
     rows = [("a", "b"), ("c", "d")] * 2
     result = cluster(rows, compare={"a": 1, "b": 2, "c": 1, "d": 2}, rng=0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.codebook import Codebook, read_codebook
+from skerry.categories.codebook import read_codebook
 from skerry.categories.labels import Names
 from skerry.categories.pairs import Pairs
 from skerry.categories.reading import read_pairs
@@ -99,7 +99,7 @@ def cluster(
     regrouper = Regrouper(
         pairs=pairs,
         codebook=codebook,
-        knowledge=Knowledge(len(pairs.labels), placed, _affinities(pairs, codebook)),
+        knowledge=Knowledge(len(pairs.labels), placed, codebook.affinities(pairs) if codebook else ()),
         weights=None if weights is None else read_weights(weights, pairs, case, encoding),
         searcher=searcher,
         folds=(10 if len(pairs.labels) <= _FEW_CATEGORIES else 5) if folds is None else int(folds),
@@ -111,18 +111,6 @@ def cluster(
             chosen = _sizes(len(codebook.names) if k is None and codebook else k, regrouper, sizes, balance)
             return regrouper.regroup(chosen, regrouper.start(chosen), 1.0, in_range=False)
         return _regroup_range(regrouper, k, sizes, balance)
-
-
-def _affinities(pairs: Pairs, codebook: Codebook | None) -> list[tuple[int, int]]:
-    """Tie each category that is never mixed up to the most used ones of its existing group."""
-    if codebook is None:
-        return []
-    uses = pairs.with_counts(pairs.counts * (pairs.first != pairs.second)).uses()
-    by_use, links = np.argsort(-uses, kind="stable"), []
-    for category in np.flatnonzero((uses == 0) & (codebook.groups >= 0)).tolist():
-        mates = by_use[codebook.groups[by_use] == codebook.groups[category]][:5]
-        links += [(category, mate) for mate in mates.tolist() if mate != category]
-    return links
 
 
 def _sizes(k: Any, regrouper: Regrouper, bounds: tuple[int, int] | None, balance: float | None) -> Sizes:

@@ -30,6 +30,15 @@ class Codebook:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.groups[self.groups >= 0])
 
+    def affinities(self, pairs: Pairs) -> list[tuple[int, int]]:
+        """Tie each category that is never mixed up to the most used ones of its group."""
+        uses = pairs.with_counts(pairs.counts * (pairs.first != pairs.second)).uses()
+        by_use, links = np.argsort(-uses, kind="stable"), []
+        for category in np.flatnonzero((uses == 0) & (self.groups >= 0)).tolist():
+            mates = by_use[self.groups[by_use] == self.groups[category]][:5]
+            links += [(category, mate) for mate in mates.tolist() if mate != category]
+        return links
+
 
 def read_codebook(
     source: Any, pairs: Pairs, case: str | None, encoding: str | None = None

@@ -17,7 +17,7 @@ from skerry.categories.result import Alternative, Grouping, Regrouping
 from skerry.categories.rules import Knowledge
 from skerry.categories.search import Searcher
 from skerry.categories.sizes import Sizes
-from skerry.categories.validation import Validation, split, validate
+from skerry.categories.validation import Fold, Validation, split, validate
 from skerry.errors import InputError
 from skerry.results import Result
 from skerry.spaces.partition import Aligner
@@ -110,7 +110,7 @@ class Regrouper:
         if len(folds) < 2:
             return None, ["There are too few pairs to cross-validate."]
         for number, fold in enumerate(folds):
-            task = Task(fold.rest(self.pairs), sizes, self.knowledge)
+            task = self._task_without(fold, sizes)
             seconds = (searcher.seconds_left() - reserved) / (len(folds) - number)
             search = searcher.fold(task, start, seconds, number) if seconds > 0 else None
             if search is None or search.nfev < 2 or (start is None and not _is_allowed(search)):
@@ -125,6 +125,13 @@ class Regrouper:
         return validate(
             self.pairs, folds, groupings, groups, self.codebook.groups if self.codebook else None
         ), notes
+
+    def _task_without(self, fold: Fold, sizes: Sizes) -> Task:
+        """Nothing in it may come from the fold's pairs, not even which categories are never mixed up."""
+        rest, knowledge = fold.rest(self.pairs), self.knowledge
+        if self.codebook:
+            knowledge = Knowledge(len(rest.labels), knowledge.rules, self.codebook.affinities(rest))
+        return Task(rest, sizes, knowledge)
 
     def _figures(self, task: Task, groups: np.ndarray, names: list[Any]) -> dict[str, Any]:
         return {
