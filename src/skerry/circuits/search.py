@@ -89,7 +89,7 @@ def partition(
     )
     job = _Job(
         comm_cost=check_number("comm_cost", comm_cost, 0, 1e6),
-        super_cones=None if super_cones is None else check_count("super_cones", super_cones),
+        super_cones=None if super_cones is None else check_count("super_cones", super_cones, most=4096),
         max_evals=None if max_evals is None else check_count("max_evals", max_evals),
         method=settings,
         mocc=mocc,
@@ -172,6 +172,8 @@ class _Job:
             except BaseException as error:
                 if "result" in vars(error):
                     results.append(self._conclude(k, vars(error)["result"], share, results))
+                elif isinstance(error, KeyboardInterrupt) and "cones" in vars(self):
+                    results.append(self._conclude(k, None, share, results))
                 if results:
                     best = vars(error)["result"] = _fastest(results)
                     error.__notes__ = [f"The best so far is this exception's `result`: {best!r}"]
@@ -228,7 +230,7 @@ class _Job:
             blocks = np.zeros_like(blocks)
             costs = Costs.of(cones, blocks, k, self.comm_cost)
         largest = int(cones.sizes.argmax())
-        message = found.message.split(";")[0] if found else "nothing to search"
+        message = found.message.split(";")[0] if found else "made no search"
         start_costs = None
         if self.start is not None:
             start_costs = Costs.of(cones, self.start, int(self.start.max()) + 1, self.comm_cost)
