@@ -1,4 +1,5 @@
 PYTHON ?= python3
+COMMA := ,
 
 .PHONY: demo test lint clean
 
@@ -6,7 +7,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
 
 test: .venv/ready
-	.venv/bin/python -m pytest -q -n auto --dist loadfile
+	PATH="$(CURDIR)/.venv/bin:$$PATH" pytest -q -n auto --dist loadfile
 
 lint: .venv/ready
 	.venv/bin/ruff check .
@@ -27,8 +28,6 @@ endef
 
 .venv-demo/ready: pyproject.toml
 	$(call environment,.venv-demo,demo)
-
-COMMA := ,
 
 clean:
 	rm -rf .venv .venv-demo

@@ -25,6 +25,7 @@ from numba.core.runtime import rtsys
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (skerry[\w.]*) import (\w*)", re.MULTILINE)
+_MPI_RANKS = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _KEEP_SECONDS = 30 * 24 * 3600
 
 
@@ -55,7 +56,8 @@ def _source_digest(module: str) -> bytes:
 
 @functools.cache
 def _announce_compiling() -> None:
-    print("skerry: compiling for this machine; later runs start at once", file=sys.stderr, flush=True)
+    if all(os.environ.get(name, "0") == "0" for name in _MPI_RANKS):
+        print("skerry: compiling for this machine; later runs start at once", file=sys.stderr, flush=True)
 
 
 class KernelCache(caching.NullCache):
