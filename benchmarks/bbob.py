@@ -2,7 +2,7 @@
 
     python benchmarks/bbob.py --solvers auto de cma --results bbob.jsonl
 
-The figures depend on the seeds alone, not on the machine's load. All peers on all cases take about an hour,
+The figures depend on the seeds alone, not on the machine's load. The peers are slow, pycma most of all,
 so finished rows are kept in the results file and not run again.
 """
 

@@ -62,7 +62,7 @@ class Auto:
         return Plan(
             space=box,
             islands=islands,
-            opening=2 * len(islands),
+            opening=max(2 * len(islands), 4 * self.parallel if self.parallel > 2 else 0),
             per_epoch=int(max(per_epoch, 3 * self.parallel)),
             patience=patience_for(sizing.genes),
             longest_wait=2 * patience_for(sizing.genes),
