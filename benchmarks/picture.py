@@ -18,7 +18,7 @@ from skerry.reports.run import run_page
 
 
 def main(netlist, picture):
-    run = skerry.minimize(rastrigin, rastrigin.bounds(20), method="dm-faspga", max_evals=120_000, rng=1)
+    run = skerry.minimize(rastrigin, rastrigin.bounds(20), method="dm-faspga", max_evals=200_000, rng=1)
     pairs, _ = synthetic()
     panels = [
         ("Minimise Rastrigin's function", run_page(run, None), "Convergence"),

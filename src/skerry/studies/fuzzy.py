@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import rankdata
 from tqdm import tqdm
 
 from skerry.benchmarks import Benchmark, rastrigin, rosenbrock
@@ -35,11 +36,11 @@ GRAY = {f"Gray-{name}": inputs for name, inputs in GENOTYPIC.items()}
 RUN_ON = "dm-faspga, run on"  # for three times the budget, to see when it passes PGA
 
 _LARGEST_SHIFT = 0.4  # of half the range
-_TUNING_SEEDS = range(10**6, 10**6 + 12)
-_FINALISTS = 6
+_FIRST_TUNING_SEED = 10**6
 _FOCUSED_MUTATION = 0.7  # the middle of the rule table of dm-faspga
 # Crossover, mutation and migration.
 _RATES = list(itertools.product((0.5, 1.0), (0.35, 0.55, 0.85, 1.3, 2.0, 3.0, 4.5), (0.007, 0.025, 0.1)))
+_ROUNDS = ((len(_RATES), 4), (12, 16), (4, 60))  # of the race: the rates that enter, and the seeds
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,13 @@ def _best_rates(case: Case, coding: str, max_evals: int, quick: bool) -> tuple[f
     def cost(rates: tuple[float, float, float], seed: int) -> float:
         return case.search(_pga(coding, rates), max_evals, seed).fun
 
-    def ranked(grid: list[tuple[float, float, float]], seeds: range) -> list[tuple[float, float, float]]:
-        return sorted(grid, key=lambda rates: np.median([cost(rates, seed) for seed in seeds]))
-
-    if quick:
-        return ranked(_RATES[-8::3], _TUNING_SEEDS[:1])[0]
-    return ranked(ranked(_RATES, _TUNING_SEEDS[:3])[:_FINALISTS], _TUNING_SEEDS)[0]
+    preset, field = (PGA.crossover_rate, PGA.mutation_rate, PGA.migration.rate), _RATES
+    for entrants, seeds in ((2, 1),) if quick else _ROUNDS:
+        # The preset is in every round, so that bad luck on a few seeds cannot drop it.
+        field = list(dict.fromkeys([preset, *field[:entrants]]))
+        costs = [[cost(rates, _FIRST_TUNING_SEED + seed) for seed in range(seeds)] for rates in field]
+        field = [field[index] for index in np.argsort(rankdata(costs, axis=0).mean(axis=1))]
+    return field[0]
 
 
 def run_fuzzy(seeds: int, max_evals: int, quick: bool = False) -> FuzzyStudy:
