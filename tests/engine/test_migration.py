@@ -97,3 +97,11 @@ def test_history_stays_bounded_and_ends_with_the_result():
     assert 100 < len(history.epoch) <= 257
     assert (np.diff(history.best, axis=0) <= 0).all()
     assert (history.nfev[-1].sum(), history.best[-1].min()) == (result.nfev, result.fun)
+
+
+def test_late_messages_do_not_grow_with_the_islands():
+    def late_messages(islands):
+        history = search(epochs=200, islands=islands, migration=SomMigration(most=4)).history
+        return (history.messages[-1] - history.messages[160]).mean()
+
+    assert late_messages(256) < 1.2 * late_messages(8)

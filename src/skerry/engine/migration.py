@@ -88,25 +88,28 @@ class SomMigration(_Visits):
     """
 
     sigma_start: float | None = None
-    sigma_end: float = 0.25
+    sigma_end: float | None = None
     eps: float | None = None
     crowding: float = 8.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("sigma_start", 1 if self.sigma_start is None else self.sigma_start, 1e-6, 1e6)
-        check_number("sigma_end", self.sigma_end, 1e-6, 1e6)
+        check_number("sigma_end", 1 if self.sigma_end is None else self.sigma_end, 1e-6, 1e6)
         check_number("eps", self.eps or 0, 0, 1)
         check_number("crowding", self.crowding, 1e-6)
 
     def routes(self, hops: np.ndarray, places: int) -> Routes:
         senders = max(1, int((hops != UNREACHABLE).sum(axis=0).max()) - 1)
         eps = 0.25 / (senders * places) if self.eps is None else self.eps
+        start = self.sigma_start or math.sqrt(max(1, hops.max()))
+        # A wide start falls faster, so that the last quarter is no busier than on the paper's ring of 7.
+        end = self.sigma_end or 0.25 * min(1.0, math.sqrt(3) / start) ** (1 / 3)
         return Routes(
             hops,
             places,
             fixed=np.full(hops.max() + 1, eps),
-            sigma_start=self.sigma_start or math.sqrt(max(1, hops.max())),
-            sigma_end=self.sigma_end,
+            sigma_start=start,
+            sigma_end=end,
             crowding=self.crowding,
         )
