@@ -107,6 +107,13 @@ def test_top_is_a_name_and_never_a_command(tmp_path):
         ("module m(input a, output y);\nassign y = ;\nendmodule", r"design\.v, line 2: syntax error"),
         (INVERTER + "module m(input a, output y); assign y = a; endmodule", "--top; there are inverter, m"),
         ("module m(input a, output y); gone g(a, y); endmodule", "gone"),
+        ("module m(input bit,\noutput y);\nassign y = ;\nendmodule", "line 3: syntax error"),
+        ("module m(output y);\nlogic [1:0] x;\nassign y = ;\nendmodule", "line 3: syntax error"),
+        (
+            "module b(input a, output y); endmodule module m(input a, output y); b u(a, y); endmodule",
+            "module b is empty",
+        ),
+        ("module m; endmodule", "the top module is empty"),
         (INVERTER + "module m(output y); inverter i(y, y); endmodule", "combinational loop through .*y"),
         (
             "module m(input a, b, output y); assign y = ~a; assign y = a & b; endmodule",
@@ -122,6 +129,42 @@ def test_errors(tmp_path, text, message):
     (tmp_path / "design.v").write_text(text)
     with pytest.raises(InputError, match=message):
         read_netlist(tmp_path / "design.v")
+
+
+def design(folder, text):
+    (folder / "design.v").write_text(text)
+    return read_netlist(folder / "design.v")
+
+
+def test_ports_keep_their_declared_order_and_ranges(tmp_path):
+    netlist = design(
+        tmp_path,
+        """module m(input z, input [5:4] b, input a, output y, output [0:1] x, output w);
+        assign y = ~z, x[0] = b[4], x[1] = b[5], w = a; endmodule""",
+    )
+    assert list(map(netlist.name, netlist.input_nodes)) == ["z", "b[4]", "b[5]", "a"]
+    assert netlist.output_names == ["y", "x[1]", "x[0]", "w"]
+    assert outputs_of(netlist, np.eye(4)) == [[0, 0, 0, 0], [1, 0, 1, 0], [1, 1, 0, 0], [1, 0, 0, 1]]
+
+
+def test_plain_verilog_may_use_systemverilogs_keywords_as_names(tmp_path):
+    netlist = design(tmp_path, "module m(input bit, output byte); assign byte = ~bit; endmodule")
+    assert netlist.output_names == ["byte"]
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        ("always @(posedge c) q <= a; always @(posedge c, posedge e) if (e) r <= 0; else r <= q;", None),
+        ("always @(posedge c) q <= a; always @(negedge e) r <= q;", "has negedge e, posedge c"),
+        ("wire gated = c & e; always @(posedge gated) {q, r} <= {a, q};", "has posedge gated"),
+        ("always @* if (e) {q, r} = {a, c};", "has level-sensitive latches"),
+        ("always @(posedge c) {q, r} <= {a & typo, q};", "taken as 0: m.typo"),
+    ],
+)
+def test_what_synthesis_assumes_is_noted(tmp_path, body, note):
+    notes = design(tmp_path, f"module m(input c, e, a, output reg q, r); {body} endmodule").notes
+    assert [text.endswith(note) for text in notes] == ([True] if note else [])
 
 
 def test_a_loop_between_words_is_none_between_bits(tmp_path):

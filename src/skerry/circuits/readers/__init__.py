@@ -2,8 +2,7 @@
 
 import contextlib
 import gc
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from skerry.circuits.netlist import Netlist
@@ -11,13 +10,11 @@ from skerry.circuits.readers.aiger import read_aiger
 from skerry.circuits.readers.bench import read_bench
 from skerry.circuits.readers.blif import read_blif
 from skerry.circuits.readers.repcut import read_graph
-from skerry.circuits.readers.source import Source
-from skerry.circuits.readers.verilog import synthesise
+from skerry.circuits.readers.source import Files, Source, paths
+from skerry.circuits.readers.verilog import read_verilog, synthesise
 from skerry.errors import InputError
 
 __all__ = ["Files", "read_netlist", "synthesise"]
-
-Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _FLAT = {".bench": read_bench, ".aig": read_aiger, ".aag": read_aiger, ".graph": read_graph}
 _BLIF = (".blif", ".eblif")
@@ -43,12 +40,10 @@ def read_netlist(path: Files, top: str | None = None) -> Netlist:
     The end of the name gives the format: .bench, .blif, .aig, .aag, .graph (RepCut), .v or .sv.
     `top` names the top module of Verilog, or a BLIF model other than the first.
     """
-    files = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(file) for file in path]
-    if not files:
-        raise InputError("no netlist file was given")
+    files = paths(path)
     suffixes = [_suffix(file) for file in files]
     if all(suffix in _VERILOG for suffix in suffixes):
-        netlist = read_aiger(Source(", ".join(map(str, files)), synthesise(files, top)))
+        netlist = read_verilog(files, top)
     elif len(files) > 1:
         raise InputError(f"{', '.join(map(str, files))}: only Verilog can come in several files")
     elif suffixes[0] in _BLIF:

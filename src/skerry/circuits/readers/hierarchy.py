@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skerry.circuits.netlist import ZERO, Function, Netlist
 from skerry.circuits.readers.nets import Nets
-from skerry.circuits.readers.source import MAX_BYTES, Source
+from skerry.circuits.readers.source import MAX_BYTES, Source, some
 
 _PREFIX_LENGTH = 40
 
@@ -94,11 +94,11 @@ def flatten(source: Source, models: dict[str, Model], top: str) -> Netlist:
             nets.add_input(net, line)
     _cut_out(nets, boxes, models, {net for net, _ in models[top].outputs})
     if undriven := nets.undriven():
-        nets.notes.append(f"nets with no driver are taken as 0: {_some(undriven)}")
+        nets.notes.append(f"nets with no driver are taken as 0: {some(undriven)}")
         for net in undriven:
             nets.add_gate(net, ZERO, [], 0)
     if len(clocks) > 1 or any(kind not in ("re", "fe") for kind, _ in clocks):
-        listed = _some(sorted(map(" ".join, clocks)))
+        listed = some(sorted(map(" ".join, clocks)))
         nets.notes.append(f"all latches are taken to change on one clock edge, though the file has {listed}")
     return nets.netlist()
 
@@ -122,7 +122,7 @@ def _cut_out(nets: Nets, boxes: list[Instance], models: dict[str, Model], output
     if boxes:
         kinds = dict.fromkeys(box.model + ("" if box.model in models else " (no model)") for box in boxes)
         nets.notes.append(
-            f"black boxes are cut out, and their pins count as inputs and outputs: {_some(list(kinds))}"
+            f"black boxes are cut out, and their pins count as inputs and outputs: {some(list(kinds))}"
         )
 
 
@@ -168,7 +168,3 @@ def _check_instance(source: Source, models: dict[str, Model], instance: Instance
             "before write_blif, or give skerry the Verilog",
             instance.line,
         )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

@@ -1,7 +1,9 @@
 """A netlist file's bytes, the limits on its size, and errors that point into it."""
 
 import gzip
+import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,15 @@ from skerry.errors import InputError
 MAX_BYTES = 2**29  # after decompression
 MAX_NODES = 20_000_000  # after submodels are expanded
 MAX_PINS = 100_000_000
+
+Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def paths(given: Files) -> list[Path]:
+    files = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(file) for file in given]
+    if not files:
+        raise InputError("no netlist file was given")
+    return files
 
 
 @dataclass(frozen=True)
@@ -51,3 +62,7 @@ def quoted(text: str) -> str:
     """A piece of the file, short and printable enough for a message."""
     text = text.strip()
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

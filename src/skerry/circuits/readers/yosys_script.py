@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 _PASSES = (
@@ -24,7 +25,9 @@ _PASSES = (
     "aigmap",
     "opt_clean -purge",
     "check -assert",
+    "splitnets -ports",  # or the symbols would number each bus from 0, whatever its range
 )
+_EDGES = {"$_DFF_P_": "posedge", "$_DFF_N_": "negedge"}
 _STACK_BYTES = 2**29  # Yosys recurses along paths of logic
 
 
@@ -52,7 +55,21 @@ def _listed(names: list[str]) -> str:
     return f"there are {', '.join(names[:12])}{' and more' if len(names) > 12 else ''}"
 
 
-def _synthesise(folder: str, stems: list[str], top: str | None, aiger: str) -> None:
+def _facts(yosys: Any, design: Any) -> dict[str, list[str]]:
+    """What AIGER does not keep: the order of the ports, and what clocks the latches."""
+    module, clock = design.top_module(), design.id_add("\\C")
+    clocks = set()
+    for cell in module.cells_.values():
+        if edge := _EDGES.get(str(cell.type)):
+            clocks.add(f"{edge} {yosys.log_signal(cell.getPort(clock))}")
+        elif str(cell.type) == "$_FF_":
+            clocks.add("level-sensitive latches")
+    ports = {str(port).removeprefix("\\"): module.wire(port) for port in module.ports}
+    inputs = [name for name, wire in ports.items() if wire.port_input]
+    return {"ports": list(ports), "inputs": inputs, "clocks": sorted(clocks)}
+
+
+def _synthesise(folder: str, dialects: dict[str, list[str]], top: str | None, aiger: str, facts: str) -> None:
     from pyosys import libyosys as yosys
 
     os.chdir(folder)
@@ -61,12 +78,13 @@ def _synthesise(folder: str, stems: list[str], top: str | None, aiger: str) -> N
     def call(*words: str) -> None:
         yosys.Pass.call(design, yosys.StringVector(words))
 
-    for stem in stems:
-        call("read_verilog", "-sv", "-DSYNTHESIS", "-I", stem, f"{stem}.v")
+    for stem, dialect in dialects.items():
+        call("read_verilog", *dialect, "-DSYNTHESIS", "-I", stem, f"{stem}.v")
     _mark_top(yosys, design, top)
     for command in _PASSES:
         call(*command.split())
     call("write_aiger", "-symbols", aiger)
+    Path(facts).write_text(json.dumps(_facts(yosys, design)))
 
 
 if __name__ == "__main__":
