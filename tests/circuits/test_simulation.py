@@ -157,6 +157,28 @@ def test_yosys_reads_the_blocks_back(tmp_path):
     assert log.count("Found and reported 0 problems") == 18
 
 
+def test_blocks_replace_an_earlier_partitions_but_not_the_users_files(bench, tmp_path):
+    folder = tmp_path / "blocks"
+    write_blocks(bench.netlist, *bench.blocks.values(), folder, k=12)
+    (folder / "block_7.blif").write_text(".model mine\n")
+    paths = write_blocks(bench.netlist, [0] * 12, [1] * 28, folder)
+    assert sorted(folder.iterdir()) == [*paths, folder / "block_7.blif"]
+
+    before, block = paths[1].read_bytes(), read_netlist(paths[1])
+    with pytest.raises(InputError, match="is the netlist"):
+        write_blocks(block, [], [0] * len(block.output_names), folder)
+    assert paths[1].read_bytes() == before
+
+
+def test_a_result_is_matched_to_the_netlist_by_name(tmp_path):
+    lines = ["p = DFF(p)", "x = NOT(q)", "q = DFF(x)"]
+    (tmp_path / "a.bench").write_text("\n".join(lines))
+    (tmp_path / "b.bench").write_text("\n".join(reversed(lines)))
+    result = partition(tmp_path / "a.bench", 2, rng=0)
+    assert sorted(result.loads) == [1, 2]
+    assert simulate(tmp_path / "b.bench", result, cycles=5).loads.tolist() == result.loads.tolist()
+
+
 def test_repcuts_output_lists_the_ids_that_each_block_evaluates(tmp_path):
     (tmp_path / "g.graph").write_text("4 5\nA 1\nRegister -1 4\nB 1\nC 1\nD 2 0 2 3\n")
     (path,) = write_blocks(read_netlist(tmp_path / "g.graph"), [], [2, 0, 2], tmp_path)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from skerry.circuits.blocks import Block, split
 from skerry.circuits.netlist import NO_FUNCTION, Function, Netlist, distinct
+from skerry.errors import InputError
 
 _MAX_TABLE_INPUTS = 12  # Yosys reads no wider .names
 _MAX_PARITY_INPUTS = 4  # a parity's rows double with each input
@@ -26,7 +27,8 @@ def write_blocks(
     """Write block_0.blif, block_1.blif and so on, or rcp_output.txt for RepCut's graph. Return the paths.
 
     A latch that other blocks read is an output of its owner and an input of each reader, under one name.
-    Give `k` if the last blocks may be empty.
+    Give `k` if the last blocks may be empty. The surplus blocks of an earlier partition are removed, as
+    they would pass for part of this one.
     """
     blocks = split(netlist, latch_blocks, output_blocks, k)
     folder = Path(folder)
@@ -36,12 +38,33 @@ def write_blocks(
         path = folder / "rcp_output.txt"
         path.write_text("".join(",".join(map(str, row)) + "\n" for row in ids), newline="\n")
         return [path]
+    check_folder(netlist.source, folder)
     writer = _BlifWriter(netlist, blocks)
     paths = [folder / f"block_{index}.blif" for index in range(len(blocks))]
     for path, block in zip(paths, blocks):
         with path.open("w", encoding="ascii", newline="\n") as file:
             file.writelines(writer.model(path.stem, block))
+    for path in set(_block_files(folder)) - set(paths):
+        if _was_written_here(path):
+            path.unlink()
     return paths
+
+
+def check_folder(source: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
+    """Refuse a folder in which the blocks could take the place of their own netlist's file."""
+    if Path(source).exists() and any(path.samefile(source) for path in _block_files(Path(folder))):
+        raise InputError(f"{source} is the netlist, and the blocks would replace it; write to another folder")
+
+
+def _block_files(folder: Path) -> list[Path]:
+    named = (path for path in folder.glob("block_*.blif") if re.fullmatch(r"block_\d+", path.stem))
+    return [path for path in named if path.is_file()]
+
+
+def _was_written_here(path: Path) -> bool:
+    opening = f".model {path.stem}\n.inputs block_clock".encode()
+    with path.open("rb") as file:
+        return file.read(len(opening)) == opening
 
 
 class _BlifWriter:

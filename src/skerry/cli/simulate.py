@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skerry.cli.common import to_json
+from skerry.errors import InputError
 
 if TYPE_CHECKING:
     from skerry.circuits.simulation import Simulation
@@ -49,6 +50,9 @@ def _print_summary(run: "Simulation") -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.netlist[0].suffix.lower() == ".json":
+        raise InputError(f"give the netlist first, and then the partition file {arguments.netlist[0]}")
+
     from skerry.circuits.simulation import MismatchError, simulate
 
     options = {name: getattr(arguments, name) for name in ("top", "cycles", "comm_cost", "workers")}

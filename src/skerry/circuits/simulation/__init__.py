@@ -121,7 +121,11 @@ def _placement(partition: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray
     if isinstance(partition, str | os.PathLike):
         return read_partition(partition, netlist)
     if isinstance(partition, Partitioning):
-        partition = {"latches": partition.latches, "outputs": partition.outputs, "k": partition.k}
+        partition = {
+            "k": partition.k,
+            "latches": dict(zip(partition.netlist.latch_names, partition.latches)),
+            "outputs": dict(zip(partition.netlist.output_names, partition.outputs)),
+        }
     return check_partition(dict(partition) if isinstance(partition, Mapping) else partition, netlist)
 
 
