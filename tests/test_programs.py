@@ -29,6 +29,14 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "tune_program"
         ("cost=4\nsetup cost = 5", 4),
         ("total cost = 5", 5),
         ("\x1b[32m3\x1b[0m", 3),
+        ("\u22123.5e\u22121", -0.35),
+        ("cost = 0.25-100", 0.25e-100),
+        ("{'cost': np.float64(0.5), 'steps': 3}", 0.5),
+        ('{"cost": "0.5"}', 0.5),
+        ("cost = [0.5]", 0.5),
+        ("cost: 12.5ms", 12.5),
+        ("gain=3 filter=mean cost=0.5", 0.5),
+        ("[1] 0.5", 0.5),
         ("inf", float("inf")),
     ],
 )
@@ -37,7 +45,11 @@ def test_the_cost_is_found_in_the_output(output, cost):
 
 
 @pytest.mark.parametrize(
-    "output", ["", "1 2", "3,14", "cost = 3,14", "1\ndone", "cost = 1\ncost = ?", "v1.2.3"]
+    "output",
+    [
+        *("", "1 2", "3,14", "cost = 3,14", "1\ndone", "cost = 1\ncost = ?", "v1.2.3", "0.5\n0 errors"),
+        *("cost = 3/4", "cost: 1:23.5", "cost = -1.#IND", "cost = 2*10^3", "cost = [1, 2]", "cost = 2k"),
+    ],
 )
 def test_an_unclear_output_is_a_failure(output):
     with pytest.raises(ProgramFailed):
@@ -98,6 +110,15 @@ def test_a_failing_program_on_the_command_line(command, tmp_path):
     assert facts["failures"] > 0
 
 
+def test_the_result_is_not_written_over_the_program(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("v.toml").write_text("[variables]\na = { min = 0, max = 1 }")
+    Path("sim.sh").write_text("echo $1")
+    words = ["minimize", "--command", "sh sim.sh {a}", "--variables", "v.toml", "--max-evals", 2]
+    assert "is an input" in command(*words, "-o", "sim.sh").stderr
+    assert Path("sim.sh").read_text() == "echo $1"
+
+
 def test_a_variables_file_as_people_type_it(tmp_path):
     text = (
         "\ufeff[Variables]\r\n\r\na = { Low = 1, High = 9, log = true }\r\nb = 3\r\n"
@@ -133,6 +154,11 @@ def test_a_variables_file_as_people_type_it(tmp_path):
         ("echo {b}", "a = { min = 0, max = 1 }", "has {b}, but the variables are a"),
         ("echo 1", "a = { min = 0, max = 1 }", "does not use the variable a"),
         ("no-such-program {a}", "a = { min = 0, max = 1 }", "not a program"),
+        ("echo {a} | bc", "a = { min = 0, max = 1 }", "no shell"),
+        ("echo {a} >out", "a = { min = 0, max = 1 }", "no shell"),
+        ("echo {a}", "a = 1\nobjective = 'error'", "line 3: put `objective` at the top"),
+        ("echo {a}", "a = 1\n[constraints]\nobjective = 'error'", "line 4: put `objective` at the top"),
+        ("echo {a}", "a = 1\n[Variables]\nb = 1", "line 3: `Variables` is given twice"),
         ("echo '{a}", "a = { min = 0, max = 1 }", "cannot split"),
     ],
 )

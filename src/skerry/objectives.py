@@ -21,7 +21,7 @@ from skerry.constraints import ConstraintSet
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import InputError
-from skerry.programs import Launcher, Program
+from skerry.programs import Program
 from skerry.runner import CompiledObjective, RunOptions
 
 _REPLAY_SECONDS = 2.0
@@ -121,7 +121,7 @@ def make_objective(
         if batch or args:
             raise InputError("a program takes one candidate at a time, and no args")
         fun.check_variables(space.solution(space.example()))
-        return replace(host, fun=Launcher(fun, options.timeout), measures=len(fun.limits), external=True)
+        return replace(host, measures=len(fun.limits), external=True)
     needs_python = options.on_failure != "stop" or options.timeout or isinstance(options.workers, Executor)
     if is_plain and not constraints and not needs_python:
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:

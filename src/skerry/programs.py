@@ -12,15 +12,23 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from skerry.backends.host import EvaluationFailed, TimedOut
 from skerry.errors import InputError, check_number
 
 _PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}|\{([\w.-]+)\}")
-_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|inf(?:inity)?|nan)"
-_WHOLE_NUMBER = rf"(?<![\w.,+-])({_NUMBER})(?!\w|[.,]\d)"  # not a part of a word, or of 3,14
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_SHELL_WORD = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")
+# Fortran writes 1.0D-3, and 1.0-100 where the exponent takes three digits.
+_NUMBER = r"[-+]?(?:\d*\.\d+[-+]\d{3}|(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|inf(?:inity)?|nan)"
+# With a unit of time at most, and not a part of a word, or of 3,14 or 3/4 or 1:30 or 1.#INF.
+_WHOLE_NUMBER = rf"(?<![\w.,+-])({_NUMBER})(?:[mun]?s)?(?!\w|[.,/:*^+-]\d|\.?#)"
+_VALUE = re.compile(
+    rf"(?:[\"']|[\w.]+\(|\[ *(?=[^\s,]+ *\]))?{_WHOLE_NUMBER}",  # also "3", np.float64(3) and [3]
+    re.IGNORECASE,
+)
+_DECORATION = re.compile(r"\x1b\[[\d;]*m|^\[1\] ", re.MULTILINE)  # colours, and R's index
 _READ_BYTES = 2**22  # of the end of the output
 _SIGNAL_SECONDS = 1.0
 
@@ -35,7 +43,7 @@ class Program:
     command:     such as "sim --gain {gain}". It is split into words as a shell would, and each `{name}` is
                  replaced by that variable. No shell is run. For plain bounds, the names are x0, x1 and so on.
     objective:   the name under which the cost is printed, as in `error = 0.3`. By default it is `cost`, or
-                 else the last line has the cost as its only number.
+                 else the last line ends with the cost, as its only number.
     constraints: limits on other values that the program prints, such as `{"overshoot": {"max": 0.2}}`.
     """
 
@@ -50,6 +58,10 @@ class Program:
             self.words = shlex.split(command) if isinstance(command, str) else [os.fspath(x) for x in command]
         except ValueError as error:
             raise InputError(f"cannot split the command {command!r}: {error}") from None
+        if isinstance(command, str):
+            for word in filter(_SHELL_WORD.fullmatch, self.words):
+                if word in re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", command).split():
+                    raise InputError(f"the command has `{word}`, but no shell runs it; put it in a script")
         if not self.words:
             raise InputError("the command is empty")
         if objective is not None and not (isinstance(objective, str) and objective.strip()):
@@ -62,6 +74,12 @@ class Program:
 
     def __call__(self, solution: Any) -> float:
         return Launcher(self).measure(solution)[0]
+
+    def files(self) -> dict[str, Path]:
+        """The files that the command names, such as a script or a model."""
+        names = (word.rpartition("=")[2] for word in self.words)
+        # Path.is_file raises for a word that is too long to be a name.
+        return {name: Path(name).resolve() for name in names if os.path.isfile(name)}  # noqa: PTH113
 
     def check_variables(self, solution: Any) -> None:
         """Refuse a command that cannot work, before the search begins."""
@@ -88,7 +106,7 @@ class Program:
 
     def read(self, output: str) -> list[float]:
         """The cost, and then by how much each limit is exceeded."""
-        output = _COLOURS.sub("", output)
+        output = _DECORATION.sub("", output).replace("\N{MINUS SIGN}", "-")
         residuals = [sign * (_labelled(name, output) - limit) for name, sign, limit in self.limits]
         if self.objective is not None or _label("cost").search(output):
             return [_labelled(self.objective or "cost", output), *residuals]
@@ -96,10 +114,13 @@ class Program:
         last = next(
             (line for line in lines if not any(_label(name).search(line) for name, *_ in self.limits)), ""
         )
-        numbers = re.findall(_WHOLE_NUMBER, last, re.IGNORECASE)
-        if len(numbers) != 1:
-            raise ProgramFailed("printed neither `cost = NUMBER` nor a last line with just one number")
-        return [_to_float(numbers[0]), *residuals]
+        numbers = list(re.finditer(_WHOLE_NUMBER, last, re.IGNORECASE))
+        # Words after the number make it a remark, such as "0 errors".
+        if len(numbers) != 1 or re.search(r"\w", last[numbers[0].end(1) :]):
+            raise ProgramFailed(
+                "printed neither `cost = NUMBER` nor a last line that ends with its only number"
+            )
+        return [_to_float(numbers[0][1]), *residuals]
 
 
 def read_limits(name: str, limits: Any) -> list[tuple[str, float, float]]:
@@ -121,20 +142,21 @@ def _by_name(solution: Any) -> Mapping[str, Any]:
 
 def _label(name: str) -> re.Pattern[str]:
     """`name = ` or `name: `, also as a key in JSON, but not as the last word of a longer name."""
-    return re.compile(rf"(?<![\w.-])(?<![a-z] ){re.escape(name)}[\"']?[ \t]*[=:][ \t]*", re.IGNORECASE)
+    start = r"(?:(?<![\w.-])(?<![a-z] )|=[\w.+-]+ )"  # the second is another's value, as in `filter=mean `
+    return re.compile(rf"{start}{re.escape(name)}[\"']?[ \t]*[=:][ \t]*", re.IGNORECASE)
 
 
 def _labelled(name: str, output: str) -> float:
     """The last value of that name, as programs print interim ones first."""
     labels = list(_label(name).finditer(output))
-    number = labels and re.compile(_WHOLE_NUMBER, re.IGNORECASE).match(output, labels[-1].end())
+    number = labels and _VALUE.match(output, labels[-1].end())
     if not number:
         raise ProgramFailed(f"did not print `{name} = NUMBER`")
     return _to_float(number[1])
 
 
 def _to_float(text: str) -> float:
-    return float(text.lower().replace("d", "e"))  # Fortran writes 1.0D-3
+    return float(re.sub(r"[dD]|(?<=\d)(?=[-+])", "e", text))
 
 
 class Launcher:

@@ -7,6 +7,7 @@ import runpy
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -115,7 +116,7 @@ def test_a_smaller_budget_holds_when_every_solution_was_to_be_tried(file):
 
 
 def define(source, **names):
-    exec(source, names)
+    exec(source, names := {"__name__": "notebook", **names})
     return names["cost"]
 
 
@@ -171,6 +172,71 @@ def test_loggers_generators_and_unused_settings_are_no_part_of_an_objective(file
             search(other, checkpoint=file, max_evals=9)
 
 
+@pytest.mark.parametrize(
+    ("setup", "value"),
+    [
+        ("class Model:\n    scale = NUMBER", "Model.scale"),
+        ("class Model:\n    scale = NUMBER\nmodel = Model()", "model.scale"),
+        ("class Model:\n    scale = staticmethod(lambda: NUMBER)", "Model.scale()"),
+        ("class Model:\n    scale = property(lambda self: NUMBER)\nmodel = Model()", "model.scale"),
+        ("state['scale'] = NUMBER", "state['scale']"),
+        ("from scipy.stats import norm\nprior = norm(NUMBER)", "prior.mean()"),
+        ("import plant.parts", "plant.parts.scale()"),
+        ("def scale():\n    import plant.parts\n    return plant.parts.scale()", "scale()"),
+        ("def make():\n    from plant import parts\n    return lambda: parts.scale()\nf = make()", "f()"),
+    ],
+)
+def test_an_edit_is_noticed_wherever_it_is_but_a_log_of_calls_is_not(setup, value, file, monkeypatch):
+    (file.parent / "plant").mkdir()
+    monkeypatch.syspath_prepend(file.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = (
+        f"calls, log, state = 0, [], dict(calls=0)\n{setup}\ndef cost(x):\n    global calls\n"
+        f"    calls += 1; log.append(x); state['calls'] += 1\n    return x[0] * {value}"
+    )
+
+    def start(number, max_evals):
+        (file.parent / "plant" / "parts.py").write_text(f"def scale():\n    return {number}")
+        try:
+            return search(define(source.replace("NUMBER", number)), checkpoint=file, max_evals=max_evals)
+        finally:
+            for module in ("plant", "plant.parts"):
+                sys.modules.pop(module, None)
+
+    start("2", 5)
+    assert start("2", 9).nfev == 9
+    with pytest.raises(skerry.InputError, match="has changed"):
+        start("3", 9)
+
+
+def test_a_program_is_known_by_its_files_but_not_by_its_log_or_time_out(file, monkeypatch):
+    monkeypatch.chdir(file.parent)
+    Path("sim.sh").write_text("echo $2 | tee -a $1")
+    Path("log").touch()
+    program, options = skerry.Program("sh sim.sh log {x0}"), {"space": [(0, 1)], "checkpoint": file}
+    search(program, max_evals=3, timeout=100, **options)
+    assert search(program, max_evals=5, timeout=200, **options).nfev == 5
+    Path("sim.sh").write_text("echo 7")
+    with pytest.raises(skerry.InputError, match=r"sim\.sh` has changed"):
+        search(program, max_evals=5, **options)
+
+
+def test_a_cost_given_in_answer_to_ctrl_c_is_not_kept(file):
+    calls = itertools.count()
+
+    def careless(x):
+        try:
+            if next(calls) == 50:
+                signal.raise_signal(signal.SIGINT)
+            return rastrigin(x)
+        except BaseException:
+            return -1.0
+
+    with pytest.raises(KeyboardInterrupt):
+        search(careless, checkpoint=file)
+    assert essence(search(careless, checkpoint=file)) == essence(search())
+
+
 def test_data_that_is_a_web_of_objects(file):
     class Town:
         pass
@@ -214,7 +280,8 @@ def test_a_later_format_and_an_unwritable_place_are_refused(file, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("number", "kind"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+    ("number", "kind"),
+    [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit), (signal.SIGHUP, SystemExit)],
 )
 def test_a_signal_saves_at_once_even_in_a_long_evaluation(number, kind, file):
     calls = []
@@ -226,7 +293,8 @@ def test_a_signal_saves_at_once_even_in_a_long_evaluation(number, kind, file):
             time.sleep(600)
         return rastrigin(x)
 
-    handler = signal.getsignal(number)
+    if (handler := signal.getsignal(number)) is signal.SIG_IGN:
+        pytest.skip("the tests were started with this signal ignored")
     with pytest.raises(kind):
         search(slow, checkpoint=file)
     assert load(file).header.nfev == 499

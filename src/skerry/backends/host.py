@@ -36,12 +36,14 @@ class HostObjective:
     whole_batches: bool = False  # `fun` takes many points at once
     constraints: "ConstraintSet | None" = None
     measures: int = 0  # the last residuals, which `fun` returns after its cost
-    external: bool = False  # `fun` only waits for another process, and ends that at a time-out
+    external: bool = False  # `fun` is a Program or, once it runs, its Launcher, which minds the time-out
 
     @property
     def identity(self) -> dict[str, Any]:
         """What tells its checkpoints from another objective's."""
-        return {"objective": self.fun, "args": self.args, "constraints": self.constraints}
+        files = self.fun.files() if self.external else {}  # type: ignore[attr-defined]
+        subjects = {"objective": self.fun, "args": self.args, "constraints": self.constraints}
+        return subjects | {f"file {name}": path for name, path in files.items()}
 
     @functools.cached_property
     def _call(self) -> Callable[[np.ndarray], Any]:

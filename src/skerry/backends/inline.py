@@ -42,6 +42,7 @@ class Inline:
             costs: list[float] = []
             points: np.ndarray = trials.points[row : row + 1].view(self._objective.dtype)
             self._evaluate(points, costs, trials.residuals[row : row + 1])
+            self._signals.check()
             trials.costs[row], ahead[row] = costs[0], True
         self._share.catch_up(station)
         if not ahead.any():
@@ -60,6 +61,9 @@ class Inline:
             while size and now <= deadline:
                 end = min(size, done + self._chunk)
                 evaluate(points[done:end], costs, residuals[done:end])
+                if self._signals.caught:  # by the objective too, whose answer to that is no cost
+                    del costs[done:]
+                    break
                 before, now = now, clock()
                 self._resize_chunk(end - done, now - before)
                 done = end

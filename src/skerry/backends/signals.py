@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM, held back until the run is in a state that can be saved."""
+"""SIGINT, SIGTERM and SIGHUP, held back until the run is in a state that can be saved."""
 
 import contextlib
 import signal
@@ -9,13 +9,12 @@ from typing import Any, Self
 
 _INSISTING_SECONDS = 2.0  # launchers repeat signals, so an earlier second Ctrl-C is taken for the first
 _DEFAULTS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+if hasattr(signal, "SIGHUP"):
+    _DEFAULTS[signal.SIGHUP] = signal.SIG_DFL
 
 
 class Terminated(SystemExit):
-    """SIGTERM arrived. Uncaught, this ends the process with the status that a shell would report."""
-
-    def __init__(self, status: int = 128 + signal.SIGTERM) -> None:
-        super().__init__(status)
+    """SIGTERM or SIGHUP arrived. Uncaught, this ends the process with the status that a shell reports."""
 
 
 class Abandoned(KeyboardInterrupt):
@@ -26,7 +25,7 @@ class Signals:
     """Handlers that the program has set itself are left alone."""
 
     def __init__(self) -> None:
-        self._caught: BaseException | None = None
+        self.caught: BaseException | None = None
         self._caught_at = 0.0
         self._at_once = False
         self._replaced: list[signal.Signals] = []
@@ -43,8 +42,8 @@ class Signals:
             signal.signal(number, _DEFAULTS[number])  # type: ignore[arg-type]
 
     def _catch(self, number: int, _: Any) -> None:
-        if self._caught is None:
-            self._caught = KeyboardInterrupt() if number == signal.SIGINT else Terminated()
+        if self.caught is None:
+            self.caught = KeyboardInterrupt() if number == signal.SIGINT else Terminated(128 + number)
             self._caught_at = time.monotonic()
             if self._at_once:
                 self.check()
@@ -52,8 +51,8 @@ class Signals:
             raise Abandoned
 
     def check(self) -> None:
-        if self._caught is not None:
-            raise self._caught
+        if self.caught is not None:
+            raise self.caught
 
     @contextlib.contextmanager
     def at_once(self) -> Iterator[None]:
@@ -62,5 +61,6 @@ class Signals:
         try:
             self.check()
             yield
+            self.check()  # The user's code may have caught it.
         finally:
             self._at_once = False

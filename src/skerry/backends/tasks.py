@@ -51,7 +51,7 @@ def evaluate(parcel: Parcel, points: np.ndarray) -> Reply:
     return Reply(costs, residuals, time.perf_counter() - started, failures.count, raised)
 
 
-def evaluate_in_time(parcel: Parcel, points: np.ndarray) -> Reply:
+def evaluate_in_time(parcel: Parcel, points: np.ndarray, _unique: bytes) -> Reply:
     """For another's executor, whose workers we cannot end: a late evaluation is left behind on a thread."""
     work: Work = parcel.content
     if work.timeout is None:

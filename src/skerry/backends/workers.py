@@ -199,7 +199,6 @@ class Delegated:
     """The user's executor, which is left running. It is given all the work there is, as it may grow."""
 
     task_seconds = 0.05
-    _evaluate = staticmethod(evaluate_in_time)
 
     def __init__(self, work: Work, executor: Executor) -> None:
         self.width: int = getattr(executor, "_max_workers", _UNKNOWN_WIDTH)
@@ -212,7 +211,7 @@ class Delegated:
 
     def submit(self, task: Any, points: np.ndarray) -> None:
         # Dask runs equal calls only once, which the last argument prevents.
-        future = self._executor.submit(_call, self._evaluate, self._parcel, points, os.urandom(8))
+        future = self._executor.submit(evaluate_in_time, self._parcel, points, os.urandom(8))
         self._tasks[future] = task
         future.add_done_callback(self._finished.put)
 
@@ -239,15 +238,10 @@ class Delegated:
             objective.fun.end_all()
 
 
-def _call(function: Any, parcel: Parcel, points: np.ndarray, _: bytes) -> Reply:
-    return function(parcel, points)
-
-
 class Waiters(Delegated):
     """Threads that each wait for an external program, which minds its own time."""
 
     task_seconds = 0.0
-    _evaluate = staticmethod(evaluate)
 
     def __init__(self, work: Work, count: int) -> None:
         super().__init__(work, ThreadPoolExecutor(count, "skerry"))

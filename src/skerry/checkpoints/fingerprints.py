@@ -1,6 +1,7 @@
 """Digests that tell one problem from another, and are the same in every process."""
 
 import argparse
+import ast
 import contextlib
 import dataclasses
 import datetime
@@ -8,7 +9,7 @@ import dis
 import enum
 import functools
 import hashlib
-import itertools
+import importlib.util
 import numbers
 import os
 import site
@@ -26,6 +27,9 @@ from skerry.engine.coding import Space
 from skerry.spaces.box import Box
 
 _DEEPEST = 12
+_FEW_KEYS = 32
+_LARGEST_FILE = 2**26  # bytes; a larger one is known by its size
+_MODEL_PACKAGES = ("scipy", "sklearn")  # their objects hold parameters, and nothing about this process
 _SKERRY = str(Path(__file__).parents[1]) + os.sep
 _LIBRARIES = (
     sysconfig.get_path("stdlib"),
@@ -44,13 +48,24 @@ def digest(value: Any) -> str:
 
 
 def fingerprint(subjects: Mapping[str, Any]) -> dict[str, str]:
-    """A digest for each part of some objects: their code, and each value that they hold or refer to."""
+    """A digest for each part of some objects: their code, and each value that they hold or refer to.
+
+    A subject that is a path stands for the file's content.
+    """
     seen: dict[int, str] = {}
     return {
         label: digest(part)
         for name, value in subjects.items()
-        for label, part in _parts(name, value, seen, 0)
+        for label, part in _parts(name, _content(value) if isinstance(value, Path) else value, seen, 0)
     }
+
+
+def _content(path: Path) -> str | int | None:
+    try:
+        size = path.stat().st_size
+        return size if size > _LARGEST_FILE else hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return None
 
 
 def _parts(name: str, value: Any, seen: dict[int, str], depth: int) -> Iterator[tuple[str, Any]]:
@@ -85,22 +100,29 @@ def _members(value: Any) -> dict[str, Any] | None:
         return {"function": value.func, "args": value.args, **value.keywords}
     if isinstance(value, tuple) and len(value) < 100:
         return {"length": len(value), **{f"item {index}": item for index, item in enumerate(value)}}
+    if isinstance(value, staticmethod | classmethod | property):
+        return {"function": value.fget if isinstance(value, property) else value.__func__}
+    if isinstance(value, dict) and 0 < len(value) <= _FEW_KEYS and all(type(key) is str for key in value):
+        # Apart, so that a count of calls under one key does not hide the data under another.
+        return {"keys": list(value), **{repr(key): item for key, item in value.items()}}
     if isinstance(value, (Space, Struct, Mapping, list, set, *_VALUES)) or hasattr(type(value), "__array__"):
         return None
     if isinstance(value, type):
-        return _methods(value)
+        return _class_members(value)
     if isinstance(value, types.ModuleType):
         return {}
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-        return {**fields, **_methods(type(value))}
+        return {**fields, **_class_members(type(value))}
     slots = [name for base in type(value).__mro__ for name in vars(base).get("__slots__", ())]
     if not isinstance(attributes := getattr(value, "__dict__", {} if slots else None), dict):
         return None
     attributes = attributes | {name: getattr(value, name, None) for name in slots if name[:2] != "__"}
     home = _home(type(value))
     if isinstance(value, _NAMESPACES) or home.startswith(_SKERRY) or not home.startswith(_LIBRARIES):
-        return attributes | _methods(type(value))
+        return attributes | _class_members(type(value))
+    if _package(value) in _MODEL_PACKAGES:
+        return {name: item for name, item in attributes.items() if name != "__doc__"}
     # A library's object counts by its arrays, as a fitted model does. The rest may be a logger's state.
     return {
         name: item
@@ -129,35 +151,63 @@ def _is_own(function: Any) -> bool:
 
 
 def _is_library(namespace: Any) -> bool:
-    is_module = isinstance(namespace, types.ModuleType)
-    return is_module and (vars(namespace).get("__file__") or "<frozen>").startswith(_LIBRARIES)
+    if not isinstance(namespace, types.ModuleType):
+        return False
+    folders = vars(namespace).get("__path__", ())  # A package without __init__.py has no file.
+    return (vars(namespace).get("__file__") or next(iter(folders), "<frozen>")).startswith(_LIBRARIES)
 
 
-def _methods(kind: type) -> dict[str, Any]:
-    if _home(kind).startswith(_LIBRARIES):
-        return {}
-    return {name: item for base in kind.__mro__[::-1] for name, item in vars(base).items() if _is_own(item)}
+def _class_members(kind: type) -> dict[str, Any]:
+    """The methods and constants that the user wrote."""
+    return {
+        f"class {name}": item
+        for base in kind.__mro__[::-1]
+        if not _home(base).startswith(_LIBRARIES)
+        for name, item in vars(base).items()
+        if _is_own(item) or not name.startswith("__")
+    }
 
 
 def _function_members(function: types.FunctionType) -> dict[str, Any]:
-    code, members = function.__code__, {}
+    code, cells = function.__code__, {}
     for name, cell in zip(code.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):  # It has no value yet.
-            members[name] = cell.cell_contents
+            cells[name] = cell.cell_contents
     if not _is_own(function):
-        return members
+        return cells
     instructions = list(_instructions(code))
-    for (operation, name), (next_operation, following) in itertools.pairwise(instructions):
-        if operation == "LOAD_GLOBAL" and name in function.__globals__:
-            value = function.__globals__[name]
-            if not isinstance(value, _NAMESPACES) or next_operation not in ("LOAD_ATTR", "LOAD_METHOD"):
+    members: dict[str, Any] = {}
+    scopes = {"LOAD_GLOBAL": function.__globals__, "LOAD_DEREF": cells}
+    # Code differs between versions of Python, and parts that only one side has are not compared.
+    code_label = f"code for {sys.implementation.cache_tag}"
+    for place, (operation, name) in enumerate(instructions):
+        if operation == "IMPORT_NAME":
+            members[f"{name} > {code_label}"] = _module_code(name)
+        elif operation in scopes and name in scopes[operation]:
+            value = scopes[operation][name]
+            # Of a module or of parsed arguments, only the attribute that is used counts.
+            while isinstance(value, _NAMESPACES) and not _is_library(value):
+                next_operation, attribute = instructions[place := place + 1]
+                if next_operation not in ("LOAD_ATTR", "LOAD_METHOD"):
+                    break
+                name, value = f"{name}.{attribute}", vars(value).get(attribute)
+            if not _is_library(value):
                 members[name] = value
-            elif not _is_library(value):
-                members[f"{name}.{following}"] = vars(value).get(following)
-    # Bytecode differs between versions of Python, and parts that only one side has are not compared.
-    members[f"code for {sys.implementation.cache_tag}"] = repr(_essence(instructions, {}))
+    members[code_label] = repr(_essence(instructions, {}))
     members["defaults"] = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
     return members
+
+
+def _module_code(name: str) -> str | None:
+    """For a module of the user's that a function imports when it is called."""
+    with contextlib.suppress(ImportError, ValueError, OSError, SyntaxError):
+        for module in (name.partition(".")[0], name):  # Finding a library's submodule would import it.
+            spec = importlib.util.find_spec(module)
+            if spec is None or (spec.origin or "").startswith(_LIBRARIES):
+                return None
+        if spec and spec.origin:
+            return ast.dump(ast.parse(Path(spec.origin).read_bytes()))
+    return None
 
 
 def _instructions(code: types.CodeType) -> Iterator[tuple[str, Any]]:

@@ -112,17 +112,16 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
         arguments.output.write_text(to_json(facts) + "\n", encoding="utf-8")
 
 
+def _protect(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
+    for path in filter(None, (arguments.output, arguments.report)):
+        if path.resolve() in (Path(file).resolve() for file in inputs if file):
+            raise InputError(f"{path} is an input; write to another file")
+
+
 def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
     if (arguments.function is None) == (arguments.command is None):
         raise InputError("give either a function or --command")
-    sources = [
-        Path(file).resolve()
-        for file in (arguments.variables, (arguments.function or "").rpartition(":")[0])
-        if file
-    ]
-    for path in (arguments.output, arguments.report):
-        if path and path.resolve() in sources:
-            raise InputError(f"{path} is an input; write to another file")
+    _protect(arguments, arguments.variables, (arguments.function or "").rpartition(":")[0])
     if arguments.variables is None:
         if arguments.command is not None:
             raise InputError("give the command's variables with --variables FILE.toml")
@@ -135,7 +134,9 @@ def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
 
     space, outputs = read_variables(arguments.variables)
     if arguments.command is not None:
-        return Program(arguments.command, **outputs), space
+        program = Program(arguments.command, **outputs)
+        _protect(arguments, *program.files())
+        return program, space
     if outputs:
         raise InputError(f"{arguments.variables}: only a --command has `{next(iter(outputs))}`")
     return _load_function(arguments.function), space

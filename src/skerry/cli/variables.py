@@ -50,7 +50,12 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
             kind = {"variables": dict, "constraints": dict, "objective": str}.get(name.lower())
             if kind is None or not isinstance(value, kind):
                 raise InputError(f'expected [variables], [constraints] or objective = "NAME", not `{name}`')
+            if name.lower() in sections:
+                raise InputError(f"`{name}` is given twice")
             sections[name.lower()] = value
+        if kind is dict and isinstance(value.get("objective"), str):
+            with located("objective"):
+                raise InputError(f"put `objective` at the top of the file, as here it belongs to [{name}]")
     if not sections.get("variables"):
         raise InputError(f"{path}: there is no [variables] table, or it is empty")
     variables = {}

@@ -1,6 +1,7 @@
 """Which back end runs which objective."""
 
 import contextlib
+import dataclasses
 import os
 import platform
 import sys
@@ -14,6 +15,7 @@ from skerry.backends.signals import Signals
 from skerry.backends.team import meet
 from skerry.backends.threads import Threads
 from skerry.errors import InputError
+from skerry.programs import Launcher, Program
 from skerry.runner.options import CompiledObjective, RunOptions, usable_cores
 from skerry.runner.state import State
 
@@ -90,6 +92,8 @@ class Dispatch:
         from skerry.backends.tasks import Work
 
         options, state = self._options, self._state
+        if isinstance(objective.fun, Program):  # A launcher ends with its pool, so each pool has its own.
+            objective = dataclasses.replace(objective, fun=Launcher(objective.fun, options.timeout))
         residuals, go_on = len(state.problem.constraints.tolerance), options.on_failure == "continue"
         work = Work(objective, residuals, go_on, None if objective.external else options.timeout)
         workers = self._workers(work)
