@@ -273,3 +273,26 @@ def test_what_scipy_users_pass():
         assert seeds[0] == seeds[1] != seeds[2]
     with pytest.raises(skerry.InputError, match="one real number"):
         search(numba.njit(lambda x: x))
+
+
+def test_evaluations_under_way_are_kept_when_time_is_up(tmp_path):
+    begun = []
+
+    def slow(x):
+        begun.append(x)
+        time.sleep(0.5)
+        return x[0]
+
+    with ThreadPoolExecutor(2) as executor:
+        options = {"workers": executor, "max_time": 0.2, "checkpoint": tmp_path / "run", "method": "som"}
+        first = skerry.minimize(slow, [(0, 1)], **options)
+        assert first.nfev == len(begun) > 0
+        assert skerry.minimize(slow, [(0, 1)], **options).nfev == len(begun) > first.nfev
+
+
+def test_an_exit_on_an_executor_is_not_taken_for_a_time_out():
+    def leave(x):
+        raise SystemExit(3)
+
+    with ThreadPoolExecutor(1) as executor, pytest.raises(SystemExit):
+        skerry.minimize(leave, [(0, 1)], workers=executor, timeout=100)

@@ -56,8 +56,7 @@ class Pool:
                 return False
             completed = self._collect(left)
             if self._error:
-                self._let_others_finish()
-                raise self._error
+                self.finish()
             finished = completed and self._advance()
         return True
 
@@ -159,12 +158,17 @@ class Pool:
             residuals = np.full((1, self._work.residuals), math.nan)
             self._take_in(task, Reply([math.nan], residuals, self._workers.task_seconds, 1, Raised(error)))
 
-    def _let_others_finish(self) -> None:
-        """Evaluations that are under way are not thrown away, unless they take far longer than any before."""
-        deadline = time.perf_counter() + _GRACE_SECONDS + 2 * self._longest
-        while self._workers.withdraw() and time.perf_counter() < deadline:
+    def finish(self) -> None:
+        """Wait for the evaluations that are under way, unless they take far longer than any before."""
+        started = time.perf_counter()
+        while self._workers.withdraw():
+            has_measure = self._longest or self._error
+            if has_measure and time.perf_counter() > started + _GRACE_SECONDS + 2 * self._longest:
+                break
             self._signals.check()
             self._collect(_POLL_SECONDS)
+        if self._error:
+            raise self._error
 
     def rest(self) -> None:
         pass

@@ -49,7 +49,7 @@ class Parcel:
         stream = io.BytesIO()
         try:
             _Pickler(stream).dump(self.content)
-        except (TypeError, ValueError, pickle.PicklingError) as error:
+        except (TypeError, ValueError, RuntimeError, pickle.PicklingError) as error:
             raise InputError(
                 f"the objective cannot be sent to a worker process: {error}; make that object inside the "
                 "function, or give a ThreadPoolExecutor as workers"

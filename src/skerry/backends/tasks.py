@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,13 +57,18 @@ def evaluate_in_time(parcel: Parcel, points: np.ndarray, _unique: bytes) -> Repl
     work: Work = parcel.content
     if work.timeout is None:
         return evaluate(parcel, points)
-    replies: list[Reply] = []
-    thread = threading.Thread(target=lambda: replies.append(evaluate(parcel, points)), daemon=True)
-    thread.start()
-    thread.join(work.timeout)
-    if not replies:
+    reply: Future[Reply] = Future()
+
+    def answer() -> None:
+        try:
+            reply.set_result(evaluate(parcel, points))
+        except BaseException as error:  # such as SystemExit
+            reply.set_exception(error)
+
+    threading.Thread(target=answer, daemon=True).start()
+    if not wait([reply], work.timeout).done:
         raise TimedOut(f"the evaluation took more than {work.timeout:g} s")
-    return replies[0]
+    return reply.result()
 
 
 def serve(connection: Any, parent: int) -> None:

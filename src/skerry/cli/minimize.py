@@ -100,16 +100,18 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
     names = ("x", "fun", "success", "message", "nfev", "nit", "violation", "failures", "migrants", "messages")
     facts = {name: getattr(result, name) for name in (*names, "seed", "seconds")}
     facts["alternatives"] = [vars(alternative) for alternative in result.alternatives]
-    if arguments.json:
-        print(to_json(facts))
-    else:
-        print(f"best cost    {result.fun:.12g}")
-        print(f"at           {to_json(result.x)}")
-        failures = f" ({result.failures:,} failed)" if result.failures else ""
-        print(f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}")
-        print(f"ended        {result.message}")
-    if arguments.output:
-        arguments.output.write_text(to_json(facts) + "\n", encoding="utf-8")
+    failures = f" ({result.failures:,} failed)" if result.failures else ""
+    summary = (
+        f"best cost    {result.fun:.12g}\n"
+        f"at           {to_json(result.x)}\n"
+        f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}\n"
+        f"ended        {result.message}"
+    )
+    try:
+        print(to_json(facts) if arguments.json else summary)
+    finally:  # A closed terminal or pipe must not cost the file.
+        if arguments.output:
+            arguments.output.write_text(to_json(facts) + "\n", encoding="utf-8")
 
 
 def _protect(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:

@@ -21,6 +21,7 @@ from skerry.runner.state import State
 
 if TYPE_CHECKING:
     from skerry.backends.lending import Loan
+    from skerry.backends.pool import Pool
     from skerry.backends.tasks import Work
     from skerry.backends.workers import Workers
 
@@ -45,6 +46,7 @@ class Dispatch:
         self._cores = self._own_cores()
         self.failures = Failures()
         self.loan: Loan | None = None
+        self.pool: Pool | None = None
         self.backend: Backend | None = None
         is_pooled = isinstance(objective, HostObjective) and (
             self._needs_workers(objective) or state.is_central
@@ -53,7 +55,7 @@ class Dispatch:
             if isinstance(objective, CompiledObjective):
                 self.backend = self._threads(objective)
             elif is_pooled:
-                self.backend = self._pool(objective)
+                self.backend = self.pool = self._pool(objective)
             else:
                 failures = self.failures if options.on_failure == "continue" else None
                 self.backend = Inline(state.share, objective, failures, signals)
@@ -87,7 +89,7 @@ class Dispatch:
             self._options.workers not in (None, 1) or self._options.timeout is not None or objective.external
         )
 
-    def _pool(self, objective: HostObjective) -> Backend | None:
+    def _pool(self, objective: HostObjective) -> "Pool | None":
         from skerry.backends.pool import Pool
         from skerry.backends.tasks import Work
 

@@ -86,6 +86,7 @@ class _Run:
             with contextlib.ExitStack() as stack:
                 dispatch = Dispatch(self.state, self.objective, self.options, self.signals, stack)
                 self.failures, self.started = dispatch.failures, time.perf_counter()
+                self.pool = dispatch.pool
                 if dispatch.backend:
                     message = self._search(dispatch.backend)
                 elif dispatch.loan:
@@ -148,7 +149,7 @@ class _Run:
             if self.is_finished or status.has_error or (status.all_failed and status.raised >= _HOPELESS):
                 return status, None
             if status.out_of_time:
-                return status, "used all the time"
+                return self._finish_evaluations(), "used all the time"
             if status.wants_to_save and not status.all_failed:
                 self._save_and_go_on()
             if not status.working:
@@ -168,6 +169,12 @@ class _Run:
             cause = f"{type(first).__name__}: {first}"
             print(f"skerry: the first failed evaluation, which ranks worst: {cause}", file=sys.stderr)
         return at_rest
+
+    def _finish_evaluations(self) -> _Status:
+        if self.pool:
+            with self._noting_errors():
+                self.pool.finish()
+        return _Status.of_all(meet(self.comm, self._status(at_rest=False)))
 
     def _status(self, at_rest: bool) -> _Status:
         with self._noting_errors():
