@@ -95,6 +95,15 @@ def all_ranks_evaluate_for_a_single_island():
 
 
 @check
+def rank_0_keeps_work_that_is_cheaper_than_a_message():
+    calls = []
+    with mock.patch("skerry.backends.pool._BRIEF_SECONDS", 10.0):  # so that a busy machine changes nothing
+        result = search(lambda x: calls.append(None) or bowl(x), comm=WORLD, method="cma")
+    assert essence(result) == essence(search(bowl, method="cma"))
+    assert WORLD.allgather(len(calls))[0] > result.nfev / 2
+
+
+@check
 def targets_and_stalling():
     assert_as_alone(target=1.0, max_evals=10**7)
     assert_as_alone(method=replace(SOM, children=10), max_evals=None, workers=2)
@@ -127,6 +136,7 @@ def pools_on_ranks():
 @check
 def error_on_one_rank():
     def fragile(x):
+        time.sleep(0.001)  # or rank 0 would keep the work
         if WORLD.rank == 1 and abs(x[0]) < 0.1:
             raise KeyError("mine")
         return bowl(x)
@@ -148,7 +158,7 @@ def resuming_on_other_ranks():
 
     def preempted(x):
         calls.append(None)
-        time.sleep(1e-5 * WORLD.rank)
+        time.sleep(1e-3 if method == "auto" else 1e-5 * WORLD.rank)
         if len(calls) == 300 and WORLD.rank == victim[0]:
             os.kill(os.getpid(), signal.SIGTERM)
         return bowl(x)

@@ -180,6 +180,28 @@ def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path)
     assert not is_alive((tmp_path / "child").read_text())
 
 
+@pytest.mark.parametrize("mishap", ["raises", "dies", "lingers"])
+def test_a_mishap_among_cheap_evaluations_that_travel_together(mishap, monkeypatch):
+    monkeypatch.setattr("skerry.backends.pool._BRIEF_SECONDS", 10.0)  # so that a busy machine changes nothing
+    points, here, options = [], os.getpid(), {"method": "auto", "max_evals": 3000}
+    search(lambda x: points.append(x) or np.sin(9 * x).sum(), **options)
+    unlucky = next(x for x in points[2000:] if (x == points).all(axis=1).sum() == 1)
+
+    def cost(x):
+        if (x == unlucky).all():
+            if os.getpid() == here:
+                return np.nan
+            {"raises": lambda: 1 / 0, "dies": lambda: os._exit(1), "lingers": lambda: time.sleep(0.3)}[
+                mishap
+            ]()
+            return np.nan
+        return np.sin(9 * x).sum()
+
+    expected = search(cost, **options)
+    assert expected.failures == 1
+    assert essence(search(cost, workers=2, on_failure="continue", **options)) == essence(expected)
+
+
 def test_by_default_a_dead_or_late_worker_stops_the_run(threads):
     with pytest.raises(WorkerDied, match="exit status 9") as caught:
         search(lambda x: os._exit(9), workers=2)

@@ -10,7 +10,7 @@ from mpi4py import MPI
 
 from skerry.backends.shipping import Raised
 from skerry.backends.signals import Signals
-from skerry.backends.tasks import Reply
+from skerry.backends.tasks import Reply, flatten
 from skerry.backends.team import meet, wait_until
 from skerry.backends.workers import Here, Outcome, Workers
 
@@ -31,6 +31,7 @@ class Loan:
             widths[0] = 0
         self.task_seconds = own.task_seconds
         self.width, self._own_width = sum(widths), widths[0]
+        self.here = own if isinstance(own, Here) and widths[0] else None
         self._free = [
             rank for slot in range(max(widths)) for rank in range(1, comm.size) if slot < widths[rank]
         ]
@@ -51,7 +52,7 @@ class Loan:
         if self._free:
             rank, ticket = self._free.pop(), next(self._tickets)
             self._lent[ticket] = rank, task
-            self._send((ticket, points), rank)
+            self._send((ticket, flatten(points)), rank)
         else:
             self._own_tasks += 1
             self._own.submit(task, points)
@@ -104,7 +105,8 @@ class Loan:
             if wait_until(self._comm.iprobe, 0 if self._own_tasks else 0.1):
                 if (message := self._comm.recv()) is None:
                     return
-                waiting.append(message)
+                ticket, points = message
+                waiting.append((ticket, np.ndarray(*points)))
                 self._own_tasks += 1
             while waiting and self._own.has_room():
                 self._own.submit(*waiting.popleft())

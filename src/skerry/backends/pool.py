@@ -3,20 +3,25 @@
 import heapq
 import math
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from skerry.backends.host import Failures
+from skerry.backends.joint import JointBatch
 from skerry.backends.share import Share
 from skerry.backends.shipping import Raised
 from skerry.backends.signals import Signals
 from skerry.backends.tasks import Reply, Work
-from skerry.backends.workers import Workers
+from skerry.backends.workers import Outcome, Workers
 from skerry.engine.archipelago import DONE, NEEDS_COSTS
+from skerry.engine.station import Station
 
 _POLL_SECONDS = 0.03
 _GRACE_SECONDS = 1.0
+_BRIEF_SECONDS = 5e-4  # dividing less work than this costs more than it gains
+_MEMORY = 0.99  # from task to task; it is long, so that a rare slow evaluation counts
 
 
 class _Trials(NamedTuple):
@@ -29,26 +34,47 @@ class _Trials(NamedTuple):
     end: int
     alone: bool = False  # they were in a task that was lost, and go one by one to find which is at fault
 
+    @classmethod
+    def of(cls, station: Station, first: int, end: int) -> "_Trials":
+        return cls(station.epoch, station.generations, station.index, first, end)
+
 
 class Pool:
+    """`nearest` takes work that is too brief to divide. It is `workers`, or one that needs no message."""
+
     def __init__(
-        self, share: Share, work: Work, workers: Workers, failures: Failures, signals: Signals
+        self,
+        share: Share,
+        work: Work,
+        workers: Workers,
+        nearest: Workers,
+        failures: Failures,
+        signals: Signals,
     ) -> None:
         self._share, self._work, self._workers = share, work, workers
         self._failures, self._signals = failures, signals
+        self._nearest, self._batch = nearest, JointBatch(share.archipelago, share.stations)
+        self._step = vars(JointBatch.step)["dispatcher"]()
         self._stations = share.archipelago.stations
         self._idle = {station.index for station in share.stations}  # those with no trials out
         self._waiting: list[_Trials] = []
         self._rows_waiting = 0
         self._row_seconds = math.inf
         self._longest = 0.0
+        self._recent_rows, self._recent_seconds = 0.0, _BRIEF_SECONDS
         self._error: BaseException | None = None
 
     def run(self, seconds: float, horizon: int) -> bool:
         self._share.archipelago.helm.horizon = horizon
         deadline = time.perf_counter() + seconds
-        finished = self._advance()
-        while not finished:
+        completed = True
+        while True:
+            if completed:
+                self._run_jointly(deadline)
+                if self._error:
+                    self.finish()
+                if self._advance():
+                    return True
             while self._waiting and self._workers.has_room():
                 task = self._next_task()
                 self._workers.submit(task, self._points(task))
@@ -57,8 +83,35 @@ class Pool:
             completed = self._collect(left)
             if self._error:
                 self.finish()
-            finished = completed and self._advance()
-        return True
+
+    def _is_brief(self, rows: int) -> bool:
+        return rows * self._recent_seconds < _BRIEF_SECONDS * self._recent_rows and not self._work.timeout
+
+    def _run_jointly(self, deadline: float) -> None:
+        """While all islands' trials together are brief, send them as one task, and keep no books on them."""
+        if len(self._idle) < len(self._share.stations) or not self._is_brief(1) or self._share.ahead.any():
+            return
+        if self._collect(0) or self._error:  # Another rank may have failed.
+            return
+        batch, workers = self._batch, self._nearest
+        points: np.ndarray = batch.points.view(self._work.objective.dtype)
+        size = self._step(batch, 0)
+        while size and self._is_brief(size) and workers.has_room() and time.perf_counter() < deadline:
+            task: list[_Trials] = []
+            workers.submit(task, points[:size])
+            outcomes = list(workers.collect(_POLL_SECONDS))
+            reply = outcomes[0][1] if outcomes else None
+            if not isinstance(reply, Reply) or reply.raised:
+                # It is late or has failed, so it becomes a task like any other.
+                for station in self._share.stations:
+                    if (trials := station.island.trials).cursor < trials.end:
+                        task.append(_Trials.of(station, trials.cursor, trials.end))
+                        self._idle.remove(station.index)
+                self._sort_out(outcomes)
+                return
+            batch.costs[:size], batch.residuals[:size] = reply.costs, reply.residuals
+            self._note_time(size, reply.seconds)
+            size = self._step(batch, size)
 
     def _advance(self) -> bool:
         """Take the idle islands as far as they go. Return whether all are done."""
@@ -81,7 +134,7 @@ class Pool:
         trials = station.island.trials
         wanted = np.concatenate([[0], 1 - self._share.ahead[index, trials.cursor : trials.end], [0]])
         for first, end in (np.flatnonzero(np.diff(wanted)) + trials.cursor).reshape(-1, 2).tolist():
-            self._queue(_Trials(station.epoch, station.generations, index, first, end))
+            self._queue(_Trials.of(station, first, end))
             self._idle.discard(index)
         return index not in self._idle
 
@@ -93,6 +146,8 @@ class Pool:
         size = even = math.ceil(self._rows_waiting / self._workers.width)
         if self._work.timeout or self._waiting[0].alone:
             size = 1
+        elif self._is_brief(self._rows_waiting):
+            size = self._rows_waiting
         elif not self._work.objective.whole_batches:
             size = max(1, min(even, int(self._workers.task_seconds / self._row_seconds)))
         task = []
@@ -113,12 +168,15 @@ class Pool:
     def _collect(self, seconds: float) -> bool:
         """Return whether an island has got all its trials back."""
         idle = len(self._idle)
-        for task, outcome in self._workers.collect(seconds):
+        self._sort_out(self._workers.collect(seconds))
+        return len(self._idle) > idle
+
+    def _sort_out(self, outcomes: Iterable[Outcome]) -> None:
+        for task, outcome in outcomes:
             if isinstance(outcome, Reply):
                 self._take_in(task, outcome)
             else:
                 self._lose(task, outcome)
-        return len(self._idle) > idle
 
     def _take_in(self, task: list[_Trials], reply: Reply) -> None:
         source = 0
@@ -141,10 +199,15 @@ class Pool:
             self._failures.add(reply.raised.error, reply.failed)
         elif reply.raised:
             self._error = self._error or reply.raised.error
+        self._note_time(source, reply.seconds)
+
+    def _note_time(self, rows: int, seconds: float) -> None:
+        self._recent_rows = _MEMORY * self._recent_rows + rows
+        self._recent_seconds = _MEMORY * self._recent_seconds + seconds
         # Tasks shrink at once after a slow evaluation, and grow slowly.
-        row_seconds = max(reply.seconds / max(1, source), 1e-8)
+        row_seconds = max(seconds / max(1, rows), 1e-8)
         self._row_seconds = max(row_seconds, min(self._row_seconds, self._workers.task_seconds) / 2)
-        self._longest = max(self._longest, reply.seconds)
+        self._longest = max(self._longest, seconds)
 
     def _lose(self, task: list[_Trials], error: BaseException) -> None:
         points = self._points(task)

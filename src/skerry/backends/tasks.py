@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import threading
 import time
@@ -12,9 +13,12 @@ from typing import Any
 import numpy as np
 
 from skerry.backends.host import Failures, HostObjective, TimedOut
+from skerry.backends.pipes import Watch
 from skerry.backends.shipping import Parcel, Raised
 
 _ORPHAN_SECONDS = 1.0
+
+Flat = tuple[Any, str, bytearray]
 
 
 @dataclass(frozen=True)
@@ -25,15 +29,28 @@ class Work:
     timeout: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reply:
     """Unless the work goes on after failures, the costs end where one occurred."""
 
-    costs: list[float]
+    costs: list[float] | np.ndarray
     residuals: np.ndarray
     seconds: float
     failed: int = 0
     raised: Raised | None = None  # by the first point that failed
+
+    def __reduce__(self) -> Any:
+        numbers = flatten(np.array(self.costs, float)), flatten(self.residuals)
+        return _reply, (*numbers, self.seconds, self.failed, self.raised)
+
+
+def _reply(costs: Flat, residuals: Flat, *rest: Any) -> Reply:
+    return Reply(np.ndarray(*costs), np.ndarray(*residuals), *rest)
+
+
+def flatten(array: np.ndarray) -> Flat:
+    """Arguments for `np.ndarray`, which pickle several times faster than a small array does."""
+    return array.shape, array.dtype.char, bytearray(array.data)
 
 
 def evaluate(parcel: Parcel, points: np.ndarray) -> Reply:
@@ -86,8 +103,12 @@ def serve(connection: Any, parent: int) -> None:
             connection.send(Raised(error))
             return
         connection.send(None)
-        while (points := connection.recv()) is not None:
-            connection.send(evaluate(parcel, points))
+        watch = Watch([connection])
+        while True:
+            watch.ready(0.001)
+            if (points := connection.recv()) is None:
+                return
+            connection.send_bytes(pickle.dumps(evaluate(parcel, np.ndarray(*points))))
 
 
 def _follow(parent: int) -> None:

@@ -10,16 +10,16 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from multiprocessing.connection import wait
 from typing import Any, Protocol
 
 import numpy as np
 from loky.backend import get_context
 
 from skerry.backends.host import TimedOut, WorkerDied
+from skerry.backends.pipes import Watch
 from skerry.backends.shipping import Parcel
 from skerry.backends.signals import Signals
-from skerry.backends.tasks import Reply, Work, evaluate, evaluate_in_time, serve
+from skerry.backends.tasks import Reply, Work, evaluate, evaluate_in_time, flatten, serve
 from skerry.errors import InputError
 
 _PARTING_SECONDS = 2.0
@@ -102,6 +102,7 @@ class Processes:
         self._parcel = pickle.dumps(Parcel(work))
         self._environment = {name: os.environ.get(name, str(threads)) for name in _THREAD_LIMITS}
         self._workers = [self._start() for _ in range(count)]
+        self._watch = Watch([worker.connection for worker in self._workers])
 
     def _start(self) -> _Process:
         context = get_context("loky")
@@ -112,7 +113,10 @@ class Processes:
         return _Process(process, ours)
 
     def _idle(self) -> _Process | None:
-        return next((each for each in self._workers if each.stage == _READY and each.task is None), None)
+        for worker in self._workers:
+            if worker.stage == _READY and worker.task is None:
+                return worker
+        return None
 
     def has_room(self) -> bool:
         return self._idle() is not None
@@ -122,7 +126,7 @@ class Processes:
         assert worker
         worker.task, worker.deadline = task, time.monotonic() + (self._timeout or math.inf)
         with contextlib.suppress(ConnectionError):  # `collect` finds that it is dead
-            worker.connection.send(points)
+            worker.connection.send_bytes(pickle.dumps(flatten(points)))
 
     def collect(self, seconds: float) -> Iterator[Outcome]:
         for worker in self._workers:
@@ -130,21 +134,22 @@ class Processes:
                 worker.stage = _LOADING
                 with contextlib.suppress(ConnectionError):
                     worker.connection.send_bytes(self._parcel)
-        until_late = min(worker.deadline for worker in self._workers) - time.monotonic()
-        ready = wait([worker.connection for worker in self._workers], max(0, min(seconds, until_late)))
+        if self._timeout:
+            seconds = min(seconds, min(worker.deadline for worker in self._workers) - time.monotonic())
+        ready = self._watch.ready(max(0, seconds))
         now = time.monotonic()
         for index, worker in enumerate(self._workers):
             if worker.connection in ready or (not ready and not worker.process.is_alive()):
-                yield from self._receive(index)
+                yield from self._receive(index, has_message=bool(ready))
             elif self._timeout and worker.deadline <= now and not worker.connection.poll():
                 self._replace(index)
                 yield worker.task, TimedOut(f"the evaluation took more than {self._timeout:g} s")
 
-    def _receive(self, index: int) -> Iterator[Outcome]:
+    def _receive(self, index: int, has_message: bool) -> Iterator[Outcome]:
         worker = self._workers[index]
         try:
             # The pipe of a dead worker stays open while a child of the objective holds it.
-            if not worker.connection.poll():
+            if not (has_message or worker.connection.poll()):
                 raise EOFError
             message = worker.connection.recv()
         except (EOFError, ConnectionError):
@@ -168,6 +173,7 @@ class Processes:
     def _replace(self, index: int) -> None:
         _end(self._workers[index])
         self._workers[index] = self._start()
+        self._watch = Watch([worker.connection for worker in self._workers])
 
     def withdraw(self) -> int:
         return sum(worker.task is not None for worker in self._workers)

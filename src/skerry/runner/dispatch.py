@@ -98,17 +98,18 @@ class Dispatch:
             objective = dataclasses.replace(objective, fun=Launcher(objective.fun, options.timeout))
         residuals, go_on = len(state.problem.constraints.tolerance), options.on_failure == "continue"
         work = Work(objective, residuals, go_on, None if objective.external else options.timeout)
-        workers = self._workers(work)
+        workers = nearest = self._workers(work)
         if state.is_central:
             from skerry.backends.lending import Loan
 
             self._stack.callback(workers.close)
             workers = self.loan = Loan(options.comm, workers)
+            nearest = self.loan.here or workers
             if not options.speaks:
                 return None
         if not isinstance(options.workers, Executor) and options.speaks:
             _advise_on_width(state.method, workers.width)
-        return Pool(state.share, work, workers, self.failures, self._signals)
+        return Pool(state.share, work, workers, nearest, self.failures, self._signals)
 
     def _workers(self, work: "Work") -> "Workers":
         from skerry.backends.workers import Delegated, Here, Processes, Waiters
