@@ -98,4 +98,5 @@ if __name__ == "__main__":
     write_circuit(GATES[size], np.random.default_rng(77))
     write_verilog(VERILOG_STAGES[size])
     write_ratings(CATEGORIES[size], PAIRS[size])
+    write_lines("gain.toml", ["[variables]", 'gain = { type = "real", min = 0, max = 1 }'])
     write_lines("model.py", ["def cost(x):", "    return ((x - 0.3) ** 2).sum()"])

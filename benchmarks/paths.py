@@ -1,12 +1,13 @@
 """Whole-process time and peak memory of everything that users call, at three sizes, beside its peer.
 
-    python benchmarks/paths.py [WORD]      only the rows whose names hold WORD
+    python benchmarks/paths.py [WORD...]      only the rows whose names hold a WORD
 
 A case is a command line, or Python code. `{n}` stands for the evaluations, and `{k}` for the groups.
 """
 
 import functools
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -66,7 +67,7 @@ def minimize_rows():
     yield "back end: 2 workers", ours(options=", workers=2"), f"{line} --workers 2", pooled
     yield "back end: 2 MPI ranks", None, f"mpiexec -n 2 {line} --mpi", None
     yield "checkpoint", ours(options=", checkpoint='saved'"), f"{line} --checkpoint saved", None
-    program = "skerry minimize --command echo_{{x0}} --bounds 0:1 --dim 1 --seed 1 --max-evals {few}"
+    program = "skerry minimize --command 'echo {{gain}}' --variables gain.toml --seed 1 --max-evals {few}"
     yield "external program, n / 200", None, program, None
     yield "report of a run", ours() + ".report('r.html')", f"{line} --report r.html", None
 
@@ -115,9 +116,9 @@ def category_rows():
 def measure(case, size, folder):
     """Seconds and MiB. The smallest size is run twice, so that its kernels are cached for all."""
     text = case.format(n=EVALUATIONS[size], few=EVALUATIONS[size] // 200, k=GROUPS[size])
-    words = [word.replace("echo_", "echo ") for word in text.split()]
     argv = [sys.executable, "-c", text]
-    if words[0] in ("skerry", "mpiexec"):
+    if text.startswith(("skerry", "mpiexec")):
+        words = shlex.split(text)
         at = words.index("skerry")
         argv = [*words[:at], sys.executable, "-m", *words[at:]]
     for _ in range(1 if size else 2):
@@ -140,7 +141,7 @@ def cell(case, folders):
     return " / ".join(f"{seconds:.2f}" for seconds, _ in figures) + f" ({figures[-1][1]:.0f})"
 
 
-def main(word=""):
+def main(*words):
     with tempfile.TemporaryDirectory() as root:
         folders = [tempfile.mkdtemp(dir=root) for _ in EVALUATIONS]
         for size, folder in enumerate(folders):
@@ -148,7 +149,7 @@ def main(word=""):
             subprocess.run([sys.executable, writer, str(size)], cwd=folder, check=True)
         print("| Path | Python | Command line | Peer |\n|---|---|---|---|")
         for name, code, line, peer in (*minimize_rows(), *circuit_rows(), *category_rows()):
-            if word in name or (word == "simulate" and name == "partition, 8 blocks"):
+            if not words or any(word in name for word in words):
                 theirs = f"{peer[0]}: {cell(peer[1], folders)}" if peer else ""
                 print(f"| {name} | {cell(code, folders)} | {cell(line, folders)} | {theirs} |", flush=True)
 

@@ -9,7 +9,7 @@ from skerry.categories.graph import Coarsener, Graph
 from skerry.categories.pairs import Pairs
 from skerry.categories.rules import Knowledge
 from skerry.categories.sizes import Sizes
-from skerry.compiled import IntRows, Ints, Struct, fill, kernel
+from skerry.compiled import Floats, Indices, IntRows, Ints, Struct, fill, kernel
 from skerry.engine.evaluation import Batch, Evaluator, Halt
 
 
@@ -49,6 +49,15 @@ class Terms(Struct, saved=False):
         return max(0, squares - self.squares) * self.square_excess
 
 
+@kernel(reorder=True)
+def _leaving(groups: Ints, group: int, neighbours: Indices, weights: Floats) -> float:
+    total = 0.0
+    for edge in range(len(neighbours)):
+        # An unsigned index spares Numba's test for a negative one.
+        total += weights[edge] * (groups[np.uint32(neighbours[edge])] != group)
+    return total
+
+
 class Fitness(Evaluator):
     terms: Terms
     loads: Ints
@@ -61,8 +70,8 @@ class Fitness(Evaluator):
             fill(loads, 0)
             for node in range(graph.nodes):
                 loads[groups[node]] += graph.sizes[node]
-                for edge in range(graph.starts[node], graph.starts[node + 1]):
-                    cut += graph.weights[edge] * (groups[graph.neighbours[edge]] != groups[node])
+                first, last = graph.starts[node], graph.starts[node + 1]
+                cut += _leaving(groups, groups[node], graph.neighbours[first:last], graph.weights[first:last])
             for load in loads:
                 squares += load * load
                 broken += terms.lack(load) + terms.surplus(load)
