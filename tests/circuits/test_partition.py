@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 import json
+import pickle
 import subprocess
 import sys
 
@@ -244,7 +245,7 @@ def test_the_file_goes_by_name(circuit, tmp_path):
         ('"q1":', '"q1": 9, "q1":', "'q1' is given twice"),
         ('"q1": 0,', "", "'q1' has no block"),
         ('"q1": 0', '"q1": -1', "block of the latch 'q1'"),
-        ('"q1": 0', '"q1": 1', "k must be"),
+        ('"q1": 0', '"q1": 1', "block 1 is used, but k is 1"),
         ('"version": 1', '"version": 2', "upgrade"),
         ('"k":', "k:", "line 4"),
     ],
@@ -286,3 +287,22 @@ def test_agrees_with_the_independent_scorer(shared, command, name, comm_cost, to
     scorer = [sys.executable, shared / "tools" / "score_partition.py", path, "--comm-cost", str(comm_cost)]
     subprocess.run(scorer, input=claim, text=True, check=True)
     assert json.loads(claim)["cycle_time"] < to_beat
+
+
+@pytest.mark.parametrize("method", ["auto", "som"])
+def test_results_can_be_pickled(tmp_path, method):
+    result = partition(random_circuit(tmp_path, 1), [2, 3], method=method, max_evals=20, rng=0)
+    copy = pickle.loads(pickle.dumps(result))
+    assert [row.cycle_time for row in copy.sweep] == [row.cycle_time for row in result.sweep]
+
+
+def test_no_input_is_written_over(tmp_path):
+    from skerry.cli import main
+
+    circuit, start = random_circuit(tmp_path, 1), tmp_path / "start.json"
+    result = partition(circuit, 1)
+    with pytest.raises(InputError, match="is the netlist"):
+        result.save(circuit)
+    result.save(start)
+    assert main(["partition", str(circuit), "--start", str(start), "--report", str(start)]) == 2
+    assert read_partition(start, read_netlist(circuit))[2] == 1

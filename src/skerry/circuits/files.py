@@ -17,6 +17,8 @@ _FORMAT, _VERSION = "skerry-partition", 1
 def write_partition(
     path: str | os.PathLike[str], netlist: Netlist, latches: np.ndarray, outputs: np.ndarray, k: int
 ) -> None:
+    if Path(path).exists() and Path(netlist.source).exists() and Path(path).samefile(netlist.source):
+        raise InputError(f"{path} is the netlist; write to another file")
     content = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -54,12 +56,16 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def check_partition(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
     if not isinstance(content, dict) or not content.keys() & {"latches", "outputs"}:
         raise InputError('not a partition: it needs "latches" and "outputs"')
-    if content.get("format") == _FORMAT and content.get("version") != _VERSION:
-        raise InputError(f"this skerry reads version {_VERSION}, not {content.get('version')!r}; upgrade it")
+    version = check_count("the version", content.get("version", _VERSION))
+    if version > _VERSION:
+        raise InputError(f"this skerry reads version {_VERSION}, not {version}; upgrade it")
     latches = _blocks(content.get("latches", {}), netlist.latch_names, "latch", netlist.source)
     outputs = _blocks(content.get("outputs", {}), netlist.output_names, "output", netlist.source)
     used = 1 + int(max(latches.max(initial=0), outputs.max(initial=0)))
-    return latches, outputs, check_count("k", content.get("k", used), least=used, most=MAX_BLOCKS)
+    k = check_count("k", content.get("k", used), most=MAX_BLOCKS)
+    if k < used:
+        raise InputError(f"block {used - 1} is used, but k is {k}, and blocks count from 0")
+    return latches, outputs, k
 
 
 def _blocks(given: Any, names: list[str], kind: str, source: str) -> np.ndarray:

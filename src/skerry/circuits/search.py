@@ -22,6 +22,7 @@ from skerry.errors import InputError, check_count, check_number
 from skerry.methods import BY_NAME, Genetic
 from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, Snapshot, make_seed, run
+from skerry.spaces.partition import Partition
 
 DEFAULT_COMM_COST = 0.5  # as `simulate` measures it
 _SUPER_CONES = 250
@@ -231,6 +232,8 @@ class _Job:
             costs = Costs.of(cones, blocks, k, self.comm_cost)
         largest = int(cones.sizes.argmax())
         message = found.message.split(";")[0] if found else "made no search"
+        if found is not None:  # the hypergraph is large, and cannot be pickled
+            found = dataclasses.replace(found, space=Partition(found.space.dimension, min(k, cones.count)))
         start_costs = None
         if self.start is not None:
             start_costs = Costs.of(cones, self.start, int(self.start.max()) + 1, self.comm_cost)

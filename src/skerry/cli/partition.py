@@ -101,7 +101,16 @@ def _check_targets(arguments: argparse.Namespace) -> None:
             and any(file.exists() and path.samefile(file) for file in arguments.netlist)
         ):
             raise InputError(f"{path} is the netlist; write to another file")
+    for path in (arguments.report, arguments.checkpoint):
+        if path and arguments.start and path.resolve() == arguments.start.resolve():
+            raise InputError(f"{path} is the partition to start from; write to another file")
     if folder := arguments.netlists:
+        from skerry.circuits.writers import check_folder
+
+        check_folder(arguments.netlist[0], folder)
+        for path in (arguments.output, arguments.report, arguments.checkpoint):
+            if path and path.resolve() == folder.resolve():
+                raise InputError(f"{path} cannot be both a file and the folder of --netlists")
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{folder}: cannot write to a folder there")
