@@ -2,15 +2,14 @@
 
 from skerry.engine.fuzzy import FuzzyControl, Rules
 from skerry.engine.migration import AllToAll, FixedRate, Migration, NoMigration, Roulette, SomMigration
-from skerry.engine.plan import Method
+from skerry.engine.plan import Method, choose_method
 from skerry.engine.selection import Selection
-from skerry.errors import InputError
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.auto import Auto
 from skerry.strategies.cma import Cma
 from skerry.strategies.differential import Differential
 from skerry.strategies.genetic import Genetic
-from skerry.strategies.papers import DM_FASPGA, FASGA, FASPGA, PGA, SOM
+from skerry.strategies.papers import DM_FASPGA, FASGA, FASPGA, PGA, PRESETS, SOM
 
 __all__ = [
     "BY_NAME",
@@ -35,21 +34,8 @@ __all__ = [
     "SomMigration",
 ]
 
-BY_NAME: dict[str, Method] = {
-    "auto": Auto(),
-    "de": Differential(),
-    "cma": Cma(),
-    "som": SOM,
-    "pga": PGA,
-    "fasga": FASGA,
-    "faspga": FASPGA,
-    "dm-faspga": DM_FASPGA,
-}
+BY_NAME: dict[str, Method] = {"auto": Auto(), "de": Differential(), "cma": Cma(), **PRESETS}
 
 
 def resolve(method: str | Method) -> Method:
-    if isinstance(method, str) and (name := method.lower().replace("_", "-")) in BY_NAME:
-        return BY_NAME[name]
-    if isinstance(method, Method) and not isinstance(method, type):
-        return method
-    raise InputError(f"unknown method {method!r}; use {', '.join(BY_NAME)} or settings from skerry.methods")
+    return choose_method(method, BY_NAME, Method)

@@ -14,20 +14,21 @@ from skerry.backends.team import meet, together
 from skerry.categories.fitness import Task
 from skerry.categories.memetic import Memetic, MemeticMethod
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Problem
-from skerry.errors import InputError, check_number
+from skerry.engine.plan import Problem, choose_method
+from skerry.errors import check_number
 from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, run
 from skerry.spaces.partition import Partition
 from skerry.strategies.genetic import Genetic
+from skerry.strategies.papers import PRESETS
 
-_GENETIC = ("som", "pga", "fasga", "faspga", "dm-faspga")
+_METHODS = {"auto": Memetic(), **PRESETS}
 _GENERATIONS = 300
 
 
 class Searcher:
     def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
-        self.method, self.options = _resolve(method), options
+        self.method, self.options = choose_method(method, _METHODS, Memetic | Genetic), options
         self.effort = check_number("effort", effort, 1e-3, 1e6)
         self.deadline = time.perf_counter() + (options.max_time or math.inf)
         self.seed: int | None = None
@@ -90,17 +91,3 @@ class Searcher:
         options = dataclasses.replace(self.options, max_time=max_time, **changes)
         identity = task.digest() if options.checkpoint else ""
         return run(problem, method, CompiledObjective(task.evaluator, identity), options)
-
-
-def _resolve(method: Any) -> Memetic | Genetic:
-    name = method.lower().replace("_", "-") if isinstance(method, str) else None
-    settings = Memetic() if name == "auto" else method
-    if name in _GENETIC:
-        from skerry.methods import BY_NAME  # which loads every strategy
-
-        settings = BY_NAME[name]
-    if not isinstance(settings, Memetic | Genetic):
-        raise InputError(
-            f"unknown method {method!r}; use auto, {', '.join(_GENETIC)}, Memetic(...) or Genetic(...)"
-        )
-    return settings

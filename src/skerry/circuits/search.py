@@ -17,13 +17,15 @@ from skerry.circuits.netlist import Netlist
 from skerry.circuits.readers import Files, read_netlist
 from skerry.circuits.result import Partitioning
 from skerry.circuits.space import CircuitSpace, step, super_cone_graph
-from skerry.engine.plan import Problem
+from skerry.engine.plan import Problem, choose_method
 from skerry.errors import InputError, check_count, check_number
-from skerry.methods import BY_NAME, Genetic
 from skerry.results import Result
 from skerry.runner import CompiledObjective, RunOptions, Snapshot, make_seed, run
 from skerry.spaces.partition import Partition
+from skerry.strategies.genetic import Genetic
+from skerry.strategies.papers import PRESETS
 
+_METHODS = {"auto": Memetic(), **PRESETS}
 DEFAULT_COMM_COST = 0.5  # as `simulate` measures it
 _SUPER_CONES = 250
 _GENERATIONS = 250
@@ -70,7 +72,7 @@ def partition(
 
     The rest are as for `skerry.minimize`. After Ctrl-C, the exception's `result` is the best so far.
     """
-    settings = _resolve(method)
+    settings = choose_method(method, _METHODS, Memetic | Genetic)
     if islands is not None:
         settings = dataclasses.replace(settings, islands=islands)
     if isinstance(settings, Memetic) and (super_cones is not None or not mocc):
@@ -101,15 +103,6 @@ def partition(
         job.start, counts = np.concatenate([latches, outputs]), counts or [start_k]
     assert counts is not None
     return job.sweep(counts, options)
-
-
-def _resolve(method: object) -> Memetic | Genetic:
-    named = {name: known for name, known in BY_NAME.items() if isinstance(known, Genetic)}
-    choices: dict[str, Memetic | Genetic] = {**named, "auto": Memetic()}
-    found = choices.get(method.lower().replace("_", "-")) if isinstance(method, str) else method
-    if not isinstance(found, Memetic | Genetic):
-        raise InputError(f"unknown method {method!r} for circuits; use {', '.join(sorted(choices))}")
-    return found
 
 
 def _block_counts(k: Any) -> list[int]:

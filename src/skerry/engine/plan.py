@@ -1,9 +1,9 @@
 """From a method's settings to an archipelago that is ready to run."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -60,6 +60,14 @@ class Method(Protocol):
     """Frozen settings. `repr` must say all that defines them: checkpoints are matched by it."""
 
     def plan(self, problem: Problem) -> Plan: ...
+
+
+def choose_method(method: object, named: Mapping[str, Any], kinds: Any) -> Any:
+    """The settings that a name stands for, or `method` itself if it is of one of the `kinds`."""
+    found = named.get(method.lower().replace("_", "-")) if isinstance(method, str) else method
+    if not isinstance(found, kinds) or isinstance(found, type):
+        raise InputError(f"unknown method {method!r}; use {', '.join(named)}, or settings like theirs")
+    return found
 
 
 def check_size(individuals: int, genes: int) -> None:

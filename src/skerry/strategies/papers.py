@@ -25,3 +25,5 @@ FASGA = replace(FASPGA, islands=1, population=500, children=500, migration=NoMig
 # Steps of the right size are seldom harmless, as flips of low bits are, so they need a table of their own.
 _FOCUSED_RULES = Rules(mutation=((0.45, 0.85, 1.6), (0.35, 0.7, 1.3), (0.3, 0.55, 1.1)))
 DM_FASPGA = replace(FASPGA, control=FuzzyControl(rules=_FOCUSED_RULES), coding="gray", focus=0.9)
+
+PRESETS = {"som": SOM, "pga": PGA, "fasga": FASGA, "faspga": FASPGA, "dm-faspga": DM_FASPGA}
