@@ -35,8 +35,10 @@ class _Formula(Evaluator):
     terms: FloatRows
 
     @virtual
-    def transform(self, values: Floats) -> None:
-        """Replace each shifted variable with its term, if the function is a sum of such terms."""
+    def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
+        """Write each shifted variable or, if the function is a sum of one term for each, that term."""
+        for index in range(len(values)):
+            terms[index] = values[index] - shift[index]
 
     @virtual
     def combine(self, terms: FloatRows, costs: Floats) -> None:
@@ -48,10 +50,7 @@ class _Formula(Evaluator):
     def fill_costs(self, points: FloatRows, costs: Floats) -> None:
         for start in range(0, len(points), len(self.terms)):
             block = points[start : start + len(self.terms)]
-            values, shift, terms = flat(block), flat(self.shift), flat(self.terms[: len(block)])
-            for index in range(len(values)):
-                terms[index] = values[index] - shift[index]
-            self.transform(terms)
+            self.transform(flat(block), flat(self.shift), flat(self.terms))
             self.combine(self.terms[: len(block)], costs[start:])
 
     @kernel
@@ -71,17 +70,18 @@ def _total(terms: Floats) -> float:
 
 class _Sphere(_Formula):
     @kernel
-    def transform(self, values: Floats) -> None:
+    def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
         for index in range(len(values)):
-            values[index] *= values[index]
+            terms[index] = (values[index] - shift[index]) ** 2
 
 
 class _Rastrigin(_Formula):
     @kernel(reorder=True)
-    def transform(self, values: Floats) -> None:
+    def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
         short_loops()  # one loop with no scalar tail, so a term is rounded alike wherever it falls
         for index in range(len(values)):
-            values[index] = values[index] ** 2 + 10.0 * _one_minus_cosine(values[index])
+            x = values[index] - shift[index]
+            terms[index] = x * x + 10.0 * _one_minus_cosine(x)
 
 
 class _Rosenbrock(_Formula):

@@ -151,9 +151,9 @@ class VirtualField(FunctionField):
 
     passes_struct = True
 
-    def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
-        owner: Any = next(base for base in type(struct).__mro__ if self.name in vars(base))
-        return (self.address(value, (owner._numba_type_, *self.type.args[1:])),)
+    def address_in(self, struct: type) -> int:
+        owner: Any = next(base for base in struct.__mro__ if self.name in vars(base))
+        return self.address(vars(owner)[self.name], (owner._numba_type_, *self.type.args[1:]))
 
 
 def make_field(name: str, offset: int, annotation: Any) -> Field:

@@ -98,13 +98,10 @@ class Struct:
         return field
 
     def __init__(self, **values: Any) -> None:
-        self._words = np.zeros(self._size + 2 * _PADDING, np.int64)[_PADDING:-_PADDING]
+        self._words = _blank_words(type(self)).copy()[_PADDING:-_PADDING]  # type: ignore[arg-type]
         self._address = self._words.ctypes.data
         memory: Any = self._words.data.cast("B")
         self._scalars = {code: memory.cast(code) for code in _SCALAR_CODES}
-        for name, field in self._fields.items():
-            if isinstance(field, VirtualField):
-                (self._words[field.offset],) = field.encode(self, getattr(type(self), name))
         for name, value in values.items():
             self._fields[name].__set__(self, value)
 
@@ -125,6 +122,16 @@ class Struct:
                 yield prefix + name, getattr(self, name)
             elif isinstance(field, StructField):
                 yield from getattr(self, name).state(f"{prefix}{name}.")
+
+
+@functools.cache
+def _blank_words(struct: type[Struct]) -> np.ndarray:
+    """Zeros, and the addresses of the virtual methods, which are compiled here."""
+    words = np.zeros(struct._size + 2 * _PADDING, np.int64)
+    for field in struct._fields.values():
+        if isinstance(field, VirtualField):
+            words[_PADDING + field.offset] = field.address_in(struct)
+    return words
 
 
 def _signature(struct: type[Struct], method: Any) -> Any:
