@@ -114,14 +114,14 @@ def category_rows():
 
 @functools.cache
 def measure(case, size, folder):
-    """Seconds and MiB. The smallest size is run twice, so that its kernels are cached for all."""
+    """Seconds and MiB. The two smaller sizes are run twice, so that all kernels are cached."""
     text = case.format(n=EVALUATIONS[size], few=EVALUATIONS[size] // 200, k=GROUPS[size])
     argv = [sys.executable, "-c", text]
     if text.startswith(("skerry", "mpiexec")):
         words = shlex.split(text)
         at = words.index("skerry")
         argv = [*words[:at], sys.executable, "-m", *words[at:]]
-    for _ in range(1 if size else 2):
+    for _ in range(1 if size == 2 else 2):
         Path(folder, "saved").unlink(missing_ok=True)
         with tempfile.TemporaryFile("w+") as errors:
             started = time.perf_counter()
