@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import skerry
 from skerry.benchmarks import BY_NAME
 
 NAIVE = {
@@ -25,3 +26,18 @@ def test_matches_the_textbook_formula(name, dimension):
 
 def test_rastrigin_is_accurate_at_its_peaks():
     assert BY_NAME["rastrigin"]([0.5] * 20) == pytest.approx(405, abs=1e-12, rel=0)
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_threads_that_share_an_islands_trials_get_the_same_costs(name, monkeypatch):
+    def search(workers):
+        function = BY_NAME[name].shifted(0.25)
+        result = skerry.minimize(
+            function, [(-2, 2)] * 37, method="som", max_evals=1e5, rng=1, workers=workers
+        )
+        return result.fun, result.failures, result.history.mean.tobytes()
+
+    expected = search(1)
+    for threshold in ("_COSTLY_SECONDS", "_EVIDENCE_SECONDS"):
+        monkeypatch.setattr(f"skerry.backends.threads.{threshold}", 0)
+    assert search(2) == expected

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.compiled import FloatRows, Floats, as_floats, flat, kernel, short_loops, virtual
+from skerry.compiled import FloatRows, Floats, Ints, as_floats, flat, kernel, short_loops, virtual
 from skerry.engine.evaluation import Batch, Evaluator, Halt
 from skerry.errors import InputError
 
@@ -33,6 +33,7 @@ class _Formula(Evaluator):
 
     shift: FloatRows  # the same in each row
     terms: FloatRows
+    last_cost: Floats
 
     @virtual
     def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
@@ -52,6 +53,12 @@ class _Formula(Evaluator):
             block = points[start : start + len(self.terms)]
             self.transform(flat(block), flat(self.shift), flat(self.terms))
             self.combine(self.terms[: len(block)], costs[start:])
+
+    @kernel
+    def cost(self, point: Ints) -> float:
+        self.transform(as_floats(point), self.shift[0], self.terms[0])
+        self.combine(self.terms[:1], self.last_cost)
+        return self.last_cost[0]
 
     @kernel
     def evaluate(self, batch: Batch, halt: Halt) -> None:
@@ -140,7 +147,7 @@ class Benchmark:
         if len(self.shift) not in (1, dimension):
             raise InputError(f"{self.name} is shifted in {len(self.shift)} variables, not {dimension}")
         terms = np.zeros((1 + _BLOCK_LENGTH // dimension, dimension))
-        return self.kind(shift=terms + self.shift, terms=terms)
+        return self.kind(shift=terms + self.shift, terms=terms, last_cost=np.zeros(1))
 
     def __call__(self, x: ArrayLike) -> Any:
         points = np.array(x, float, order="C", ndmin=2)

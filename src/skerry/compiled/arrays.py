@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from skerry.compiled.kernels import kernel
 
-# The number is the array's dimensions. Struct fields take their compiled type from these.
-Floats = Annotated[NDArray[np.float64], 1]
-FloatRows = Annotated[NDArray[np.float64], 2]
-Ints = Annotated[NDArray[np.int64], 1]
-IntRows = Annotated[NDArray[np.int64], 2]
-Indices = Annotated[NDArray[np.int32], 1]
-IndexRows = Annotated[NDArray[np.int32], 2]
-Bytes = Annotated[NDArray[np.uint8], 1]
-Flags = Annotated[NDArray[np.bool_], 1]
+# Struct fields take their compiled type from the last two: the element, and the number of dimensions.
+Floats = Annotated[NDArray[np.float64], np.float64, 1]
+FloatRows = Annotated[NDArray[np.float64], np.float64, 2]
+Ints = Annotated[NDArray[np.int64], np.int64, 1]
+IntRows = Annotated[NDArray[np.int64], np.int64, 2]
+Indices = Annotated[NDArray[np.int32], np.int32, 1]
+IndexRows = Annotated[NDArray[np.int32], np.int32, 2]
+Bytes = Annotated[NDArray[np.uint8], np.uint8, 1]
+Flags = Annotated[NDArray[np.bool_], np.bool_, 1]
 
 
 def array_of(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:

@@ -20,8 +20,7 @@ def compiled_type(annotation: Any) -> Any:
     if annotation is None:
         return types.none
     if get_origin(annotation) is Annotated:
-        array, dimensions = get_args(annotation)
-        (scalar,) = get_args(get_args(array)[1])
+        _, scalar, dimensions = get_args(annotation)
         return types.Array(numba.from_dtype(np.dtype(scalar)), dimensions, "C")
     if get_origin(annotation) is list:
         return types.Array(compiled_type(get_args(annotation)[0]), 1, "C")

@@ -62,7 +62,9 @@ class Evaluator(Struct, saved=False):
     @virtual
     def cost(self, point: Ints) -> float:
         """Replace this, or `evaluate` to take many points at once. Neither may change a point."""
-        return np.nan
+        if len(point):  # always; a kernel that only raised would have no return type
+            raise NotImplementedError("this evaluator takes only whole batches")
+        return 0.0
 
     @virtual
     def evaluate(self, batch: Batch, halt: Halt) -> None:

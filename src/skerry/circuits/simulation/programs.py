@@ -14,7 +14,7 @@ from skerry.circuits.netlist import Netlist
 from skerry.circuits.simulation.logic import Gates, Logic
 from skerry.compiled import Bytes, Indices, IntRows, Ints, Struct, copy_into, kernel
 
-ByteRows = Annotated[NDArray[np.uint8], 2]
+ByteRows = Annotated[NDArray[np.uint8], np.uint8, 2]
 
 # The columns of a block's timings. IDLE is what reading the clock takes, which each of the others includes.
 IDLE, RECEIVE, LOAD, SEND = range(4)
