@@ -174,3 +174,20 @@ def test_a_time_limit_stops_inside_a_generation():
     result = skerry.minimize(lambda x: time.sleep(0.02) or x[0], [(0, 1)], method="pga", max_time=0.1)
     assert 0 < result.nfev < 50
     assert result.message == "used all the time"
+
+
+def test_minus_infinity_is_a_cost_like_any_other(search):
+    seen = []
+
+    def cost(x):
+        seen.append(x)
+        return -np.inf if len(seen) > 20 and len(seen) % 3 else bumpy(x)
+
+    result = search(cost)
+    assert (result.fun, result.nfev, result.message) == (-np.inf, 3001, "used all evaluations")
+    assert np.isfinite(seen).all()
+
+
+def test_a_run_that_finds_only_infinity_is_no_success(search):
+    result = search(lambda x: np.inf)
+    assert not result.success and "infinite" in result.message

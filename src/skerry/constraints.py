@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skerry.backends.host import as_numbers
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
 from skerry.errors import InputError
@@ -25,16 +26,19 @@ class _Constraint:
     equality: np.ndarray
 
     def residuals(self, solution: Any) -> np.ndarray:
-        values = np.asarray(self.fun(solution), float).ravel()
+        if (returned := self.fun(solution)) is None:
+            raise InputError("a constraint must return numbers, not None")
+        values = as_numbers(returned).astype(float, copy=False).ravel()
         if len(values) != self.size:
             raise InputError(f"a constraint returned {len(values)} values where {self.size} were expected")
         return self.sign * (values[self.source] - self.limit)
 
 
 def _read(constraint: Any, space: Space) -> tuple[Callable[[Any], Any], Any, Any]:
-    if isinstance(constraint, Mapping) and constraint.get("type") in ("eq", "ineq") and "fun" in constraint:
+    kind = str(constraint.get("type")).lower() if isinstance(constraint, Mapping) else None
+    if kind in ("eq", "ineq") and "fun" in constraint:
         fun, args = constraint["fun"], tuple(constraint.get("args", ()))
-        return (lambda x: fun(x, *args)), 0.0, 0.0 if constraint["type"] == "eq" else np.inf
+        return (lambda x: fun(x, *args)), 0.0, 0.0 if kind == "eq" else np.inf
     if not (hasattr(constraint, "lb") and hasattr(constraint, "ub")):
         raise InputError(
             "a constraint must be SciPy's NonlinearConstraint, LinearConstraint or Bounds, or a dictionary "
@@ -57,8 +61,12 @@ def _prepare(constraint: Any, space: Space, probe: np.ndarray) -> _Constraint:
     fun, low, high = _read(constraint, space)
     # Bounds that are single numbers leave the size open, so only then is the function tried here.
     size = max(np.size(low), np.size(high))
+    if not {np.size(low), np.size(high)} <= {1, size}:
+        raise InputError(f"a constraint has {np.size(low)} lower limits and {np.size(high)} upper ones")
     size = size if size > 1 else np.size(fun(space.solution(probe.copy())))
     low, high = (np.broadcast_to(np.asarray(limit, float).ravel(), size) for limit in (low, high))
+    if not ((low < np.inf) & (high > -np.inf)).all():
+        raise InputError(f"a constraint's limits must be numbers, or -inf below and inf above: {low}, {high}")
     if not (low <= high).all():
         raise InputError(f"a constraint's limits are reversed: {low} is not below {high}")
     upper, lower = np.flatnonzero(np.isfinite(high)), np.flatnonzero(np.isfinite(low) & (low < high))

@@ -33,6 +33,16 @@ def check_count(name: str, value: object, least: int = 1, most: int = 2**62) -> 
     return count
 
 
+def settle_count(settings: object, name: str, least: int = 1, most: int = 2**62) -> None:
+    """Check a field of frozen settings as `check_count` does, and make it an int."""
+    object.__setattr__(settings, name, check_count(name, getattr(settings, name), least, most))
+
+
+def check_part(name: str, value: object, kind: type, optional: bool = False) -> None:
+    if not isinstance(value, kind) and not (optional and value is None):
+        raise InputError(f"{name} must be {kind.__name__} settings from skerry.methods, not {value!r}")
+
+
 def check_number(name: str, value: object, low: float, high: float = float("inf")) -> float:
     """Return `value` as a float, if it lies from `low` to `high`."""
     if not isinstance(value, Real) or not low <= float(value) <= high:

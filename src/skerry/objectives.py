@@ -1,5 +1,6 @@
 """The user's objective, in the form that a back end calls."""
 
+import re
 import sys
 import threading
 import time
@@ -10,7 +11,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
 from skerry.backends.host import HostObjective
@@ -25,6 +25,8 @@ from skerry.programs import Program
 from skerry.runner import CompiledObjective, RunOptions
 
 _REPLAY_SECONDS = 2.0
+# The one way to write to a constant that Numba lets through: np.dot(a, b, out), by its mangled name.
+_DOT_INTO_CONSTANT = re.compile(r"linalg\d+dot_3\w*8readonly7alignedE\b")
 _AS_NUMBA: dict[str, Any] = {"divide": "raise", "invalid": "raise"}
 
 
@@ -49,7 +51,7 @@ class IntegerFunction(Evaluator):
 
 
 def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Evaluator] | None:
-    """None if the function does not give a number in compiled code. Called from Python, it shows why."""
+    """None if the function cannot run in the compiled loop. Called from Python, it works or shows why not."""
     point_type = numba.from_dtype(np.dtype(space.dtype))[::1]
     fits = (
         not args and (fun._can_compile or (point_type,) in fun.overloads) and fun.py_func.__defaults__ is None
@@ -59,10 +61,26 @@ def _compile(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Eval
             fun = _adapt(fun, args)
         if native_address(fun, (point_type,))[1] != numba.float64:
             return None
-    except NumbaError:
+        if not _suits_threads(fun, point_type, args):
+            return None
+    except Exception:  # Not all of Numba's refusals, such as to write to `args`, are a NumbaError.
         return None
     evaluator = RealFunction if space.dtype == np.float64 else IntegerFunction
     return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
+
+
+def _suits_threads(fun: Any, point_type: Any, args: tuple[Any, ...]) -> bool:
+    """False if it writes to `args`, or has parallel loops on the layer that aborts when two threads enter."""
+    if args and _DOT_INTO_CONSTANT.search(fun.inspect_llvm((point_type,))):
+        return False
+    try:
+        if numba.threading_layer() != "workqueue":
+            return True
+    except ValueError:  # No parallel loop has been compiled.
+        return True
+    caller = _adapt(fun, ())  # A function that came from Numba's cache shows its code only through a caller.
+    native_address(caller, (point_type,))
+    return "numba_parallel_for" not in caller.inspect_llvm((point_type,))
 
 
 def _adapt(fun: Any, args: tuple[Any, ...]) -> Any:

@@ -101,7 +101,10 @@ def summarise(
     if violation:
         success = False
         message += f"; no feasible solution was found: the best misses the constraints by {violation:.3g}"
-    if success and fun <= budget.target:
+    elif fun == np.inf:
+        success = False
+        message += "; the best cost is infinite"
+    if success and budget.target > -np.inf and fun <= budget.target:
         message = _VERDICTS[REACHED_TARGET]
     elif success and budget.target > -np.inf:
         success = False

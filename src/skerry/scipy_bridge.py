@@ -10,8 +10,9 @@ from scipy.optimize import Bounds, OptimizeResult
 from skerry.errors import InputError
 from skerry.optimize import minimize
 from skerry.runner import Snapshot
+from skerry.spaces.box import Box
 
-_SCIPY_NAMES = {"maxfev": "max_evals", "seed": "rng", "disp": "progress"}
+_SCIPY_NAMES = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "disp": "progress"}
 
 
 def scipy_method(
@@ -30,7 +31,8 @@ def scipy_method(
     """Use as `scipy.optimize.minimize(f, x0, bounds=..., method=skerry.scipy_method, options={...})`.
 
     The options are the keywords of `skerry.minimize`, or SciPy's `maxfev`, `seed` and `disp`. Derivatives
-    and `tol` are not used. As in SciPy's own methods, `x0` is moved inside the bounds.
+    and `tol` are not used. As in SciPy's own methods, `x0` is moved inside the bounds, and rounded
+    where it must be whole.
     """
     if bounds is None:
         raise InputError("skerry searches a whole region, so it needs finite bounds for each variable")
@@ -38,13 +40,17 @@ def scipy_method(
     if limits.shape not in ((1, 2), (len(x0), 2)):
         raise InputError(f"x0 has {len(x0)} variables, so the bounds need {len(x0)} pairs")
     limits = np.broadcast_to(limits, (len(x0), 2))
+    options = {_SCIPY_NAMES.get(name, name): value for name, value in options.items()}
+    if unknown := options.keys() - inspect.signature(minimize).parameters.keys():
+        raise InputError(f"skerry has no option {min(unknown)!r}; limit a run with maxfev or max_time")
+    box = Box(*limits.T, integer=False if options.get("integrality") is None else options["integrality"])
     result = minimize(
         fun,
         limits,
-        x0=np.clip(x0, *limits.T),
+        x0=np.clip(np.where(box.integer, np.round(x0), x0), box.low, box.high),
         args=args,
         callback=_adapt(callback) if callback else None,
-        **{_SCIPY_NAMES.get(name, name): value for name, value in options.items()},
+        **options,
     )
     return OptimizeResult(vars(result), status=int(not result.success))
 

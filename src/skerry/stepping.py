@@ -1,5 +1,6 @@
 """Ask and tell, for those who own the loop."""
 
+import copy
 import math
 import time
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skerry.backends.host import as_numbers
 from skerry.backends.joint import JointBatch
 from skerry.constraints import EQUALITY_TOLERANCE
 from skerry.engine.plan import Method, assemble
@@ -48,6 +50,8 @@ class Optimizer:
         self._target = None if target is None else check_number("target", target, -math.inf)
         self._asked = False
         self._build({})
+        # A pickle must not follow later changes to the caller's arrays.
+        self._posed = (self._space, copy.copy(x0), max_evals, constraints, equality_tolerance, None)
 
     def _build(self, saved: dict[str, np.ndarray]) -> None:
         problem, self._constraints = pose(*self._posed)
@@ -95,7 +99,7 @@ class Optimizer:
         """Give the cost of each candidate, in their order. Use NaN for one that failed."""
         if not self._asked:
             raise RuntimeError("tell() was called without candidates; call ask() first")
-        values = np.asarray(costs)
+        values = as_numbers(costs)
         if values.shape != (self._size,) or values.dtype.kind not in "fiub":
             raise InputError(f"tell() needs {self._size} numbers, not shape {values.shape} of {values.dtype}")
         self._constraints.fill_rows(self._points, self._batch.residuals)

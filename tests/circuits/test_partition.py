@@ -190,8 +190,9 @@ def test_no_time_and_ctrl_c_still_give_a_partition(circuit):
 def test_resumes_in_the_middle_of_a_child(tmp_path):
     netlist = read_netlist(random_circuit(tmp_path, 1, gates=3000, latches=500))
     whole = partition(netlist, 8, max_evals=100, rng=3)
-    options = {"max_evals": 100, "checkpoint": tmp_path / "run.npz"}
-    assert partition(netlist, 8, max_time=0.004, rng=3, **options).search.nfev < 100
+    # Each call has the seed: on a busy machine the first may end before there is anything to save.
+    options = {"max_evals": 100, "rng": 3, "checkpoint": tmp_path / "run.npz"}
+    assert partition(netlist, 8, max_time=0.004, **options).search.nfev < 100
     for _ in range(3):
         partition(netlist, 8, max_time=0.004, **options)
     assert np.array_equal(blocks_of(partition(netlist, 8, **options)), blocks_of(whole))

@@ -109,7 +109,7 @@ class HostObjective:
         return _to_cost(value)
 
     def _batch_costs(self, points: np.ndarray) -> list[float]:
-        values = np.asarray(self._call(points.copy()))
+        values = as_numbers(self._call(points.copy()))
         if values.shape != (len(points),) or values.dtype.kind not in "fiub":
             raise InputError(
                 f"with batch=True the objective must return one number for each of its {len(points)} rows, "
@@ -118,10 +118,18 @@ class HostObjective:
         return values.tolist()
 
 
+def as_numbers(values: Any) -> np.ndarray:
+    """What a function returned. A masked value is NaN, not the number that lies under the mask."""
+    array = np.asarray(values)
+    if array is not values and isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        return np.where(values.mask, math.nan, array)
+    return array
+
+
 def _to_cost(value: Any) -> float:
     if isinstance(value, Real):
         return float(value)
-    array = np.asarray(value)
+    array = as_numbers(value)
     if array.size != 1 or array.dtype.kind not in "fiub":
         raise InputError(f"the objective must return one real number, not {value!r}")
     return float(array.item())

@@ -18,7 +18,7 @@ from skerry.engine.island import Island, Rates
 from skerry.engine.migration import Migration, SomMigration
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
 from skerry.engine.topology import Topology
-from skerry.errors import check_count, check_number
+from skerry.errors import check_number, check_part, settle_count
 
 _LEVELS = 10
 _GROWTH = 3  # of the largest cluster, from one level to the next
@@ -175,10 +175,12 @@ class Memetic:
     control: FuzzyControl | None = None
 
     def __post_init__(self) -> None:
+        check_part("migration", self.migration, Migration)
+        check_part("control", self.control, FuzzyControl, optional=True)
         if self.islands is not None:
-            check_count("islands", self.islands, most=MAX_ISLANDS)
-        check_count("population", self.population, most=10**4)
-        check_count("sweeps", self.sweeps, most=10**4)
+            settle_count(self, "islands", most=MAX_ISLANDS)
+        settle_count(self, "population", most=10**4)
+        settle_count(self, "sweeps", most=10**4)
         check_number("heat", self.heat, 0, 100)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
 

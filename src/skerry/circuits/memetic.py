@@ -18,7 +18,7 @@ from skerry.engine.island import Island, Rates
 from skerry.engine.migration import Migration, SomMigration
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
 from skerry.engine.topology import Topology
-from skerry.errors import InputError, check_count, check_number
+from skerry.errors import InputError, check_number, check_part, settle_count
 
 MAX_TABLE_BYTES = 2**33
 _LEVELS = 10
@@ -220,8 +220,10 @@ class Memetic:
     control: FuzzyControl | None = None
 
     def __post_init__(self) -> None:
-        check_count("islands", self.islands, most=MAX_ISLANDS)
-        check_count("population", self.population, most=10_000)
+        check_part("migration", self.migration, Migration)
+        check_part("control", self.control, FuzzyControl, optional=True)
+        settle_count(self, "islands", most=MAX_ISLANDS)
+        settle_count(self, "population", most=10_000)
         check_number("newcomer_wait", self.newcomer_wait, 0, 1e9)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
 

@@ -89,7 +89,7 @@ def _take_census(archipelago: Archipelago, station: Station, sent: int) -> None:
         if precedes(cost, violation, island.leader_cost, island.leader_violation):
             island.leader_cost, island.leader_violation = cost, violation
             station.leader_since = station.granted
-    if island.leader_violation == 0.0 and island.leader_cost <= budget.target:
+    if budget.is_met_by(island.leader_cost, island.leader_violation):
         station.verdict = REACHED_TARGET
     elif station.granted - station.leader_since >= max(
         budget.patience, min(station.leader_since, budget.longest_wait)
@@ -117,7 +117,7 @@ def _share(archipelago: Archipelago, index: int, sent: int, amount: int) -> int:
 def _work(archipelago: Archipelago, station: Station) -> bool:
     """Ask for trials, or release them for evaluation. Return False if this epoch has room for no more."""
     budget, island, trials, best = archipelago.budget, station.island, station.island.trials, station.best
-    if station.credit == 0 or (best.size and best.violations[0] == 0.0 and best.costs[0] <= budget.target):
+    if station.credit == 0 or (best.size and budget.is_met_by(best.costs[0], best.violations[0])):
         return False
     if trials.size == 0:
         if archipelago.post.rules.settle:

@@ -1,5 +1,7 @@
 """How evaluations are granted to islands, epoch by epoch, and when the run ends."""
 
+import math
+
 from skerry.compiled import Struct, kernel
 
 UNLIMITED = 2**62
@@ -13,7 +15,7 @@ class Budget(Struct, saved=False):
     opening: int  # the evaluations of the first epoch, over all islands
     per_epoch: int
     cycle: int  # schedules run over this many evaluations; after that, over twice as many, and so on
-    target: float
+    target: float  # minus infinity if there is none
     patience: int  # stop when this many evaluations, and the later half of the run, brought nothing better
     longest_wait: int  # or this many, if they are fewer than that half
     adaptive: bool  # islands share an epoch by their claims, not equally
@@ -27,6 +29,10 @@ class Budget(Struct, saved=False):
         while used >= cycle:
             used, cycle = used - cycle, 2 * cycle
         return used / cycle
+
+    @kernel(inline=True)
+    def is_met_by(self, cost: float, violation: float) -> bool:
+        return cost <= self.target and violation == 0.0 and self.target > -math.inf
 
     @kernel
     def grant(self, epoch: int, granted: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from skerry.engine.routes import Routes
 from skerry.engine.topology import UNREACHABLE
-from skerry.errors import InputError, check_count, check_number
+from skerry.errors import InputError, check_number, settle_count
 
 DEPARTURES = ("best", "roulette")
 ARRIVALS = ("visit", "replace-worst", "roulette")
@@ -31,10 +31,10 @@ class Migration:
 
     def __post_init__(self) -> None:
         check_number("the migration rate", self.rate, 0, 1)
-        check_count("the migration interval", self.interval, most=10**6)
-        check_count("the migration delay", self.delay, most=64)
+        settle_count(self, "interval", most=10**6)
+        settle_count(self, "delay", most=64)
         if self.most is not None:
-            check_count("most", self.most)
+            settle_count(self, "most")
         if self.departure not in DEPARTURES or self.arrival not in ARRIVALS:
             raise InputError(f"departure must be one of {DEPARTURES}, and arrival one of {ARRIVALS}")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skerry.compiled import Struct, kernel
 from skerry.engine.island import Island
-from skerry.errors import check_count, check_number
+from skerry.errors import check_number, settle_count
 
 
 class Survival(Struct, saved=False):
@@ -41,7 +41,7 @@ class Selection:
     width: float = 0.08
 
     def __post_init__(self) -> None:
-        check_count("elite", self.elite, least=0)
+        settle_count(self, "elite", least=0)
         check_number("switch", self.switch, -math.inf)
         check_number("width", self.width, 1e-9, 1e9)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry.compiled import Ints, Rng, kernel
 from skerry.engine.coding import Coding, Operators, Space
-from skerry.errors import InputError, check_count
+from skerry.errors import InputError, settle_count
 
 MAX_BITS = 10_000_000
 
@@ -57,7 +57,7 @@ class Bits(Space):
     length: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "length", check_count("length", self.length, most=MAX_BITS))
+        settle_count(self, "length", most=MAX_BITS)
 
     @property
     def dimension(self) -> int:

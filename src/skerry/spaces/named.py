@@ -1,6 +1,6 @@
 """Named variables of mixed types. The objective receives a dictionary."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from skerry.errors import InputError
 from skerry.spaces.box import Box
+
+_LISTS = (list, tuple, range, np.ndarray, KeysView, ValuesView, Iterator)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Choice:
     options: tuple[Any, ...]
 
     def __init__(self, *options: Any) -> None:
-        if len(options) == 1 and isinstance(options[0], list | tuple | range | np.ndarray):
+        if len(options) == 1 and isinstance(options[0], set | frozenset):
+            raise InputError("give a Choice a list: a set has no fixed order, so no seed would repeat a run")
+        if len(options) == 1 and isinstance(options[0], _LISTS):
             options = tuple(options[0])
         if not options:
             raise InputError("a Choice needs at least one option")
@@ -50,6 +54,10 @@ class Choice:
         return self.options[int(number)]
 
     def number(self, value: Any) -> float:
+        # 1, 1.0 and True are equal, but may be different options.
+        for index, option in enumerate(self.options):
+            if option is value or (type(option) is type(value) and (option == value) is True):
+                return index
         if value not in self.options:
             raise InputError(f"x0 has {value!r}, which is not one of {self.options!r}")
         return self.options.index(value)

@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry.compiled import IntRows, Ints, Rng, Struct, fill, kernel
 from skerry.engine.coding import Coding, Operators, Space
-from skerry.errors import InputError, check_count
+from skerry.errors import InputError, settle_count
 from skerry.spaces.bits import swap_unequal
 
 MAX_ELEMENTS = 10_000_000
@@ -149,8 +149,8 @@ class Partition(Space):
     align: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "elements", check_count("elements", self.elements, most=MAX_ELEMENTS))
-        object.__setattr__(self, "groups", check_count("groups", self.groups, most=MAX_GROUPS))
+        settle_count(self, "elements", most=MAX_ELEMENTS)
+        settle_count(self, "groups", most=MAX_GROUPS)
         if self.groups > self.elements:
             raise InputError(f"{self.elements} elements cannot fill {self.groups} groups")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry.compiled import Flags, IntRows, Ints, Rng, fill, kernel
 from skerry.engine.coding import Coding, Operators, Space
-from skerry.errors import InputError, check_count
+from skerry.errors import InputError, settle_count
 
 MAX_ELEMENTS = 1_000_000
 
@@ -144,7 +144,7 @@ class Permutation(Space):
     elements: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "elements", check_count("elements", self.elements, most=MAX_ELEMENTS))
+        settle_count(self, "elements", most=MAX_ELEMENTS)
 
     @property
     def dimension(self) -> int:

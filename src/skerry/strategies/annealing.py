@@ -16,7 +16,7 @@ from skerry.engine.coding import Operators
 from skerry.engine.island import Island
 from skerry.engine.migration import Migration, SomMigration
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
-from skerry.errors import check_count, check_number
+from skerry.errors import check_number, check_part, settle_count
 from skerry.spaces.custom import with_user_operators
 
 _MOST_TRIALS = 32
@@ -128,7 +128,8 @@ class Annealing:
     mutation: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        check_count("islands", self.islands, most=MAX_ISLANDS)
+        check_part("migration", self.migration, Migration)
+        settle_count(self, "islands", most=MAX_ISLANDS)
         check_number("acceptance", self.acceptance, 1e-9, 0.9)
 
     def plan(self, problem: Problem) -> Plan:

@@ -7,7 +7,7 @@ from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.island import Island
 from skerry.engine.migration import Migration, SomMigration
 from skerry.engine.plan import Plan, Problem
-from skerry.errors import InputError, check_count
+from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.cma import Cma, default_population
@@ -42,9 +42,11 @@ class Auto:
     control: FuzzyControl | None = None
 
     def __post_init__(self) -> None:
+        check_part("migration", self.migration, Migration)
+        check_part("control", self.control, FuzzyControl, optional=True)
         if not self.strategies or not set(self.strategies) <= set(STRATEGIES):
             raise InputError(f"strategies must be some of {', '.join(STRATEGIES)}, not {self.strategies!r}")
-        check_count("parallel", self.parallel, most=4096)
+        settle_count(self, "parallel", most=4096)
 
     def plan(self, problem: Problem) -> Plan:
         box = problem.space
@@ -52,7 +54,7 @@ class Auto:
             return Annealing().plan(problem)
         if plan := exhaustive_plan(problem, box):
             return plan
-        sizing = _Sizing(problem, box, int(self.parallel))
+        sizing = _Sizing(problem, box, self.parallel)
         names = [name for name in STRATEGIES if name in self.strategies and sizing.suits(name)] or ["cma"]
         islands: list[Island] = [
             sizing.island(name, copy) for name in names for copy in range(sizing.copies(name))

@@ -10,7 +10,7 @@ import numpy as np
 
 from skerry.compiled import Floats, as_floats, kernel
 from skerry.engine.plan import Plan, Problem, check_size
-from skerry.errors import InputError, check_count, check_number
+from skerry.errors import InputError, check_number, settle_count
 from skerry.strategies.gaussian import Gaussian
 from skerry.strategies.searcher import ROUNDING, Searcher, box_of, clip, lone_plan, patience_for
 
@@ -174,7 +174,7 @@ class Cma:
 
     def __post_init__(self) -> None:
         if self.population is not None:
-            check_count("population", self.population, least=4, most=10**6)
+            settle_count(self, "population", least=4, most=10**6)
         check_number("sigma", self.sigma, 1e-12, _WIDEST)
 
     def island(self, problem: Problem, share: float, least: int, from_start: bool = True) -> CmaIsland:

@@ -11,7 +11,7 @@ import numpy as np
 from skerry.compiled import Flags, FloatRows, Floats, Rng, Struct, as_floats, copy_into, fill, kernel
 from skerry.engine.group import Group
 from skerry.engine.plan import Plan, Problem, check_size
-from skerry.errors import check_count, check_number
+from skerry.errors import check_number, settle_count
 from skerry.spaces.box import Box
 from skerry.strategies.searcher import ROUNDING, Searcher, box_of, lone_plan
 
@@ -192,9 +192,9 @@ class Differential:
     wandering: float = 0.0
 
     def __post_init__(self) -> None:
-        check_count("last_population", self.last_population, least=4, most=10**6)
+        settle_count(self, "last_population", least=4, most=10**6)
         if self.population is not None:
-            check_count("population", self.population, least=self.last_population, most=10**6)
+            settle_count(self, "population", least=self.last_population, most=10**6)
         for name in ("crossover_rate", "contiguous", "wandering"):
             check_number(name, getattr(self, name), 0, 1)
 

@@ -15,7 +15,7 @@ from skerry.engine.migration import Migration, SomMigration
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
 from skerry.engine.selection import Selection, Survival
 from skerry.engine.topology import Topology
-from skerry.errors import InputError, check_count, check_number
+from skerry.errors import InputError, check_number, check_part, settle_count
 from skerry.spaces.binary import BinaryCoding
 from skerry.spaces.custom import with_user_operators
 from skerry.strategies.coded import Mutator, cross_brood
@@ -155,13 +155,16 @@ class Genetic:
     mutation: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        check_count("islands", self.islands, most=MAX_ISLANDS)
+        check_part("migration", self.migration, Migration)
+        check_part("selection", self.selection, Selection)
+        check_part("control", self.control, FuzzyControl, optional=True)
+        settle_count(self, "islands", most=MAX_ISLANDS)
         for name in ("population", "children", "tournament"):
-            check_count(name, getattr(self, name), most=10**6)
+            settle_count(self, name, most=10**6)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
         check_number("mutation_rate", self.mutation_rate, 0, 500)
         check_number("focus", self.focus, 0, 1)
-        check_count("bits", self.bits, most=52)
+        settle_count(self, "bits", most=52)
         if self.coding not in ("real", "binary", "gray"):
             raise InputError(f"coding must be 'real', 'binary' or 'gray', not {self.coding!r}")
 
