@@ -80,6 +80,13 @@ def _prepare(constraint: Any, space: Space, probe: np.ndarray) -> _Constraint:
     )
 
 
+def _definition(constraint: Any) -> tuple[Any, ...]:
+    """What the user gave. A checkpoint is matched by this, so that it outlives a change to the code here."""
+    if isinstance(constraint, Mapping):
+        return constraint["type"], constraint["fun"], tuple(constraint.get("args", ()))
+    return getattr(constraint, "fun", None), getattr(constraint, "A", None), constraint.lb, constraint.ub
+
+
 class ConstraintSet:
     """An inequality must hold exactly, and an equality to within `tolerance`."""
 
@@ -92,6 +99,7 @@ class ConstraintSet:
         probe = space.example() if given and start is None else start
         self._space, self._tolerance = space, tolerance
         self._parts = [_prepare(constraint, space, probe) for constraint in given if probe is not None]
+        self.definitions = tuple(map(_definition, given))
 
     def __bool__(self) -> bool:
         return bool(self._parts)

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
+from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import skerry
 from skerry.benchmarks import rastrigin, sphere
@@ -325,3 +326,20 @@ def test_files_of_every_format_still_resume(kept, file, capsys):
     assert "resuming" in capsys.readouterr().err
     assert result.nfev > before.header.nfev
     assert result.fun <= best
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (LinearConstraint([[1, 1]], ub=1), LinearConstraint([[1, 2]], ub=1)),
+        (NonlinearConstraint(sum, -np.inf, 1), NonlinearConstraint(sum, -np.inf, 2)),
+        ({"type": "ineq", "fun": lambda x: x[0]}, {"type": "ineq", "fun": lambda x: x[1]}),
+    ],
+)
+def test_a_changed_constraint_is_another_problem(first, second, file):
+    def search(constraint):
+        return skerry.minimize(sum, [(0, 1)] * 2, constraints=constraint, max_evals=50, checkpoint=file)
+
+    assert search(first).fun == search(first).fun
+    with pytest.raises(skerry.InputError, match="`constraints > item 0"):
+        search(second)

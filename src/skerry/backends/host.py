@@ -42,7 +42,8 @@ class HostObjective:
     def identity(self) -> dict[str, Any]:
         """What tells its checkpoints from another objective's."""
         files = self.fun.files() if self.external else {}  # type: ignore[attr-defined]
-        subjects = {"objective": self.fun, "args": self.args, "constraints": self.constraints}
+        constraints = self.constraints.definitions if self.constraints else ()
+        subjects = {"objective": self.fun, "args": self.args, "constraints": constraints}
         return subjects | {f"file {name}": path for name, path in files.items()}
 
     @functools.cached_property

@@ -24,7 +24,7 @@ def split(netlist: Netlist, latch_blocks: ArrayLike, output_blocks: ArrayLike, l
     """The blocks, at `least` so many, given the block of each latch and of each output."""
     owners = _checked(latch_blocks, len(netlist.latch_values), "latches")
     homes = _checked(output_blocks, len(netlist.output_nodes), "outputs")
-    count = max(owners.max(initial=0) + 1, homes.max(initial=0) + 1, least)
+    count = max(int(owners.max(initial=0)) + 1, int(homes.max(initial=0)) + 1, least)
     latch_of = np.full(netlist.node_count, -1)
     latch_of[netlist.latch_values] = np.arange(len(owners))
     seen_by, found = np.full(netlist.node_count, -1, np.int32), np.empty(netlist.node_count, np.int32)
