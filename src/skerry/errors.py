@@ -1,8 +1,13 @@
 """Errors that are the user's to fix. The command line prints their message and exits with 2."""
 
 import importlib
+import os
+from collections.abc import Iterable
 from numbers import Integral, Real
+from pathlib import Path
 from types import ModuleType
+
+MaybeFile = str | os.PathLike[str] | None
 
 
 class InputError(ValueError):
@@ -48,3 +53,13 @@ def check_number(name: str, value: object, low: float, high: float = float("inf"
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
     return float(value)
+
+
+def protect_inputs(outputs: Iterable[MaybeFile], inputs: Iterable[MaybeFile], role: str) -> None:
+    """Refuse an output that is one of the inputs, under any name. `role` says what the inputs are."""
+    sources = [Path(file) for file in inputs if file]
+    for output in (Path(file) for file in outputs if file):
+        for source in sources:
+            both_exist = output.exists() and source.exists()
+            if output.samefile(source) if both_exist else output.resolve() == source.resolve():
+                raise InputError(f"{output} is {role}; write to another file")

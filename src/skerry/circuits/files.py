@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skerry.circuits.netlist import Netlist
-from skerry.errors import InputError, check_count
+from skerry.errors import InputError, check_count, protect_inputs
 
 MAX_BLOCKS = 1024
 _FORMAT, _VERSION = "skerry-partition", 1
@@ -17,8 +17,7 @@ _FORMAT, _VERSION = "skerry-partition", 1
 def write_partition(
     path: str | os.PathLike[str], netlist: Netlist, latches: np.ndarray, outputs: np.ndarray, k: int
 ) -> None:
-    if Path(path).exists() and Path(netlist.source).exists() and Path(path).samefile(netlist.source):
-        raise InputError(f"{path} is the netlist; write to another file")
+    protect_inputs([path], [netlist.source], "the netlist")
     content = {
         "format": _FORMAT,
         "version": _VERSION,

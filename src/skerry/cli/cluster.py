@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
-from skerry.errors import InputError
+from skerry.errors import protect_inputs
 
 if TYPE_CHECKING:
     from skerry.categories import Regrouping
@@ -70,12 +70,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    inputs = [
-        path for path in (arguments.pairs, arguments.compare, arguments.rules, arguments.weights) if path
-    ]
-    for output in filter(None, (arguments.output, arguments.report)):
-        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-            raise InputError(f"{output} is an input of this run; choose another name for the output")
+    inputs = (arguments.pairs, arguments.compare, arguments.rules, arguments.weights)
+    protect_inputs((arguments.output, arguments.report), inputs, "an input of this run")
     if arguments.output and arguments.output.suffix.lower() != ".json":
         from skerry.categories.codebook import check_format
 

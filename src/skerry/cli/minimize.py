@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
-from skerry.errors import InputError, check_count
+from skerry.errors import InputError, check_count, protect_inputs
 
 if TYPE_CHECKING:
     from skerry.results import Result
@@ -115,9 +115,7 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
 
 
 def _protect(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
-    for path in filter(None, (arguments.output, arguments.report)):
-        if path.resolve() in (Path(file).resolve() for file in inputs if file):
-            raise InputError(f"{path} is an input; write to another file")
+    protect_inputs((arguments.output, arguments.report), inputs, "an input")
 
 
 def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:

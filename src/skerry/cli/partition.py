@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from skerry.backends.team import together
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
-from skerry.errors import InputError
+from skerry.errors import InputError, protect_inputs
 
 if TYPE_CHECKING:
     from skerry.circuits import Partitioning
@@ -94,16 +94,10 @@ def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
 
 
 def _check_targets(arguments: argparse.Namespace) -> None:
-    for path in (arguments.output, arguments.report, arguments.checkpoint):
-        if (
-            path
-            and path.exists()
-            and any(file.exists() and path.samefile(file) for file in arguments.netlist)
-        ):
-            raise InputError(f"{path} is the netlist; write to another file")
-    for path in (arguments.report, arguments.checkpoint):
-        if path and arguments.start and path.resolve() == arguments.start.resolve():
-            raise InputError(f"{path} is the partition to start from; write to another file")
+    protect_inputs(
+        (arguments.output, arguments.report, arguments.checkpoint), arguments.netlist, "the netlist"
+    )
+    protect_inputs((arguments.report, arguments.checkpoint), [arguments.start], "the partition to start from")
     if folder := arguments.netlists:
         from skerry.circuits.writers import check_folder
 
