@@ -67,9 +67,8 @@ class Result(Viewable):
     max_evals: int | None = field(repr=False)
     target: float | None = field(repr=False)
     history: History = field(repr=False)
-    alternatives: list[Alternative] = field(
-        repr=False
-    )  # good solutions unlike `x` and each other, best first
+    # Good solutions unlike `x` and each other, best first.
+    alternatives: list[Alternative] = field(repr=False)
 
 
 def best_station(archipelago: Archipelago) -> Station | None:

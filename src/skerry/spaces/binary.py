@@ -24,6 +24,15 @@ def from_gray(code: int) -> int:
     return code ^ (code >> 32)
 
 
+@kernel(inline=True)
+def splice(mother: Ints, father: Ints, child: Ints, cut: int, bit: int) -> None:
+    """The mother's bits down to `bit` of gene `cut`, and the father's from there on."""
+    low_bits = (1 << bit) - 1
+    for gene in range(len(child)):
+        from_father = -1 if gene > cut else (low_bits if gene == cut else 0)
+        child[gene] = (mother[gene] & ~from_father) | (father[gene] & from_father)
+
+
 class BinaryCoding(Coding):
     scales: Scales
     bits: int
@@ -67,10 +76,7 @@ class BinaryOperators(Operators):
         """One-point crossover of the whole bit string."""
         short_loops()
         cut, bit = self._draw_bit(len(child), rng)
-        low_bits = (1 << bit) - 1
-        for gene in range(len(child)):
-            from_father = -1 if gene > cut else (low_bits if gene == cut else 0)
-            child[gene] = (mother[gene] & ~from_father) | (father[gene] & from_father)
+        splice(mother, father, child, cut, bit)
 
     @kernel
     def mutate(self, genome: Ints, rng: Rng) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry.compiled import Indices, IntRows, Ints, Rng, Struct, fill, flat, kernel, short_loops
 from skerry.compiled.random import derive
-from skerry.spaces.binary import from_gray
+from skerry.spaces.binary import from_gray, splice
 
 _HALF = 2**32 - 1
 _BATCH = 128
@@ -39,10 +39,7 @@ def cross_brood(
         second, bit = _two_draws(word, len(winners), bits)
         mother = parents[np.uint32(winners[first])]
         father = parents[np.uint32(winners[second if row < crossed else first])]
-        child, low_bits = children[row], (1 << bit) - 1
-        for gene in range(genes):
-            from_father = -1 if gene > cut else (low_bits if gene == cut else 0)
-            child[gene] = (mother[gene] & ~from_father) | (father[gene] & from_father)
+        splice(mother, father, children[row], int(cut), int(bit))
 
 
 @kernel
