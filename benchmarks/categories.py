@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from skerry.categories import Memetic, cluster, read_pairs, synthetic
-from skerry.categories.agreement import measure
+from skerry.categories.statistics.agreement import measure
 from skerry.methods import AllToAll, FixedRate, FuzzyControl, NoMigration
 
 KAHIP_STRONG = 2

@@ -1,19 +1,19 @@
 """Regroup a coding scheme so that it is more reliable."""
 
-from skerry.categories.agreement import Agreement, Estimate, Kappa
 from skerry.categories.clustering import cluster
-from skerry.categories.memetic import Memetic
 from skerry.categories.pairs import Pairs
-from skerry.categories.proof import Proof
-from skerry.categories.reading import read_pairs
-from skerry.categories.result import Alternative, Grouping, Regrouping
+from skerry.categories.readers.reading import read_pairs
+from skerry.categories.result import AlternativeGrouping, Grouping, Regrouping
 from skerry.categories.rules import Apart, Together
+from skerry.categories.search.memetic import Memetic
+from skerry.categories.search.proof import Proof
+from skerry.categories.statistics.agreement import Agreement, Estimate, Kappa
+from skerry.categories.statistics.validation import Validation
 from skerry.categories.synthetic import synthetic
-from skerry.categories.validation import Validation
 
 __all__ = [
     "Agreement",
-    "Alternative",
+    "AlternativeGrouping",
     "Apart",
     "Estimate",
     "Grouping",

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.codebook import read_codebook
 from skerry.categories.labels import Names
 from skerry.categories.pairs import Pairs
-from skerry.categories.reading import read_pairs
+from skerry.categories.readers.codebook import read_codebook
+from skerry.categories.readers.reading import read_pairs
+from skerry.categories.readers.rules import place_rules
+from skerry.categories.readers.weights import read_weights
 from skerry.categories.regrouper import Regrouper
 from skerry.categories.result import Regrouping
-from skerry.categories.rules import Knowledge, place_rules
-from skerry.categories.search import Searcher
-from skerry.categories.sizes import Sizes, choose_sizes
-from skerry.categories.weights import read_weights
+from skerry.categories.rules import Knowledge
+from skerry.categories.search.searcher import GroupSearcher
+from skerry.categories.search.sizes import Sizes, choose_sizes
 from skerry.errors import InputError, check_count
 from skerry.runner import RunOptions, Snapshot
 from skerry.spaces.partition import MAX_GROUPS
@@ -77,7 +78,7 @@ def cluster(
     """
     limits = {"max_time": max_time, "rng": rng, "workers": workers, "callback": callback}
     options = RunOptions(**limits, checkpoint=checkpoint, progress=progress, comm=comm)  # type: ignore[arg-type]
-    searcher = Searcher(method, effort, options)
+    searcher = GroupSearcher(method, effort, options)
     if folds is not None and check_count("folds", folds, least=0, most=100) == 1:
         raise InputError("folds must be at least 2, or 0 for no cross-validation")
     if k is None and compare is None:

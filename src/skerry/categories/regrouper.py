@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.agreement import measure
-from skerry.categories.codebook import Codebook
-from skerry.categories.feasibility import find_witness
-from skerry.categories.fitness import Task
 from skerry.categories.pairs import Pairs
-from skerry.categories.proof import Proof, prove
-from skerry.categories.result import Alternative, Grouping, Regrouping
+from skerry.categories.readers.codebook import Codebook
+from skerry.categories.result import AlternativeGrouping, Grouping, Regrouping
 from skerry.categories.rules import Knowledge
-from skerry.categories.search import Searcher
-from skerry.categories.sizes import Sizes
-from skerry.categories.validation import Fold, Validation, split, validate
+from skerry.categories.search.feasibility import find_witness
+from skerry.categories.search.fitness import Task
+from skerry.categories.search.proof import Proof, prove
+from skerry.categories.search.searcher import GroupSearcher
+from skerry.categories.search.sizes import Sizes
+from skerry.categories.statistics.agreement import measure
+from skerry.categories.statistics.validation import Fold, Validation, split, validate
 from skerry.errors import InputError
 from skerry.results import Result
 from skerry.spaces.partition import Aligner
@@ -39,7 +39,7 @@ class Regrouper:
     codebook: Codebook | None
     knowledge: Knowledge
     weights: np.ndarray | None
-    searcher: Searcher
+    searcher: GroupSearcher
     folds: int
     alternatives: int
     prove: bool
@@ -174,8 +174,8 @@ class Regrouper:
 
     def _alternatives(
         self, task: Task, search: Result, groups: np.ndarray, fitness: float
-    ) -> list[Alternative]:
-        alternatives: list[Alternative] = []
+    ) -> list[AlternativeGrouping]:
+        alternatives: list[AlternativeGrouping] = []
         seen, used = [groups], self.pairs.uses() > 0
         candidates: list[Any] = [search, *search.alternatives] if _is_allowed(search) else []
         for candidate in candidates:
@@ -191,7 +191,7 @@ class Regrouper:
                 for index in np.flatnonzero(other != groups)
             }
             figures = self._figures(task, other, list(range(1, task.sizes.k + 1)))
-            alternatives.append(Alternative(**figures, moves=moves))
+            alternatives.append(AlternativeGrouping(**figures, moves=moves))
         return alternatives
 
 

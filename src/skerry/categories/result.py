@@ -4,12 +4,12 @@ import os
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from skerry.categories.agreement import Agreement, Estimate, Kappa
-from skerry.categories.codebook import write_table
 from skerry.categories.pairs import Pairs
-from skerry.categories.proof import Proof
-from skerry.categories.sizes import Sizes
-from skerry.categories.validation import ROUNDING, Validation
+from skerry.categories.readers.codebook import write_table
+from skerry.categories.search.proof import Proof
+from skerry.categories.search.sizes import Sizes
+from skerry.categories.statistics.agreement import Agreement, Estimate, Kappa
+from skerry.categories.statistics.validation import ROUNDING, Validation
 from skerry.results import Result
 from skerry.viewing import Viewable
 
@@ -76,7 +76,7 @@ def _figures(name: str, estimate: Estimate | None) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Alternative(Grouping):
+class AlternativeGrouping(Grouping):
     """Another grouping of similar fitness, numbered to match the best."""
 
     moves: dict[str, tuple[int, int]]  # the categories that differ: their group in the best, and here
@@ -95,7 +95,7 @@ class Regrouping(Grouping, Viewable):
     existing: Grouping | None = field(repr=False)
     successors: dict[int, str] = field(repr=False)  # the existing group that each new one continues, if any
     validation: Validation | None
-    alternatives: list[Alternative] = field(repr=False)
+    alternatives: list[AlternativeGrouping] = field(repr=False)
     proof: Proof | None
     unmet: list[str] = field(repr=False)  # preferences
     unused: list[str] = field(repr=False)  # categories that occur in no pair

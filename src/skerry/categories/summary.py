@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from skerry.categories.agreement import Estimate
 from skerry.categories.labels import listing
+from skerry.categories.statistics.agreement import Estimate
 
 if TYPE_CHECKING:
     from skerry.categories.result import Grouping, Regrouping

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from skerry.categories.labels import parse_count, parse_number
-from skerry.categories.layout import is_usual_name
-from skerry.categories.tables import TITLE_ROWS, Table, cell
+from skerry.categories.readers.layout import is_usual_name
+from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell
 
 _TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
 
@@ -19,7 +19,7 @@ class Matrix:
     columns: dict[int, str]
     side: int | None  # the column of the rows' labels; without one, rows are in the order of the columns
 
-    def rows(self, table: Table) -> Iterator[tuple[int, str, list[str]]]:
+    def rows(self, table: InputTable) -> Iterator[tuple[int, str, list[str]]]:
         """Each row's number, label and cells."""
         labels, seen = list(self.columns.values()), set()
         last, unused = max(self.columns), iter(labels)
@@ -42,7 +42,7 @@ def _is_total(label: str, categories: Sequence[str]) -> bool:
     return label.lower() in _TOTALS and label not in categories
 
 
-def find_matrix(table: Table) -> Matrix | None:
+def find_matrix(table: InputTable) -> Matrix | None:
     for number, header in enumerate(table.head[:TITLE_ROWS]):
         if sum(map(bool, header)) < 2:
             continue
@@ -52,7 +52,7 @@ def find_matrix(table: Table) -> Matrix | None:
     return None
 
 
-def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | None:
+def _as_matrix(table: InputTable, number: int, body: list[list[str]]) -> Matrix | None:
     header, side = table.head[number], min(next(c for c, value in enumerate(row) if value) for row in body)
     if (beside := next(c for c, value in enumerate(header) if value) - 1) > side:
         side = beside  # SPSS has the rater's name to the left of the labels
@@ -84,7 +84,7 @@ def _as_matrix(table: Table, number: int, body: list[list[str]]) -> Matrix | Non
     return Matrix(number + 1, columns, side if labelled else None)
 
 
-def _is_bare_square(table: Table, number: int, columns: dict[int, str]) -> bool:
+def _is_bare_square(table: InputTable, number: int, columns: dict[int, str]) -> bool:
     """Labels along the top only, over as many full rows."""
     if any(map(is_usual_name, columns.values())) or None not in map(parse_number, columns.values()):
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skerry.categories.rules import Knowledge, Placed
-from skerry.categories.sizes import Sizes, top_up
+from skerry.categories.search.sizes import Sizes, top_up
 from skerry.errors import InputError
 
 _MOST_STEPS = 20_000  # beyond one for each unit; the question is as hard as colouring a graph

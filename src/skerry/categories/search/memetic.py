@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skerry.categories.annealing import Annealer
-from skerry.categories.fitness import Terms
-from skerry.categories.graph import Coarsener, Graph
+from skerry.categories.search.annealing import GroupAnnealer
+from skerry.categories.search.fitness import Terms
+from skerry.categories.search.graph import Coarsener, Graph
 from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
 from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
@@ -32,10 +32,10 @@ _SLACK = 0.5  # by which a group may miss its size on a coarse level, in nodes o
 _IDLE, _COARSENING, _REFINING, _POLISHING = range(4)
 
 
-class Workshop(Struct, saved=False):
+class GroupingScratch(Struct, saved=False):
     terms: Terms
     coarsener: Coarsener
-    annealer: Annealer
+    annealer: GroupAnnealer
     node_kinds: Ints
     sweeps: int
     heat: float
@@ -45,7 +45,7 @@ class Workshop(Struct, saved=False):
 class MemeticIsland(Island):
     """Each call of `ask` takes the child one level up or down."""
 
-    workshop: Workshop
+    workshop: GroupingScratch
     stage: int
     level: int
     nodes: IntRows  # by level, each unit's node
@@ -212,10 +212,10 @@ class MemeticMethod:
         settings, terms, units = self.settings, self.terms, self.terms.graph.nodes
         nodes = np.zeros((_LEVELS, units), np.int64)
         nodes[0] = np.arange(units)
-        workshop = Workshop(
+        workshop = GroupingScratch(
             terms=terms,
             coarsener=Coarsener(units, terms.sketch.edges),
-            annealer=Annealer(terms),
+            annealer=GroupAnnealer(terms),
             node_kinds=np.zeros(units, np.int64),
             sweeps=settings.sweeps,
             heat=settings.heat,

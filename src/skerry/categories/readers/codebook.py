@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from skerry.categories.labels import Names, listing, text
-from skerry.categories.layout import plain
 from skerry.categories.pairs import MAX_CATEGORIES, Pairs
-from skerry.categories.tables import TITLE_ROWS, Table, cell, read_table
+from skerry.categories.readers.layout import plain
+from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell, read_table
 from skerry.errors import InputError
 
 _CATEGORY = ("category", "categories", "code", "label", "class", "item", "name")
@@ -62,7 +62,7 @@ def _entries(source: Any) -> list[tuple[Any, Any]]:
     return list(source.items())
 
 
-def _read(table: Table, pairs: Pairs, case: str | None) -> tuple[Codebook, Pairs]:
+def _read(table: InputTable, pairs: Pairs, case: str | None) -> tuple[Codebook, Pairs]:
     names, labels = Names(pairs.labels, case), list(pairs.labels)
     start, category_column, group_column = _find_columns(table, {label.casefold() for label in labels})
     header, known = table.head[start - 1] if start else None, set(labels)
@@ -119,7 +119,7 @@ def _fill_down(rows: list[list[str]], category: int, group: int) -> bool:
     return True
 
 
-def _find_columns(table: Table, labels: set[str]) -> tuple[int, int, int]:
+def _find_columns(table: InputTable, labels: set[str]) -> tuple[int, int, int]:
     """The first row of data, the column of the categories and that of the groups."""
 
     def matches(column: int) -> int:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.bounds import MOST_DENSE, linear_bound, quick_bound
-from skerry.categories.fitness import Task
+from skerry.categories.search.bounds import MOST_DENSE, linear_bound, quick_bound
+from skerry.categories.search.fitness import Task
 
 MOST_GROUPS = 6_000_000
 _MOST_CANDIDATES = 50_000

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skerry.categories.agreement import (
+from skerry.categories.pairs import BUNDLES, Pairs
+from skerry.categories.statistics.agreement import (
     UNDEFINED,
     Credit,
     Estimate,
@@ -16,7 +17,6 @@ from skerry.categories.agreement import (
     shares,
     standard_error,
 )
-from skerry.categories.pairs import BUNDLES, Pairs
 
 ROUNDING = 1e-9  # the same groups under other numbers must not count as a gain
 _INSTABILITY = 3.0  # chosen by simulation, so that 95% intervals hold about that often

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from skerry.categories.labels import case_error, check_decimals, doubts, listing, parse_count, text
-from skerry.categories.layout import Columns, LongColumns, find_columns
-from skerry.categories.matrices import Matrix, find_matrix
 from skerry.categories.pairs import BUNDLES, MAX_CATEGORIES, Pairs, Tally
-from skerry.categories.tables import Row, Table, cell, read_table
+from skerry.categories.readers.layout import Columns, LongColumns, find_columns
+from skerry.categories.readers.matrices import Matrix, find_matrix
+from skerry.categories.readers.tables import InputTable, Row, cell, read_table
 from skerry.errors import InputError
 
 _BLOCK_ROWS = 512  # few enough that they die young, before the garbage collector looks at them twice
@@ -48,8 +48,8 @@ def read_pairs(
         raise InputError(f"columns must be a list of names, not {columns!r}")
     names = None if columns is None else [text(name) for name in columns]
 
-    def read(table: Table) -> Pairs:
-        reader = _Reader(table, case)
+    def read(table: InputTable) -> Pairs:
+        reader = _PairReader(table, case)
         if not (names or count or item) and (matrix := find_matrix(table)):
             reader.read_matrix(matrix)
             return reader.pairs()
@@ -87,8 +87,8 @@ def _numbering(numbers: dict[str, int]) -> _Memo:
     return _Memo(lambda name: numbers.setdefault(name.casefold(), len(numbers)) if name else _MISSING)
 
 
-class _Reader:
-    def __init__(self, table: Table, case: str | None) -> None:
+class _PairReader:
+    def __init__(self, table: InputTable, case: str | None) -> None:
         self.table, self.case, self.tally, self.skipped = table, case, Tally(), 0
         self.numbers: dict[str, int] = {}
         self.spellings: dict[str, str] = {}

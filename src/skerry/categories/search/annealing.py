@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.fitness import Terms
-from skerry.categories.graph import Graph
+from skerry.categories.search.fitness import Terms
+from skerry.categories.search.graph import Graph
 from skerry.compiled import FloatRows, Floats, IndexRows, Ints, Rng, Struct, copy_into, fill, kernel, virtual
 
 _LUCK = -np.log((np.arange(256) + 0.5) / 256)  # the quantiles of an exponential variable
@@ -21,7 +21,7 @@ _OFFER_WORK = 25
 _PARTNERS = 8  # tried for one swap
 
 
-class Annealer(Struct, saved=False):
+class GroupAnnealer(Struct, saved=False):
     terms: Terms
     groups: Ints  # by node: the start, and after anneal() the result
     best: Ints

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from skerry.categories.labels import listing, parse_number, text
-from skerry.categories.tables import TITLE_ROWS, Table, cell
+from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell
 from skerry.errors import InputError
 
 _WHO, _WHAT = "rater|coder|annotator|judge|observer|reviewer|worker", "rating|code|label|category|diagnosis"
@@ -66,10 +66,12 @@ def is_usual_name(name: str) -> bool:
     )
 
 
-def find_columns(table: Table, labels: Sequence[str] | None, count: str | None, item: str | None) -> Columns:
+def find_columns(
+    table: InputTable, labels: Sequence[str] | None, count: str | None, item: str | None
+) -> Columns:
     """Take the columns that are named; find the others by their usual names, or by what they hold."""
     asked = [text(name) for name in (*(labels or ()), count, item) if name]
-    header = _Header(table, _find_header(table, asked))
+    header = _HeaderRow(table, _find_header(table, asked))
     taken = [header.find(name) for name in asked]
     if len(set(taken)) < len(taken):
         raise InputError(f"a column is chosen twice among {listing(asked)}")
@@ -99,7 +101,7 @@ def find_columns(table: Table, labels: Sequence[str] | None, count: str | None, 
     return Columns(header.number + 1, header.cells, chosen, next(iter(counts), None), next(iter(items), None))
 
 
-def _find_header(table: Table, asked: list[str]) -> int:
+def _find_header(table: InputTable, asked: list[str]) -> int:
     wanted = set(map(plain, asked))
     for number, row in enumerate(table.head[:TITLE_ROWS]):
         names = [plain(name) for name in row]
@@ -128,10 +130,10 @@ def _by_name(names: list[str], columns: Sequence[int]) -> list[int]:
     return [column for _, column in raters] if len(raters) > 1 and is_series else []
 
 
-class _Header:
+class _HeaderRow:
     """A row that is taken for the header, and the first rows below it."""
 
-    def __init__(self, table: Table, number: int) -> None:
+    def __init__(self, table: InputTable, number: int) -> None:
         self.table, self.number, self.cells = table, number, table.head[number]
         self.names = [plain(name) for name in self.cells]
         self.body = [row for row in table.head[number + 1 :] if any(row)]

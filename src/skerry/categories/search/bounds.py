@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.fitness import Task
-from skerry.categories.sizes import top_up
+from skerry.categories.search.fitness import Task
+from skerry.categories.search.sizes import top_up
 
 MOST_DENSE = 2000  # units, for a full matrix
 _MOST_LINEAR = 120

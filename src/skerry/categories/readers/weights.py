@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from skerry.categories.labels import Names, listing, parse_number
-from skerry.categories.matrices import find_matrix
 from skerry.categories.pairs import Pairs
-from skerry.categories.tables import Table, read_table
+from skerry.categories.readers.matrices import find_matrix
+from skerry.categories.readers.tables import InputTable, read_table
 from skerry.errors import InputError
 
 
@@ -16,7 +16,7 @@ def read_weights(source: Any, pairs: Pairs, case: str | None, encoding: str | No
     return read_table(source, lambda table: _read(table, pairs, case), "the weights", None, encoding)
 
 
-def _read(table: Table, pairs: Pairs, case: str | None) -> np.ndarray:
+def _read(table: InputTable, pairs: Pairs, case: str | None) -> np.ndarray:
     matrix = find_matrix(table)
     if matrix is None:
         cause = "expected a matrix of numbers, with the categories along the top and down the side"

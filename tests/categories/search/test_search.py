@@ -8,13 +8,14 @@ import pytest
 
 from skerry import InputError
 from skerry.categories import Apart, Memetic, Together, cluster, read_pairs, synthetic
-from skerry.categories.annealing import Annealer
-from skerry.categories.bounds import linear_bound, quick_bound
-from skerry.categories.fitness import Task
-from skerry.categories.graph import Coarsener
 from skerry.categories.labels import Names
-from skerry.categories.rules import Knowledge, place_rules
-from skerry.categories.sizes import choose_sizes
+from skerry.categories.readers.rules import place_rules
+from skerry.categories.rules import Knowledge
+from skerry.categories.search.annealing import GroupAnnealer
+from skerry.categories.search.bounds import linear_bound, quick_bound
+from skerry.categories.search.fitness import Task
+from skerry.categories.search.graph import Coarsener
+from skerry.categories.search.sizes import choose_sizes
 from skerry.compiled import Rng
 from skerry.methods import FuzzyControl
 
@@ -113,7 +114,7 @@ def test_contraction_and_annealing_match_a_recount(noise):
     coarsener.contract(graph, clusters, 7)
     for a, b in itertools.permutations(range(7), 2):
         assert coarsener.coarse.bond(a, b) == pytest.approx(ties[clusters == a][:, clusters == b].sum())
-    annealer = Annealer(task.terms)  # starts with everything in one group
+    annealer = GroupAnnealer(task.terms)  # starts with everything in one group
     annealer.prices[:] = 1.0
     annealer.anneal(graph, 0.1, 20, 0.0, Rng())
     groups = np.zeros(30, int)

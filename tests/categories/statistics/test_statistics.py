@@ -9,7 +9,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 from skerry import InputError
 from skerry.categories import Kappa, cluster, read_pairs, synthetic
-from skerry.categories.validation import split
+from skerry.categories.statistics.validation import split
 
 
 def by_group(result):

@@ -25,7 +25,7 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEAD_ROWS, _HEAD_CELLS = 60, 20_000  # the layout is judged from at least this much
 
 
-class Table:
+class InputTable:
     """`head` holds the first rows as clean text. `rows` gives every row once, as it was read."""
 
     def __init__(self, name: str, rows: Iterable[Row], unit: str = "row", separator: str = "") -> None:
@@ -72,14 +72,14 @@ def cell(row: Sequence[str], column: int) -> str:
 
 def read_table(
     source: Any,
-    read: Callable[[Table], Read],
+    read: Callable[[InputTable], Read],
     what: str,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Read:
     """Call `read` on the table in `source`. `what` names a source that is not a file."""
     if not isinstance(source, str | os.PathLike):
-        table = Table(what, _rows_of_object(source, what))
+        table = InputTable(what, _rows_of_object(source, what))
         table.has_header = hasattr(source, "columns") or hasattr(source, "items")
         return read(table)
     with contextlib.ExitStack() as stack:
@@ -127,7 +127,7 @@ def _check_row(row: Any, what: str) -> Row:
     return row  # type: ignore[return-value]
 
 
-def _read_workbook(name: str, file: BinaryIO, read: Callable[[Table], Read], sheet: str | None) -> Read:
+def _read_workbook(name: str, file: BinaryIO, read: Callable[[InputTable], Read], sheet: str | None) -> Read:
     """Without a sheet's name, take the one sheet that holds what `read` looks for."""
     from python_calamine import CalamineWorkbook
 
@@ -142,7 +142,7 @@ def _read_workbook(name: str, file: BinaryIO, read: Callable[[Table], Read], she
             rows = _rows_of_sheet(workbook, title)
         try:
             if rows:
-                table = Table(f"{name}, sheet {title!r}", rows)
+                table = InputTable(f"{name}, sheet {title!r}", rows)
                 if len(titles) > 1:
                     table.notes.append(f"Read the sheet {title!r} of {name}.")
                 found[title] = read(table)
@@ -183,7 +183,7 @@ def _workbook_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name} cannot be opened as a spreadsheet: {error}") from None
 
 
-def _read_text(name: str, file: BinaryIO, read: Callable[[Table], Read], encoding: str | None) -> Read:
+def _read_text(name: str, file: BinaryIO, read: Callable[[InputTable], Read], encoding: str | None) -> Read:
     chosen = encoding or _detect_encoding(name, file)
     file.seek(0)
     try:
@@ -194,7 +194,7 @@ def _read_text(name: str, file: BinaryIO, read: Callable[[Table], Read], encodin
         sample = list(itertools.islice(lines, _HEAD_ROWS))
         sample[:1] = [line.removeprefix("\ufeff") for line in sample[:1]]
         separator = max(_SEPARATORS, key=lambda separator: _regularity(sample, separator))
-        table = Table(name, _split(name, itertools.chain(sample, lines), separator), "line", separator)
+        table = InputTable(name, _split(name, itertools.chain(sample, lines), separator), "line", separator)
         if chosen == "cp1252" and not encoding:
             table.notes.append(f"Read {name} as Western Windows text. If labels look wrong, use --encoding.")
         return read(table)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.categories.graph import Coarsener, Graph
 from skerry.categories.pairs import Pairs
 from skerry.categories.rules import Knowledge
-from skerry.categories.sizes import Sizes
+from skerry.categories.search.graph import Coarsener, Graph
+from skerry.categories.search.sizes import Sizes
 from skerry.compiled import Floats, Indices, IntRows, Ints, Struct, fill, kernel
 from skerry.engine.evaluation import Batch, Evaluator, Halt
 

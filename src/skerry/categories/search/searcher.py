@@ -11,8 +11,8 @@ import numpy as np
 from numba.core import event
 
 from skerry.backends.team import meet, together
-from skerry.categories.fitness import Task
-from skerry.categories.memetic import Memetic, MemeticMethod
+from skerry.categories.search.fitness import Task
+from skerry.categories.search.memetic import Memetic, MemeticMethod
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Problem, choose_method
 from skerry.errors import check_number
@@ -26,7 +26,7 @@ _METHODS = {"auto": Memetic(), **PRESETS}
 _GENERATIONS = 300
 
 
-class Searcher:
+class GroupSearcher:
     def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
         self.method, self.options = choose_method(method, _METHODS, Memetic | Genetic), options
         self.effort = check_number("effort", effort, 1e-3, 1e6)

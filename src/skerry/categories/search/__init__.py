@@ -1,0 +1,1 @@
+"""The search for groups, and the proof that none are better."""

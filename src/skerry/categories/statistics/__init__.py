@@ -1,0 +1,1 @@
+"""Agreement, its intervals, and cross-validation."""
