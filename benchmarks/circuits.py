@@ -25,9 +25,9 @@ import mtkahypar
 import numpy as np
 
 from skerry.circuits import Memetic, partition, read_netlist
-from skerry.circuits.cones import Cones
-from skerry.circuits.costs import Costs
-from skerry.circuits.search import DEFAULT_COMM_COST
+from skerry.circuits.search.cones import Cones
+from skerry.circuits.search.costs import Costs
+from skerry.circuits.search.partition import DEFAULT_COMM_COST
 from skerry.methods import FuzzyControl, NoMigration
 
 PRESETS = mtkahypar.PresetType

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from skerry.circuits import partition, read_netlist
-from skerry.circuits.search import DEFAULT_COMM_COST
+from skerry.circuits.search.partition import DEFAULT_COMM_COST
 from skerry.circuits.simulation import simulate
 from skerry.runner import usable_cores
 

@@ -1,11 +1,11 @@
 """Partition a circuit for parallel cycle-based simulation, and simulate it."""
 
-from skerry.circuits.files import read_partition
-from skerry.circuits.memetic import Memetic
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.partition_file import read_partition
 from skerry.circuits.readers import read_netlist
-from skerry.circuits.result import Partitioning
-from skerry.circuits.search import partition
+from skerry.circuits.search.memetic import Memetic
+from skerry.circuits.search.partition import partition
+from skerry.circuits.search.result import Partitioning
 from skerry.circuits.simulation import Simulation, simulate
 from skerry.circuits.writers import write_blocks
 

@@ -21,7 +21,7 @@ _SYMBOL = re.compile(r"([ilobcjf])([0-9]{1,10}) (.*)")
 _MAX_DELTA_BYTES = 5
 
 
-class _Header(NamedTuple):
+class _AigerHeader(NamedTuple):
     variables: int
     inputs: int
     latches: int
@@ -33,7 +33,7 @@ class _Header(NamedTuple):
     fairness: int = 0
 
 
-class _Reader:
+class _AigerReader:
     """Takes the file's sections one after another."""
 
     def __init__(self, source: Source) -> None:
@@ -44,7 +44,7 @@ class _Reader:
         magic, *words = self.stream.readline().split() or [b""]
         if magic.lower() not in (b"aig", b"aag") or not 5 <= len(words) <= 9 or not _are_numbers(words):
             raise source.error("expected a header such as 'aig M I L O A', with five to nine counts", 1)
-        self.header = header = _Header(*map(int, words))
+        self.header = header = _AigerHeader(*map(int, words))
         defined = header.inputs + header.latches + header.ands
         listed = sum(header[2:]) + (0 if self.binary else header.inputs)
         if 2 * listed > len(source.data):
@@ -150,7 +150,7 @@ def _are_numbers(words: list[bytes]) -> bool:
 
 
 def read_aiger(source: Source) -> Netlist:
-    reader = _Reader(source)
+    reader = _AigerReader(source)
     header = reader.header
     if reader.binary:
         inputs = 2 * np.arange(1, header.inputs + 1)
@@ -220,7 +220,7 @@ def read_aiger(source: Source) -> Netlist:
     return in_order(netlist, source, lambda node: int(lines[node]))
 
 
-def _number_variables(reader: _Reader, defined: Ints, lines: Ints) -> np.ndarray:
+def _number_variables(reader: _AigerReader, defined: Ints, lines: Ints) -> np.ndarray:
     """Each variable's node, or -1, given the literal that each node defines."""
     node_of = np.full(reader.header.variables + 1, -1, np.int32)
     variables, firsts = np.unique(defined // 2, return_index=True)
@@ -238,7 +238,7 @@ def _number_variables(reader: _Reader, defined: Ints, lines: Ints) -> np.ndarray
     return node_of
 
 
-def _check_driven(reader: _Reader, literals: IntRows, node_of: np.ndarray, first_line: int) -> None:
+def _check_driven(reader: _AigerReader, literals: IntRows, node_of: np.ndarray, first_line: int) -> None:
     undriven = node_of[literals // 2] < 0
     reader.refuse(
         undriven.max(axis=1),

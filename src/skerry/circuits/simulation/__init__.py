@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.circuits.blocks import split
-from skerry.circuits.files import check_partition, read_partition
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.partition_file import check_partition, read_partition
 from skerry.circuits.readers import Files, read_netlist
-from skerry.circuits.result import Partitioning
-from skerry.circuits.search import DEFAULT_COMM_COST
+from skerry.circuits.search.partition import DEFAULT_COMM_COST
+from skerry.circuits.search.result import Partitioning
 from skerry.circuits.simulation.logic import Logic
 from skerry.circuits.simulation.machine import Machine
 from skerry.circuits.simulation.programs import LOAD, RECEIVE, SEND, ByteRows

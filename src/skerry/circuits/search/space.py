@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skerry.circuits.hypergraph import NO_OWNER, Builder, Hypergraph
+from skerry.circuits.search.hypergraph import NO_OWNER, Hypergraph, HypergraphBuilder
 from skerry.compiled import Flags, Ints, Rng, fill, kernel
 from skerry.engine.coding import Operators
 from skerry.spaces.partition import Partition, PartitionOperators
@@ -18,7 +18,7 @@ def step(cones: int, groups: int) -> np.ndarray:
 def super_cone_graph(graph: Hypergraph, count: int) -> Hypergraph:
     coarse = Hypergraph.empty(*graph.shape)
     cluster = step(graph.vertices, count).astype(np.int32)
-    Builder(graph.vertices, graph.edges).contract(graph, cluster, count, coarse)
+    HypergraphBuilder(graph.vertices, graph.edges).contract(graph, cluster, count, coarse)
     return coarse
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skerry.circuits.annealing import Annealer
-from skerry.circuits.hypergraph import Hypergraph
+from skerry.circuits.search.annealing import PlacementAnnealer
+from skerry.circuits.search.hypergraph import Hypergraph
 from skerry.compiled import Floats, Ints, Rng, Struct, fill, kernel
 
 # At the start and the end of each level, as multiples of a mean vertex's share of its block:
@@ -41,7 +41,7 @@ class Schedule(Struct):
 
     @kernel(inline=True)
     def advance(
-        self, annealer: Annealer, graph: Hypergraph, base: Hypergraph, blocks: Ints, rng: Rng
+        self, annealer: PlacementAnnealer, graph: Hypergraph, base: Hypergraph, blocks: Ints, rng: Rng
     ) -> bool:
         """Anneal `graph`, a level of `base`, for one slice of time. Return whether it is finished."""
         k, vertices = len(self.prices), graph.vertices

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from skerry.circuits.hypergraph import Hypergraph
-from skerry.circuits.placement import Placement
+from skerry.circuits.search.hypergraph import Hypergraph
+from skerry.circuits.search.placement import Placement
 from skerry.compiled import Floats, Ints, Rng, Struct, fill, kernel
 
 _THRIFT = 0.06  # what a gate costs even in a block with time to spare
@@ -13,7 +13,7 @@ _LEAST_PRICE = -4.0
 _HUNCH = 1 / 16  # with latches, the share of vertices that try a neighbour's block whatever the gains say
 
 
-class Annealer(Struct, saved=False):
+class PlacementAnnealer(Struct, saved=False):
     """A block's energy is `softness * exp(load / softness)`, scaled so that the mean slope is 1.
 
     So energy and temperature are in the unit of the loads, and a small softness leaves only the maximum.

@@ -10,11 +10,11 @@ import pytest
 
 from skerry import InputError, methods
 from skerry.circuits import Memetic, partition, read_netlist, read_partition
-from skerry.circuits.cones import Cones
-from skerry.circuits.costs import CycleTime
-from skerry.circuits.hypergraph import Builder, Hypergraph
-from skerry.circuits.placement import Placement
-from skerry.circuits.space import MoccOperators, step
+from skerry.circuits.search.cones import Cones
+from skerry.circuits.search.costs import CycleTime
+from skerry.circuits.search.hypergraph import Hypergraph, HypergraphBuilder
+from skerry.circuits.search.placement import Placement
+from skerry.circuits.search.space import MoccOperators, step
 from skerry.compiled import Rng
 
 
@@ -84,7 +84,7 @@ def test_contraction_keeps_the_cycle_time(tmp_path, seed):
     netlist, rng = read_netlist(random_circuit(tmp_path, seed)), np.random.default_rng(seed)
     graph, ticks = Cones.of(netlist).hypergraph(1.5)
     cluster, coarse = rng.integers(12, size=graph.vertices, dtype=np.int32), Hypergraph.empty(*graph.shape)
-    Builder(graph.vertices, graph.edges).contract(graph, cluster, 12, coarse)
+    HypergraphBuilder(graph.vertices, graph.edges).contract(graph, cluster, 12, coarse)
     blocks = rng.integers(3, size=12)
     expected = walk(netlist, blocks[cluster], 3, 1.5).max()
     assert expected < CycleTime(coarse, ticks, 3).cost(blocks) < expected + 1e-3

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skerry.circuits.hypergraph import Hypergraph
+from skerry.circuits.search.hypergraph import Hypergraph
 from skerry.compiled import Floats, Indices, Ints, Rng, Struct, fill, kernel
 
 _PINS_PER_VERTEX = 120  # a vertex looks at this many pins, and one more for each of its edges

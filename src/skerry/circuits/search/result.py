@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from skerry.circuits.costs import Costs
-from skerry.circuits.files import write_partition
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.partition_file import write_partition
+from skerry.circuits.search.costs import Costs
 from skerry.circuits.writers import write_blocks
 from skerry.results import Result
 from skerry.viewing import Viewable

@@ -7,8 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.circuits.hypergraph import NO_OWNER, Builder, Hypergraph, Table, fingerprint, transpose
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.search.hypergraph import (
+    NO_OWNER,
+    HashTable,
+    Hypergraph,
+    HypergraphBuilder,
+    fingerprint,
+    transpose,
+)
 from skerry.compiled import Indices, Ints, Struct, kernel
 from skerry.errors import InputError
 
@@ -29,7 +36,7 @@ class ConeSets(Struct, saved=False):
         return self.members[self.start[index] : self.start[index + 1]]
 
 
-class _Tracer(Struct, saved=False):
+class _ConeTracer(Struct, saved=False):
     """Goes from the sinks to the sources. A node's set is the union of the sets of its fan-outs."""
 
     sets: ConeSets
@@ -37,8 +44,8 @@ class _Tracer(Struct, saved=False):
     fanout_start: Ints
     fanouts: Indices
     set_of: Indices  # by node
-    by_members: Table
-    by_parts: Table  # unions that have been made before
+    by_members: HashTable
+    by_parts: HashTable  # unions that have been made before
     parts: Indices
     part_seen: Indices  # the last node that met each set
     cone_seen: Indices
@@ -91,14 +98,14 @@ def _trace(netlist: Netlist, roots: np.ndarray) -> tuple[ConeSets, np.ndarray]:
     fanins = np.concatenate([netlist.fanins, roots]).astype(np.int32)
     fanin_start = np.concatenate([netlist.fanin_start, len(netlist.fanins) + 1 + np.arange(cones)])
     sets = ConeSets(count=cones, start=np.arange(size + 1), members=np.arange(cones, dtype=np.int32))
-    tracer = _Tracer(
+    tracer = _ConeTracer(
         sets=sets,
         cones=cones,
         fanout_start=np.zeros(size + 1, np.int64),
         fanouts=np.zeros_like(fanins),
         set_of=np.concatenate([np.full(nodes, _UNUSED, np.int32), sets.members]),
-        by_members=Table(nodes),
-        by_parts=Table(nodes),
+        by_members=HashTable(nodes),
+        by_parts=HashTable(nodes),
         parts=np.zeros(size, np.int32),
         part_seen=np.full(size, -1, np.int32),
         cone_seen=np.full(cones, -1, np.int32),
@@ -181,7 +188,10 @@ class Cones:
         pins = int((self.sets.start[chosen + 1] - self.sets.start[chosen]).sum()) + len(latches)
         if pins > MAX_PINS:
             raise InputError(f"the hypergraph would have {pins:,} pins, over the limit of {MAX_PINS:,}")
-        graph, builder = Hypergraph.empty(self.count, len(chosen), pins), Builder(self.count, len(chosen))
+        graph, builder = (
+            Hypergraph.empty(self.count, len(chosen), pins),
+            HypergraphBuilder(self.count, len(chosen)),
+        )
         _build(builder, graph, self.sets, chosen, weights.astype(np.int64), owners)
         return graph, ticks
 
@@ -195,7 +205,7 @@ def _add_sizes(sets: ConeSets, work: Ints, sizes: Ints) -> None:
 
 @kernel
 def _build(
-    builder: Builder, graph: Hypergraph, sets: ConeSets, chosen: Ints, weights: Ints, owners: Ints
+    builder: HypergraphBuilder, graph: Hypergraph, sets: ConeSets, chosen: Ints, weights: Ints, owners: Ints
 ) -> None:
     cones = len(graph.private)
     builder.begin(graph, cones, len(chosen))

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from skerry.circuits.cones import Cones
-from skerry.circuits.costs import TIE_BREAK, Costs, CycleTime
-from skerry.circuits.files import MAX_BLOCKS, check_partition, read_partition
-from skerry.circuits.hypergraph import Hypergraph
-from skerry.circuits.memetic import Memetic, usual_children
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.partition_file import MAX_BLOCKS, check_partition, read_partition
 from skerry.circuits.readers import Files, read_netlist
-from skerry.circuits.result import Partitioning
-from skerry.circuits.space import CircuitSpace, step, super_cone_graph
+from skerry.circuits.search.cones import Cones
+from skerry.circuits.search.costs import TIE_BREAK, Costs, CycleTime
+from skerry.circuits.search.hypergraph import Hypergraph
+from skerry.circuits.search.memetic import Memetic, usual_children
+from skerry.circuits.search.result import Partitioning
+from skerry.circuits.search.space import CircuitSpace, step, super_cone_graph
 from skerry.engine.plan import Problem, choose_method
 from skerry.errors import InputError, check_count, check_number
 from skerry.results import Result
@@ -90,7 +90,7 @@ def partition(
         checkpoint=checkpoint,
         comm=comm,
     )
-    job = _Job(
+    job = _PartitionSearch(
         comm_cost=check_number("comm_cost", comm_cost, 0, 1e6),
         super_cones=None if super_cones is None else check_count("super_cones", super_cones, most=4096),
         max_evals=None if max_evals is None else check_count("max_evals", max_evals),
@@ -141,7 +141,7 @@ def _read_start(start: Start, netlist: Netlist) -> tuple[np.ndarray, np.ndarray,
 
 
 @dataclasses.dataclass(kw_only=True)
-class _Job:
+class _PartitionSearch:
     netlist: Netlist
     comm_cost: float
     method: Memetic | Genetic

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.circuits.cones import Cones, ConeSets
-from skerry.circuits.hypergraph import NO_OWNER, Hypergraph
+from skerry.circuits.search.cones import Cones, ConeSets
+from skerry.circuits.search.hypergraph import NO_OWNER, Hypergraph
 from skerry.compiled import Indices, IntRows, Ints, Struct, fill, kernel, popcount
 from skerry.engine.evaluation import Evaluator
 
 TIE_BREAK = 1e-3  # of a tick: the most that the blocks' mean cost adds to the objective
 
 
-class Touched(Struct, saved=False):
+class TouchedBlocks(Struct, saved=False):
     """Lists the blocks that a set of vertices lies in."""
 
     found: Ints
@@ -87,7 +87,7 @@ class Costs:
     @classmethod
     def of(cls, cones: Cones, blocks: np.ndarray, k: int, comm_cost: float) -> "Costs":
         work, traffic = np.zeros((2, k), np.int64), np.zeros((k, k), np.int64)
-        _count(cones.sets, cones.work, cones.readers, blocks, Touched(k), work, traffic)
+        _count(cones.sets, cones.work, cones.readers, blocks, TouchedBlocks(k), work, traffic)
         np.fill_diagonal(traffic, 0)
         return cls(work[0], work[1], traffic, comm_cost)
 
@@ -110,7 +110,13 @@ class Costs:
 
 @kernel
 def _count(
-    sets: ConeSets, work: Ints, readers: Indices, blocks: Ints, touched: Touched, paid: IntRows, sent: IntRows
+    sets: ConeSets,
+    work: Ints,
+    readers: Indices,
+    blocks: Ints,
+    touched: TouchedBlocks,
+    paid: IntRows,
+    sent: IntRows,
 ) -> None:
     for index in range(sets.count):
         spread = touched.by(sets.members_of(index), blocks)

@@ -14,7 +14,7 @@ from skerry.errors import InputError
 
 pytest.importorskip("pyosys")
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 INVERTER = "module inverter(input a, output y); assign y = ~a; endmodule\n"
 FILTER_BENCH = """
 module bench;

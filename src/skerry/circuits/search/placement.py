@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skerry.circuits.costs import Touched
-from skerry.circuits.hypergraph import NO_OWNER, Hypergraph
+from skerry.circuits.search.costs import TouchedBlocks
+from skerry.circuits.search.hypergraph import NO_OWNER, Hypergraph
 from skerry.compiled import IndexRows, Indices, IntRows, Ints, Struct, fill, kernel
 
 # A tally holds a count of pins in its low half and the sum of their numbers in its high half,
@@ -27,7 +27,7 @@ class Placement(Struct, saved=False):
     tallies: IntRows  # by block and edge
     spread: Indices  # by edge, the number of blocks that it touches
     change: Ints  # by block, after foresee()
-    touched: Touched
+    touched: TouchedBlocks
 
     def __init__(self, graph: Hypergraph, k: int) -> None:
         super().__init__(
@@ -37,7 +37,7 @@ class Placement(Struct, saved=False):
             tallies=np.zeros((k, graph.edges), np.int64),
             spread=np.zeros(graph.edges, np.int32),
             change=np.zeros(k, np.int64),
-            touched=Touched(k),
+            touched=TouchedBlocks(k),
         )
 
     @kernel

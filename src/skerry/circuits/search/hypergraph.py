@@ -22,7 +22,7 @@ def fingerprint(item: int) -> int:
     return np.int64(derive(np.uint64(0), item))  # type: ignore[return-value]
 
 
-class Table(Struct, saved=False):
+class HashTable(Struct, saved=False):
     """From the fingerprints of sets to numbers."""
 
     keys: Ints
@@ -108,10 +108,10 @@ class Hypergraph(Struct, saved=False):
         return self.incident[self.incident_start[vertex] : self.incident_start[vertex + 1]]
 
 
-class Builder(Struct, saved=False):
+class HypergraphBuilder(Struct, saved=False):
     """Fills a hypergraph. Equal edges merge, and an edge inside one vertex becomes that vertex's weight."""
 
-    table: Table
+    table: HashTable
     seen: Ints  # by vertex, the last call of add() that met it
     calls: int
     order: Indices
@@ -120,7 +120,7 @@ class Builder(Struct, saved=False):
 
     def __init__(self, vertices: int, edges: int) -> None:
         super().__init__(
-            table=Table(edges),
+            table=HashTable(edges),
             seen=np.zeros(vertices, np.int64),
             order=np.zeros(edges, np.int32),
             density=np.zeros(edges, np.int32),

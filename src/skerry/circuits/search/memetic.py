@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.circuits.annealing import Annealer
-from skerry.circuits.coarsening import Clusterer
-from skerry.circuits.hypergraph import Builder, Hypergraph
-from skerry.circuits.schedule import Schedule
-from skerry.circuits.space import CircuitSpace
+from skerry.circuits.search.annealing import PlacementAnnealer
+from skerry.circuits.search.coarsening import Clusterer
+from skerry.circuits.search.hypergraph import Hypergraph, HypergraphBuilder
+from skerry.circuits.search.schedule import Schedule
+from skerry.circuits.search.space import CircuitSpace
 from skerry.compiled import IndexRows, Ints, Struct, copy_into, kernel
 from skerry.engine.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
@@ -33,7 +33,7 @@ _STIFF_SHARE, _STIFF = 0.15, 20.0
 _IDLE, _COARSENING, _ANNEALING = range(3)
 
 
-class Workshop(Struct, saved=False):
+class MultilevelWorkspace(Struct, saved=False):
     """Scratch space. It follows from the island's saved fields, and is built again after a checkpoint."""
 
     levels: list[Hypergraph]  # the first is the problem's
@@ -41,9 +41,9 @@ class Workshop(Struct, saved=False):
     fullness: float
     built: int  # the deepest level that is up to date
     loaded: bool  # the annealer holds the present level
-    builder: Builder
+    builder: HypergraphBuilder
     clusterer: Clusterer
-    annealer: Annealer
+    annealer: PlacementAnnealer
 
     def __init__(self, space: CircuitSpace) -> None:
         vertices, edges, pins = space.graph.shape
@@ -55,14 +55,14 @@ class Workshop(Struct, saved=False):
             levels=[space.graph, *coarse],
             bound=space.bound,
             fullness=space.fullness,
-            builder=Builder(vertices, edges),
+            builder=HypergraphBuilder(vertices, edges),
             clusterer=Clusterer(vertices),
-            annealer=Annealer(space.graph, space.groups),
+            annealer=PlacementAnnealer(space.graph, space.groups),
         )
 
 
 class MemeticIsland(Island):
-    workshop: Workshop
+    workshop: MultilevelWorkspace
     k: int
     newcomer_wait: float
     born: int  # the children so far
@@ -85,7 +85,7 @@ class MemeticIsland(Island):
             settings.population,
             1,
             rates=Rates(crossover=settings.crossover_rate, mutation=1.0),
-            workshop=Workshop(space),
+            workshop=MultilevelWorkspace(space),
             k=space.groups,
             newcomer_wait=settings.newcomer_wait,
             schedule=Schedule(space.groups),

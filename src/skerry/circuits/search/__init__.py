@@ -1,0 +1,1 @@
+"""Search for the partition whose slowest block takes the least time."""
