@@ -1,14 +1,27 @@
-"""A synchronous circuit as arrays, whatever file it came from."""
+"""A synchronous circuit as arrays, whatever file it came from.
 
+One cycle of a `Netlist` is: take the inputs, evaluate the nodes in order, sample the outputs, and give every
+latch its next state at once. In the design's own terms that is: the clock is low, the inputs change and all
+settles; the outputs are sampled; the clock rises and all settles; the clock falls and all settles.
+
+The readers turn gated and divided clocks, falling edges, level-sensitive latches, asynchronous resets and
+tri-state buses into plain gates and latches that do just that, so nothing else needs to know of them.
+"""
+
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from skerry.compiled import Bytes, Flags, Indices, Ints
 
 NO_FUNCTION = -1
-UNKNOWN = 2  # a latch's initial value where the file gives none
+UNKNOWN = 2  # a latch's initial value where the file gives none; it starts at 0
+ALWAYS_0, ALWAYS_1 = -1, -2  # in place of a latch, for a register's bit that can never change
+_BIT = re.compile(r"(.+)\[(-?\d+)\]")
 
 
 class Function(NamedTuple):
@@ -25,6 +38,56 @@ class Function(NamedTuple):
 
 ZERO = Function(0)
 ONE = Function(0, ("",))
+
+
+class WritePort(NamedTuple):
+    """Positions in the list of latches, least significant bit first. They hold the last cycle's write."""
+
+    enable: int
+    address: list[int]
+    data: list[int]
+    first_bit: int  # of the word: a port with byte enables is a port for each byte
+
+
+class ReadPort(NamedTuple):
+    """Gives a word at once, like a gate. A clocked read is this with ordinary latches behind it."""
+
+    node: int  # has no value; its fan-ins are the memory's node, then the address from its lowest bit
+    data: list[int]  # a node for each bit of the word from the lowest, whose one fan-in is `node`
+
+
+class Memory(NamedTuple):
+    """An array that is written through latches and read through nodes, none of which has a function.
+
+    Evaluating `node`, whose fan-ins are the latches of the write ports, carries out the enabled writes in
+    order. To do so twice changes nothing. So a memory belongs to no block: like a gate, it is replicated in
+    each block that reads it, and the copies stay equal. Beyond `depth`, writes are lost and reads give 0.
+    """
+
+    name: str
+    width: int
+    depth: int
+    first_address: int  # the design's index of word 0; the ports count from 0
+    initial: np.ndarray  # bytes: a row for each word, least significant first
+    node: int
+    writes: list[WritePort]
+    reads: list[ReadPort]
+
+
+class Stop(NamedTuple):
+    """Ends the run. Its latch is 1 after a cycle in which that happened, and that cycle is the last."""
+
+    latch: int
+    kind: Literal["assertion", "$stop", "$finish", "$error", "$fatal"]  # only $finish is a success
+    place: str  # such as "cpu.v, line 12"
+
+
+class NamedWords(NamedTuple):
+    """Ports and registers by name: positions in the netlist's lists, least significant bit first."""
+
+    inputs: dict[str, list[int]]
+    outputs: dict[str, list[int]]
+    registers: dict[str, list[int]]  # latches, ALWAYS_0 or ALWAYS_1; named like cpu.alu.carry or stack[3]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +119,20 @@ class Netlist:
     latch_initial: Bytes  # 0, 1 or UNKNOWN
     graph_ids: Ints | None = None  # each node's id in RepCut's graph
     notes: list[str] = field(default_factory=list)  # what the reader assumed, for the user to see
+    memories: list[Memory] = field(default_factory=list)
+    stops: list[Stop] = field(default_factory=list)
+    clocks: list[int] = field(default_factory=list)  # positions of the inputs that are the clock, and unread
+    declared_words: NamedWords | None = None  # where the format has words
+    why_not_simulated: str | None = None  # a whole message, if the circuit can only be partitioned
+
+    @cached_property
+    def words(self) -> NamedWords:
+        """As declared or, in a format of single bits, with a[0], a[1] and so on also joined as a."""
+        if self.declared_words is not None:
+            return self.declared_words
+        nodes = self.input_nodes.tolist()
+        inputs = (self.names.get(node) or f"i{position}" for position, node in enumerate(nodes))
+        return NamedWords(_joined(inputs), _joined(self.output_names), _joined(self.latch_names))
 
     @property
     def node_count(self) -> int:
@@ -77,6 +154,18 @@ class Netlist:
             f"<Netlist {self.source}: {self.gate_count:,} gates, {len(self.latch_values):,} latches, "
             f"{len(self.input_nodes):,} inputs, {len(self.output_nodes):,} outputs>"
         )
+
+
+def _joined(names: Iterable[str]) -> dict[str, list[int]]:
+    # Yosys lists all the names of a net in one symbol.
+    bits = {alias: position for position, name in enumerate(names) for alias in (name, *name.split())}
+    buses: dict[str, dict[int, int]] = {}
+    for name, position in bits.items():
+        if " " not in name and (bit := _BIT.fullmatch(name)):
+            buses.setdefault(bit[1], {})[int(bit[2])] = position
+    whole = {name: bus for name, bus in buses.items() if max(bus) - min(bus) + 1 == len(bus)}
+    words = {name: [bus[index] for index in sorted(bus)] for name, bus in whole.items()}
+    return words | {name: [position] for name, position in bits.items()}
 
 
 def distinct(names: list[str]) -> list[str]:
