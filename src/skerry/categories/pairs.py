@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from skerry.categories.ratings import Ratings, begins
 from skerry.errors import InputError
 
 MAX_CATEGORIES = 50_000
@@ -25,6 +26,7 @@ class Pairs:
     name: str = "the pairs"
     skipped: int = 0  # rows that lack a label
     notes: tuple[str, ...] = ()
+    ratings: Ratings | None = field(default=None, repr=False)  # if the table tells more than the pairs do
 
     @property
     def total(self) -> int:
@@ -43,8 +45,23 @@ class Pairs:
 
     def with_counts(self, counts: np.ndarray) -> "Pairs":
         kept = counts > 0
-        return replace(
-            self, first=self.first[kept], second=self.second[kept], counts=counts[kept], by_item=None
+        first, second = self.first[kept], self.second[kept]
+        return replace(self, first=first, second=second, counts=counts[kept], by_item=None, ratings=None)
+
+    def as_ratings(self) -> Ratings:
+        """The ratings by item. Where only pairs are known, each is an item with two raters."""
+        if self.ratings is not None:
+            return self.ratings
+        size = len(self.counts)
+        entries, bundles, counts = self.by_item or (np.arange(size), np.zeros(size, np.uint8), self.counts)
+        return Ratings(
+            item=np.arange(len(entries), dtype=np.int32).repeat(2),
+            category=np.column_stack([self.first[entries], self.second[entries]]).ravel(),
+            rater=np.tile(np.arange(2, dtype=np.int32), len(entries)),
+            times=np.ones(2 * len(entries), np.int64),
+            repeats=counts,
+            bundle=bundles,
+            unit=None if self.by_item is None else bundles.astype(np.int32),
         )
 
 
@@ -75,7 +92,7 @@ class Tally:
         keys = keys[order]
         counts = counts[order]
         del order
-        starts = np.flatnonzero(_begins(keys))
+        starts = np.flatnonzero(begins(keys))
         self._keys, self._counts = [keys[starts]], [np.add.reduceat(counts, starts)]
 
     def pairs(self, labels: list[str], renamed: np.ndarray) -> Pairs:
@@ -90,15 +107,9 @@ class Tally:
         keys >>= _BUNDLE_BITS
         if not len(keys) or bundles.min() == bundles.max():
             return Pairs(labels, *_split(keys), counts)
-        begins = _begins(keys)
-        by_item = (np.cumsum(begins, dtype=np.int32) - 1, bundles, counts)
-        return Pairs(labels, *_split(keys[begins]), np.add.reduceat(counts, np.flatnonzero(begins)), by_item)
-
-
-def _begins(keys: np.ndarray) -> np.ndarray:
-    begins = np.ones(len(keys), bool)
-    begins[1:] = keys[1:] != keys[:-1]
-    return begins
+        new = begins(keys)
+        by_item = (np.cumsum(new, dtype=np.int32) - 1, bundles, counts)
+        return Pairs(labels, *_split(keys[new]), np.add.reduceat(counts, np.flatnonzero(new)), by_item)
 
 
 def _split(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.reading import add_reading_arguments, reading_options
 from skerry.errors import protect_inputs
 
 if TYPE_CHECKING:
     from skerry.categories import Regrouping
 
 _PASSED_ON = ("sizes", "balance", "compare", "weights", "folds", "alternatives", "prove", "effort")
-_READING = ("columns", "count", "item", "sheet", "case", "encoding")
 
 
 def _span(text: str) -> tuple[int, int]:
@@ -29,12 +29,7 @@ def _groups(text: str) -> int | range:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "pairs",
-        type=Path,
-        metavar="PAIRS",
-        help="a CSV, TSV or Excel file: pairs, a confusion matrix, a column per rater or a row per rating",
-    )
+    add_reading_arguments(parser)
     add = parser.add_argument_group("groups").add_argument
     add("-k", "--groups", type=_groups, metavar="K", help="the number of groups, or a range such as 4:9")
     add("--compare", type=Path, metavar="GROUPS", help="the existing grouping: columns category and group")
@@ -51,13 +46,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="rules and preferences: columns rule, first, second, weight",
     )
-    add = parser.add_argument_group("reading").add_argument
-    add("--columns", nargs="+", metavar="NAME", help="the columns that hold labels")
-    add("--count", metavar="NAME", help="the column that says how often a row occurred")
-    add("--item", metavar="NAME", help="the column of the item or patient, whose pairs stay in one fold")
-    add("--sheet", metavar="NAME", help="the sheet of the workbook")
-    add("--case", choices=("merge", "keep"), help="for labels that differ only in letter case")
-    add("--encoding", metavar="NAME", help="of text that is neither Unicode nor Western, such as cp1251")
     add = parser.add_argument_group("evidence").add_argument
     add("--folds", type=int, metavar="N", help="of the cross-validation; 0 for none (default: 10 or 5)")
     add("--weights", type=Path, metavar="FILE", help="a matrix over the categories, for weighted kappa")
@@ -70,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    inputs = (arguments.pairs, arguments.compare, arguments.rules, arguments.weights)
+    inputs = (*arguments.pairs, arguments.compare, arguments.rules, arguments.weights)
     protect_inputs((arguments.output, arguments.report), inputs, "an input of this run")
     if arguments.output and arguments.output.suffix.lower() != ".json":
         from skerry.categories.readers.codebook import check_format
@@ -92,6 +80,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     rules: list[Any] = [arguments.rules] if arguments.rules else []
     rules += [Together(*names) for names in arguments.together] + [Apart(*names) for names in arguments.apart]
-    options = {name: getattr(arguments, name) for name in (*_PASSED_ON, *_READING)}
-    search = functools.partial(cluster, arguments.pairs, arguments.groups, rules=rules, **options)
+    options = {name: getattr(arguments, name) for name in _PASSED_ON} | reading_options(arguments)
+    search = functools.partial(cluster, k=arguments.groups, rules=rules, **options)
     search_and_show(arguments, search, functools.partial(_show, arguments))

@@ -11,6 +11,7 @@ import numpy as np
 
 from skerry.categories.labels import case_error, check_decimals, doubts, listing, parse_count, text
 from skerry.categories.pairs import BUNDLES, MAX_CATEGORIES, Pairs, Tally
+from skerry.categories.ratings import Ratings, begins
 from skerry.categories.readers.layout import Columns, LongColumns, find_columns
 from skerry.categories.readers.matrices import Matrix, find_matrix
 from skerry.categories.readers.tables import InputTable, Row, cell, read_table
@@ -95,6 +96,8 @@ class _PairReader:
         self.paired = np.zeros(MAX_CATEGORIES + 1, bool)  # by number: met outside the rows that are skipped
         self.labels, self.counts = _Memo(self._number), _Memo(self._count)
         self.bundles = _Memo(self._bundle)
+        self.rated: list[np.ndarray] = []  # rows of: item, rater, label, repeats, bundle
+        self.has_units = False
 
     def _number(self, label: str) -> int:
         if not label:
@@ -203,6 +206,12 @@ class _PairReader:
                 shares = lots.multinomial(counts, np.full(BUNDLES, 1 / BUNDLES))
                 drawn, bundles = np.nonzero(shares)
                 rows, counts = rows[drawn], shares[drawn, bundles]
+            if len(labels) > 2:
+                grid = np.column_stack(labels)[rows] * (counts > 0)[:, None] - (counts <= 0)[:, None]
+                item, rater = np.nonzero(grid >= 0)
+                entries = [item + start * BUNDLES, rater, grid[item, rater], counts[item], bundles[item]]
+                self.rated.append(np.array(entries))
+                self.has_units = columns.item is not None and cell(columns.header, columns.item) != "item"
             for first, second in itertools.combinations([rater[rows] for rater in labels], 2):
                 kept = (first >= 0) & (second >= 0) & (counts > 0)
                 self.tally.add(first[kept], second[kept], counts[kept], bundles[kept])
@@ -240,6 +249,9 @@ class _PairReader:
         self.paired[labels[involved]] = True
         if lone := len(labels) - len(involved):
             self.table.notes.append(f"Items that only one rater labelled make no pair: {lone:,}.")
+        item = np.cumsum(np.append(True, ~followed[:-1]))[: len(labels)]
+        self.rated.append(np.array([item, raters, labels, np.ones_like(item), bundles])[:, involved])
+        self.has_units = len(keys) > 1
         labels, later = labels.astype(np.int64), earlier + 1
         while len(earlier):
             self.tally.add(labels[earlier], labels[later], np.ones(len(later), np.int64), bundles[later])
@@ -256,7 +268,15 @@ class _PairReader:
             self.table.notes.append(
                 f"Found only in skipped rows, and left out of the pairs: {listing(lone)}."
             )
-        pairs = self.tally.pairs(list(places), np.array([places.get(label, 0) for label in final], np.int64))
+        renamed = np.array([places.get(label, 0) for label in final], np.int64)
+        pairs = self.tally.pairs(list(places), renamed)
+        if self.rated:
+            item, rater, label, repeats, bundle = np.hstack(self.rated)
+            new = begins(item)
+            entries = [np.cumsum(new) - 1, renamed[label], rater, bundle[new]]
+            item, label, rater, unit = (values.astype(np.int32) for values in entries)
+            items = repeats[new], unit.astype(np.uint8), unit if self.has_units else None
+            pairs = replace(pairs, ratings=Ratings(item, label, rater, np.ones(len(item), np.int64), *items))
         if not len(pairs.counts):
             raise InputError(f"{self.table.name} holds no pairs")
         if self.case != "keep":
