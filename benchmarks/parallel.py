@@ -207,13 +207,15 @@ def messages():
 
 def project(message_seconds):
     """This takes it that no message overlaps with work, and that all evaluations take equally long."""
-    from skerry.backends.mail import Mail
-    from skerry.backends.share import Share
+    from skerry.backends.local_islands import LocalIslands
+    from skerry.backends.mpi.migrants import MigrantPacker
     from skerry.engine.plan import Problem, assemble
 
     problem = Problem(skerry.Box(*zip(*BOUNDS)), max_evals=10**7)
-    mail = Mail(Share(assemble(problem, replace(SOM, islands=1024).plan(problem), seed=1), 0, 1024))
-    routing = min(timed(mail.plan, 1) for _ in range(20))
+    packer = MigrantPacker(
+        LocalIslands(assemble(problem, replace(SOM, islands=1024).plan(problem), seed=1), 0, 1024)
+    )
+    routing = min(timed(packer.plan, 1) for _ in range(20))
     counts = count_messages(1024)[:2]
     print(
         f"\nA projection for `som` on 1,024 ranks, at {message_seconds * 1e6:.0f} µs to send or "

@@ -12,7 +12,7 @@ import pytest
 import skerry
 from skerry import Choice, Integer, Real
 from skerry.cli.variables import read_variables
-from skerry.programs import Program, ProgramFailed
+from skerry.objectives.programs import Program, ProgramFailed
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "tune_program"
 

@@ -7,19 +7,19 @@ from skerry._version import __version__
 
 if TYPE_CHECKING:
     from skerry import benchmarks, methods
+    from skerry.api.minimize import minimize
+    from skerry.api.optimizer import Optimizer
+    from skerry.api.scipy_bridge import scipy_method
     from skerry.checkpoints import Checkpoint
     from skerry.errors import InputError
-    from skerry.optimize import minimize
-    from skerry.programs import Program
-    from skerry.results import Result
+    from skerry.objectives.programs import Program
+    from skerry.results.result import Result
     from skerry.runner import Snapshot
-    from skerry.scipy_bridge import scipy_method
     from skerry.spaces.bits import Bits
     from skerry.spaces.box import Box
     from skerry.spaces.named import Choice, Integer, Named, Real
     from skerry.spaces.partition import Partition
     from skerry.spaces.permutation import Permutation
-    from skerry.stepping import Optimizer
 
 __all__ = [
     "Bits",
@@ -52,15 +52,15 @@ _HOMES = {
     "InputError": "errors",
     "Integer": "spaces.named",
     "Named": "spaces.named",
-    "Optimizer": "stepping",
+    "Optimizer": "api.optimizer",
     "Partition": "spaces.partition",
     "Permutation": "spaces.permutation",
-    "Program": "programs",
+    "Program": "objectives.programs",
     "Real": "spaces.named",
-    "Result": "results",
+    "Result": "results.result",
     "Snapshot": "runner",
-    "minimize": "optimize",
-    "scipy_method": "scipy_bridge",
+    "minimize": "api.minimize",
+    "scipy_method": "api.scipy_bridge",
 }
 _MODULES = ("benchmarks", "categories", "circuits", "methods")
 

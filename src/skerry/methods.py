@@ -1,15 +1,22 @@
 """The methods by name, and the parts that they are made of. Vary one with `dataclasses.replace`."""
 
-from skerry.engine.fuzzy import FuzzyControl, Rules
-from skerry.engine.migration import AllToAll, FixedRate, Migration, NoMigration, Roulette, SomMigration
+from skerry.engine.control.fuzzy import FuzzyControl, Rules
+from skerry.engine.migration.policies import (
+    AllToAll,
+    FixedRate,
+    Migration,
+    NoMigration,
+    Roulette,
+    SomMigration,
+)
 from skerry.engine.plan import Method, choose_method
-from skerry.engine.selection import Selection
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.auto import Auto
-from skerry.strategies.cma import Cma
-from skerry.strategies.differential import Differential
-from skerry.strategies.genetic import Genetic
-from skerry.strategies.papers import DM_FASPGA, FASGA, FASPGA, PGA, PRESETS, SOM
+from skerry.strategies.cma.island import Cma
+from skerry.strategies.de import Differential
+from skerry.strategies.genetic.island import Genetic
+from skerry.strategies.genetic.papers import DM_FASPGA, FASGA, FASPGA, PGA, PRESETS, SOM
+from skerry.strategies.genetic.selection import Selection
 
 __all__ = [
     "BY_NAME",

@@ -20,9 +20,9 @@ from mpi4py import MPI
 
 import skerry
 from skerry import Program
-from skerry.backends.team import meet
+from skerry.backends.ranks import meet
 from skerry.benchmarks import rastrigin
-from skerry.checkpoints import Checkpoint, keeper
+from skerry.checkpoints import Checkpoint, checkpointer
 from skerry.cli import main
 from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
 
@@ -97,7 +97,7 @@ def all_ranks_evaluate_for_a_single_island():
 @check
 def rank_0_keeps_work_that_is_cheaper_than_a_message():
     calls = []
-    with mock.patch("skerry.backends.pool._BRIEF_SECONDS", 10.0):  # so that a busy machine changes nothing
+    with mock.patch("skerry.backends.pool.backend._BRIEF_SECONDS", 10.0):  # as on an idle machine
         result = search(lambda x: calls.append(None) or bowl(x), comm=WORLD, method="cma")
     assert essence(result) == essence(search(bowl, method="cma"))
     assert WORLD.allgather(len(calls))[0] > result.nfev / 2
@@ -177,7 +177,7 @@ def resuming_on_other_ranks():
 
 @check
 def every_periodic_save_can_be_resumed():
-    copies, save = [], keeper.save
+    copies, save = [], checkpointer.save
 
     def save_and_copy(path, *content):
         save(path, *content)
@@ -189,7 +189,7 @@ def every_periodic_save_can_be_resumed():
 
     for name, method in {"som": SOM, "pga": replace(PGA, migration=FixedRate(interval=1))}.items():
         file, options = FOLDER / f"periodic-{name}", {"method": method, "max_evals": 6000}
-        with mock.patch.object(keeper, "save", save_and_copy):
+        with mock.patch.object(checkpointer, "save", save_and_copy):
             expected = essence(search(uneven, comm=WORLD, checkpoint=Checkpoint(file, 0.01), **options))
         assert len(copies) > 2 or WORLD.rank
         for content in copies[:: 1 + len(copies) // 10]:

@@ -13,8 +13,8 @@ import pytest
 
 import skerry
 from skerry import Choice, Integer, Real
-from skerry.backends.host import WorkerDied
 from skerry.methods import BY_NAME
+from skerry.objectives.failures import WorkerDied
 
 BOUNDS = [(-2, 3)] * 3
 
@@ -182,7 +182,7 @@ def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path)
 
 @pytest.mark.parametrize("mishap", ["raises", "dies", "lingers"])
 def test_a_mishap_among_cheap_evaluations_that_travel_together(mishap, monkeypatch):
-    monkeypatch.setattr("skerry.backends.pool._BRIEF_SECONDS", 10.0)  # so that a busy machine changes nothing
+    monkeypatch.setattr("skerry.backends.pool.backend._BRIEF_SECONDS", 10.0)  # as on an idle machine
     points, here, options = [], os.getpid(), {"method": "auto", "max_evals": 3000}
     search(lambda x: points.append(x) or np.sin(9 * x).sum(), **options)
     unlucky = next(x for x in points[2000:] if (x == points).all(axis=1).sum() == 1)
@@ -242,10 +242,10 @@ def laborious(x):
 
 
 def test_threads_share_one_island_of_a_costly_numba_objective(monkeypatch):
-    from skerry.backends.threads import Threads
+    from skerry.backends.threads import ThreadBackend
 
-    crews, close = [], Threads.close
-    monkeypatch.setattr(Threads, "close", lambda self: (crews.append(self._crew), close(self)))
+    crews, close = [], ThreadBackend.close
+    monkeypatch.setattr(ThreadBackend, "close", lambda self: (crews.append(self._loop), close(self)))
     options = {"method": "fasga", "max_evals": 1200, "space": [(1, 2)] * 2}
     assert essence(search(laborious, workers=3, **options)) == essence(
         search(laborious, workers=1, **options)

@@ -52,7 +52,7 @@ def test_kernels_call_overrides_and_share_fields_with_python():
 
 def test_state_is_writable_and_leaves_out_unsaved_structs():
     rectangle = Rectangle(sides=np.ones(2), scratch=Scratch(space=np.ones(9)))
-    state = dict(Drawing(shapes=[rectangle]).state())
+    state = dict(Drawing(shapes=[rectangle]).saved_arrays())
     assert set(state) == {"shapes.0.calls", "shapes.0.sides"}
     state["shapes.0.calls"][0] = 7
     assert rectangle.calls == 7

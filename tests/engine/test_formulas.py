@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from skerry import Bits
-from skerry.engine.diversity import MEASURES, genotypic, phenotypic
-from skerry.engine.fuzzy import infer
-from skerry.engine.group import Group
-from skerry.engine.routes import neighbourhood
+from skerry.engine.control.diversity import MEASURES, genotypic, phenotypic
+from skerry.engine.control.fuzzy import infer
+from skerry.engine.individuals import Individuals
+from skerry.engine.migration.routes import neighbourhood
 from skerry.methods import Selection
 
 COSTS = np.array([1.0, 2.0, 5.0, 8.0])  # the mean is 4, and 5 is nearest to it
@@ -28,7 +28,7 @@ def test_rp_of_a_collapsed_island_is_one():
 
 
 def measure_genomes(name, genomes):
-    population = Group.empty(4, 5)
+    population = Individuals.empty(4, 5)
     population.genomes[:], population.size = genomes, 4
     return genotypic(MEASURES.index(name), population, COSTS, Bits(5).coding())
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from skerry.engine.group import Group
+from skerry.engine.individuals import Individuals
 
 
 def random_group(rng, size, capacity, violating, first_name=0):
-    group = Group.empty(capacity, 1)
+    group = Individuals.empty(capacity, 1)
     group.size = size
     group.genomes[:, 0] = first_name + np.arange(capacity)
     group.costs[:] = rng.choice([*range(20), np.inf], capacity)
@@ -30,7 +30,7 @@ def test_absorb_keeps_the_best_and_prefers_newcomers(violating):
     rng = np.random.default_rng(1)
     for _ in range(200):
         old_size, new_size, size = rng.integers(0, 13, 3).tolist()
-        group = Group.empty(12, 1)
+        group = Individuals.empty(12, 1)
         group.absorb(random_group(rng, old_size, 12, violating, first_name=100), 12)
         newcomers = random_group(rng, new_size, 12, violating)
         expected = sorted(members(group) + members(newcomers))[:size]

@@ -6,9 +6,9 @@ import pytest
 import skerry
 from skerry.benchmarks import rastrigin
 from skerry.compiled import Rng
-from skerry.engine.group import Group
-from skerry.engine.post import Wheel
-from skerry.engine.topology import hop_distances
+from skerry.engine.individuals import Individuals
+from skerry.engine.migration.mailboxes import RouletteWheel
+from skerry.engine.migration.topology import hop_distances
 from skerry.methods import AllToAll, FixedRate, FuzzyControl, Genetic, NoMigration, Rules, SomMigration
 
 
@@ -81,9 +81,9 @@ def test_som_migration_runs_under_a_users_fuzzy_rules():
     ],
 )
 def test_roulette_weighs_by_distance_from_the_end(costs, favour_fit, expected):
-    population = Group.empty(3, 1)
+    population = Individuals.empty(3, 1)
     population.costs[:], population.size = costs, 3
-    wheel, rng, draws = Wheel(weights=np.zeros(3), taken=np.zeros(3, bool)), Rng(), []
+    wheel, rng, draws = RouletteWheel(weights=np.zeros(3), taken=np.zeros(3, bool)), Rng(), []
     for _ in range(4000):
         wheel.prepare(population, favour_fit)
         draws.append([wheel.spin(0, 3, rng) for _ in range(3)])

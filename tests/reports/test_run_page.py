@@ -80,7 +80,7 @@ def test_without_the_extra_a_notebook_works_and_a_plot_says_what_to_install(miss
     script = f"""
 import dataclasses, sys
 sys.modules[{missing!r}] = None
-from skerry.viewing import Viewable
+from skerry.results.viewing import Viewable
 found = dataclasses.make_dataclass("Found", ["fun"], bases=(Viewable,))(1.25)
 print(found._repr_html_())
 found.plot()

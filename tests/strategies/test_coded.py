@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skerry.compiled import Rng
-from skerry.strategies.coded import Mutator, cross_brood
+from skerry.strategies.genetic.coded import Mutator, cross_brood
 
 
 def test_crossover_cuts_the_bit_string_anywhere_and_the_rest_are_copies():

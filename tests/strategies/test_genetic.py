@@ -6,7 +6,7 @@ from scipy import stats
 
 import skerry
 from skerry.benchmarks import sphere
-from skerry.engine.diversity import MEASURES
+from skerry.engine.control.diversity import MEASURES
 from skerry.methods import DM_FASPGA, FASPGA, PGA, SOM, AllToAll, FuzzyControl, Genetic, Selection
 
 SHIFTED = sphere.shifted(np.linspace(-2, 2, 20))

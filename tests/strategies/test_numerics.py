@@ -5,11 +5,11 @@ import pytest
 from scipy import optimize, stats
 
 from skerry.compiled import Rng, kernel
-from skerry.strategies.algebra import cholesky, solve_factored
-from skerry.strategies.cma import fold, unfold
-from skerry.strategies.descent import Curvature
-from skerry.strategies.gaussian import Gaussian
-from skerry.strategies.quadratic import Programme
+from skerry.compiled.algebra import cholesky, solve_factored
+from skerry.strategies.cma.gaussian import Gaussian
+from skerry.strategies.cma.island import fold, unfold
+from skerry.strategies.local.descent import Curvature
+from skerry.strategies.local.quadratic import Programme
 
 
 def positive_definite(rng, size):

@@ -5,29 +5,30 @@ import time
 
 import numpy as np
 
-from skerry.backends.host import Failures, HostObjective
 from skerry.backends.joint import JointBatch
-from skerry.backends.share import Share
+from skerry.backends.local_islands import LocalIslands
 from skerry.backends.signals import Signals
+from skerry.objectives.failures import FailureTally
+from skerry.objectives.python import PythonObjective
 
 _CHUNK_SECONDS = 0.02  # how often the clock is read, unless one evaluation takes longer
 
 
-class Inline:
+class InlineBackend:
     def __init__(
-        self, share: Share, objective: HostObjective, failures: Failures | None, signals: Signals
+        self, local: LocalIslands, objective: PythonObjective, failures: FailureTally | None, signals: Signals
     ) -> None:
-        self._share, self._objective, self._signals = share, objective, signals
-        self._batch = JointBatch(share.archipelago, share.stations)
+        self._local, self._objective, self._signals = local, objective, signals
+        self._batch = JointBatch(local.archipelago, local.states)
         self._step = vars(JointBatch.step)["dispatcher"]()
         self._chunk = len(self._batch.costs) if objective.whole_batches else 1
         self._evaluate = (
             functools.partial(objective.evaluate_all, failures=failures) if failures else objective.evaluate
         )
-        self._gapped = [station for station in share.stations if share.ahead[station.index].any()]
+        self._gapped = [state for state in local.states if local.ahead[state.index].any()]
 
     def run(self, seconds: float, horizon: int) -> bool:
-        self._share.archipelago.helm.horizon = horizon
+        self._local.archipelago.control.horizon = horizon
         with self._signals.at_once():
             if not self._gapped:
                 return self._run_batches(seconds)
@@ -36,15 +37,15 @@ class Inline:
 
     def _fill_gap(self) -> None:
         """Evaluate a row that the workers of an earlier run left between rows that they had finished."""
-        station = self._gapped[-1]
-        trials, ahead = station.island.trials, self._share.ahead[station.index]
+        state = self._gapped[-1]
+        trials, ahead = state.island.trials, self._local.ahead[state.index]
         if not ahead[row := trials.cursor]:
             costs: list[float] = []
             points: np.ndarray = trials.points[row : row + 1].view(self._objective.dtype)
             self._evaluate(points, costs, trials.residuals[row : row + 1])
             self._signals.check()
             trials.costs[row], ahead[row] = costs[0], True
-        self._share.catch_up(station)
+        self._local.catch_up(state)
         if not ahead.any():
             self._gapped.pop()
 
@@ -75,8 +76,8 @@ class Inline:
             if costs:
                 batch.costs[: len(costs)] = costs
                 batch.hand_back(len(costs))
-                for station in self._share.stations:
-                    station.book()
+                for state in self._local.states:
+                    state.book()
         return size == 0
 
     def _resize_chunk(self, count: int, seconds: float) -> None:

@@ -4,24 +4,24 @@ import numpy as np
 
 from skerry.compiled import FloatRows, Floats, IntRows, Struct, copy_into, kernel
 from skerry.engine.archipelago import NEEDS_COSTS, Archipelago
-from skerry.engine.station import Station
+from skerry.engine.island_state import IslandState
 
 
 class JointBatch(Struct):
     """Evaluate `points` from the first row on, fill `costs` and `residuals`, and call `step`."""
 
     archipelago: Archipelago
-    stations: list[Station]
+    states: list[IslandState]
     points: IntRows
     costs: Floats
     residuals: FloatRows
 
-    def __init__(self, archipelago: Archipelago, stations: list[Station]) -> None:
-        capacity = sum(len(station.island.trials.costs) for station in stations)
-        trials = stations[0].island.trials
+    def __init__(self, archipelago: Archipelago, states: list[IslandState]) -> None:
+        capacity = sum(len(state.island.trials.costs) for state in states)
+        trials = states[0].island.trials
         super().__init__(
             archipelago=archipelago,
-            stations=stations,
+            states=states,
             points=np.zeros((capacity, trials.points.shape[1]), np.int64),
             costs=np.zeros(capacity),
             residuals=np.zeros((capacity, trials.residuals.shape[1])),
@@ -37,8 +37,8 @@ class JointBatch(Struct):
         if self.hand_back(evaluated) == 0:
             self._advance_all()
         size = 0
-        for station in self.stations:
-            trials = station.island.trials
+        for state in self.states:
+            trials = state.island.trials
             for row in range(trials.cursor, trials.end):
                 copy_into(self.points[size], trials.points[row])
                 size += 1
@@ -48,8 +48,8 @@ class JointBatch(Struct):
     def hand_back(self, evaluated: int) -> int:
         """Return the number of rows that are left over."""
         source = left_over = 0
-        for station in self.stations:
-            trials = station.island.trials
+        for state in self.states:
+            trials = state.island.trials
             while trials.cursor < trials.end and source < evaluated:
                 trials.costs[trials.cursor] = self.costs[source]
                 copy_into(trials.residuals[trials.cursor], self.residuals[source])
@@ -63,7 +63,7 @@ class JointBatch(Struct):
         moved = True
         while moved:
             moved = False
-            for station in self.stations:
-                epoch = station.epoch
-                if self.archipelago.advance(station) != NEEDS_COSTS:
-                    moved |= station.epoch > epoch
+            for state in self.states:
+                epoch = state.epoch
+                if self.archipelago.advance(state) != NEEDS_COSTS:
+                    moved |= state.epoch > epoch

@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
-from skerry.backends.crews import FINISHED, SPACING, WORKED, Crew, IslandCrew, TrialCrew
-from skerry.backends.share import Share
+from skerry.backends.local_islands import LocalIslands
+from skerry.backends.thread_loops import FINISHED, SPACING, WORKED, IslandLoop, ThreadLoop, TrialLoop
 from skerry.engine.evaluation import Evaluator
 
 _SLEEP_SECONDS = (5e-5, 2e-3)  # a thread without work sleeps ever longer, between these
@@ -18,49 +18,49 @@ _COSTLY_SECONDS = 3e-6  # from this time for an evaluation on, threads share the
 _EVIDENCE_SECONDS = 0.05  # the work after which that time is believed
 
 
-class Threads:
+class ThreadBackend:
     """The calling thread only waits, so that it sees Ctrl-C and the clock.
 
     With `make_evaluator`, whose evaluators' `cost` must take any island's points, threads may share one.
     """
 
     def __init__(
-        self, share: Share, threads: int, make_evaluator: Callable[[], Evaluator] | None = None
+        self, local: LocalIslands, threads: int, make_evaluator: Callable[[], Evaluator] | None = None
     ) -> None:
-        self._share, self._threads, self._make_evaluator = share, threads, make_evaluator
-        self._locks = np.zeros(SPACING * len(share.stations), np.int64)
-        self._crew: Crew = IslandCrew(
-            archipelago=share.archipelago, stations=share.stations, locks=self._locks
+        self._local, self._threads, self._make_evaluator = local, threads, make_evaluator
+        self._locks = np.zeros(SPACING * len(local.states), np.int64)
+        self._loop: ThreadLoop = IslandLoop(
+            archipelago=local.archipelago, states=local.states, locks=self._locks
         )
         self._pool = ThreadPoolExecutor(threads, "skerry")
         self._futures: list[Future[None]] = []
         self._in_use = 1
         self._brief = False
         self._seconds = 0.0
-        self._first_epoch, self._first_count = share.stations[0].epoch, share.evaluations()
-        if share.ahead.any():
+        self._first_epoch, self._first_count = local.states[0].epoch, local.evaluations()
+        if local.ahead.any():
             self._share_trials()
 
     def run(self, seconds: float, horizon: int) -> bool:
-        self._share.archipelago.helm.horizon = horizon
+        self._local.archipelago.control.horizon = horizon
         started = time.perf_counter()
         if self._in_use < self._threads and self._seconds < _TRIAL_SECONDS:
             seconds = min(seconds, _TRIAL_SECONDS)
-        near = horizon <= self._share.stations[0].epoch + 1
+        near = horizon <= self._local.states[0].epoch + 1
         finished = (
             self._run_here() if near and self._brief and self._in_use == 1 else self._run_threads(seconds)
         )
         elapsed = time.perf_counter() - started
         self._brief = finished and elapsed < 10 * _TRIAL_SECONDS
         self._seconds += elapsed
-        if self._threads > 1 and isinstance(self._crew, IslandCrew):
+        if self._threads > 1 and isinstance(self._loop, IslandLoop):
             self._reconsider()
         return finished
 
     def _reconsider(self) -> None:
-        share = self._share
-        epochs, count = share.stations[0].epoch - self._first_epoch, share.evaluations() - self._first_count
-        useful = min(self._threads, len(share.stations))
+        local = self._local
+        epochs, count = local.states[0].epoch - self._first_epoch, local.evaluations() - self._first_count
+        useful = min(self._threads, len(local.states))
         is_costly = self._seconds > max(_EVIDENCE_SECONDS, _COSTLY_SECONDS * count)
         if is_costly and self._make_evaluator:
             self.rest()
@@ -71,21 +71,21 @@ class Threads:
 
     def _share_trials(self) -> None:
         assert self._make_evaluator
-        share, self._in_use = self._share, self._threads
-        self._crew = TrialCrew(
-            archipelago=share.archipelago,
-            stations=share.stations,
+        local, self._in_use = self._local, self._threads
+        self._loop = TrialLoop(
+            archipelago=local.archipelago,
+            states=local.states,
             locks=self._locks,
             evaluators=[self._make_evaluator() for _ in range(self._threads)],
-            ahead=share.ahead,
-            on_offer=np.zeros((len(share.stations), share.ahead.shape[1]), np.int64),
-            offered=np.zeros(len(share.stations), np.int64),
+            ahead=local.ahead,
+            on_offer=np.zeros((len(local.states), local.ahead.shape[1]), np.int64),
+            offered=np.zeros(len(local.states), np.int64),
             in_hand=np.full((self._threads, SPACING), -1, np.int64),
         )
 
     def _run_threads(self, seconds: float) -> bool:
         if not self._futures:
-            edges = [len(self._share.stations) * edge // self._in_use for edge in range(self._in_use + 1)]
+            edges = [len(self._local.states) * edge // self._in_use for edge in range(self._in_use + 1)]
             for thread, (first, last) in enumerate(itertools.pairwise(edges)):
                 self._futures.append(self._pool.submit(self._work, thread, first, max(last, first + 1)))
         done, running = wait(self._futures, seconds, FIRST_EXCEPTION)
@@ -96,14 +96,14 @@ class Threads:
     def _work(self, thread: int, first: int, last: int) -> None:
         shortest, longest = _SLEEP_SECONDS
         pause = shortest
-        while (outcome := self._crew.work(thread, first, last)) != FINISHED:
+        while (outcome := self._loop.work(thread, first, last)) != FINISHED:
             pause = shortest if outcome == WORKED else min(1.2 * pause, longest)
             time.sleep(pause)
 
     def _run_here(self) -> bool:
         """For an epoch so brief that waking a thread would take as long."""
         try:
-            self._work(0, 0, len(self._share.stations))
+            self._work(0, 0, len(self._local.states))
         except Exception as error:
             self._blame(error, 0)
             raise
@@ -111,13 +111,13 @@ class Threads:
 
     def _blame(self, error: BaseException, thread: int) -> None:
         """Say which point failed, if the objective is what raised. No thread may be running."""
-        if isinstance(self._crew, TrialCrew):
-            index, row = self._crew.in_hand[thread, :2]
-            trials = self._share.stations[index].island.trials
+        if isinstance(self._loop, TrialLoop):
+            index, row = self._loop.in_hand[thread, :2]
+            trials = self._local.states[index].island.trials
         else:
-            # A thread that raised still holds its station's lock, with the cursor on the point that failed.
+            # A thread that raised still holds its island's lock, with the cursor on the point that failed.
             index = int(self._locks[::SPACING].argmax())
-            trials = self._share.stations[index].island.trials
+            trials = self._local.states[index].island.trials
             row = trials.cursor
         if index >= 0 and row < trials.end:
             vars(error)["failed_point"] = trials.points[row].copy()
@@ -125,7 +125,7 @@ class Threads:
     def rest(self) -> None:
         if not self._futures:
             return
-        halt = self._share.archipelago.helm.halt
+        halt = self._local.archipelago.control.halt
         halt.set()
         wait(self._futures)
         halt.set(False)
@@ -137,5 +137,5 @@ class Threads:
 
     def close(self) -> None:
         if self._futures:
-            self._share.archipelago.helm.halt.set()
+            self._local.archipelago.control.halt.set()
         self._pool.shutdown()

@@ -19,7 +19,7 @@ from skerry.categories.search.sizes import Sizes
 from skerry.categories.statistics.agreement import measure
 from skerry.categories.statistics.validation import Fold, Validation, split, validate
 from skerry.errors import InputError
-from skerry.results import Result
+from skerry.results.result import Result
 from skerry.spaces.partition import Aligner
 
 _SIMILAR = 0.05  # an alternative's fitness is at most this share above the best

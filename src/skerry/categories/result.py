@@ -10,8 +10,8 @@ from skerry.categories.search.proof import Proof
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.statistics.agreement import Agreement, Estimate, Kappa
 from skerry.categories.statistics.validation import ROUNDING, Validation
-from skerry.results import Result
-from skerry.viewing import Viewable
+from skerry.results.result import Result
+from skerry.results.viewing import Viewable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -22,11 +22,12 @@ from skerry.errors import InputError
 
 FORMAT = 1
 _NAME = "skerry checkpoint"
+_RENAMED = {"stations": "states", "harbour": "migrator", "post": "mailboxes", "record": "run_best"}
 _COMPRESS_BELOW = 2**21  # bytes; a larger state is written as it is, which is quicker
 
 
 @dataclass(frozen=True, kw_only=True)
-class Header:
+class CheckpointHeader:
     seed: int
     seconds: float
     nfev: int
@@ -38,9 +39,9 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedRun:
     path: Path
-    header: Header
+    header: CheckpointHeader
     arrays: dict[str, np.ndarray]
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
@@ -60,7 +61,7 @@ def refusal(path: Path, cause: str, remedy: str = "") -> InputError:
     return InputError(f"{path}: this checkpoint {cause}; {remedy}name another file to start afresh")
 
 
-def load(path: Path) -> Saved | None:
+def load(path: Path) -> SavedRun | None:
     if not path.exists():
         return None
     with path.open("rb") as stream:
@@ -70,8 +71,10 @@ def load(path: Path) -> Saved | None:
             if facts["name"] != _NAME:
                 raise KeyError(_NAME)
             if facts["format"] <= FORMAT:
-                header = Header(**{field.name: facts[field.name] for field in dataclasses.fields(Header)})
-                return Saved(path, header, _split(archive["state"], facts["arrays"]))
+                header = CheckpointHeader(
+                    **{field.name: facts[field.name] for field in dataclasses.fields(CheckpointHeader)}
+                )
+                return SavedRun(path, header, _split(archive["state"], facts["arrays"]))
         except Exception as error:  # A damaged archive fails in many ways.
             raise refusal(path, "is damaged, or is some other kind of file") from error
     raise refusal(path, f"needs skerry {facts['skerry']} or later")
@@ -80,12 +83,13 @@ def load(path: Path) -> Saved | None:
 def _split(state: np.ndarray, layout: list[Any]) -> dict[str, np.ndarray]:
     arrays, first = {}, 0
     for name, dtype, shape in layout:
+        name = ".".join(_RENAMED.get(part, part) for part in name.split("."))
         arrays[name] = np.ndarray(shape, dtype, state, first)
         first += arrays[name].nbytes
     return arrays
 
 
-def save(path: Path, header: Header, state: dict[str, np.ndarray]) -> None:
+def save(path: Path, header: CheckpointHeader, state: dict[str, np.ndarray]) -> None:
     """The old file stays until the new one is whole and on the disk."""
     layout = [(name, array.dtype.str, array.shape) for name, array in state.items()]
     facts = {"name": _NAME, "format": FORMAT, "skerry": __version__, **vars(header), "arrays": layout}

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from skerry.backends.team import together
+from skerry.backends.ranks import together
 from skerry.errors import InputError, MissingExtraError, import_extra
-from skerry.viewing import Viewable
+from skerry.results.viewing import Viewable
 
 Found = TypeVar("Found", bound=Viewable)
 

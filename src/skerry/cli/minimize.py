@@ -11,7 +11,7 @@ from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.errors import InputError, check_count, protect_inputs
 
 if TYPE_CHECKING:
-    from skerry.results import Result
+    from skerry.results.result import Result
 
 _ADVICE = "\nTo rank failed evaluations worst and go on, give --on-failure continue."
 
@@ -130,7 +130,7 @@ def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
     if arguments.bounds or arguments.dim is not None:
         raise InputError("--variables takes the place of --bounds and --dim")
     from skerry.cli.variables import read_variables
-    from skerry.programs import Program
+    from skerry.objectives.programs import Program
 
     space, outputs = read_variables(arguments.variables)
     if arguments.command is not None:
@@ -143,9 +143,9 @@ def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from skerry.backends.host import EvaluationFailed
+    from skerry.api.minimize import minimize
     from skerry.methods import Auto
-    from skerry.optimize import minimize
+    from skerry.objectives.failures import EvaluationFailed
 
     def search(**options: Any) -> "Result":
         options |= {

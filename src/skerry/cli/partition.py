@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skerry.backends.team import together
+from skerry.backends.ranks import together
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.errors import InputError, protect_inputs
 

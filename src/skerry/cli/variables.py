@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry.errors import InputError, check_number
-from skerry.programs import read_limits
+from skerry.objectives.programs import read_limits
 from skerry.spaces.named import Choice, Integer, Named, Real
 
 _TYPES = {

@@ -99,3 +99,10 @@ def copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
 def fill(target: NDArray[Any], value: Any) -> None:
     for index in range(len(target)):
         target[index] = value
+
+
+@kernel(inline=True)
+def clip(value: float, low: float, high: float) -> float:
+    """NaN becomes `low`."""
+    value = value if value > low else low
+    return value if value < high else high

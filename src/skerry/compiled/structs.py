@@ -106,9 +106,11 @@ class Struct:
             self._fields[name].__set__(self, value)
 
     def __reduce__(self) -> Any:
-        raise TypeError(f"{type(self).__name__} holds addresses and cannot be copied; save its state()")
+        raise TypeError(
+            f"{type(self).__name__} holds addresses and cannot be copied; save its saved_arrays()"
+        )
 
-    def state(self, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    def saved_arrays(self, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
         """Every saved number and array below this struct, by dotted name, as a view that can be written."""
         for name, field in self._fields.items() if self._saved else ():
             if isinstance(field, ScalarField):
@@ -117,11 +119,11 @@ class Struct:
                 continue
             elif isinstance(field, ListField):
                 for index, item in enumerate(getattr(self, name)):
-                    yield from item.state(f"{prefix}{name}.{index}.")
+                    yield from item.saved_arrays(f"{prefix}{name}.{index}.")
             elif isinstance(field, ArrayField):
                 yield prefix + name, getattr(self, name)
             elif isinstance(field, StructField):
-                yield from getattr(self, name).state(f"{prefix}{name}.")
+                yield from getattr(self, name).saved_arrays(f"{prefix}{name}.")
 
 
 @functools.cache

@@ -75,6 +75,11 @@ class Space(ABC):
     def dimension(self) -> int:
         """The length of a point."""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the user sees a point as it is."""
+        return type(self).solution is Space.solution
+
     @abstractmethod
     def coding(self) -> Coding: ...
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from skerry.compiled import Flags, FloatRows, Floats, IntRows, Ints, Struct, kernel, virtual
 from skerry.compiled.atomics import load_acquire
-from skerry.engine.group import Group
+from skerry.engine.individuals import Individuals
 
 
 class Constraints(Struct, saved=False):
@@ -28,7 +28,7 @@ class Constraints(Struct, saved=False):
         return total
 
 
-class Batch(Group):
+class Batch(Individuals):
     """An island's trials. A strategy writes `genomes` and `size`; the engine provides the rest.
 
     Whoever evaluates fills `costs` and `residuals` for the rows from `cursor` to `end`, moving `cursor` on.

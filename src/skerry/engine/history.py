@@ -19,7 +19,7 @@ COLUMNS = (
 _ROWS = 256
 
 
-class Log(Struct):
+class HistoryLog(Struct):
     """A row for every `stride` epochs. When it is full, every other row goes and the stride doubles."""
 
     rows: FloatRows

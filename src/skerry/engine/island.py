@@ -5,7 +5,7 @@ from typing import Any
 from skerry.compiled import Rng, Struct, kernel, virtual
 from skerry.engine.coding import Coding
 from skerry.engine.evaluation import Batch
-from skerry.engine.group import Group
+from skerry.engine.individuals import Individuals
 
 _ARCHIVE_SIZE = 8
 
@@ -25,10 +25,10 @@ class Island(Struct):
 
     rng: Rng
     coding: Coding
-    population: Group  # sorted, best first; migrants leave from here and may settle here
+    population: Individuals  # sorted, best first; migrants leave from here and may settle here
     trials: Batch
-    guests: Group  # visitors, present for one call of ask()
-    archive: Group  # good solutions that have left the population, as before a restart
+    guests: Individuals  # visitors, present for one call of ask()
+    archive: Individuals  # good solutions that have left the population, as before a restart
     rates: Rates
     progress: float  # from 0 to 1 over the run, or over each of ever longer cycles if it has no budget
     claim: float  # in an adaptive plan, islands share each epoch's evaluations in proportion to this
@@ -40,9 +40,9 @@ class Island(Struct):
             **{
                 "rng": Rng(),
                 "coding": coding,
-                "population": Group.empty(population_size, coding.genes),
+                "population": Individuals.empty(population_size, coding.genes),
                 "trials": Batch.empty(batch_size, coding.genes),
-                "archive": Group.empty(_ARCHIVE_SIZE, coding.genes),
+                "archive": Individuals.empty(_ARCHIVE_SIZE, coding.genes),
                 "rates": Rates(),
                 "claim": 1.0,
                 **fields,
@@ -62,7 +62,7 @@ class Island(Struct):
         """Learn from the trials, which are all evaluated. NaN has become infinite cost and violation."""
 
     @kernel
-    def remember(self, source: Group, row: int) -> None:
+    def remember(self, source: Individuals, row: int) -> None:
         """Keep a solution in the archive, in place of the worst one if it is full."""
         archive = self.archive
         if archive.size < _ARCHIVE_SIZE:

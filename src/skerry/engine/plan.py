@@ -7,19 +7,19 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from skerry.engine.archipelago import Archipelago, Helm
+from skerry.engine.archipelago import Archipelago, RunControl
 from skerry.engine.budget import UNLIMITED, Budget
 from skerry.engine.coding import Space
+from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.evaluation import Constraints, Evaluator, Halt
-from skerry.engine.fuzzy import FuzzyControl
-from skerry.engine.group import Group
-from skerry.engine.history import Log
+from skerry.engine.history import HistoryLog
+from skerry.engine.individuals import Individuals
 from skerry.engine.island import Controller, Island
-from skerry.engine.migration import Migration
-from skerry.engine.post import Harbour, Post
-from skerry.engine.routes import Routes
-from skerry.engine.station import Start, Station
-from skerry.engine.topology import Topology, hop_distances
+from skerry.engine.island_state import IslandState, Start
+from skerry.engine.migration.mailboxes import Mailboxes, Migrator
+from skerry.engine.migration.policies import Migration
+from skerry.engine.migration.routes import Routes
+from skerry.engine.migration.topology import Topology, hop_distances
 from skerry.errors import InputError
 
 MAX_ISLANDS = 4096
@@ -95,11 +95,11 @@ def assemble(
     check_size(count * (routes.guest_capacity() + 2 * plan.migration.delay * places), genes)
     keys = np.random.SeedSequence(seed).generate_state(1 + 2 * count, np.uint64).tolist()
     routes.key = keys.pop(0)
-    stations = [_station(problem, plan, routes, index) for index in range(count)]
-    for station, island_key, harbour_key in zip(stations, keys[::2], keys[1::2]):
-        station.island.rng.position, station.harbour.rng.position = island_key, harbour_key
+    states = [_island_state(problem, plan, routes, index) for index in range(count)]
+    for state, island_key, migrator_key in zip(states, keys[::2], keys[1::2]):
+        state.island.rng.position, state.migrator.rng.position = island_key, migrator_key
         if make_evaluator:
-            station.evaluator = make_evaluator()
+            state.evaluator = make_evaluator()
     budget = Budget(
         total=plan.solutions or problem.max_evals or UNLIMITED,
         is_exhaustive=plan.solutions is not None,
@@ -113,17 +113,17 @@ def assemble(
         census=plan.adaptive or stop_when_stalled or target is not None,
     )
     return Archipelago(
-        stations=stations,
-        post=Post(plan.migration, routes, genes),
+        states=states,
+        mailboxes=Mailboxes(plan.migration, routes, genes),
         budget=budget,
-        helm=Helm(horizon=UNLIMITED, halt=Halt()),
+        control=RunControl(horizon=UNLIMITED, halt=Halt()),
     )
 
 
-def _station(problem: Problem, plan: Plan, routes: Routes, index: int) -> Station:
+def _island_state(problem: Problem, plan: Plan, routes: Routes, index: int) -> IslandState:
     island, space = plan.islands[index], plan.space
     genes, batch_size = island.coding.genes, len(island.trials.costs)
-    island.guests = Group.empty(routes.guest_capacity(), genes)
+    island.guests = Individuals.empty(routes.guest_capacity(), genes)
     island.trials.points = np.zeros((batch_size, space.dimension), np.int64)
     island.trials.residuals = np.zeros((batch_size, len(problem.constraints.tolerance)))
     island.rates.migration = plan.migration.rate
@@ -131,14 +131,14 @@ def _station(problem: Problem, plan: Plan, routes: Routes, index: int) -> Statio
     start = Start()
     if index == 0 and problem.start is not None:
         start = Start(genome=space.genome(problem.start).view(np.int64), point=problem.start.view(np.int64))
-    return Station(
+    return IslandState(
         index=index,
         island=island,
         constraints=problem.constraints,
         controller=plan.control.controller() if plan.control else Controller(),
-        harbour=Harbour(index, routes, len(island.population.costs)),
-        log=Log(),
+        migrator=Migrator(index, routes, len(island.population.costs)),
+        log=HistoryLog(),
         start=start,
-        best=Group.empty(1, genes),
+        best=Individuals.empty(1, genes),
         best_point=np.zeros(space.dimension, np.int64),
     )

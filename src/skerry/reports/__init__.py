@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from skerry.reports.page import Page
 from skerry.reports.run import run_page
-from skerry.results import Result
+from skerry.results.result import Result
 
 __all__ = ["plot", "write_report"]
 

@@ -13,8 +13,8 @@ from skerry._version import __version__
 from skerry.methods import BY_NAME
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Page, Section, Table
-from skerry.results import History, Result
-from skerry.viewing import brief
+from skerry.results.result import History, Result
+from skerry.results.viewing import brief
 
 _MOST_LINES = 10  # with more islands than this, charts show their spread
 _MOST_VARIABLES = 1000

@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from skerry.backends import Backend
-from skerry.backends.host import HostObjective
+from skerry.backends.ranks import PATIENCE_SECONDS, abort, arrive, meet, together
 from skerry.backends.signals import Abandoned, Signals, Terminated
-from skerry.backends.team import PATIENCE_SECONDS, abort, arrive, meet, together
 from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
-from skerry.results import Result
-from skerry.runner.dispatch import Dispatch
-from skerry.runner.options import CompiledObjective, RunOptions, Snapshot
+from skerry.objectives.compiled import CompiledObjective
+from skerry.objectives.python import PythonObjective
+from skerry.results.result import Result
+from skerry.runner.dispatch import BackendChoice
+from skerry.runner.options import RunOptions, Snapshot
 from skerry.runner.progress import ProgressBar
-from skerry.runner.state import State
+from skerry.runner.session import Session
 
 _SLICE_SECONDS = 0.1
 _HOPELESS = 50  # a run that goes on after failures ends when it has had this many and nothing else
@@ -26,20 +27,22 @@ _CAUSES = {KeyboardInterrupt: "interrupted", Terminated: "terminated"}
 
 
 def run(
-    problem: Problem, method: Method, objective: CompiledObjective | HostObjective, options: RunOptions
+    problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
 ) -> Result:
     """Search until a limit is reached or, with none on evaluations or time, until nothing improves.
 
     Any exception, Ctrl-C included, passes through with the best so far as its `result`.
     """
     with together(options.comm):
-        first = _Run(State(problem, method, objective, options, extending=False), objective, options)
+        first = _Run(Session(problem, method, objective, options, extending=False), objective, options)
         result = first.complete()
-        if first.state.problem.max_evals == problem.max_evals or not first.is_finished:
+        if first.session.problem.max_evals == problem.max_evals or not first.is_finished:
             return result
         left = options.max_time and max(1e-9, options.max_time - first.elapsed)
         options = dataclasses.replace(options, rng=result.seed, max_time=left)
-        return _Run(State(problem, method, objective, options, extending=True), objective, options).complete()
+        return _Run(
+            Session(problem, method, objective, options, extending=True), objective, options
+        ).complete()
 
 
 class _Status(NamedTuple):
@@ -67,11 +70,11 @@ class _Status(NamedTuple):
 
 class _Run:
     def __init__(
-        self, state: State, objective: CompiledObjective | HostObjective, options: RunOptions
+        self, session: Session, objective: CompiledObjective | PythonObjective, options: RunOptions
     ) -> None:
-        self.state, self.objective, self.options = state, objective, options
-        self.share, self.signals = state.share, Signals()
-        self.comm = None if state.is_central else options.comm  # of the ranks that have islands to agree on
+        self.session, self.objective, self.options = session, objective, options
+        self.local, self.signals = session.local, Signals()
+        self.comm = None if session.is_central else options.comm  # of the ranks that have islands to agree on
         self.error: BaseException | None = None
         self.is_finished, self.known_nfev = False, 0
         self.patience = PATIENCE_SECONDS  # with other ranks, which may be in a long evaluation
@@ -84,32 +87,32 @@ class _Run:
         message = None
         with self.signals:
             with contextlib.ExitStack() as stack:
-                dispatch = Dispatch(self.state, self.objective, self.options, self.signals, stack)
+                dispatch = BackendChoice(self.session, self.objective, self.options, self.signals, stack)
                 self.failures, self.started = dispatch.failures, time.perf_counter()
                 self.pool = dispatch.pool
                 if dispatch.backend:
                     message = self._search(dispatch.backend)
-                elif dispatch.loan:
-                    dispatch.loan.serve(self.signals)
+                elif dispatch.rank_workers:
+                    dispatch.rank_workers.serve(self.signals)
             with self._noting_errors():
                 self.signals.check()
         if (comm := self.options.comm) is not None:
             with self._noting_errors():
                 message, self.is_finished = meet(comm, (message, self.is_finished), self.error)[0]
-        if dispatch.loan:
-            dispatch.loan.settle()
-            self.state.gather(everywhere=True)
+        if dispatch.rank_workers:
+            dispatch.rank_workers.settle()
+            self.session.gather(everywhere=True)
         if self.error:
             self._attach_result(self.error)
             raise self.error
-        return self.state.result(self.elapsed, message=message)
+        return self.session.result(self.elapsed, message=message)
 
     def _search(self, backend: Backend) -> str | None:
         self.backend = backend
         if self.comm is not None:
-            from skerry.backends.mpi import Poll
+            from skerry.backends.mpi.backend import StatusPoll
 
-            self.poll = Poll(self.comm)
+            self.poll = StatusPoll(self.comm)
         with contextlib.closing(self._progress_bar()) as bar:
             status, message = self._drive(bar)
         self._stop(status)
@@ -120,7 +123,7 @@ class _Run:
 
     def _progress_bar(self) -> ProgressBar:
         show = self.options.progress if self.options.speaks else False
-        return ProgressBar(show, self.state.problem.max_evals, self.options.max_time)
+        return ProgressBar(show, self.session.problem.max_evals, self.options.max_time)
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:
@@ -135,7 +138,7 @@ class _Run:
     def _drive(self, bar: ProgressBar) -> tuple[_Status, str | None]:
         """Work until all ranks agree to stop. Return their status, and any reason of our own."""
         is_stepwise = meet(self.comm, self.options.callback is not None)[0]
-        horizon = int(self.share.archipelago.post.posted.min()) + 1 if is_stepwise else UNLIMITED
+        horizon = int(self.local.archipelago.mailboxes.posted.min()) + 1 if is_stepwise else UNLIMITED
         at_rest = False
         while True:
             began = time.perf_counter()
@@ -159,11 +162,11 @@ class _Run:
 
     def _work(self, horizon: int) -> bool:
         left = (self.options.max_time or math.inf) - self.elapsed
-        keeper, had_failure, at_rest = self.state.keeper, self.failures.first, False
+        checkpointer, had_failure, at_rest = self.session.checkpointer, self.failures.first, False
         if self.error is None and left > 0:
             with self._noting_errors():
                 at_rest = self.backend.run(
-                    min(left, _SLICE_SECONDS, keeper.every if keeper else left), horizon
+                    min(left, _SLICE_SECONDS, checkpointer.every if checkpointer else left), horizon
                 )
         if (first := self.failures.first) and not had_failure and self.options.speaks:
             cause = f"{type(first).__name__}: {first}"
@@ -179,16 +182,16 @@ class _Run:
     def _status(self, at_rest: bool) -> _Status:
         with self._noting_errors():
             self.signals.check()
-        nfev, keeper = self.share.evaluations(), self.state.keeper
+        nfev, checkpointer = self.local.evaluations(), self.session.checkpointer
         return _Status(
             not at_rest,
-            not at_rest or any(station.verdict == RUNNING for station in self.share.stations),
+            not at_rest or any(state.verdict == RUNNING for state in self.local.states),
             self.error is not None,
             self.elapsed >= (self.options.max_time or math.inf),
-            keeper is not None and keeper.is_due(max(nfev, self.known_nfev)),
+            checkpointer is not None and checkpointer.is_due(max(nfev, self.known_nfev)),
             nfev,
             self.failures.count,
-            *self.share.best()[:2],
+            *self.local.best()[:2],
         )
 
     def _agree(self, status: _Status) -> _Status | None:
@@ -205,14 +208,14 @@ class _Run:
         return _Status.of_all(statuses) if statuses else None
 
     def _callback_stops(self) -> bool:
-        share, space, stops = self.share, self.state.problem.space, False
-        generations = max((station.generations for station in share.stations), default=0)
-        bests, counts, ages = zip(*meet(self.comm, (share.best(), share.evaluations(), generations)))
+        local, space, stops = self.local, self.session.problem.space, False
+        generations = max((state.generations for state in local.states), default=0)
+        bests, counts, ages = zip(*meet(self.comm, (local.best(), local.evaluations(), generations)))
         violation, cost, point = min(bests, key=lambda best: (best[2] is None, best[:2]))
         if self.options.speaks and self.options.callback and point is not None:
             x, seconds = (
                 space.solution(point.view(space.dtype).copy()),
-                self.state.earlier_seconds + self.elapsed,
+                self.session.earlier_seconds + self.elapsed,
             )
             snapshot = Snapshot(x, cost, violation, sum(counts), max(ages), seconds)
             with self._noting_errors(), self.signals.at_once():
@@ -227,9 +230,9 @@ class _Run:
         with self._noting_errors():
             self.backend.rest()
         if self.comm is not None:
-            self.state.gather(everywhere=False)
+            self.session.gather(everywhere=False)
         with self._noting_errors():
-            self.state.save(self.elapsed, paused_at)
+            self.session.save(self.elapsed, paused_at)
 
     def _stop(self, status: _Status) -> None:
         """Bring all ranks' islands together and save them, unless they hold nothing but failures."""
@@ -239,17 +242,17 @@ class _Run:
             arrive(self.comm, self.error, self.patience)
             self.backend.close()
             self.poll.close()
-            self.state.gather(everywhere=True)
+            self.session.gather(everywhere=True)
         if status.nfev and not status.all_failed:
             with self._noting_errors():
-                self.state.save(self.elapsed, time.perf_counter())
+                self.session.save(self.elapsed, time.perf_counter())
 
     def _attach_result(self, error: BaseException) -> None:
         cause, space = (
             _CAUSES.get(type(error), f"stopped by {type(error).__name__}"),
-            self.state.problem.space,
+            self.session.problem.space,
         )
-        result = vars(error)["result"] = self.state.result(self.elapsed, message=cause, success=False)
+        result = vars(error)["result"] = self.session.result(self.elapsed, message=cause, success=False)
         if (point := vars(error).pop("failed_point", None)) is not None:
             vars(error)["candidate"] = space.solution(point.view(space.dtype))
         if "candidate" in vars(error):

@@ -11,18 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from skerry.backends.team import meet, together
-from skerry.engine.evaluation import Evaluator
+from skerry.backends.ranks import meet, together
 from skerry.errors import InputError, check_count, check_number
-
-
-@dataclass(frozen=True)
-class CompiledObjective:
-    make_evaluator: Callable[[], Evaluator]  # called once for each island
-    identity: Any = ""  # tells this problem's checkpoints from another's; a digest of its data, say
-    pointwise: bool = (
-        False  # any evaluator's `cost` takes any island's points, so threads can share an island
-    )
 
 
 @dataclass(frozen=True)
@@ -71,6 +61,11 @@ class RunOptions:
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise InputError(f"checkpoint must be the path of a file, not {self.checkpoint!r}")
         check_communicator(self.comm)
+
+    @property
+    def needs_python(self) -> bool:
+        """Whether these options can only be met by calling the objective from Python."""
+        return self.on_failure != "stop" or bool(self.timeout) or isinstance(self.workers, Executor)
 
     @property
     def speaks(self) -> bool:

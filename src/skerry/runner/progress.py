@@ -29,8 +29,8 @@ class ProgressBar:
             self._bar = tqdm(total=1.0, bar_format=layout + "{elapsed}{postfix}", leave=False, miniters=0)
         best = f", best {cost:.8g}" if cost < float("inf") else ""
         self._bar.set_postfix_str(f"{nfev:,} evaluations{best}", refresh=False)
-        share = max(nfev / (self._max_evals or float("inf")), seconds / (self._max_time or float("inf")))
-        self._bar.update(min(1.0, share) - self._bar.n)
+        local = max(nfev / (self._max_evals or float("inf")), seconds / (self._max_time or float("inf")))
+        self._bar.update(min(1.0, local) - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:

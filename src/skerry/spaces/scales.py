@@ -4,15 +4,9 @@ import math
 
 import numpy as np
 
-from skerry.compiled import Flags, FloatRows, Floats, Ints, Struct, flat, kernel
+from skerry.compiled import Flags, FloatRows, Floats, Ints, Struct, clip, flat, kernel
 
 _TILE_LENGTH = 256
-
-
-@kernel(inline=True)
-def _clip(value: float, low: float, high: float) -> float:
-    value = value if value > low else low
-    return value if value < high else high
 
 
 class Tile(Struct, saved=False):
@@ -25,7 +19,7 @@ class Tile(Struct, saved=False):
     def stretch(self, values: Floats) -> None:
         for index in range(len(values)):
             low, high = self.low[index], self.high[index]
-            values[index] = _clip(low + values[index] * (high - low), low, high)
+            values[index] = clip(low + values[index] * (high - low), low, high)
 
 
 class Scales(Struct, saved=False):
@@ -92,5 +86,5 @@ class Scales(Struct, saved=False):
             value = self.origin[gene] + point[gene] * self.span[gene]
             value = math.exp(value) if self.log[gene] else value
             value = np.floor(value + 0.5) if self.levels[gene] else value
-            point[variable] = _clip(value, self.low[gene], self.high[gene])
+            point[variable] = clip(value, self.low[gene], self.high[gene])
             gene -= 1

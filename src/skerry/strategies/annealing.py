@@ -14,7 +14,7 @@ import numpy as np
 from skerry.compiled import Floats, Ints, copy_into, kernel
 from skerry.engine.coding import Operators
 from skerry.engine.island import Island
-from skerry.engine.migration import Migration, SomMigration
+from skerry.engine.migration.policies import Migration, SomMigration
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
 from skerry.errors import check_number, check_part, settle_count
 from skerry.spaces.custom import with_user_operators

@@ -3,21 +3,21 @@
 import math
 from dataclasses import dataclass, replace
 
-from skerry.engine.fuzzy import FuzzyControl
+from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island
-from skerry.engine.migration import Migration, SomMigration
+from skerry.engine.migration.policies import Migration, SomMigration
 from skerry.engine.plan import Plan, Problem
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
 from skerry.strategies.annealing import Annealing
-from skerry.strategies.cma import Cma, default_population
-from skerry.strategies.coordinates import MANY_GENES, CoordinateIsland
-from skerry.strategies.descent import DescentIsland
-from skerry.strategies.differential import Differential
+from skerry.strategies.cma.island import Cma, default_population
+from skerry.strategies.de import Differential
 from skerry.strategies.exhaustive import exhaustive_plan
-from skerry.strategies.local import LocalSearcher
-from skerry.strategies.searcher import Searcher, Stake, patience_for
-from skerry.strategies.sqp import SqpIsland, sqp_fits
+from skerry.strategies.local.coordinates import MANY_GENES, CoordinateIsland
+from skerry.strategies.local.descent import DescentIsland
+from skerry.strategies.local.island import LocalSearchIsland
+from skerry.strategies.local.sqp import SqpIsland, sqp_fits
+from skerry.strategies.restarting import BudgetClaim, RestartingIsland, patience_for
 
 STRATEGIES = ("descent", "coordinates", "cma", "de")
 
@@ -106,33 +106,33 @@ class _Sizing:
         """The mean size, as a gradient is followed by about two single steps."""
         return (self.reals + 2) / 3
 
-    def island(self, name: str, copy: int) -> Searcher:
-        island: Searcher
+    def island(self, name: str, copy: int) -> RestartingIsland:
+        island: RestartingIsland
         if name == "descent" and self.is_constrained:
             island = SqpIsland(self.box, self.problem.constraints)
-            stake, batch = (3.0, 20.0, 3.0, 15.0), self._descent_batch()
+            claims, batch = (3.0, 20.0, 3.0, 15.0), self._descent_batch()
         elif name == "descent":
             island = DescentIsland(self.box)
-            stake, batch = (0.07, 20.0, 0.6, 15.0), self._descent_batch()
+            claims, batch = (0.07, 20.0, 0.6, 15.0), self._descent_batch()
         elif name == "coordinates":
             island = CoordinateIsland(self.box)
-            stake = (0.1, 10.0, 1.0, 10.0) if self.genes > MANY_GENES else (0.01, 10.0, 0.02, 1.0)
+            claims = (0.1, 10.0, 1.0, 10.0) if self.genes > MANY_GENES else (0.01, 10.0, 0.02, 1.0)
             batch = 0.8 * self.genes
         elif name == "cma":
             least = max(default_population(self.genes), self.parallel)
             share = 0.8 / self.copies(name)
             island = Cma(sigma=0.17).island(self.problem, share, least, from_start=copy == 0)
-            stake, batch = (1.0, 1.0, 1.0, 2.0), least
+            claims, batch = (1.0, 1.0, 1.0, 2.0), least
         else:
             # Small, wandering populations that move neighbouring variables together do what CMA-ES cannot.
             least = max(4, self.parallel)
             settings = Differential(last_population=least, crossover_rate=0.2, contiguous=0.85, wandering=0.6)
             island = settings.island(self.box, 0.4 * self.budget, 1400 * self.genes, growth=1.0, crowd=0.28)
             usual = 1.0 if self._favours_de() else 0.2
-            stake, batch = (usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0), least
-        if isinstance(island, LocalSearcher):
+            claims, batch = (usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0), least
+        if isinstance(island, LocalSearchIsland):
             island.has_start = copy == 0 and self.problem.start is not None
         # An island that spent a large share in small batches would keep the others waiting.
         most = 2.0 * batch / self.parallel if self.parallel > 2 else math.inf
-        island.stake = Stake(*stake, most=most)
+        island.claims = BudgetClaim(*claims, most=most)
         return island

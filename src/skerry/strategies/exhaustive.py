@@ -5,21 +5,21 @@ import math
 import numpy as np
 
 from skerry.compiled import IntRows, Struct, copy_into, kernel
-from skerry.engine.migration import NoMigration
+from skerry.engine.migration.policies import NoMigration
 from skerry.engine.plan import Plan, Problem
 from skerry.spaces.box import Box
-from skerry.strategies.searcher import Searcher, patience_for
+from skerry.strategies.restarting import RestartingIsland, patience_for
 
 _BATCH_SIZE = 256
 _MOST_VALUES = 2**22  # in the table of all solutions
 
 
-class Table(Struct, saved=False):
+class SolutionTable(Struct, saved=False):
     genomes: IntRows
 
 
-class ExhaustiveIsland(Searcher):
-    table: Table
+class ExhaustiveIsland(RestartingIsland):
+    table: SolutionTable
 
     @kernel
     def ask(self) -> None:
@@ -47,7 +47,7 @@ def exhaustive_plan(problem: Problem, box: Box) -> Plan | None:
     points = points[np.random.default_rng(0).permutation(count)]
     if problem.start is not None:
         points = np.roll(points, -(points == problem.start).all(axis=1).argmax(), axis=0)
-    table = Table(genomes=np.ascontiguousarray(box.scales.positions(points)).view(np.int64))
+    table = SolutionTable(genomes=np.ascontiguousarray(box.scales.positions(points)).view(np.int64))
     return Plan(
         space=box,
         islands=[ExhaustiveIsland(box, _BATCH_SIZE, table=table)],

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 from tqdm import tqdm
 
+from skerry.api.minimize import minimize
 from skerry.benchmarks import Benchmark, rastrigin, rosenbrock
 from skerry.methods import (
     DM_FASPGA,
@@ -19,8 +20,7 @@ from skerry.methods import (
     Genetic,
     NoMigration,
 )
-from skerry.optimize import minimize
-from skerry.results import Result
+from skerry.results.result import Result
 from skerry.studies.runs import Runs
 
 VARIABLES = 20

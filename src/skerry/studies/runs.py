@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.results import Result
+from skerry.results.result import Result
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from skerry.backends.team import meet
+from skerry.backends.ranks import meet
 from skerry.circuits import Netlist, partition, read_netlist
 from skerry.errors import InputError
 from skerry.methods import SOM, AllToAll, Genetic, NoMigration, Selection, SomMigration
-from skerry.results import Result
+from skerry.results.result import Result
 from skerry.studies.runs import Runs
 
 BLOCKS = 15

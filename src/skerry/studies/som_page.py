@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from skerry.engine.topology import hop_distances
+from skerry.engine.migration.topology import hop_distances
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Section, Table
 from skerry.studies.output import draw_curves, study_page, write_study

@@ -13,11 +13,11 @@ from skerry.categories.search.annealing import GroupAnnealer
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
 from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
-from skerry.engine.fuzzy import FuzzyControl
+from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
-from skerry.engine.migration import Migration, SomMigration
+from skerry.engine.migration.policies import Migration, SomMigration
+from skerry.engine.migration.topology import Topology
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
-from skerry.engine.topology import Topology
 from skerry.errors import check_number, check_part, settle_count
 
 _LEVELS = 10

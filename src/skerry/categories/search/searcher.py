@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from skerry.backends.team import meet, together
+from skerry.backends.ranks import meet, together
 from skerry.categories.search.fitness import Task
 from skerry.categories.search.memetic import Memetic, MemeticMethod
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Problem, choose_method
 from skerry.errors import check_number
-from skerry.results import Result
-from skerry.runner import CompiledObjective, RunOptions, run
+from skerry.objectives.compiled import CompiledObjective
+from skerry.results.result import Result
+from skerry.runner import RunOptions, run
 from skerry.spaces.partition import Partition
-from skerry.strategies.genetic import Genetic
-from skerry.strategies.papers import PRESETS
+from skerry.strategies.genetic.island import Genetic
+from skerry.strategies.genetic.papers import PRESETS
 
 _METHODS = {"auto": Memetic(), **PRESETS}
 _GENERATIONS = 300

@@ -13,11 +13,11 @@ from skerry.circuits.search.hypergraph import Hypergraph, HypergraphBuilder
 from skerry.circuits.search.schedule import Schedule
 from skerry.circuits.search.space import CircuitSpace
 from skerry.compiled import IndexRows, Ints, Struct, copy_into, kernel
-from skerry.engine.fuzzy import FuzzyControl
+from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
-from skerry.engine.migration import Migration, SomMigration
+from skerry.engine.migration.policies import Migration, SomMigration
+from skerry.engine.migration.topology import Topology
 from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
-from skerry.engine.topology import Topology
 from skerry.errors import InputError, check_number, check_part, settle_count
 
 MAX_TABLE_BYTES = 2**33

@@ -19,11 +19,12 @@ from skerry.circuits.search.result import Partitioning
 from skerry.circuits.search.space import CircuitSpace, step, super_cone_graph
 from skerry.engine.plan import Problem, choose_method
 from skerry.errors import InputError, check_count, check_number
-from skerry.results import Result
-from skerry.runner import CompiledObjective, RunOptions, Snapshot, make_seed, run
+from skerry.objectives.compiled import CompiledObjective
+from skerry.results.result import Result
+from skerry.runner import RunOptions, Snapshot, make_seed, run
 from skerry.spaces.partition import Partition
-from skerry.strategies.genetic import Genetic
-from skerry.strategies.papers import PRESETS
+from skerry.strategies.genetic.island import Genetic
+from skerry.strategies.genetic.papers import PRESETS
 
 _METHODS = {"auto": Memetic(), **PRESETS}
 DEFAULT_COMM_COST = 0.5  # as `simulate` measures it

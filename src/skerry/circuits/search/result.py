@@ -11,8 +11,8 @@ from skerry.circuits.netlist import Netlist
 from skerry.circuits.partition_file import write_partition
 from skerry.circuits.search.costs import Costs
 from skerry.circuits.writers import write_blocks
-from skerry.results import Result
-from skerry.viewing import Viewable
+from skerry.results.result import Result
+from skerry.results.viewing import Viewable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

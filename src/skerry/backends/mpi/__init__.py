@@ -1,0 +1,1 @@
+"""Runs over the ranks of an MPI job."""

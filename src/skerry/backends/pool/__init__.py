@@ -1,0 +1,1 @@
+"""Python objectives and programs on workers."""

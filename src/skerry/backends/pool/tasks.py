@@ -1,0 +1,118 @@
+"""What runs in a worker. It imports little, so that workers start quickly."""
+
+import contextlib
+import os
+import pickle
+import signal
+import threading
+import time
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.backends.pickling import PicklableError, PickledOnce
+from skerry.backends.pool.pipes import PipeWatch
+from skerry.objectives.failures import FailureTally, TimedOut
+from skerry.objectives.python import PythonObjective
+
+_ORPHAN_SECONDS = 1.0
+
+Flat = tuple[Any, str, bytearray]
+
+
+@dataclass(frozen=True)
+class WorkOrder:
+    objective: PythonObjective
+    residuals: int  # for each point
+    go_on: bool  # after a failure
+    timeout: float | None
+
+
+@dataclass(slots=True)
+class Reply:
+    """Unless the work goes on after failures, the costs end where one occurred."""
+
+    costs: list[float] | np.ndarray
+    residuals: np.ndarray
+    seconds: float
+    failed: int = 0
+    raised: PicklableError | None = None  # by the first point that failed
+
+    def __reduce__(self) -> Any:
+        numbers = flatten(np.array(self.costs, float)), flatten(self.residuals)
+        return _reply, (*numbers, self.seconds, self.failed, self.raised)
+
+
+def _reply(costs: Flat, residuals: Flat, *rest: Any) -> Reply:
+    return Reply(np.ndarray(*costs), np.ndarray(*residuals), *rest)
+
+
+def flatten(array: np.ndarray) -> Flat:
+    """Arguments for `np.ndarray`, which pickle several times faster than a small array does."""
+    return array.shape, array.dtype.char, bytearray(array.data)
+
+
+def evaluate(pickled: PickledOnce, points: np.ndarray) -> Reply:
+    work: WorkOrder = pickled.content
+    costs: list[float] = []
+    residuals, failures = np.zeros((len(points), work.residuals)), FailureTally()
+    started = time.perf_counter()
+    try:
+        if work.go_on:
+            work.objective.evaluate_all(points, costs, residuals, failures)
+        else:
+            work.objective.evaluate(points, costs, residuals)
+    except Exception as error:
+        failures.add(error)
+    raised = PicklableError(failures.first) if failures.first else None
+    return Reply(costs, residuals, time.perf_counter() - started, failures.count, raised)
+
+
+def evaluate_in_time(pickled: PickledOnce, points: np.ndarray, _unique: bytes) -> Reply:
+    """For another's executor, whose workers we cannot end: a late evaluation is left behind on a thread."""
+    work: WorkOrder = pickled.content
+    if work.timeout is None:
+        return evaluate(pickled, points)
+    reply: Future[Reply] = Future()
+
+    def answer() -> None:
+        try:
+            reply.set_result(evaluate(pickled, points))
+        except BaseException as error:  # such as SystemExit
+            reply.set_exception(error)
+
+    threading.Thread(target=answer, daemon=True).start()
+    if not wait([reply], work.timeout).done:
+        raise TimedOut(f"the evaluation took more than {work.timeout:g} s")
+    return reply.result()
+
+
+def serve(connection: Any, parent: int) -> None:
+    """The life of a worker process: receive the work, say that it is ready, and evaluate what comes."""
+    if os.name == "posix":
+        os.setpgid(0, 0)  # so that it can be ended together with whatever the objective starts
+        threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    # A scheduler signals every process of a job. The run must see that as a signal, not as dead workers.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    with contextlib.suppress(EOFError, ConnectionError):
+        try:
+            pickled = connection.recv()
+        except Exception as error:
+            connection.send(PicklableError(error))
+            return
+        connection.send(None)
+        watch = PipeWatch([connection])
+        while True:
+            watch.ready(0.001)
+            if (points := connection.recv()) is None:
+                return
+            connection.send_bytes(pickle.dumps(evaluate(pickled, np.ndarray(*points))))
+
+
+def _follow(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_ORPHAN_SECONDS)
+    os.killpg(0, signal.SIGKILL)

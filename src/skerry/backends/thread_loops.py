@@ -1,0 +1,121 @@
+"""What the threads of a compiled objective run. Whole epochs pass inside these kernels."""
+
+from skerry.compiled import IntRows, Ints, Struct, kernel, virtual
+from skerry.compiled.atomics import exchange, load_acquire, store_release
+from skerry.engine.archipelago import DONE, NEEDS_COSTS, Archipelago
+from skerry.engine.evaluation import Evaluator
+from skerry.engine.island_state import IslandState
+
+SPACING = 16  # words, so that each lock has a cache line to itself
+FINISHED, IDLE, WORKED = range(3)  # what a thread returns; with the last two, it has run out of work for now
+_PATIENT_ROUNDS = 2000  # a thread looks for work this often before it sleeps
+
+
+class ThreadLoop(Struct):
+    archipelago: Archipelago
+    states: list[IslandState]
+    locks: Ints
+
+    @virtual  # so that it is compiled by the calling thread, before the clock starts
+    def work(self, thread: int, first: int, last: int) -> int:
+        """Run islands `first` to `last` - 1, and others when these must wait."""
+
+    @kernel(inline=True)
+    def lock(self, index: int) -> bool:
+        return not (self.locks[index * SPACING] or exchange(self.locks, index * SPACING, 1))
+
+    @kernel(inline=True)
+    def unlock(self, index: int) -> None:
+        store_release(self.locks, index * SPACING, 0)
+
+
+class IslandLoop(ThreadLoop):
+    """A thread takes a whole island at a time."""
+
+    @kernel
+    def work(self, thread: int, first: int, last: int) -> int:
+        count, idle_rounds, outcome = len(self.states), 0, IDLE
+        while idle_rounds < _PATIENT_ROUNDS:
+            done, worked = 0, False
+            for offset in range(count):
+                if worked and offset >= last - first:
+                    break
+                index = (first + offset) % count
+                if not self.lock(index):
+                    continue
+                state = self.states[index]
+                epoch = state.epoch
+                done += _run_island(self.archipelago, state) == DONE
+                worked |= state.epoch > epoch
+                self.unlock(index)
+            if done == count or self.archipelago.control.halt.is_set():
+                return FINISHED
+            idle_rounds, outcome = (0, WORKED) if worked else (idle_rounds + 1, outcome)
+        return outcome
+
+
+@kernel
+def _run_island(archipelago: Archipelago, state: IslandState) -> int:
+    while True:
+        status = archipelago.advance(state)
+        if status != NEEDS_COSTS:
+            return status
+        state.evaluator.evaluate(state.island.trials, archipelago.control.halt)
+
+
+class TrialLoop(ThreadLoop):
+    """A thread takes one trial at a time, so that one island can keep all threads busy."""
+
+    evaluators: list[Evaluator]  # by thread
+    ahead: IntRows  # see Share
+    on_offer: IntRows  # by island, 1 for each trial that no thread has taken yet
+    offered: Ints  # by island, the end of the trials that have been put on offer
+    in_hand: IntRows  # by thread, the island and the row that it is evaluating, or -1
+
+    @kernel
+    def work(self, thread: int, first: int, last: int) -> int:
+        count, idle_rounds, outcome = len(self.states), 0, IDLE
+        while idle_rounds < _PATIENT_ROUNDS // 10:
+            done, worked = 0, False
+            for offset in range(count):
+                if worked and offset >= last - first:
+                    break
+                index = (first + offset) % count
+                if self.lock(index):
+                    done += self._tend(index) == DONE
+                    self.unlock(index)
+                worked |= self._evaluate_offers(thread, index)
+            if done == count or self.archipelago.control.halt.is_set():
+                return FINISHED
+            idle_rounds, outcome = (0, WORKED) if worked else (idle_rounds + 1, outcome)
+        return outcome
+
+    @kernel
+    def _tend(self, index: int) -> int:
+        """Take in the costs that have come, and offer the trials that follow."""
+        state = self.states[index]
+        trials, ahead = state.island.trials, self.ahead[state.index]
+        while trials.cursor < trials.end and load_acquire(ahead, trials.cursor):
+            ahead[trials.cursor] = 0
+            trials.cursor += 1
+        fresh = trials.cursor == trials.end or self.offered[index] == 0
+        status = self.archipelago.advance(state)
+        if fresh:
+            # If the island was halted, its trials are offered next time.
+            store_release(self.offered, index, trials.end if status == NEEDS_COSTS else 0)
+            for row in range(trials.cursor, self.offered[index]):
+                store_release(self.on_offer[index], row, 1 - ahead[row])
+        return status
+
+    @kernel
+    def _evaluate_offers(self, thread: int, index: int) -> bool:
+        state, on_offer, in_hand = self.states[index], self.on_offer[index], self.in_hand[thread]
+        trials, worked = state.island.trials, False
+        for row in range(load_acquire(self.offered, index)):
+            if on_offer[row] and not self.archipelago.control.halt.is_set() and exchange(on_offer, row, 0):
+                in_hand[0], in_hand[1] = index, row
+                trials.costs[row] = self.evaluators[thread].cost(trials.points[row])
+                in_hand[0] = -1
+                store_release(self.ahead[state.index], row, 1)
+                worked = True
+        return worked

@@ -1,0 +1,1 @@
+"""Measuring an island, and setting its rates by what is measured."""

@@ -1,0 +1,1 @@
+"""Who leaves an island, where they go, and how they arrive."""

@@ -1,0 +1,41 @@
+"""Which form an objective takes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba.extending import is_jitted
+
+from skerry.benchmarks import Benchmark
+from skerry.engine.coding import Space
+from skerry.errors import InputError
+from skerry.objectives.compiled import CompiledObjective, compile_function
+from skerry.objectives.constraints import ConstraintSet
+from skerry.objectives.programs import Program
+from skerry.objectives.python import PythonObjective
+
+
+def make_objective(
+    fun: Callable[..., Any],
+    space: Space,
+    args: tuple[Any, ...],
+    batch: bool,
+    constraints: ConstraintSet,
+    needs_python: bool = False,
+) -> CompiledObjective | PythonObjective:
+    if not callable(fun):
+        raise InputError(f"the objective must be a function, not {fun!r}")
+    convert = None if space.is_plain else space.solutions if batch else space.solution
+    host = PythonObjective(fun, args, space.dtype, convert, batch, constraints or None)
+    if isinstance(fun, Program):
+        if batch or args:
+            raise InputError("a program takes one candidate at a time, and no args")
+        fun.check_variables(space.solution(space.example()))
+        return replace(host, measures=len(fun.limits), external=True)
+    if space.is_plain and not constraints and not needs_python:
+        if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
+            return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, pointwise=True)
+        if is_jitted(fun) and not batch and (make_evaluator := compile_function(fun, space, args)):
+            return CompiledObjective(make_evaluator, host.identity, pointwise=True)
+    return host

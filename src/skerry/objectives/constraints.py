@@ -1,0 +1,117 @@
+"""SciPy's constraints, as residuals for the engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skerry.errors import InputError
+from skerry.objectives.values import as_numbers
+
+if TYPE_CHECKING:
+    from skerry.engine.coding import Space
+
+EQUALITY_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class _Constraint:
+    """`low <= fun(x) <= high`, as `sign * (fun(x)[source] - limit)` for each finite limit."""
+
+    fun: Callable[[Any], Any]
+    size: int
+    source: np.ndarray
+    sign: np.ndarray
+    limit: np.ndarray
+    equality: np.ndarray
+
+    def residuals(self, solution: Any) -> np.ndarray:
+        if (returned := self.fun(solution)) is None:
+            raise InputError("a constraint must return numbers, not None")
+        values = as_numbers(returned).astype(float, copy=False).ravel()
+        if len(values) != self.size:
+            raise InputError(f"a constraint returned {len(values)} values where {self.size} were expected")
+        return self.sign * (values[self.source] - self.limit)
+
+
+def _read(constraint: Any, space: "Space") -> tuple[Callable[[Any], Any], Any, Any]:
+    kind = str(constraint.get("type")).lower() if isinstance(constraint, Mapping) else None
+    if kind in ("eq", "ineq") and "fun" in constraint:
+        fun, args = constraint["fun"], tuple(constraint.get("args", ()))
+        return (lambda x: fun(x, *args)), 0.0, 0.0 if kind == "eq" else np.inf
+    if not (hasattr(constraint, "lb") and hasattr(constraint, "ub")):
+        raise InputError(
+            "a constraint must be SciPy's NonlinearConstraint, LinearConstraint or Bounds, or a dictionary "
+            f"with 'type' ('eq' or 'ineq') and 'fun', not {constraint!r}"
+        )
+    if hasattr(constraint, "fun"):
+        return constraint.fun, constraint.lb, constraint.ub
+    if not space.is_plain:
+        raise InputError("named variables need a NonlinearConstraint, whose function receives them by name")
+    if not hasattr(constraint, "A"):
+        return np.asarray, constraint.lb, constraint.ub
+    if constraint.A.shape[1] != space.dimension:
+        raise InputError(
+            f"a LinearConstraint has {constraint.A.shape[1]} columns for {space.dimension} variables"
+        )
+    return constraint.A.dot, constraint.lb, constraint.ub
+
+
+def _prepare(constraint: Any, space: "Space", probe: np.ndarray) -> _Constraint:
+    fun, low, high = _read(constraint, space)
+    # Bounds that are single numbers leave the size open, so only then is the function tried here.
+    size = max(np.size(low), np.size(high))
+    if not {np.size(low), np.size(high)} <= {1, size}:
+        raise InputError(f"a constraint has {np.size(low)} lower limits and {np.size(high)} upper ones")
+    size = size if size > 1 else np.size(fun(space.solution(probe.copy())))
+    low, high = (np.broadcast_to(np.asarray(limit, float).ravel(), size) for limit in (low, high))
+    if not ((low < np.inf) & (high > -np.inf)).all():
+        raise InputError(f"a constraint's limits must be numbers, or -inf below and inf above: {low}, {high}")
+    if not (low <= high).all():
+        raise InputError(f"a constraint's limits are reversed: {low} is not below {high}")
+    upper, lower = np.flatnonzero(np.isfinite(high)), np.flatnonzero(np.isfinite(low) & (low < high))
+    return _Constraint(
+        fun,
+        size,
+        source=np.concatenate([upper, lower]),
+        sign=np.repeat([1.0, -1.0], [len(upper), len(lower)]),
+        limit=np.concatenate([high[upper], low[lower]]),
+        equality=np.concatenate([(low == high)[upper], np.zeros(len(lower), bool)]),
+    )
+
+
+def _definition(constraint: Any) -> tuple[Any, ...]:
+    """What the user gave. A checkpoint is matched by this, so that it outlives a change to the code here."""
+    if isinstance(constraint, Mapping):
+        return constraint["type"], constraint["fun"], tuple(constraint.get("args", ()))
+    return getattr(constraint, "fun", None), getattr(constraint, "A", None), constraint.lb, constraint.ub
+
+
+class ConstraintSet:
+    """The user's constraints, as one row of residuals for each point."""
+
+    def __init__(self, constraints: Any, space: "Space", start: np.ndarray | None) -> None:
+        given = (
+            list(constraints) if isinstance(constraints, list | tuple) else [constraints] * bool(constraints)
+        )
+        probe = space.example() if given and start is None else start
+        self._space = space
+        self._parts = [_prepare(constraint, space, probe) for constraint in given if probe is not None]
+        self.definitions = tuple(map(_definition, given))
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    @property
+    def equality(self) -> np.ndarray:
+        """For each residual, whether it is an equality's."""
+        return np.concatenate([np.zeros(0, bool), *(part.equality for part in self._parts)])
+
+    def fill(self, point: np.ndarray, residuals: np.ndarray) -> None:
+        parts = [part.residuals(self._space.solution(point.copy())) for part in self._parts]
+        np.concatenate(parts, out=residuals)
+
+    def fill_rows(self, points: np.ndarray, residuals: np.ndarray) -> None:
+        for point, row in zip(points, residuals) if self._parts else ():
+            self.fill(point, row)

@@ -1,0 +1,108 @@
+"""A run's archipelago: assembled or resumed, brought together from the ranks, and saved."""
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Any
+
+from skerry.backends.local_islands import LocalIslands
+from skerry.backends.ranks import meet
+from skerry.engine.budget import RUNNING
+from skerry.engine.plan import Method, Problem, assemble
+from skerry.errors import InputError
+from skerry.objectives.compiled import CompiledObjective
+from skerry.objectives.python import PythonObjective
+from skerry.results.result import Result, summarise
+from skerry.runner.options import RunOptions, make_seed
+
+if TYPE_CHECKING:
+    from skerry.checkpoints.checkpointer import Checkpointer
+
+
+class Session:
+    """All ranks make one together, and call `gather` together.
+
+    A checkpoint that is given a larger budget first keeps its own, which all its islands must end alike.
+    With `extending`, that is done.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        method: Method,
+        objective: CompiledObjective | PythonObjective,
+        options: RunOptions,
+        extending: bool,
+    ) -> None:
+        self.method, self._comm, seed = method, options.comm, make_seed(options.rng)
+        self.checkpointer = _checkpointer(problem, method, objective, options)
+        saved = self.checkpointer.open(None if options.rng is None else seed) if self.checkpointer else None
+        self.seed, self.is_kept, saved = meet(self._comm, (seed, bool(self.checkpointer), saved))[0]
+        self.problem, self._sized_for, self.earlier_seconds = problem, problem.max_evals, 0.0
+        if saved:
+            header = saved.header
+            self.seed, self._sized_for, self.earlier_seconds = header.seed, header.sized_for, header.seconds
+            if not extending and (header.max_evals or math.inf) < (problem.max_evals or math.inf):
+                self.problem = dataclasses.replace(problem, max_evals=header.max_evals)
+        self.is_central = False  # rank 0 has all the islands, and the other ranks evaluate for it
+        self.local = self._assemble(objective, options)
+        if saved:
+            saved.restore(self.local.saved_arrays())
+            for state in self.local.archipelago.states:
+                state.verdict = RUNNING  # It is reached again at once, unless the limits have changed.
+            if self.checkpointer and not extending:
+                self.checkpointer.announce(saved.header)
+
+    def _assemble(self, objective: CompiledObjective | PythonObjective, options: RunOptions) -> LocalIslands:
+        problem, comm = self.problem, self._comm
+        archipelago = assemble(
+            problem,
+            self.method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
+            seed=self.seed,
+            target=options.target,
+            stop_when_stalled=problem.max_evals is None and options.max_time is None,
+            make_evaluator=objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
+        )
+        budget = archipelago.budget
+        if budget.total > (problem.max_evals or math.inf):  # planned, in a checkpoint, to try every solution
+            budget.total, budget.is_exhaustive = problem.max_evals or 0, False
+        if comm is None:
+            return LocalIslands(archipelago)
+        is_uneven = budget.adaptive or comm.size > len(archipelago.states)
+        self.is_central = isinstance(objective, PythonObjective) and comm.size > 1 and is_uneven
+        local = LocalIslands(archipelago, comm.rank, 1 if self.is_central else comm.size)
+        shapes = (archipelago.mailboxes.offers.genomes.shape, local.ahead.shape)
+        if len(set(meet(comm, (shapes, self.is_central, budget.total, budget.target, budget.patience)))) > 1:
+            raise InputError("all ranks must be given the same space, method and limits")
+        return local
+
+    def gather(self, everywhere: bool) -> None:
+        """Bring the other ranks' islands up to date on rank 0, or on all. No island may be running."""
+        if self._comm is None:
+            return
+        meet(self._comm)
+        local, collect = self.local, self._comm.allgather if everywhere else self._comm.gather
+        for rank, arrays in enumerate(collect(list(local.arrays_of(local.rank))) or ()):
+            for ours, theirs in zip(local.arrays_of(rank), arrays):
+                ours[...] = theirs
+
+    def save(self, elapsed: float, paused_at: float) -> None:
+        if self.checkpointer:
+            facts = {"seed": self.seed, "max_evals": self.problem.max_evals, "sized_for": self._sized_for}
+            self.checkpointer.save(self.local, paused_at, seconds=self.earlier_seconds + elapsed, **facts)
+
+    def result(self, elapsed: float, **outcome: Any) -> Result:
+        """After this, the run can be neither saved nor carried on."""
+        self.local.close_gaps()
+        facts = {"seed": self.seed, "seconds": self.earlier_seconds + elapsed, "method": self.method}
+        return summarise(self.local.archipelago, self.problem.space, **outcome, **facts)
+
+
+def _checkpointer(
+    problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
+) -> "Checkpointer | None":
+    if options.checkpoint is None or not options.speaks:
+        return None
+    from skerry.checkpoints.checkpointer import Checkpointer
+
+    subjects = objective.identity if isinstance(objective.identity, dict) else {"data": objective.identity}
+    return Checkpointer(options.checkpoint, problem, method, subjects)

@@ -1,0 +1,233 @@
+"""Success-history differential evolution with a shrinking population: L-SHADE (Tanabe and Fukunaga, 2014).
+
+Ours are the restarts, the smaller populations for small budgets, and the fresh draws of categorical genes.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.compiled import Flags, FloatRows, Floats, Rng, Struct, as_floats, copy_into, fill, kernel
+from skerry.engine.individuals import Individuals
+from skerry.engine.plan import Plan, Problem, check_size
+from skerry.errors import check_number, settle_count
+from skerry.spaces.box import Box
+from skerry.strategies.restarting import ROUNDING, RestartingIsland, box_of, lone_plan
+
+_MEMORY = 6
+_GREEDY_SHARE = 0.11  # trials move towards one of this share of the best
+
+
+class SuccessHistory(Struct):
+    """Remembers the scale factors and crossover rates that worked, and draws new ones near them."""
+
+    scales: Floats
+    rates: Floats
+    slot: int
+    drawn_scales: Floats  # by trial
+    drawn_rates: Floats
+    gains: Floats
+
+    @kernel
+    def draw(self, trial: int, rng: Rng) -> None:
+        slot, scale = rng.below(_MEMORY), 0.0
+        while not scale > 0.0:
+            scale = self.scales[slot] + 0.1 * rng.normal() / rng.normal()  # Cauchy
+        self.drawn_scales[trial] = min(scale, 1.0)
+        self.drawn_rates[trial] = min(max(self.rates[slot] + 0.1 * rng.normal(), 0.0), 1.0)
+
+    @kernel
+    def learn(self, count: int) -> None:
+        """Store Lehmer means, weighted by the gains."""
+        scales = scale_squares = rates = rate_squares = 0.0
+        for trial in range(count):
+            gain, scale, rate = self.gains[trial], self.drawn_scales[trial], self.drawn_rates[trial]
+            if 0.0 < gain < math.inf:
+                scales, scale_squares = scales + gain * scale, scale_squares + gain * scale * scale
+                rates, rate_squares = rates + gain * rate, rate_squares + gain * rate * rate
+        if 0.0 < scales < math.inf:
+            self.scales[self.slot] = scale_squares / scales
+            self.rates[self.slot] = rate_squares / rates if rates else 0.0
+            self.slot = (self.slot + 1) % _MEMORY
+
+
+class DifferentialIsland(RestartingIsland):
+    parents: Individuals  # ranked by its `order`
+    retired: FloatRows  # parents that were replaced, which still serve in differences
+    retired_count: int
+    history: SuccessHistory
+    unordered: Flags
+    last_size: int
+    first_rate: float
+    contiguous: float
+    wandering: float
+    growth: float  # of the span, from run to run
+    allowance: float  # the evaluations that it can still expect
+    span: float  # those over which this run's population shrinks
+
+    @kernel
+    def ask(self) -> None:
+        trials, parents = self.trials, self.parents
+        if self.spent == 0:
+            self._begin_run()
+            return
+        trials.size = self._breeders()
+        for trial in range(trials.size):
+            self.history.draw(trial, self.rng)
+            self._breed(trial, as_floats(parents.genomes))
+
+    @kernel(inline=True)
+    def _breeders(self) -> int:
+        most = len(self.parents.costs)
+        left = max(0.0, 1.0 - self.spent / self.span)
+        return min(self.parents.size, int(self.last_size + (most - self.last_size) * left + 0.5))
+
+    @kernel
+    def _begin_run(self) -> None:
+        trials = self.trials
+        trials.size = len(trials.costs)
+        for trial in range(trials.size):
+            for gene in range(len(self.levels)):
+                as_floats(trials.genomes)[trial, gene] = self.rng.random()
+        fill(self.history.scales, 0.5)
+        fill(self.history.rates, self.first_rate)
+        self.span = max(1.0, min(self.allowance, self.span * (self.growth if self.runs else 1.0)))
+        self.retired_count = self.parents.size = 0
+
+    @kernel
+    def _breed(self, trial: int, positions: FloatRows) -> None:
+        """Current-to-pbest/1 with binomial crossover; for some trials, rand/1 or exponential crossover."""
+        rng, order, size = self.rng, self.parents.order, self.trials.size
+        first = second = trial
+        while first == trial:
+            first = rng.below(size)
+        while second == trial or second == first:
+            second = rng.below(size + self.retired_count)
+        parent, plus = positions[order[trial]], positions[order[first]]
+        minus = positions[order[second]] if second < size else self.retired[second - size]
+        guide = positions[order[rng.below(max(2, int(_GREEDY_SHARE * size + 0.5)))]]
+        child, certain = as_floats(self.trials.genomes[trial]), rng.below(len(parent))
+        scale, rate = self.history.drawn_scales[trial], self.history.drawn_rates[trial]
+        pull = scale
+        if rng.random() < self.wandering:
+            guide, pull = positions[order[rng.below(size)]], 1.0
+        stretch = 1  # this many genes from `certain` on change, whatever the rate
+        if rng.random() < self.contiguous:
+            while stretch < len(child) and rng.random() < rate:
+                stretch += 1
+            rate = 0.0
+        for gene in range(len(child)):
+            own = parent[gene]
+            value = own + pull * (guide[gene] - own) + scale * (plus[gene] - minus[gene])
+            value = 0.5 * own if value < 0.0 else 0.5 * (own + 1.0) if value > 1.0 else value
+            child[gene] = (
+                value
+                if (rng.random() < rate) | (gene - certain + len(child) * (gene < certain) < stretch)
+                else own
+            )
+        if self.unordered[certain]:
+            child[certain] = rng.random()
+
+    @kernel
+    def tell(self) -> None:
+        trials, parents = self.trials, self.parents
+        self.review()
+        self.allowance -= trials.size
+        if parents.size:
+            self._select()
+        else:
+            parents.size = trials.size
+            for trial in range(trials.size):
+                parents.put(trial, trials, trial)
+        parents.rank()
+        if self._has_stalled():
+            self.end_run()
+
+    @kernel
+    def _select(self) -> None:
+        """Parents that had no trial stay in their rows, but rank below all that had one."""
+        trials, parents = self.trials, self.parents
+        self.retired_count = min(self.retired_count, 2 * trials.size)
+        for trial in range(trials.size):
+            row = parents.order[trial]
+            gain = parents.violations[row] - trials.violations[trial]
+            self.history.gains[trial] = gain if gain else parents.costs[row] - trials.costs[trial]
+            if self.history.gains[trial] > 0.0:
+                is_full = self.retired_count == 2 * trials.size
+                place = self.rng.below(self.retired_count) if is_full else self.retired_count
+                self.retired_count += not is_full
+                copy_into(self.retired[place], as_floats(parents.genomes[row]))
+            if not parents.beats(row, trials, trial):
+                parents.put(row, trials, trial)
+        self.history.learn(trials.size)
+
+    @kernel
+    def _has_stalled(self) -> bool:
+        parents, size = self.parents, self.trials.size
+        best, median = parents.order[0], parents.order[size - 1 - size // 4]
+        values = parents.violations if parents.violations[best] > 0.0 else parents.costs
+        gap = abs(values[median] - values[best])
+        is_flat = not gap > max(ROUNDING * abs(values[best]), 1e-3 * self.lag())
+        if is_flat and parents.violations[median] <= 2.0 * parents.violations[best]:
+            return self.idle > 5 * size or gap > 0.0
+        return self.spent > self.span and 4 * self.idle > self.spent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Differential:
+    """Success-history differential evolution, which restarts when it has converged.
+
+    population:      at the start of a run; by default 18 for each variable, or fewer if the budget is small.
+    last_population: what it shrinks to by the end of the budget.
+    crossover_rate:  the share of variables that a trial changes, until a better one is learnt.
+    contiguous:      the share of trials that change a stretch of neighbouring variables, not scattered ones.
+    wandering:       the share of trials that start from a random member, and do not move towards the best.
+    """
+
+    population: int | None = None
+    last_population: int = 4
+    crossover_rate: float = 0.5
+    contiguous: float = 0.0
+    wandering: float = 0.0
+
+    def __post_init__(self) -> None:
+        settle_count(self, "last_population", least=4, most=10**6)
+        if self.population is not None:
+            settle_count(self, "population", least=self.last_population, most=10**6)
+        for name in ("crossover_rate", "contiguous", "wandering"):
+            check_number(name, getattr(self, name), 0, 1)
+
+    def island(
+        self, box: Box, allowance: float, span: float, growth: float, crowd: float
+    ) -> DifferentialIsland:
+        """The first run plans for `span` evaluations, with a population of about `crowd` times their root."""
+        genes = len(box.scales.levels)
+        span = min(allowance, span)
+        fitting = crowd * math.sqrt(span) * min(1.0, span / genes / 3000) ** 0.25
+        fitting = min(max(10, fitting), 18 * genes, 2**22 / genes)
+        size = int(self.population or max(self.last_population, fitting))
+        check_size(7 * size, genes)
+        drawn = {name: np.zeros(size) for name in ("drawn_scales", "drawn_rates", "gains")}
+        return DifferentialIsland(
+            box,
+            size,
+            parents=Individuals.empty(size, genes),
+            retired=np.zeros((2 * size, genes)),
+            history=SuccessHistory(scales=np.zeros(_MEMORY), rates=np.zeros(_MEMORY), **drawn),
+            unordered=box.scales.unordered.copy(),
+            last_size=int(self.last_population),
+            allowance=allowance,
+            span=span,
+            growth=growth,
+            first_rate=self.crossover_rate,
+            contiguous=self.contiguous,
+            wandering=self.wandering,
+        )
+
+    def plan(self, problem: Problem) -> Plan:
+        box = box_of(problem, "de")
+        span = (50_000 if problem.max_evals else 3000) * len(box.scales.levels)
+        return lone_plan(
+            problem, self.island(box, problem.max_evals or math.inf, span, growth=2.0, crowd=0.6)
+        )

@@ -1,0 +1,212 @@
+"""A global search along every axis through one point, after Brent-STEP (Baudis and Posik, 2015).
+
+It solves a sum of one-variable terms however many optima they have. Ours: all axes are searched at once
+from a base that stays put, and their best positions are then tried together. That makes batches, and shows
+within a few rounds whether the terms add up.
+"""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import FloatRows, Floats, Ints, Struct, as_floats, copy_into, kernel
+from skerry.spaces.box import Box
+from skerry.strategies.restarting import ROUNDING, RestartingIsland
+
+MANY_GENES = 100  # above this, whatever learns the genes together is slow, and axes are the better bet
+
+_BASE, _AXES, _JOINT = range(3)
+_NONE = -1.0
+_CLOSEST = 1e-13
+_SHORT_SWEEP = 24  # in rounds, each of which tries a position on every axis
+_LONG_SWEEP = 200  # if the terms add up
+_PATIENCE = 60
+_SEPARABLE_CLAIM = 6.0  # in opening claims
+
+
+class Axes(Struct):
+    """For each gene, the positions tried, in order, and how far the cost there lies above the base's."""
+
+    positions: FloatRows
+    rises: FloatRows
+    counts: Ints
+    best: Floats  # by gene, the best position
+    best_rises: Floats
+
+    @kernel
+    def add(self, gene: int, position: float, rise: float) -> None:
+        positions, rises, place = self.positions[gene], self.rises[gene], self.counts[gene]
+        if place == 0 or rise < self.best_rises[gene]:
+            self.best[gene], self.best_rises[gene] = position, rise
+        while place and positions[place - 1] > position:
+            positions[place], rises[place] = positions[place - 1], rises[place - 1]
+            place -= 1
+        positions[place], rises[place] = position, rise
+        self.counts[gene] += 1
+
+    @kernel
+    def vertex(self, gene: int, margin: float, levels: float) -> float:
+        """The lowest vertex of a parabola through three neighbours, if it promises to gain the margin."""
+        positions, rises = self.positions[gene], self.rises[gene]
+        chosen, lowest = _NONE, self.best_rises[gene] - margin
+        for middle in range(1, self.counts[gene] - 1):
+            if rises[middle] < rises[middle - 1] and rises[middle] <= rises[middle + 1]:
+                low, centre, high = positions[middle - 1], positions[middle], positions[middle + 1]
+                left = (rises[middle] - rises[middle - 1]) / (centre - low)
+                bend = ((rises[middle + 1] - rises[middle]) / (high - centre) - left) / (high - low)
+                shift = -0.5 * (left / bend + centre - low)
+                rise, position = rises[middle] - bend * shift * shift, _snap(centre + shift, levels)
+                if rise < lowest and min(position - low, abs(position - centre), high - position) > _CLOSEST:
+                    chosen, lowest = position, rise
+        return chosen
+
+    @kernel
+    def easiest_gap(self, gene: int, margin: float, levels: float) -> float:
+        """The middle of the interval that needs the least curvature to hide a gain of the margin."""
+        positions, rises, goal = self.positions[gene], self.rises[gene], self.best_rises[gene] - margin
+        chosen, width, depth = _NONE, 0.0, 1.0
+        right = math.sqrt(rises[0] - goal)
+        for end in range(1, self.counts[gene]):
+            left, right = right, math.sqrt(rises[end] - goal)
+            gap = positions[end] - positions[end - 1]
+            # A failed end counts as a high one, so that the rest of its interval is still searched.
+            both = left + right if left + right < math.inf else 4.0 * min(left, right)
+            if gap * depth > width * both and gap > (1.5 / levels if levels else 2.0 * _CLOSEST):
+                chosen, width, depth = positions[end] - 0.5 * gap, gap, both
+        return _snap(chosen, levels) if width else _NONE
+
+
+@kernel(inline=True)
+def _snap(position: float, levels: float) -> float:
+    """An integer's position is the middle of its cell."""
+    return (min(np.floor(position * levels), levels - 1.0) + 0.5) / levels if levels else position
+
+
+class CoordinateIsland(RestartingIsland):
+    axes: Axes
+    base: Floats
+    base_cost: float
+    phase: int
+    rounds: int
+    next_gene: int
+    moved: Ints  # by trial, the gene in which it differs from the base
+    reach: Floats  # by gene, the least change in cost among its first trials, as a scale for margins
+    gained: float  # the sum of the axes' best rises, when it last fell by much
+    gained_round: int
+    is_separable: bool
+
+    def __init__(self, box: Box) -> None:
+        genes = len(box.scales.levels)
+        batch_size, depth = max(1, min(genes, 256, 2**20 // genes)), max(8, min(_LONG_SWEEP, 2**22 // genes))
+        axes = Axes(
+            positions=np.zeros((genes, depth)),
+            rises=np.zeros((genes, depth)),
+            counts=np.zeros(genes, np.int64),
+            best=np.zeros(genes),
+            best_rises=np.zeros(genes),
+        )
+        moved = np.zeros(batch_size, np.int64)
+        super().__init__(
+            box,
+            batch_size,
+            axes=axes,
+            base=np.zeros(genes),
+            reach=np.zeros(genes),
+            moved=moved,
+            is_separable=genes == 1,
+        )
+
+    @kernel
+    def ask(self) -> None:
+        trials, positions = self.trials, as_floats(self.trials.genomes)
+        self.meet_guests()
+        trials.size = 0
+        while self.phase == _AXES and trials.size < len(trials.costs) and self.next_gene < len(self.base):
+            position = self._next_position(self.next_gene)
+            if position != _NONE:
+                copy_into(positions[trials.size], self.base)
+                positions[trials.size, self.next_gene], self.moved[trials.size] = position, self.next_gene
+                trials.size += 1
+            self.next_gene += 1
+        if trials.size:
+            return
+        trials.size = 1
+        if self.phase != _BASE:
+            self.phase = _JOINT
+            copy_into(positions[0], self.axes.best)
+            return
+        known = self.best_known()
+        is_random = self.runs == 0 or not abs(known.costs[0]) < math.inf
+        for gene in range(len(self.base)):
+            positions[0, gene] = self.rng.random() if is_random else as_floats(known.genomes)[0, gene]
+
+    @kernel
+    def _next_position(self, gene: int) -> float:
+        axes, levels = self.axes, self.levels[gene]
+        if self.rounds < 3:
+            # Both ends, and one random point, so that a second sweep does not repeat the first.
+            position = _snap(self.rng.random() if self.rounds == 0 else self.rounds - 1.0, levels)
+            for known in axes.positions[gene, : axes.counts[gene]]:
+                if abs(known - position) < _CLOSEST:
+                    return _NONE
+            return position
+        noise = ROUNDING * (abs(self.base_cost) + abs(axes.best_rises[gene])) + 1e-300
+        position = axes.vertex(gene, noise, levels) if self.rounds % 4 else _NONE
+        if position == _NONE:
+            position = axes.easiest_gap(gene, noise + 1e-4 * self.reach[gene], levels)
+        return position
+
+    @kernel
+    def tell(self) -> None:
+        self.review()
+        trials, axes, positions = self.trials, self.axes, as_floats(self.trials.genomes)
+        if self.phase == _BASE:
+            self._begin_sweep()
+        elif self.phase == _AXES:
+            for trial in range(trials.size):
+                gene, rise = self.moved[trial], trials.costs[trial] - self.base_cost
+                axes.add(gene, positions[trial, gene], rise)
+                if self.rounds < 3 and rise:
+                    self.reach[gene] = min(self.reach[gene], abs(rise)) if self.reach[gene] else abs(rise)
+            if self.next_gene == len(self.base) and self.rounds % 4 != 3:
+                self.next_gene, self.rounds = 0, self.rounds + 1
+        elif self._goes_on():
+            self.phase, self.next_gene, self.rounds = _AXES, 0, self.rounds + 1
+        else:
+            self.phase = _BASE
+            self.end_run()
+        if self.is_separable and self.runs < 2:
+            self.claim = min(_SEPARABLE_CLAIM * self.claims.opening, self.claims.most)
+
+    @kernel
+    def _begin_sweep(self) -> None:
+        self.base_cost = self.trials.costs[0]
+        if not abs(self.base_cost) < math.inf:
+            self.end_run()
+            return
+        for gene in range(len(self.base)):
+            self.base[gene] = _snap(as_floats(self.trials.genomes)[0, gene], self.levels[gene])
+            self.axes.counts[gene], self.reach[gene] = 0, 0.0
+            self.axes.add(gene, self.base[gene], 0.0)
+        self.phase, self.gained = _AXES, 0.0
+        self.rounds = self.next_gene = self.gained_round = 0
+
+    @kernel
+    def _goes_on(self) -> bool:
+        """Judge the sweep by its joint trial."""
+        promised, largest = 0.0, 0.0
+        for rise in self.axes.best_rises:
+            promised, largest = promised + rise, min(largest, rise)
+        noise = len(self.base) * ROUNDING * (abs(self.base_cost) - promised)
+        if promised < largest - noise and self.runs == 0:
+            error = abs(self.trials.costs[0] - self.base_cost - promised)
+            self.is_separable = error <= noise - 1e-6 * promised
+        if promised < self.gained * (1.0 + 1e-9) - noise:
+            self.gained, self.gained_round = promised, self.rounds
+        if self.rounds + 6 > self.axes.rises.shape[1]:
+            return False
+        if self.is_separable:
+            return self.rounds < self.gained_round + _PATIENCE
+        # The axes may still point the way, as they do for a rising function of such a sum.
+        delivers = len(self.base) > MANY_GENES and self.trials.costs[0] - self.base_cost <= 0.8 * promised
+        return self.rounds < (_SHORT_SWEEP if self.runs or delivers else 3)

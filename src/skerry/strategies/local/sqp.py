@@ -1,0 +1,278 @@
+"""Descent under constraints: sequential quadratic programming in a trust region, on finite differences.
+
+It follows Fletcher's Sl1QP with second-order corrections, and takes from Powell (1978) the damped BFGS update
+and the weights of the merit function.
+"""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import FloatRows, Floats, Ints, Struct, as_floats, clip, copy_into, fill, kernel
+from skerry.compiled.algebra import add_scaled, cholesky, dot
+from skerry.engine.evaluation import Constraints
+from skerry.spaces.box import Box
+from skerry.strategies.local.island import PROBING, STARTING, STEPPING, LocalSearchIsland
+from skerry.strategies.local.quadratic import Programme
+from skerry.strategies.restarting import ROUNDING
+
+_FIRST_RADIUS = 0.25
+_CAP = 1e4  # on a multiplier, in lengths of the cost's gradient
+_INSIDE = 1e-12  # how far inside its constraints a step aims, as they must hold exactly
+_CORRECTIONS = 2
+_JUMP = 1e3  # a slope of this many times the last gradient is a discontinuity
+
+
+def sqp_fits(variables: int, constraints: Constraints) -> bool:
+    """A step takes cubic time, which is about a second at this limit."""
+    return variables <= 1000 and len(constraints.tolerance) * variables <= 2_000_000
+
+
+class Rows(Struct):
+    """The constraints as values that must not exceed 0. An equality gives two: the edges of its tolerance."""
+
+    source: Ints
+    sign: Floats
+    tolerance: Floats
+    values: Floats  # at the point
+    bends: Floats  # what the latest trial added to their linear prediction
+    slopes: FloatRows
+    norms: Floats  # of the slopes
+    multipliers: Floats
+    weights: Floats  # in the merit function
+
+    def __init__(self, constraints: Constraints, variables: int) -> None:
+        count, equalities = len(constraints.tolerance), np.flatnonzero(constraints.equality)
+        source = np.concatenate([np.arange(count), equalities])
+        super().__init__(
+            source=source,
+            sign=np.repeat([1.0, -1.0], [count, len(equalities)]),
+            tolerance=constraints.tolerance[source],
+            slopes=np.zeros((len(source), variables)),
+            **{
+                name: np.zeros(len(source)) for name in ("values", "bends", "norms", "multipliers", "weights")
+            },
+        )
+
+    @kernel(inline=True)
+    def value(self, row: int, residuals: Floats) -> float:
+        return self.sign[row] * residuals[self.source[row]] - self.tolerance[row]
+
+    @kernel(inline=True)
+    def margin(self, row: int) -> float:
+        margin = _INSIDE * self.norms[row]
+        return min(margin, 0.5 * self.tolerance[row]) if self.tolerance[row] else margin
+
+    @kernel(inline=True)
+    def penalty(self, row: int, value: float) -> float:
+        return self.weights[row] * max(0.0, value + self.margin(row))
+
+
+class Hessian(Struct):
+    """That of the Lagrangian."""
+
+    matrix: FloatRows
+    factor: FloatRows
+    move: Floats
+    change: Floats  # in the Lagrangian's gradient over the move
+    image: Floats
+
+    @kernel
+    def reset(self, curvature: float) -> None:
+        for row in range(len(self.move)):
+            fill(self.matrix[row], 0.0)
+            self.matrix[row, row] = curvature
+        cholesky(self.matrix, self.factor, 0)
+
+    @kernel
+    def update(self) -> bool:
+        """False if the matrix broke down."""
+        move, change, image = self.move, self.change, self.image
+        for row in range(len(move)):
+            image[row] = dot(move, self.matrix[row])
+        expected, found = dot(move, image), dot(move, change)
+        if found < 0.2 * expected:
+            share = 0.8 * expected / (expected - found)
+            for row in range(len(move)):
+                change[row] = share * change[row] + (1.0 - share) * image[row]
+            found = 0.2 * expected
+        for row in range(len(move)):
+            add_scaled(self.matrix[row], change[row] / found, change)
+            add_scaled(self.matrix[row], -image[row] / expected, image)
+        return cholesky(self.matrix, self.factor, 0)
+
+
+class SqpIsland(LocalSearchIsland):
+    rows: Rows
+    hessian: Hessian
+    programme: Programme
+    gradient: Floats
+    step: Floats
+    walls: Ints  # by variable, 1 or -1 if the cost jumps just above or below the point
+    steepness: float  # the length of the gradient, or failing that the last that was above 0
+    radius: float
+    promised: float  # the gain in merit that the linear model expects of the step
+    corrections: int
+    is_relaxed: bool  # the step could not meet all constraints
+
+    def __init__(self, box: Box, constraints: Constraints) -> None:
+        count = int((box.scales.levels == 0).sum())
+        rows = Rows(constraints, count)
+        hessian = Hessian(
+            matrix=np.zeros((count, count)),
+            factor=np.zeros((count, count)),
+            **{name: np.zeros(count) for name in ("move", "change", "image")},
+        )
+        super().__init__(
+            box,
+            rows=rows,
+            hop_chance=0.7,
+            hessian=hessian,
+            programme=Programme(count, len(rows.source)),
+            gradient=np.zeros(count),
+            step=np.zeros(count),
+            walls=np.zeros(count, np.int64),
+        )
+
+    @kernel
+    def ask(self) -> None:
+        if self.phase != STEPPING:
+            self.ask_starts_or_probes()
+            return
+        self.trials.size, positions = 1, as_floats(self.trials.genomes[0])
+        copy_into(positions, self.point)
+        for variable, gene in enumerate(self.reals):
+            positions[gene] = clip(positions[gene] + self.step[variable], 0.0, 1.0)
+
+    @kernel
+    def tell(self) -> None:
+        self.review()
+        if self.phase == STARTING:
+            goes_on = self.begin_run(1e-8) and self.run_best.violations[0] < math.inf
+            self._go_to(self.trials.order[0])
+            fill(self.rows.weights, 0.0)
+            self.radius, self.steepness = self.first_step(_FIRST_RADIUS), 1.0
+        elif self.phase == PROBING:
+            self._read_probes()
+            goes_on = self.needs_probes()
+            if not goes_on:
+                self._learn()
+                goes_on = self._aim() or self._sharpen()
+        else:
+            goes_on = self._judge() or self._sharpen()
+        if not goes_on or (self.probed == 0 and self.is_retracing()):
+            self.finish_run()
+
+    @kernel
+    def _go_to(self, trial: int) -> None:
+        trials, rows = self.trials, self.rows
+        for variable, gene in enumerate(self.reals):
+            self.hessian.move[variable] = as_floats(trials.genomes)[trial, gene] - self.point[gene]
+        copy_into(self.point, as_floats(trials.genomes[trial]))
+        self.cost, self.phase = trials.costs[trial], PROBING
+        for row in range(len(rows.values)):
+            rows.values[row] = rows.value(row, trials.residuals[trial])
+
+    @kernel
+    def _read_probes(self) -> None:
+        trials, rows = self.trials, self.rows
+        for trial in range(0, trials.size, self.sides):
+            variable, last = (self.probed + trial) // self.sides, trial + self.sides - 1
+            slope = self.slope_at(trial, self.cost, trials.costs[trial], trials.costs[last])
+            if self._finds_wall(variable, trials.costs[trial], trials.costs[last]):
+                slope = self.gradient[variable]
+            change, self.gradient[variable] = slope - self.gradient[variable], slope
+            for row in range(len(rows.values)):
+                near, far = rows.value(row, trials.residuals[trial]), rows.value(row, trials.residuals[last])
+                slope = self.slope_at(trial, rows.values[row], near, far)
+                change += rows.multipliers[row] * (slope - rows.slopes[row, variable])
+                rows.slopes[row, variable] = slope
+            self.hessian.change[variable] = change
+
+    @kernel
+    def _finds_wall(self, variable: int, above: float, below: float) -> bool:
+        """Note where the cost jumps up between the point and a probe, and treat that as a bound."""
+        limit = self.cost + _JUMP * self.spacing * self.steepness if self.iterations else math.inf
+        wall = 1 if above > limit else -1 if below > limit else 0
+        if wall and not self.walls[variable]:
+            self.radius = max(self.radius, 0.01)  # it has shrunk on the way here
+        self.walls[variable] = wall
+        return wall != 0
+
+    @kernel
+    def _learn(self) -> None:
+        rows, hessian = self.rows, self.hessian
+        length = math.sqrt(dot(self.gradient, self.gradient))
+        self.steepness = length if length > 0.0 else self.steepness
+        for row in range(len(rows.values)):
+            rows.norms[row] = math.sqrt(dot(rows.slopes[row], rows.slopes[row]))
+        is_telling = dot(hessian.move, hessian.move) > 1e-18 and not self.is_relaxed
+        if self.iterations == 0 or (is_telling and not hessian.update()):
+            hessian.reset(self.steepness / _FIRST_RADIUS)
+
+    @kernel
+    def _solve(self) -> None:
+        rows, programme = self.rows, self.programme
+        for row in range(len(rows.values)):
+            scale = 1.0 / rows.norms[row] if rows.norms[row] else 0.0
+            for variable in range(len(self.step)):
+                programme.normals[row, variable] = scale * rows.slopes[row, variable]
+            programme.limits[row] = -scale * (rows.values[row] + rows.bends[row] + rows.margin(row))
+        for variable, gene in enumerate(self.reals):
+            upper, wall = len(rows.values) + 2 * variable, self.walls[variable]
+            programme.limits[upper] = 0.0 if wall > 0 else min(self.radius, 1.0 - self.point[gene])
+            programme.limits[upper + 1] = 0.0 if wall < 0 else min(self.radius, self.point[gene])
+        programme.solve(self.hessian.factor, self.gradient, _CAP * self.steepness)
+        copy_into(self.step, programme.step)
+
+    @kernel
+    def _aim(self) -> bool:
+        """Choose a step. Return whether it is worth trying."""
+        rows, multipliers = self.rows, self.programme.multipliers
+        fill(rows.bends, 0.0)
+        self._solve()
+        self.phase, self.corrections, self.is_relaxed = STEPPING, 0, False
+        self.promised, penalties = -dot(self.step, self.gradient), 0.0
+        for row in range(len(rows.values)):
+            self.is_relaxed |= multipliers[row] == _CAP * self.steepness
+            rows.multipliers[row] = multipliers[row] / rows.norms[row] if rows.norms[row] else 0.0
+            needed = 1.5 * rows.multipliers[row]
+            rows.weights[row] = max(needed, 0.5 * (rows.weights[row] + needed))
+            penalty = rows.penalty(row, rows.values[row])
+            self.promised += penalty - rows.penalty(row, rows.values[row] + dot(self.step, rows.slopes[row]))
+            penalties += penalty
+        lag = self.cost - self.leader_cost if self.leader_violation == 0.0 else 0.0
+        least = max(1e-4 * max(lag, penalties), ROUNDING * abs(self.cost) if penalties == 0.0 else 0.0)
+        return self.promised > least and dot(self.step, self.step) > 1e-28
+
+    @kernel
+    def _judge(self) -> bool:
+        """Take the step, correct it or shorten it. Return whether the run goes on."""
+        trials, rows, longest = self.trials, self.rows, 0.0
+        gain, bent = self.cost - trials.costs[0], 0.0
+        for row in range(len(rows.values)):
+            value = rows.value(row, trials.residuals[0])
+            linear = rows.values[row] + dot(self.step, rows.slopes[row])
+            gain += rows.penalty(row, rows.values[row]) - rows.penalty(row, value)
+            bent += rows.penalty(row, value) - rows.penalty(row, linear + rows.bends[row])
+            rows.bends[row] = value - linear
+        for length in self.step:
+            longest = max(longest, abs(length))
+        is_known = trials.violations[0] < math.inf and abs(gain) < math.inf
+        if is_known and gain > 0.05 * self.promised:
+            self._go_to(0)
+            self.radius = max(self.radius, 2.0 * longest) if gain > 0.3 * self.promised else self.radius
+            self.iterations += 1
+            return self.idle < 200 * (len(self.step) + 2)
+        if is_known and gain + bent > 0.05 * self.promised and self.corrections < _CORRECTIONS:
+            self.corrections += 1
+            self._solve()
+            return True
+        self.radius = 0.4 * min(self.radius, longest)
+        return self.radius > 1e-14 and self._aim()
+
+    @kernel
+    def _sharpen(self) -> bool:
+        fill(self.hessian.move, 0.0)
+        self.radius = max(self.radius, 1e-3)
+        return self.take_both_sides()

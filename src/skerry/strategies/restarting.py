@@ -1,0 +1,158 @@
+"""What the strategies for boxes share: runs that end and restart, visitors, and a claim on the budget."""
+
+import math
+from typing import Any
+
+from skerry.compiled import Floats, Struct, kernel, virtual
+from skerry.engine.individuals import Individuals, precedes
+from skerry.engine.island import Island
+from skerry.engine.migration.policies import NoMigration
+from skerry.engine.plan import Plan, Problem, check_size
+from skerry.errors import InputError
+from skerry.spaces.box import Box
+
+ROUNDING = 2.0**-49  # costs that differ by less than this share of their size count as equal
+_ELITE = 4
+
+
+class BudgetClaim(Struct, saved=False):
+    """An island's claim on the budget, in each state that it can be in."""
+
+    usual: float
+    opening: float  # during its first run
+    holding: float  # while its own runs keep up with the best solution of all islands
+    advancing: float  # while its present run is improving that solution
+    most: float
+
+    def __init__(
+        self, usual: float, opening: float, holding: float, advancing: float, most: float = math.inf
+    ) -> None:
+        super().__init__(usual=usual, opening=opening, holding=holding, advancing=advancing, most=most)
+
+
+class RestartingIsland(Island):
+    """An island that makes one run after another. Its population is the best that it has ever found.
+
+    Methods are virtual here only so that they are compiled once for all strategies.
+    """
+
+    levels: Floats  # by gene, the number of an integer's values; 0 for a real
+    claims: BudgetClaim
+    run_best: Individuals  # the best of this run, once it has one
+    visitor: Individuals  # the best guest so far, once there was one
+    runs: int  # those that have ended
+    spent: int  # the evaluations of this run
+    idle: int  # those since its record last improved
+    is_borrowed: bool  # this run began at the best known solution, and so says little of the strategy
+    own_runs: int  # the other runs that ended feasible, the sum of their costs, and the least
+    own_total: float
+    own_best: float
+    repeats: int  # those of them that led to the best known solution again, and so found nothing new
+
+    def __init__(self, box: Box, batch_size: int, **fields: Any) -> None:
+        genes = len(box.scales.levels)
+        check_size(4 * batch_size, box.dimension)
+        super().__init__(
+            box.coding(),
+            _ELITE,
+            batch_size,
+            levels=box.scales.levels.copy(),
+            claims=BudgetClaim(1.0, 1.0, 1.0, 1.0),
+            own_best=math.inf,
+            run_best=Individuals.empty(1, genes),
+            visitor=Individuals.empty(1, genes),
+            **fields,
+        )
+
+    @virtual
+    def review(self) -> None:
+        """Rank the trials, keep the best of them, and renew the claim."""
+        trials, population, claims = self.trials, self.population, self.claims
+        population.absorb(trials, _ELITE)
+        self.spent += trials.size
+        self.idle = 0 if _keep_better(self.run_best, trials, trials.order[0]) else self.idle + trials.size
+        self.claim = claims.usual if self.runs else claims.opening
+        if self._keeps_up():
+            self.claim = max(self.claim, claims.holding)
+        if self.leads(self.run_best) and 4 * self.idle <= self.spent:
+            self.claim = max(self.claim, claims.advancing)
+        self.claim = min(self.claim, claims.most)
+
+    @kernel(inline=True)
+    def _keeps_up(self) -> bool:
+        """Whether its own runs have come far nearer to the leader than they usually do."""
+        if self.leader_violation > 0.0:
+            return self.leads(self.population)
+        best = self.own_best
+        if not self.is_borrowed and self.run_best.violations[0] == 0.0:
+            best = min(best, self.run_best.costs[0])
+        usual = self.own_total / self.own_runs - self.leader_cost if self.own_runs else 0.0
+        return best - self.leader_cost <= 0.03 * usual and self.repeats <= 0.3 * self.own_runs
+
+    @virtual
+    def meet_guests(self) -> None:
+        for row in range(self.guests.size):
+            _keep_better(self.visitor, self.guests, row)
+
+    @kernel(inline=True)
+    def leads(self, group: Individuals) -> bool:
+        """Whether no island is known to have found better than the group's first."""
+        return not precedes(self.leader_cost, self.leader_violation, group.costs[0], group.violations[0])
+
+    @kernel(inline=True)
+    def lag(self) -> float:
+        """How far this run's cost lies above the leader's; 0 if they cannot be compared."""
+        comparable = self.run_best.violations[0] == 0.0 and self.leader_violation == 0.0
+        return self.run_best.costs[0] - self.leader_cost if comparable else 0.0
+
+    @kernel(inline=True)
+    def best_known(self) -> Individuals:
+        """The group whose first is the best solution that this island has found or met."""
+        is_foreign = self.visitor.size > 0 and self.visitor.beats(0, self.population, 0)
+        return self.visitor if is_foreign else self.population
+
+    @virtual
+    def end_run(self) -> None:
+        self.remember(self.run_best, 0)
+        if not self.is_borrowed and self.run_best.violations[0] == 0.0 and self.run_best.costs[0] < math.inf:
+            self.own_best = min(self.own_best, self.run_best.costs[0])
+            self.own_total += self.run_best.costs[0]
+            self.own_runs += 1
+        self.runs += 1
+        self.run_best.size = self.spent = self.idle = 0
+
+
+@kernel
+def _keep_better(best: Individuals, source: Individuals, row: int) -> bool:
+    if best.size and not source.beats(row, best, 0):
+        return False
+    best.size = 1
+    best.put(0, source, row)
+    return True
+
+
+def box_of(problem: Problem, method: str) -> Box:
+    if not isinstance(problem.space, Box):
+        raise InputError(
+            f"{method} searches between bounds, not in a {type(problem.space).__name__}; use 'auto' or 'som'"
+        )
+    return problem.space
+
+
+def patience_for(genes: int) -> int:
+    """The evaluations without a gain after which a run with no budget ends."""
+    return min(2000 * (genes + 1), 50_000 + 100 * genes)
+
+
+def lone_plan(problem: Problem, island: RestartingIsland) -> Plan:
+    genes = len(island.levels)
+    per_epoch = min(20 * genes + 100, 2000, math.ceil((problem.max_evals or 10**9) / 20))
+    return Plan(
+        space=problem.space,
+        islands=[island],
+        opening=per_epoch,
+        per_epoch=per_epoch,
+        patience=patience_for(genes),
+        longest_wait=2 * patience_for(genes),
+        migration=NoMigration(),
+    )
