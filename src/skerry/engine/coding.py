@@ -1,11 +1,13 @@
 """What the engine asks of a search space."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from skerry.compiled import IntRows, Ints, Rng, Struct, copy_into, virtual
+from skerry.errors import InputError
 
 
 class Coding(Struct, saved=False):
@@ -117,3 +119,28 @@ class Space(ABC):
     def solutions(self, points: np.ndarray) -> Any:
         """Rows of points in the form that a batch objective sees."""
         return points
+
+    @property
+    def column_names(self) -> list[str]:
+        return [f"x{index}" for index in range(self.dimension)]
+
+    def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Rows of points, of `dtype`, as a column for each variable in the user's own terms."""
+        return dict(zip(self.column_names, points.T))
+
+    def point_from_row(self, row: Mapping[str, Any]) -> np.ndarray:
+        """The inverse of `columns` for one row, whose cells may be text. Other keys are passed over."""
+        numbers = [number_in(row, name) for name in self.column_names]
+        try:
+            return self.point(numbers)
+        except InputError as error:
+            raise InputError(str(error).replace("x0", "the row")) from None
+
+
+def number_in(row: Mapping[str, Any], name: str) -> float:
+    if name not in row:
+        raise InputError(f"there is no column {name!r}")
+    try:
+        return float(row[name])
+    except (TypeError, ValueError):
+        raise InputError(f"{name!r} must be a number, not {row[name]!r}") from None

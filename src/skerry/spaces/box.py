@@ -188,6 +188,12 @@ class Box(Space):
             raise InputError(f"x0 must be a whole number in {self._name(int(fractional.argmax()))}")
         return point
 
+    def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            name: column.astype(np.int64) if is_whole else column
+            for name, column, is_whole in zip(self.column_names, points.T, self.integer)
+        }
+
     def genome(self, point: np.ndarray) -> np.ndarray:
         positions = self.scales.positions(point)
         return encode_positions(positions, self._bits, self._gray) if self._bits else positions

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from skerry.engine.coding import number_in
 from skerry.errors import InputError
 from skerry.spaces.box import Box
+from skerry.spaces.cells import cells_of, find_cell
 
 _LISTS = (list, tuple, range, np.ndarray, KeysView, ValuesView, Iterator)
 
@@ -108,3 +110,29 @@ class Named(Box):
 
     def solutions(self, points: np.ndarray) -> list[dict[str, Any]]:
         return [self.solution(point) for point in points]
+
+    @property
+    def column_names(self) -> list[str]:
+        return [str(name) for name in self.variables]
+
+    def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            name: cells_of(kind.options)[column] if isinstance(kind, Choice) else column
+            for (name, column), kind in zip(super().columns(points).items(), self.variables.values())
+        }
+
+    def point_from_row(self, row: Mapping[str, Any]) -> np.ndarray:
+        numbers = {}
+        for name, kind, low, high in zip(self.column_names, self.variables.values(), self.low, self.high):
+            if name not in row and low == high:
+                numbers[name] = low
+            elif name not in row or not isinstance(kind, Choice):
+                numbers[name] = number_in(row, name)
+            elif (index := find_cell(row[name], cells := cells_of(kind.options))) is None:
+                raise InputError(f"{name!r} is {row[name]!r}, which is not one of {cells.tolist()}")
+            else:
+                numbers[name] = index
+        try:
+            return super().point(list(numbers.values()))
+        except InputError as error:
+            raise InputError(str(error).replace("x0", "the row")) from None
