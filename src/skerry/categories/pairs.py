@@ -1,10 +1,11 @@
 """Counts of which category met which."""
 
+import functools
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skerry.categories.ratings import Ratings, begins
+from skerry.categories.ratings import PairCounter, Ratings, begins
 from skerry.errors import InputError
 
 MAX_CATEGORIES = 50_000
@@ -47,6 +48,15 @@ class Pairs:
         kept = counts > 0
         first, second = self.first[kept], self.second[kept]
         return replace(self, first=first, second=second, counts=counts[kept], by_item=None, ratings=None)
+
+    def with_repeats(self, repeats: np.ndarray) -> "Pairs":
+        """The pairs if each item of `as_ratings` counted so many times."""
+        first, second, counts = self._counter.count(repeats)
+        return replace(self, first=first, second=second, counts=counts, by_item=None, ratings=None)
+
+    @functools.cached_property
+    def _counter(self) -> PairCounter:
+        return PairCounter(self.as_ratings(), len(self.labels))
 
     def as_ratings(self) -> Ratings:
         """The ratings by item. Where only pairs are known, each is an item with two raters."""

@@ -1,9 +1,16 @@
 """Who gave which label to which item, and the pairs that follow."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+
+from skerry.errors import InputError
+
+MAX_PAIRS = 2**53
+_BATCH = 2**15  # entries that are paired at a time, so that they stay in the cache
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +29,9 @@ class Ratings:
     repeats: np.ndarray  # how many items it stands for, all rated alike
     bundle: np.ndarray  # as in `Pairs.by_item`
     unit: np.ndarray | None  # the patient, where items share one; None where they are independent
+    # For each category, the items that are left out because only one rater labelled them, and chose it.
+    lone: np.ndarray | None = None
+    ordered: bool = True  # whether the raters have an order, which tells a pair's first label from its second
 
     @functools.cached_property
     def _begins_cell(self) -> np.ndarray:
@@ -44,9 +54,82 @@ class Ratings:
     def raters_per_item(self) -> np.ndarray:
         return np.bincount(self.item, self.times * self._begins_cell).astype(np.int64)
 
+    def meetings(self) -> Iterator[tuple[np.ndarray, ...]]:
+        """Every two labels that two raters gave one item, as arrays: first, second, how often, the item."""
+        edges = np.unique([*np.searchsorted(self.item, self.item[::_BATCH]), len(self.item)])
+        for start, stop in itertools.pairwise(edges):
+            entries = (self.item, self.category, self.times, self._begins_cell)
+            yield from _meet(*(values[start:stop] for values in entries))
+
+
+def _meet(
+    item: np.ndarray, category: np.ndarray, times: np.ndarray, begins_cell: np.ndarray
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Each round takes one category of each item, and counts for each entry the earlier raters who chose it.
+
+    So the work follows an item's categories, where listing its pairs would follow the square of its raters.
+    """
+    if len(many := np.flatnonzero(times > 1)):
+        yield category[many], category[many], times[many] * (times[many] - 1) // 2, item[many]
+    waiting = np.ones(len(item), bool)
+    while len(leaders := np.flatnonzero(waiting)):
+        leaders = leaders[begins(item[leaders])]
+        place = item - item[0]
+        chosen = np.full(place[-1] + 1, -1, category.dtype)
+        chosen[place[leaders]] = category[leaders]
+        first = chosen.take(place)
+        is_first = category == first
+        waiting &= ~is_first
+        before = np.cumsum(times * is_first) - times * is_first
+        earlier = np.maximum.accumulate(before * begins_cell) - np.maximum.accumulate(before * begins(item))
+        met = np.flatnonzero(earlier > 0)
+        yield first[met], category[met], earlier[met] * times[met], item[met]
+        if 2 * len(live := np.flatnonzero(first >= 0)) < len(item):
+            item, category, times, begins_cell, waiting = (
+                values[live] for values in (item, category, times, begins_cell, waiting)
+            )
+
 
 def begins(values: np.ndarray) -> np.ndarray:
     """Where each run of equal values begins."""
     first = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=first[1:])
     return first
+
+
+class PairCounter:
+    """Counts the pairs of some ratings, with each item repeated any number of times."""
+
+    def __init__(self, ratings: Ratings, categories: int) -> None:
+        self._size, self._ordered = categories, ratings.ordered
+        parts = [(self._key(first, second), *rest) for first, second, *rest in ratings.meetings()]
+        keys, self._times, self._item = (np.concatenate(part) for part in zip(*parts))
+        if categories**2 <= len(keys):
+            self._keys, self._place = np.arange(categories**2), keys
+        else:
+            self._keys, self._place = np.unique(keys, return_inverse=True)
+
+    def _key(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        if not self._ordered:
+            first, second = np.minimum(first, second), np.maximum(first, second)
+        return first.astype(np.int64) * self._size + second
+
+    def count(self, repeats: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first category, the second and the count of each pair that occurs, sorted."""
+        weights = self._times * repeats.astype(float)[self._item]
+        if weights.sum() > MAX_PAIRS:
+            raise InputError("the counts add up to more than can be counted exactly")
+        keys, counts = self._keys, np.bincount(self._place, weights, len(self._keys)).astype(np.int64)
+        if not self._ordered:  # Half go each way, and the odd ones take turns.
+            turned = np.diff(np.cumsum(counts) // 2, prepend=0)
+            mirrored = keys % self._size * self._size + keys // self._size
+            keys, counts = add_up(np.append(keys, mirrored), np.append(counts - turned, turned))
+        first, second = np.divmod(keys[counts > 0], self._size)
+        return first.astype(np.int32), second.astype(np.int32), counts[counts > 0]
+
+
+def add_up(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys in order, and the sum of each one's counts."""
+    order = np.argsort(keys)
+    starts = np.flatnonzero(begins(keys := keys[order]))
+    return keys[starts], np.add.reduceat(counts[order], starts)
