@@ -95,7 +95,7 @@ def test_the_quadratic_programme_agrees_with_scipy(seed):
     programme.normals[:] = normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
     limits = normals @ rng.uniform(-1, 1, 4) + 0.3 * rng.random(7)
     programme.limits[:] = np.r_[limits, np.ones(8)]
-    programme.solve(np.linalg.cholesky(hessian), gradient, 1e6)
+    assert programme.solve(np.linalg.cholesky(hessian), gradient, 1e6)
     expected = optimize.minimize(
         lambda step: gradient @ step + step @ hessian @ step / 2,
         np.zeros(4),

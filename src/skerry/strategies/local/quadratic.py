@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from skerry.compiled import FloatRows, Floats, Ints, Struct, copy_into, fill, kernel
-from skerry.compiled.algebra import add_scaled, cholesky, dot, solve_factored
+from skerry.compiled.algebra import add_scaled, dot, solve_factored
 
 _RIDGE = 1e-11  # lets rows that depend on each other be active together, until one is dropped
 _SLACK = 1e-15
+_SLICE = 50_000_000  # multiplications between two looks at the clock
 
 
 class Programme(Struct, saved=False):
@@ -26,9 +27,14 @@ class Programme(Struct, saved=False):
     active: Ints  # the rows whose multipliers are free to move
     count: int
     images: FloatRows  # by active row, the inverse Hessian times the row
-    gram: FloatRows
-    gram_factor: FloatRows
+    gram_factor: FloatRows  # Cholesky's, of the active rows times their images
+    cosines: Floats  # of the rotations that drop a row from it
+    sines: Floats
     change: Floats
+
+    is_under_way: bool
+    is_settled: bool  # all active rows are met
+    activations: int
 
     def __init__(self, variables: int, constraints: int) -> None:
         rows, most = constraints + 2 * variables, variables + 2
@@ -39,9 +45,8 @@ class Programme(Struct, saved=False):
             step=np.zeros(variables),
             active=np.zeros(most, np.int64),
             images=np.zeros((most, variables)),
-            gram=np.zeros((most, most)),
             gram_factor=np.zeros((most, most)),
-            change=np.zeros(most),
+            **{name: np.zeros(most) for name in ("cosines", "sines", "change")},
         )
 
     @kernel
@@ -52,24 +57,39 @@ class Programme(Struct, saved=False):
         return -vector[bound // 2] if bound % 2 else vector[bound // 2]
 
     @kernel
-    def solve(self, factor: FloatRows, gradient: Floats, cap: float) -> None:
-        """Fill `step` and `multipliers`, given the Hessian's Cholesky factor."""
+    def solve(self, factor: FloatRows, gradient: Floats, cap: float) -> bool:
+        """Work on `step` and `multipliers`, given the Hessian's Cholesky factor.
+
+        A large programme takes several calls, with the same data. Return whether it is solved.
+        """
+        if not self.is_under_way:
+            self._begin(factor, gradient)
+        for _ in range(1 + _SLICE // (len(self.limits) * len(self.step))):
+            if not self.is_settled:
+                self.is_settled = self._move(cap)
+            elif not self._activate_next(factor, cap):
+                self._move(cap)  # takes out what the ridge left
+                self.is_under_way = False
+                return True
+        return False
+
+    @kernel
+    def _begin(self, factor: FloatRows, gradient: Floats) -> None:
         for variable in range(len(gradient)):
             self.step[variable] = -gradient[variable]
         solve_factored(factor, self.step)
         fill(self.multipliers, 0.0)
-        self.count = 0
-        for _ in range(3 * len(self.limits)):
-            row = self._most_wrong(cap)
-            if row < 0 or self.count == len(self.active):
-                break
-            self._activate(row, factor)
-            changed = self.count - 1
-            while changed >= 0:
-                if not cholesky(self.gram[: self.count], self.gram_factor, changed):
-                    return
-                changed = self._move(cap)
-        self._move(cap)  # takes out what the ridge left
+        self.count = self.activations = 0
+        self.is_under_way = self.is_settled = True
+
+    @kernel
+    def _activate_next(self, factor: FloatRows, cap: float) -> bool:
+        row = self._most_wrong(cap)
+        if row < 0 or self.count == len(self.active) or self.activations == 3 * len(self.limits):
+            return False
+        self.activations += 1
+        self.is_settled = False
+        return self._activate(row, factor)
 
     @kernel
     def _most_wrong(self, cap: float) -> int:
@@ -90,7 +110,8 @@ class Programme(Struct, saved=False):
         return self.along(row, self.step) - self.limits[row]
 
     @kernel
-    def _activate(self, row: int, factor: FloatRows) -> None:
+    def _activate(self, row: int, factor: FloatRows) -> bool:
+        """False if rounding has made the row depend on the active ones."""
         last, bound = self.count, row - len(self.normals)
         image = self.images[last]
         if bound < 0:
@@ -99,15 +120,20 @@ class Programme(Struct, saved=False):
             fill(image, 0.0)
             image[bound // 2] = -1.0 if bound % 2 else 1.0
         solve_factored(factor, image)
-        self.active[last], self.count = row, last + 1
-        for place in range(self.count):
-            self.gram[last, place] = self.along(self.active[place], image)
-        self.gram[last, last] *= 1.0 + _RIDGE
+        new = self.gram_factor[last]
+        for place in range(last):
+            known = self.gram_factor[place]
+            new[place] = (self.along(self.active[place], image) - dot(new[:place], known)) / known[place]
+        pivot = (1.0 + _RIDGE) * self.along(row, image) - dot(new[:last], new)
+        if not 0.0 < pivot < math.inf:
+            return False
+        new[last], self.active[last], self.count = math.sqrt(pivot), row, last + 1
+        return True
 
     @kernel
-    def _move(self, cap: float) -> int:
-        """Go to meet all active rows, and return -1. Or stop where a multiplier reaches an end of its range,
-        drop its row, and return the place that it had."""
+    def _move(self, cap: float) -> bool:
+        """Go to meet all active rows, and return True. Or stop where a multiplier reaches an end of its
+        range, and drop its row."""
         change, multipliers = self.change[: self.count], self.multipliers
         for place in range(self.count):
             change[place] = self._excess(self.active[place])
@@ -121,13 +147,24 @@ class Programme(Struct, saved=False):
         for place in range(self.count):
             multipliers[self.active[place]] += length * change[place]
             add_scaled(self.step, -length * change[place], self.images[place])
-        if blocker < 0:
-            return blocker
-        multipliers[self.active[blocker]] = blocked_at
+        if blocker >= 0:
+            multipliers[self.active[blocker]] = blocked_at
+            self._drop(blocker)
+        return blocker < 0
+
+    @kernel
+    def _drop(self, dropped: int) -> None:
+        """Later rows move up, and rotations of neighbouring columns make the factor a triangle again."""
+        cosines, sines = self.cosines, self.sines
         self.count -= 1
-        for place in range(blocker, self.count):
+        for place in range(dropped, self.count):
             self.active[place] = self.active[place + 1]
             copy_into(self.images[place], self.images[place + 1])
-            for other in range(place + 1):
-                self.gram[place, other] = self.gram[place + 1, other + (other >= blocker)]
-        return blocker
+            old, new = self.gram_factor[place + 1], self.gram_factor[place]
+            copy_into(new[:dropped], old[:dropped])
+            carried = old[dropped]
+            for column in range(dropped, place):
+                new[column] = cosines[column] * carried + sines[column] * old[column + 1]
+                carried = cosines[column] * old[column + 1] - sines[column] * carried
+            new[place] = math.hypot(carried, old[place + 1])
+            cosines[place], sines[place] = carried / new[place], old[place + 1] / new[place]

@@ -16,6 +16,7 @@ from skerry.strategies.local.island import PROBING, STARTING, STEPPING, LocalSea
 from skerry.strategies.local.quadratic import Programme
 from skerry.strategies.restarting import ROUNDING
 
+_AIMING, _CORRECTING = STEPPING + 1, STEPPING + 2  # phases in which a programme is being solved
 _FIRST_RADIUS = 0.25
 _CAP = 1e4  # on a multiplier, in lengths of the cost's gradient
 _INSIDE = 1e-12  # how far inside its constraints a step aims, as they must hold exactly
@@ -24,7 +25,7 @@ _JUMP = 1e3  # a slope of this many times the last gradient is a discontinuity
 
 
 def sqp_fits(variables: int, constraints: Constraints) -> bool:
-    """A step takes cubic time, which is about a second at this limit."""
+    """A step takes cubic time, which is some seconds at this limit."""
     return variables <= 1000 and len(constraints.tolerance) * variables <= 2_000_000
 
 
@@ -136,6 +137,10 @@ class SqpIsland(LocalSearchIsland):
 
     @kernel
     def ask(self) -> None:
+        if self.phase > STEPPING:
+            self._go_on(self._solve())
+            self.trials.size = 0
+            return
         if self.phase != STEPPING:
             self.ask_starts_or_probes()
             return
@@ -152,14 +157,22 @@ class SqpIsland(LocalSearchIsland):
             self._go_to(self.trials.order[0])
             fill(self.rows.weights, 0.0)
             self.radius, self.steepness = self.first_step(_FIRST_RADIUS), 1.0
+            if not goes_on:
+                self.finish_run()
+                return
         elif self.phase == PROBING:
             self._read_probes()
             goes_on = self.needs_probes()
             if not goes_on:
                 self._learn()
-                goes_on = self._aim() or self._sharpen()
+                goes_on = self._aim()
         else:
-            goes_on = self._judge() or self._sharpen()
+            goes_on = self._judge()
+        self._go_on(goes_on)
+
+    @kernel
+    def _go_on(self, is_promising: bool) -> None:
+        goes_on = is_promising or self._sharpen()
         if not goes_on or (self.probed == 0 and self.is_retracing()):
             self.finish_run()
 
@@ -211,7 +224,28 @@ class SqpIsland(LocalSearchIsland):
             hessian.reset(self.steepness / _FIRST_RADIUS)
 
     @kernel
-    def _solve(self) -> None:
+    def _aim(self) -> bool:
+        """Choose a step. Return False if it is not worth trying."""
+        fill(self.rows.bends, 0.0)
+        self.phase, self.programme.is_under_way = _AIMING, False
+        return self._solve()
+
+    @kernel
+    def _solve(self) -> bool:
+        """Work on the step for a while. Return False if it is found, and not worth trying.
+
+        The programme is not saved: a resumed run poses it again, and comes to the same step.
+        """
+        if not self.programme.is_under_way:
+            self._pose()
+        if not self.programme.solve(self.hessian.factor, self.gradient, _CAP * self.steepness):
+            return True
+        copy_into(self.step, self.programme.step)
+        is_correction, self.phase = self.phase == _CORRECTING, STEPPING
+        return is_correction or self._weigh()
+
+    @kernel
+    def _pose(self) -> None:
         rows, programme = self.rows, self.programme
         for row in range(len(rows.values)):
             scale = 1.0 / rows.norms[row] if rows.norms[row] else 0.0
@@ -222,16 +256,12 @@ class SqpIsland(LocalSearchIsland):
             upper, wall = len(rows.values) + 2 * variable, self.walls[variable]
             programme.limits[upper] = 0.0 if wall > 0 else min(self.radius, 1.0 - self.point[gene])
             programme.limits[upper + 1] = 0.0 if wall < 0 else min(self.radius, self.point[gene])
-        programme.solve(self.hessian.factor, self.gradient, _CAP * self.steepness)
-        copy_into(self.step, programme.step)
 
     @kernel
-    def _aim(self) -> bool:
-        """Choose a step. Return whether it is worth trying."""
+    def _weigh(self) -> bool:
+        """Renew the merit function for the step. Return whether the step promises enough."""
         rows, multipliers = self.rows, self.programme.multipliers
-        fill(rows.bends, 0.0)
-        self._solve()
-        self.phase, self.corrections, self.is_relaxed = STEPPING, 0, False
+        self.corrections, self.is_relaxed = 0, False
         self.promised, penalties = -dot(self.step, self.gradient), 0.0
         for row in range(len(rows.values)):
             self.is_relaxed |= multipliers[row] == _CAP * self.steepness
@@ -266,8 +296,8 @@ class SqpIsland(LocalSearchIsland):
             return self.idle < 200 * (len(self.step) + 2)
         if is_known and gain + bent > 0.05 * self.promised and self.corrections < _CORRECTIONS:
             self.corrections += 1
-            self._solve()
-            return True
+            self.phase, self.programme.is_under_way = _CORRECTING, False
+            return self._solve()
         self.radius = 0.4 * min(self.radius, longest)
         return self.radius > 1e-14 and self._aim()
 
