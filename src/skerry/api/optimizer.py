@@ -66,7 +66,7 @@ class Optimizer:
         for name, array in self._archipelago.saved_arrays() if saved else ():
             array[...] = saved[name]
         self._batch = JointBatch(self._archipelago, self._archipelago.states)
-        self._size = self._batch.step(0)
+        self._size = self._step(0)
         self._started = time.perf_counter()
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -104,7 +104,13 @@ class Optimizer:
             raise InputError(f"tell() needs {self._size} numbers, not shape {values.shape} of {values.dtype}")
         self._constraints.fill_rows(self._points, self._batch.residuals)
         self._batch.costs[: self._size] = values
-        self._size, self._asked = self._batch.step(self._size), False
+        self._size, self._asked = self._step(self._size), False
+
+    def _step(self, evaluated: int) -> int:
+        size = self._batch.step(evaluated)
+        while self._batch.is_thinking:
+            size = self._batch.step(0)
+        return size
 
     def result(self) -> Result:
         """The best so far. It may be called at any time."""

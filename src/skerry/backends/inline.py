@@ -78,7 +78,7 @@ class InlineBackend:
                 batch.hand_back(len(costs))
                 for state in self._local.states:
                     state.book()
-        return size == 0
+        return size == 0 and not batch.is_thinking
 
     def _resize_chunk(self, count: int, seconds: float) -> None:
         if seconds > _CHUNK_SECONDS and not self._objective.whole_batches:

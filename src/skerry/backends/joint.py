@@ -3,7 +3,7 @@
 import numpy as np
 
 from skerry.compiled import FloatRows, Floats, IntRows, Struct, copy_into, kernel
-from skerry.engine.archipelago import NEEDS_COSTS, Archipelago
+from skerry.engine.archipelago import NEEDS_COSTS, THINKING, Archipelago
 from skerry.engine.island_state import IslandState
 
 
@@ -15,6 +15,7 @@ class JointBatch(Struct):
     points: IntRows
     costs: Floats
     residuals: FloatRows
+    is_thinking: bool  # an island needs more time, and the batch waits for it
 
     def __init__(self, archipelago: Archipelago, states: list[IslandState]) -> None:
         capacity = sum(len(state.island.trials.costs) for state in states)
@@ -32,10 +33,12 @@ class JointBatch(Struct):
         """Hand back the first `evaluated` rows, and return the number of rows to evaluate next.
 
         Rows that were left over come again, on their own, so their order never depends on timing.
-        No rows means that all islands are done.
+        No rows means that all islands are done, unless `is_thinking`: then call `step(0)` again.
         """
-        if self.hand_back(evaluated) == 0:
-            self._advance_all()
+        if self.hand_back(evaluated) == 0 or self.is_thinking:
+            self.is_thinking = not self._advance_all()
+        if self.is_thinking:
+            return 0
         size = 0
         for state in self.states:
             trials = state.island.trials
@@ -59,11 +62,13 @@ class JointBatch(Struct):
         return left_over
 
     @kernel
-    def _advance_all(self) -> None:
+    def _advance_all(self) -> bool:
         moved = True
         while moved:
             moved = False
             for state in self.states:
-                epoch = state.epoch
-                if self.archipelago.advance(state) != NEEDS_COSTS:
-                    moved |= state.epoch > epoch
+                epoch, status = state.epoch, self.archipelago.advance(state)
+                if status == THINKING:
+                    return False
+                moved |= status != NEEDS_COSTS and state.epoch > epoch
+        return True

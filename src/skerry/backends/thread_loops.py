@@ -2,7 +2,7 @@
 
 from skerry.compiled import IntRows, Ints, Struct, kernel, virtual
 from skerry.compiled.atomics import exchange, load_acquire, store_release
-from skerry.engine.archipelago import DONE, NEEDS_COSTS, Archipelago
+from skerry.engine.archipelago import DONE, NEEDS_COSTS, THINKING, Archipelago
 from skerry.engine.evaluation import Evaluator
 from skerry.engine.island_state import IslandState
 
@@ -58,9 +58,10 @@ class IslandLoop(ThreadLoop):
 def _run_island(archipelago: Archipelago, state: IslandState) -> int:
     while True:
         status = archipelago.advance(state)
-        if status != NEEDS_COSTS:
+        if status == NEEDS_COSTS:
+            state.evaluator.evaluate(state.island.trials, archipelago.control.halt)
+        elif status != THINKING:
             return status
-        state.evaluator.evaluate(state.island.trials, archipelago.control.halt)
 
 
 class TrialLoop(ThreadLoop):
@@ -82,7 +83,9 @@ class TrialLoop(ThreadLoop):
                     break
                 index = (first + offset) % count
                 if self.lock(index):
-                    done += self._tend(index) == DONE
+                    status = self._tend(index)
+                    done += status == DONE
+                    worked |= status == THINKING
                     self.unlock(index)
                 worked |= self._evaluate_offers(thread, index)
             if done == count or self.archipelago.control.halt.is_set():

@@ -12,6 +12,7 @@ from skerry.engine.migration.mailboxes import CLAIM, COST, VIOLATION, Mailboxes
 NEEDS_COSTS = 0  # evaluate the island's trials from `cursor` to `end`, then call again
 WAITING = 1  # for slower islands
 DONE = 2  # the run has ended, is at the horizon, or is halted
+THINKING = 3  # the island's ask() needs more time: mind the clock and signals, then call again
 
 _INFINITY = float("inf")
 
@@ -50,6 +51,8 @@ class Archipelago(Struct):
                 _begin_epoch(self, state)
             elif not _work(self, state):
                 _end_epoch(self, state)
+            elif trials.size == 0:
+                return THINKING
 
 
 @kernel

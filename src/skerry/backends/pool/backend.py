@@ -14,7 +14,7 @@ from skerry.backends.pickling import PicklableError
 from skerry.backends.pool.tasks import Reply, WorkOrder
 from skerry.backends.pool.workers import Outcome, Workers
 from skerry.backends.signals import Signals
-from skerry.engine.archipelago import DONE, NEEDS_COSTS
+from skerry.engine.archipelago import DONE, NEEDS_COSTS, THINKING
 from skerry.engine.island_state import IslandState
 from skerry.objectives.failures import FailureTally
 
@@ -60,7 +60,7 @@ class PoolBackend:
         self._waiting: list[_Trials] = []
         self._rows_waiting = 0
         self._row_seconds = math.inf
-        self._longest = 0.0
+        self._longest, self._is_thinking = 0.0, False
         self._recent_rows, self._recent_seconds = 0.0, _BRIEF_SECONDS
         self._error: BaseException | None = None
 
@@ -80,7 +80,7 @@ class PoolBackend:
                 self._workers.submit(task, self._points(task))
             if (left := deadline - time.perf_counter()) <= 0:
                 return False
-            completed = self._collect(left)
+            completed = self._collect(0 if self._is_thinking else left) or self._is_thinking
             if self._error:
                 self.finish()
 
@@ -117,12 +117,13 @@ class PoolBackend:
         """Take the idle islands as far as they go. Return whether all are done."""
         archipelago, moved, done = self._local.archipelago, True, 0
         while moved:
-            moved, done = False, 0
+            moved, done, self._is_thinking = False, 0, False
             for index in sorted(self._idle):
                 state = self._states[index]
                 epoch, status = state.epoch, archipelago.advance(state)
                 moved |= state.epoch > epoch
                 done += status == DONE
+                self._is_thinking |= status == THINKING
                 if status == NEEDS_COSTS:
                     moved |= not self._release(index)
         return done == len(self._local.states)
