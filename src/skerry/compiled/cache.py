@@ -19,18 +19,15 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
+
+from skerry.cache import cache_folder
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (skerry[\w.]*) import (\w*)", re.MULTILINE)
 _MPI_RANKS = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _KEEP_SECONDS = 30 * 24 * 3600
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SKERRY_CACHE_DIR") or platformdirs.user_cache_dir("skerry"))
 
 
 @functools.cache

@@ -1,0 +1,60 @@
+"""Results that are costly to make, kept on disk. A file that is missing or damaged is simply made again."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from skerry.files import replacing
+
+_MOST_BYTES = 2**30  # of each kind
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SKERRY_CACHE_DIR") or platformdirs.user_cache_dir("skerry"))
+
+
+def cached(kind: str, key: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` returned for this key, which is a digest of all that it depends on."""
+    content = read_cached(kind, key)
+    if content is None:
+        content = make()
+        write_cached(kind, key, content)
+    return content
+
+
+def read_cached(kind: str, key: str) -> bytes | None:
+    path = cache_folder() / kind / key
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(key, content):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return content
+
+
+def write_cached(kind: str, key: str, content: bytes) -> None:
+    """Without a writable folder, nothing is kept. The files that were used longest ago make room."""
+    folder = cache_folder() / kind
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / key) as draft:
+            draft.write_bytes(_checksum(key, content) + content)
+        others = [(path.stat(), path) for path in folder.iterdir() if path.name != key]
+        total = len(content)
+        for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
+            total += status.st_size
+            if total > _MOST_BYTES:
+                path.unlink()
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()

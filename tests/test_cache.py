@@ -1,0 +1,45 @@
+import os
+
+import pytest
+
+from skerry import cache
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKERRY_CACHE_DIR", str(tmp_path))
+    return tmp_path / "kind"
+
+
+def test_a_result_is_made_once(folder):
+    assert cache.cached("kind", "a", lambda: b"first") == b"first"
+    assert cache.cached("kind", "a", lambda: b"second") == b"first"
+
+
+@pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-1], lambda old: old[:-1] + b"?"])
+def test_a_damaged_file_is_made_again(folder, damage):
+    cache.write_cached("kind", "a", b"first")
+    (folder / "a").write_bytes(damage((folder / "a").read_bytes()))
+    assert cache.cached("kind", "a", lambda: b"second") == b"second"
+    assert cache.read_cached("kind", "a") == b"second"
+
+
+def test_a_file_under_another_name_is_not_taken(folder):
+    cache.write_cached("kind", "a", b"first")
+    (folder / "a").rename(folder / "b")
+    assert cache.read_cached("kind", "b") is None
+
+
+def test_the_file_that_was_used_longest_ago_makes_room(folder, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_BYTES", 2500)
+    for age, key in enumerate("ab"):
+        cache.write_cached("kind", key, bytes(1000))
+        os.utime(folder / key, (age, age))
+    cache.read_cached("kind", "a")
+    cache.write_cached("kind", "c", bytes(1000))
+    assert sorted(path.name for path in folder.iterdir()) == ["a", "c"]
+
+
+def test_a_folder_that_cannot_be_made_is_no_error(folder):
+    folder.write_text("a file in its place")
+    assert cache.cached("kind", "a", lambda: b"first") == b"first"
