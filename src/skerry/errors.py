@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 MaybeFile = str | os.PathLike[str] | None
+_RESULT_NOTE = "The best so far is this exception's `result`: "
 
 
 class InputError(ValueError):
@@ -16,6 +18,24 @@ class InputError(ValueError):
 
 class MissingExtraError(ImportError):
     """An optional dependency is needed. The message gives the command that installs it."""
+
+
+class Salvage:
+    """What an exception carries out of a run. This is a typed view of the exception's own attributes."""
+
+    result: Any = None  # the best so far
+    candidate: Any = None  # what was being evaluated, as the user sees it
+    failed_point: Any = None  # the same as a point, from a compiled objective
+    is_known_to_all_ranks = False
+
+    def __init__(self, error: BaseException) -> None:
+        self.__dict__ = vars(error)
+
+    def hand_over(self, result: Any, summary: str) -> None:
+        """Attach a result, or none, in place of any that a layer below has attached."""
+        self.result = result
+        notes = [note for note in getattr(self, "__notes__", ()) if not note.startswith(_RESULT_NOTE)]
+        self.__notes__ = notes if result is None else [*notes, _RESULT_NOTE + summary]
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -20,7 +20,7 @@ from mpi4py import MPI
 
 import skerry
 from skerry import Program
-from skerry.backends.ranks import meet
+from skerry.backends.ranks import Ranks
 from skerry.benchmarks import rastrigin
 from skerry.checkpoints import Checkpoint, checkpointer
 from skerry.cli import main
@@ -51,7 +51,7 @@ def assert_as_alone(fun=rastrigin, **options):
 
 def check(function):
     function()
-    meet(WORLD)
+    Ranks.of(WORLD).gather_or_raise()
     if WORLD.rank == 0:
         print(function.__name__, flush=True)
 

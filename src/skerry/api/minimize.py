@@ -1,16 +1,14 @@
 """The front door for any function."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.api.problem import make_problem
-from skerry.backends.ranks import together
+from skerry.backends.ranks import Ranks
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Method
 from skerry.methods import resolve
@@ -19,8 +17,7 @@ from skerry.objectives.compiled import show_python_line
 from skerry.objectives.constraints import EQUALITY_TOLERANCE
 from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
-from skerry.runner import RunOptions, Snapshot, run
-from skerry.runner.options import check_communicator
+from skerry.runner import RunKeywords, RunOptions, run
 
 
 def minimize(
@@ -31,20 +28,12 @@ def minimize(
     args: tuple[Any, ...] = (),
     method: str | Method = "auto",
     max_evals: int | None = None,
-    max_time: float | None = None,
     target: float | None = None,
-    rng: int | np.random.Generator | None = None,
-    workers: int | Executor | None = None,
     batch: bool = False,
     constraints: Any = (),
     equality_tolerance: float = EQUALITY_TOLERANCE,
     integrality: ArrayLike | None = None,
-    callback: Callable[[Snapshot], object] | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: bool | None = None,
-    comm: Any = None,
-    on_failure: Literal["stop", "continue"] = "stop",
-    timeout: float | None = None,
+    **run_keywords: Unpack[RunKeywords],
 ) -> Result:
     """Find the solution in `space` for which `fun` is least.
 
@@ -94,20 +83,9 @@ def minimize(
 
     An exception from `fun`, and Ctrl-C, reach the caller with the best so far as the exception's `result`.
     """
-    with together(check_communicator(comm)):
+    with Ranks.of(run_keywords.get("comm")).errors_on_all_ranks():
         method = resolve(method)
-        options = RunOptions(
-            max_time=max_time,
-            target=target,
-            rng=rng,
-            workers=workers,
-            callback=callback,
-            progress=progress,
-            checkpoint=checkpoint,
-            comm=comm,
-            on_failure=on_failure,
-            timeout=timeout,
-        )
+        options = RunOptions(target=target, **run_keywords)
         problem, constraint_set = make_problem(
             space, x0, max_evals, constraints, equality_tolerance, integrality
         )

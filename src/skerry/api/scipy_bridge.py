@@ -9,7 +9,7 @@ from scipy.optimize import Bounds, OptimizeResult
 
 from skerry.api.minimize import minimize
 from skerry.errors import InputError
-from skerry.runner import Snapshot
+from skerry.runner import RunKeywords, Snapshot
 from skerry.spaces.box import Box
 
 _SCIPY_NAMES = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "disp": "progress"}
@@ -41,7 +41,11 @@ def scipy_method(
         raise InputError(f"x0 has {len(x0)} variables, so the bounds need {len(x0)} pairs")
     limits = np.broadcast_to(limits, (len(x0), 2))
     options = {_SCIPY_NAMES.get(name, name): value for name, value in options.items()}
-    if unknown := options.keys() - inspect.signature(minimize).parameters.keys():
+    if (
+        unknown := options.keys()
+        - inspect.signature(minimize).parameters.keys()
+        - RunKeywords.__optional_keys__
+    ):
         raise InputError(f"skerry has no option {min(unknown)!r}; limit a run with maxfev or max_time")
     box = Box(*limits.T, integer=False if options.get("integrality") is None else options["integrality"])
     result = minimize(

@@ -10,6 +10,7 @@ import numpy as np
 from skerry.backends.local_islands import LocalIslands
 from skerry.backends.thread_loops import FINISHED, SPACING, WORKED, IslandLoop, ThreadLoop, TrialLoop
 from skerry.engine.evaluation import Evaluator
+from skerry.errors import Salvage
 
 _SLEEP_SECONDS = (5e-5, 2e-3)  # a thread without work sleeps ever longer, between these
 _TRIAL_SECONDS = 0.002  # one thread works alone for this long, which is all that a small job takes
@@ -120,7 +121,7 @@ class ThreadBackend:
             trials = self._local.states[index].island.trials
             row = trials.cursor
         if index >= 0 and row < trials.end:
-            vars(error)["failed_point"] = trials.points[row].copy()
+            Salvage(error).failed_point = trials.points[row].copy()
 
     def rest(self) -> None:
         if not self._futures:

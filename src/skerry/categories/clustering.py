@@ -2,9 +2,8 @@
 
 import dataclasses
 import math
-import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from skerry.categories.result import Regrouping
 from skerry.categories.rules import Knowledge
 from skerry.categories.search.searcher import GroupSearcher
 from skerry.categories.search.sizes import Sizes, choose_sizes
-from skerry.errors import InputError, check_count
-from skerry.runner import RunOptions, Snapshot
+from skerry.errors import InputError, Salvage, check_count
+from skerry.runner import RunOptions, SearchKeywords
 from skerry.spaces.partition import MAX_GROUPS
 
 _FEW_CATEGORIES = 100
@@ -47,13 +46,7 @@ def cluster(
     encoding: str | None = None,
     method: Any = "auto",
     effort: float = 1.0,
-    max_time: float | None = None,
-    rng: int | np.random.Generator | None = None,
-    workers: int | None = None,
-    callback: Callable[[Snapshot], object] | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: bool | None = None,
-    comm: Any = None,
+    **run_keywords: Unpack[SearchKeywords],
 ) -> Regrouping:
     """Put categories into `k` groups, so that those which get mixed up share a group.
 
@@ -76,8 +69,7 @@ def cluster(
     The other options are those of `skerry.minimize`. The callback and the checkpoint follow the main
     search, not the folds. After Ctrl-C, the exception's `result` holds the best groups so far.
     """
-    limits = {"max_time": max_time, "rng": rng, "workers": workers, "callback": callback}
-    options = RunOptions(**limits, checkpoint=checkpoint, progress=progress, comm=comm)  # type: ignore[arg-type]
+    options = RunOptions(**run_keywords)
     searcher = GroupSearcher(method, effort, options)
     if folds is not None and check_count("folds", folds, least=0, most=100) == 1:
         raise InputError("folds must be at least 2, or 0 for no cross-validation")
@@ -145,7 +137,7 @@ def _regroup_range(
     except BaseException as error:
         if results:
             notes.append("The run was interrupted before it had tried every k.")
-            vars(error)["result"] = _choose(results, notes)
+            Salvage(error).result = _choose(results, notes)
         raise
     return _choose(results, notes)
 

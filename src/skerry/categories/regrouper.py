@@ -18,7 +18,7 @@ from skerry.categories.search.searcher import GroupSearcher
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.statistics.agreement import measure
 from skerry.categories.statistics.validation import Fold, Validation, split, validate
-from skerry.errors import InputError
+from skerry.errors import InputError, Salvage
 from skerry.results.result import Result
 from skerry.spaces.partition import Aligner
 
@@ -78,17 +78,13 @@ class Regrouper:
             validation, notes = self._validate(sizes, start, groups, reserved)
             return dataclasses.replace(result, validation=validation, notes=[*result.notes, *notes])
         except BaseException as error:
-            attached = vars(error).pop("result", None)
-            search = search or attached
-            if attached is not None:  # the engine's note, which shows a raw genome
-                vars(error)["__notes__"] = [
-                    note for note in getattr(error, "__notes__", ()) if "`result`" not in note
-                ]
+            search = search or Salvage(error).result
+            Salvage(error).hand_over(None, "")  # The engine's result shows a raw genome.
             if search is not None and (start is not None or _is_allowed(search)):
                 task = Task(self.pairs, sizes, self.knowledge)
                 result = self._describe(task, search, self._best(search, start, sizes), None)
                 result.notes.append("The run was interrupted. These are the best groups so far.")
-                vars(error)["result"] = result
+                Salvage(error).hand_over(result, "its groups")
             raise
 
     def _best(self, search: Result, start: np.ndarray | None, sizes: Sizes) -> np.ndarray:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from skerry.backends.ranks import together
-from skerry.errors import InputError, MissingExtraError, import_extra
+from skerry.backends.ranks import Ranks
+from skerry.errors import InputError, MissingExtraError, Salvage, import_extra
 from skerry.results.viewing import Viewable
 
 Found = TypeVar("Found", bound=Viewable)
@@ -49,10 +49,10 @@ def one_voice(arguments: argparse.Namespace) -> Iterator[None]:
     """With --mpi, an error on any rank ends all of them, and only rank 0 reports it."""
     comm = _communicator(arguments)
     try:
-        with together(comm):
+        with Ranks.of(comm).errors_on_all_ranks():
             yield
     except Exception as error:
-        if comm is None or comm.rank == 0:
+        if Ranks.of(comm).speaks:
             raise
         raise SystemExit(2 if isinstance(error, InputError | MissingExtraError | OSError) else 1) from None
 
@@ -60,7 +60,7 @@ def one_voice(arguments: argparse.Namespace) -> Iterator[None]:
 def run_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keywords that every front door takes. Files are checked first, so that no search is wasted."""
     comm, checkpoint = _communicator(arguments), arguments.checkpoint
-    if comm is None or comm.rank == 0:
+    if Ranks.of(comm).speaks:
         paths = [path for path in (arguments.output, arguments.report, checkpoint) if path]
         for path in paths:
             check_writable(path)
@@ -100,7 +100,7 @@ def search_and_show(
     """Call `search(**run_options)` and show what it returns; if it is cut short, the exception's `result`."""
 
     def tell(found: Found) -> None:
-        if options["comm"] is None or options["comm"].rank == 0:
+        if Ranks.of(options["comm"]).speaks:
             show(found)
             if arguments.report:
                 found.report(arguments.report, command=shlex.join(["skerry", *sys.argv[1:]]))
@@ -110,7 +110,7 @@ def search_and_show(
         try:
             found = search(**options)
         except BaseException as error:
-            partial: Any = vars(error).get("result")
+            partial = Salvage(error).result
             if partial is not None and not math.isnan(getattr(partial, "fun", 0.0)):
                 tell(partial)
             raise

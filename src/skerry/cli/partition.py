@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skerry.backends.ranks import together
+from skerry.backends.ranks import Ranks
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.errors import InputError, protect_inputs
 
@@ -117,7 +117,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
     def search(**options: Any) -> "Partitioning":
-        with together(options["comm"]):
+        with Ranks.of(options["comm"]).errors_on_all_ranks():
             if options["comm"] is None or options["comm"].rank == 0:
                 _check_targets(arguments)
 

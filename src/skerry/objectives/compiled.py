@@ -16,6 +16,7 @@ from skerry.compiled import Floats, Ints, as_floats, copy_into, kernel
 from skerry.compiled.kernels import native_address
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
+from skerry.errors import Salvage
 
 _REPLAY_SECONDS = 2.0
 # The one way to write to a constant that Numba lets through: np.dot(a, b, out), by its mangled name.
@@ -91,7 +92,7 @@ def _adapt(fun: Any, args: tuple[Any, ...]) -> Any:
 
 def show_python_line(error: Exception, fun: Any, args: tuple[Any, ...]) -> None:
     """Compiled code leaves no traceback, so the function is tried on the same candidate as plain Python."""
-    if not is_jitted(fun) or not isinstance(candidate := vars(error).get("candidate"), np.ndarray):
+    if not is_jitted(fun) or not isinstance(candidate := Salvage(error).candidate, np.ndarray):
         return
     deadline = time.perf_counter() + _REPLAY_SECONDS
     code = fun.py_func.__code__

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.errors import InputError
+from skerry.errors import InputError, Salvage
 from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.failures import FailureTally
 from skerry.objectives.values import as_cost, as_numbers
@@ -86,7 +86,7 @@ class PythonObjective:
         """Give the exception its `candidate`: the rows of a batch, or else the point if there is only one."""
         if self.whole_batches or len(points) == 1:
             failed = (points if self.whole_batches else points[0]).copy()
-            vars(error)["candidate"] = self.convert(failed) if self.convert else failed
+            Salvage(error).candidate = self.convert(failed) if self.convert else failed
 
     def _constrained_cost(self, point: np.ndarray, residuals: np.ndarray) -> float:
         if self.constraints:

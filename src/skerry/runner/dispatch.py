@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from skerry.backends import Backend
 from skerry.backends.inline import InlineBackend
-from skerry.backends.ranks import meet
+from skerry.backends.ranks import MpiRanks
 from skerry.backends.signals import Signals
 from skerry.backends.threads import ThreadBackend
 from skerry.errors import InputError
@@ -63,20 +63,18 @@ class BackendChoice:
                 self.backend = InlineBackend(session.local, objective, failures, signals)
         if self.backend:
             stack.callback(self.backend.close)
-        if options.comm is not None and not session.is_central:
+        if isinstance(options.ranks, MpiRanks) and options.ranks.size > 1 and not session.is_central:
             from skerry.backends.mpi.backend import MpiBackend
 
-            meet(options.comm)
+            options.ranks.gather_or_raise()
             self.backend = MpiBackend(
-                session.local, self.backend, options.comm, in_step=session.is_kept, overlap=is_pooled
+                session.local, self.backend, options.ranks.comm, in_step=session.is_kept, overlap=is_pooled
             )
 
     def _own_cores(self) -> int:
         """Ranks that may run on the same cores divide them."""
-        if self._options.comm is None:
-            return usable_cores()
         place = (platform.node(), os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None)
-        places = meet(self._options.comm, place)
+        places = self._options.ranks.gather_or_raise(place)
         working = places if self._session.is_central else places[: len(self._session.local.edges) - 1]
         return max(1, usable_cores() // max(1, working.count(place)))
 
@@ -101,15 +99,15 @@ class BackendChoice:
         residuals, go_on = len(session.problem.constraints.tolerance), options.on_failure == "continue"
         work = WorkOrder(objective, residuals, go_on, None if objective.external else options.timeout)
         workers = nearest = self._workers(work)
-        if session.is_central:
+        if isinstance(options.ranks, MpiRanks) and session.is_central:
             from skerry.backends.mpi.workers import RankWorkers
 
             self._stack.callback(workers.close)
-            workers = self.rank_workers = RankWorkers(options.comm, workers)
+            workers = self.rank_workers = RankWorkers(options.ranks, workers)
             nearest = self.rank_workers.here or workers
-            if not options.speaks:
+            if not options.ranks.speaks:
                 return None
-        if not isinstance(options.workers, Executor) and options.speaks:
+        if not isinstance(options.workers, Executor) and options.ranks.speaks:
             _advise_on_width(session.method, workers.width)
         return PoolBackend(session.local, work, workers, nearest, self.failures, self._signals)
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from skerry.backends import Backend
-from skerry.backends.ranks import PATIENCE_SECONDS, abort, arrive, meet, together
+from skerry.backends.ranks import PATIENCE_SECONDS, Ranks
 from skerry.backends.signals import Abandoned, Signals, Terminated
 from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
+from skerry.errors import Salvage
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
@@ -33,7 +34,7 @@ def run(
 
     Any exception, Ctrl-C included, passes through with the best so far as its `result`.
     """
-    with together(options.comm):
+    with options.ranks.errors_on_all_ranks():
         first = _Run(Session(problem, method, objective, options, extending=False), objective, options)
         result = first.complete()
         if first.session.problem.max_evals == problem.max_evals or not first.is_finished:
@@ -74,7 +75,7 @@ class _Run:
     ) -> None:
         self.session, self.objective, self.options = session, objective, options
         self.local, self.signals = session.local, Signals()
-        self.comm = None if session.is_central else options.comm  # of the ranks that have islands to agree on
+        self.ranks = Ranks() if session.is_central else options.ranks  # those that have islands to agree on
         self.error: BaseException | None = None
         self.is_finished, self.known_nfev = False, 0
         self.patience = PATIENCE_SECONDS  # with other ranks, which may be in a long evaluation
@@ -96,9 +97,10 @@ class _Run:
                     dispatch.rank_workers.serve(self.signals)
             with self._noting_errors():
                 self.signals.check()
-        if (comm := self.options.comm) is not None:
-            with self._noting_errors():
-                message, self.is_finished = meet(comm, (message, self.is_finished), self.error)[0]
+        with self._noting_errors():
+            message, self.is_finished = self.options.ranks.gather_or_raise(
+                (message, self.is_finished), self.error
+            )[0]
         if dispatch.rank_workers:
             dispatch.rank_workers.settle()
             self.session.gather(everywhere=True)
@@ -109,10 +111,7 @@ class _Run:
 
     def _search(self, backend: Backend) -> str | None:
         self.backend = backend
-        if self.comm is not None:
-            from skerry.backends.mpi.backend import StatusPoll
-
-            self.poll = StatusPoll(self.comm)
+        self.poll = self.ranks.poll()
         with contextlib.closing(self._progress_bar()) as bar:
             status, message = self._drive(bar)
         self._stop(status)
@@ -122,7 +121,7 @@ class _Run:
         return message
 
     def _progress_bar(self) -> ProgressBar:
-        show = self.options.progress if self.options.speaks else False
+        show = self.options.progress if self.options.ranks.speaks else False
         return ProgressBar(show, self.session.problem.max_evals, self.options.max_time)
 
     @contextlib.contextmanager
@@ -137,7 +136,7 @@ class _Run:
 
     def _drive(self, bar: ProgressBar) -> tuple[_Status, str | None]:
         """Work until all ranks agree to stop. Return their status, and any reason of our own."""
-        is_stepwise = meet(self.comm, self.options.callback is not None)[0]
+        is_stepwise = self.ranks.gather_or_raise(self.options.callback is not None)[0]
         horizon = int(self.local.archipelago.mailboxes.posted.min()) + 1 if is_stepwise else UNLIMITED
         at_rest = False
         while True:
@@ -168,7 +167,7 @@ class _Run:
                 at_rest = self.backend.run(
                     min(left, _SLICE_SECONDS, checkpointer.every if checkpointer else left), horizon
                 )
-        if (first := self.failures.first) and not had_failure and self.options.speaks:
+        if (first := self.failures.first) and not had_failure and self.options.ranks.speaks:
             cause = f"{type(first).__name__}: {first}"
             print(f"skerry: the first failed evaluation, which ranks worst: {cause}", file=sys.stderr)
         return at_rest
@@ -177,7 +176,7 @@ class _Run:
         if self.pool:
             with self._noting_errors():
                 self.pool.finish()
-        return _Status.of_all(meet(self.comm, self._status(at_rest=False)))
+        return _Status.of_all(self.ranks.gather_or_raise(self._status(at_rest=False)))
 
     def _status(self, at_rest: bool) -> _Status:
         with self._noting_errors():
@@ -196,23 +195,19 @@ class _Run:
 
     def _agree(self, status: _Status) -> _Status | None:
         """All ranks' status, or None if this rank should work on until the others have given theirs."""
-        if self.comm is None:
-            return status
-        if self.error:
-            statuses = self.poll.vote(status, self.patience)
-            if statuses is None:
-                abort(self.comm, self.error)
-        else:
-            has_work = status.working and not status.out_of_time
-            statuses = self.poll.vote(status, 0 if has_work else _SLICE_SECONDS)
+        has_work = status.working and not status.out_of_time
+        seconds = self.patience if self.error else 0 if has_work else _SLICE_SECONDS
+        statuses = self.poll.vote(status, seconds, self.error)
         return _Status.of_all(statuses) if statuses else None
 
     def _callback_stops(self) -> bool:
         local, space, stops = self.local, self.session.problem.space, False
         generations = max((state.generations for state in local.states), default=0)
-        bests, counts, ages = zip(*meet(self.comm, (local.best(), local.evaluations(), generations)))
+        bests, counts, ages = zip(
+            *self.ranks.gather_or_raise((local.best(), local.evaluations(), generations))
+        )
         violation, cost, point = min(bests, key=lambda best: (best[2] is None, best[:2]))
-        if self.options.speaks and self.options.callback and point is not None:
+        if self.options.ranks.speaks and self.options.callback and point is not None:
             x, seconds = (
                 space.solution(point.view(space.dtype).copy()),
                 self.session.earlier_seconds + self.elapsed,
@@ -223,13 +218,13 @@ class _Run:
                     stops = bool(self.options.callback(snapshot))
                 except StopIteration:
                     stops = True
-        return meet(self.comm, stops)[0]
+        return self.ranks.gather_or_raise(stops)[0]
 
     def _save_and_go_on(self) -> None:
         paused_at = time.perf_counter()
         with self._noting_errors():
             self.backend.rest()
-        if self.comm is not None:
+        if self.ranks.size > 1:
             self.session.gather(everywhere=False)
         with self._noting_errors():
             self.session.save(self.elapsed, paused_at)
@@ -238,25 +233,20 @@ class _Run:
         """Bring all ranks' islands together and save them, unless they hold nothing but failures."""
         with self._noting_errors():
             self.backend.rest()
-        if self.comm is not None:
-            arrive(self.comm, self.error, self.patience)
+        self.ranks.arrive(self.error, self.patience)
+        self.poll.close()
+        if self.ranks.size > 1:
             self.backend.close()
-            self.poll.close()
             self.session.gather(everywhere=True)
         if status.nfev and not status.all_failed:
             with self._noting_errors():
                 self.session.save(self.elapsed, time.perf_counter())
 
     def _attach_result(self, error: BaseException) -> None:
-        cause, space = (
-            _CAUSES.get(type(error), f"stopped by {type(error).__name__}"),
-            self.session.problem.space,
-        )
-        result = vars(error)["result"] = self.session.result(self.elapsed, message=cause, success=False)
-        if (point := vars(error).pop("failed_point", None)) is not None:
-            vars(error)["candidate"] = space.solution(point.view(space.dtype))
-        if "candidate" in vars(error):
-            error.add_note(
-                f"skerry was evaluating this exception's `candidate`: {vars(error)['candidate']!r}"
-            )
-        error.add_note(f"The best so far is this exception's `result`: {result.fun!r} at {result.x!r}")
+        cause = _CAUSES.get(type(error), f"stopped by {type(error).__name__}")
+        result, salvage = self.session.result(self.elapsed, message=cause, success=False), Salvage(error)
+        if salvage.failed_point is not None:
+            salvage.candidate = result.space.solution(salvage.failed_point.view(result.space.dtype))
+        if salvage.candidate is not None:
+            error.add_note(f"skerry was evaluating this exception's `candidate`: {salvage.candidate!r}")
+        salvage.hand_over(result, f"{result.fun!r} at {result.x!r}")

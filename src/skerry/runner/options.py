@@ -1,5 +1,6 @@
 """What a front door hands to `skerry.runner.run`."""
 
+import functools
 import math
 import os
 import secrets
@@ -7,12 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
-from skerry.backends.ranks import meet, together
+from skerry.backends.ranks import Ranks
 from skerry.errors import InputError, check_count, check_number
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,28 @@ class Snapshot:
     seconds: float
 
 
+class SearchKeywords(TypedDict, total=False):
+    """The keywords that every front door takes, with the meanings that `skerry.minimize` documents."""
+
+    max_time: float | None
+    rng: int | np.random.Generator | None
+    workers: int | Executor | None
+    callback: Callable[[Snapshot], object] | None
+    progress: bool | None
+    checkpoint: str | os.PathLike[str] | None
+    comm: "Intracomm | None"
+
+
+class RunKeywords(SearchKeywords, total=False):
+    """Those for an objective of the user's."""
+
+    on_failure: Literal["stop", "continue"]
+    timeout: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """How to run. Every front door takes these, with the meanings that `skerry.minimize` documents."""
+    """How to run: those keywords, checked."""
 
     max_time: float | None = None
     target: float | None = None
@@ -38,7 +61,7 @@ class RunOptions:
     callback: Callable[[Snapshot], object] | None = None
     progress: bool | None = None
     checkpoint: str | os.PathLike[str] | None = None
-    comm: Any = None
+    comm: "Intracomm | None" = None
     on_failure: Literal["stop", "continue"] = "stop"
     timeout: float | None = None
 
@@ -60,17 +83,15 @@ class RunOptions:
             raise InputError(f"on_failure must be 'stop' or 'continue', not {self.on_failure!r}")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise InputError(f"checkpoint must be the path of a file, not {self.checkpoint!r}")
-        check_communicator(self.comm)
 
     @property
     def needs_python(self) -> bool:
         """Whether these options can only be met by calling the objective from Python."""
         return self.on_failure != "stop" or bool(self.timeout) or isinstance(self.workers, Executor)
 
-    @property
-    def speaks(self) -> bool:
-        """Whether this is the process that prints and writes."""
-        return self.comm is None or self.comm.rank == 0
+    @functools.cached_property
+    def ranks(self) -> Ranks:
+        return Ranks.of(self.comm)
 
     def seed(self) -> int:
         """For draws before the run: the given seed, or else the checkpoint's. All ranks get rank 0's."""
@@ -78,16 +99,10 @@ class RunOptions:
         if self.rng is None and self.checkpoint is not None:
             from skerry.checkpoints.files import load
 
-            with together(self.comm):
-                if self.speaks and (saved := load(Path(self.checkpoint))):
+            with self.ranks.errors_on_all_ranks():
+                if self.ranks.speaks and (saved := load(Path(self.checkpoint))):
                     seed = saved.header.seed
-        return meet(self.comm, seed)[0]
-
-
-def check_communicator(comm: Any) -> Any:
-    if comm is not None and not hasattr(comm, "Iallgather"):
-        raise InputError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
-    return comm
+        return self.ranks.first(seed)
 
 
 def make_seed(rng: int | np.random.Generator | None) -> int:

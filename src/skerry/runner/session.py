@@ -5,7 +5,6 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from skerry.backends.local_islands import LocalIslands
-from skerry.backends.ranks import meet
 from skerry.engine.budget import RUNNING
 from skerry.engine.plan import Method, Problem, assemble
 from skerry.errors import InputError
@@ -33,10 +32,10 @@ class Session:
         options: RunOptions,
         extending: bool,
     ) -> None:
-        self.method, self._comm, seed = method, options.comm, make_seed(options.rng)
+        self.method, self._ranks, seed = method, options.ranks, make_seed(options.rng)
         self.checkpointer = _checkpointer(problem, method, objective, options)
         saved = self.checkpointer.open(None if options.rng is None else seed) if self.checkpointer else None
-        self.seed, self.is_kept, saved = meet(self._comm, (seed, bool(self.checkpointer), saved))[0]
+        self.seed, self.is_kept, saved = self._ranks.first((seed, bool(self.checkpointer), saved))
         self.problem, self._sized_for, self.earlier_seconds = problem, problem.max_evals, 0.0
         if saved:
             header = saved.header
@@ -53,7 +52,7 @@ class Session:
                 self.checkpointer.announce(saved.header)
 
     def _assemble(self, objective: CompiledObjective | PythonObjective, options: RunOptions) -> LocalIslands:
-        problem, comm = self.problem, self._comm
+        problem, ranks = self.problem, self._ranks
         archipelago = assemble(
             problem,
             self.method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
@@ -65,23 +64,27 @@ class Session:
         budget = archipelago.budget
         if budget.total > (problem.max_evals or math.inf):  # planned, in a checkpoint, to try every solution
             budget.total, budget.is_exhaustive = problem.max_evals or 0, False
-        if comm is None:
-            return LocalIslands(archipelago)
-        is_uneven = budget.adaptive or comm.size > len(archipelago.states)
-        self.is_central = isinstance(objective, PythonObjective) and comm.size > 1 and is_uneven
-        local = LocalIslands(archipelago, comm.rank, 1 if self.is_central else comm.size)
+        is_uneven = budget.adaptive or ranks.size > len(archipelago.states)
+        self.is_central = isinstance(objective, PythonObjective) and ranks.size > 1 and is_uneven
+        local = LocalIslands(archipelago, ranks.rank, 1 if self.is_central else ranks.size)
         shapes = (archipelago.mailboxes.offers.genomes.shape, local.ahead.shape)
-        if len(set(meet(comm, (shapes, self.is_central, budget.total, budget.target, budget.patience)))) > 1:
+        if (
+            len(
+                set(
+                    ranks.gather_or_raise(
+                        (shapes, self.is_central, budget.total, budget.target, budget.patience)
+                    )
+                )
+            )
+            > 1
+        ):
             raise InputError("all ranks must be given the same space, method and limits")
         return local
 
     def gather(self, everywhere: bool) -> None:
         """Bring the other ranks' islands up to date on rank 0, or on all. No island may be running."""
-        if self._comm is None:
-            return
-        meet(self._comm)
-        local, collect = self.local, self._comm.allgather if everywhere else self._comm.gather
-        for rank, arrays in enumerate(collect(list(local.arrays_of(local.rank))) or ()):
+        local = self.local
+        for rank, arrays in enumerate(self._ranks.collect(list(local.arrays_of(local.rank)), everywhere)):
             for ours, theirs in zip(local.arrays_of(rank), arrays):
                 ours[...] = theirs
 
@@ -100,7 +103,7 @@ class Session:
 def _checkpointer(
     problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
 ) -> "Checkpointer | None":
-    if options.checkpoint is None or not options.speaks:
+    if options.checkpoint is None or not options.ranks.speaks:
         return None
     from skerry.checkpoints.checkpointer import Checkpointer
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from skerry.backends.ranks import meet
+from skerry.backends.ranks import Ranks
 from skerry.circuits import Netlist, partition, read_netlist
 from skerry.errors import InputError
 from skerry.methods import SOM, AllToAll, Genetic, NoMigration, Selection, SomMigration
@@ -80,7 +80,9 @@ def _search(netlist: Netlist, method: Genetic, max_evals: int, seed: int, comm: 
 def _runs(netlist: Netlist, name: str, max_evals: int, seeds: int, comm: Any = None) -> Runs:
     runs = Runs.of(functools.partial(_search, netlist, METHODS[name], max_evals, comm=comm), range(seeds))
     # The objective breaks ties in its third decimal.
-    return replace(runs, best=runs.best.round(2), cpu_seconds=np.sum(meet(comm, runs.cpu_seconds), 0))
+    return replace(
+        runs, best=runs.best.round(2), cpu_seconds=np.sum(Ranks.of(comm).gather_or_raise(runs.cpu_seconds), 0)
+    )
 
 
 def run_som(paths: Sequence[Path], seeds: int, max_evals: int, comm: Any = None) -> SomStudy:
@@ -97,7 +99,7 @@ def run_som(paths: Sequence[Path], seeds: int, max_evals: int, comm: Any = None)
     if comm is not None:
         circuit, few = next(iter(netlists)), min(seeds, _SEEDS_ON_RANKS)
         runs = {name: _runs(netlists[circuit], name, max_evals, few, comm) for name in _ON_RANKS}
-        machines = dict(meet(comm, (platform.node(), os.cpu_count() or 1)))
+        machines = dict(Ranks.of(comm).gather_or_raise((platform.node(), os.cpu_count() or 1)))
         study.real = RealRanks(circuit, comm.size, sum(machines.values()), runs)
     if comm is None or comm.rank == 0:
         for circuit, netlist in netlists.items():

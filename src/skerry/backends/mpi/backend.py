@@ -125,25 +125,3 @@ class MpiBackend:
         requests = self._leash + [request for each in self._rounds for request in each.requests]
         wait_until(lambda: MPI.Request.Testall(requests))
         self._comm.Free()
-
-
-class StatusPoll:
-    """Gathers a few numbers from every rank, again and again, without making any rank wait."""
-
-    def __init__(self, comm: Any) -> None:
-        self._comm = comm.Dup()
-        self._request: Any = None
-        self._ballots: np.ndarray = np.zeros((0, 0))
-
-    def vote(self, ballot: tuple[float, ...], seconds: float) -> list[list[float]] | None:
-        """Cast the ballot, unless one is still out. Return all ranks' ballots if they come in time."""
-        if self._request is None:
-            self._ballots = np.tile(np.array(ballot, float), (self._comm.size, 1))
-            self._request = self._comm.Iallgather(MPI.IN_PLACE, self._ballots)
-        if not wait_until(self._request.Test, seconds):
-            return None
-        self._request = None
-        return self._ballots.tolist()
-
-    def close(self) -> None:
-        self._comm.Free()

@@ -11,7 +11,7 @@ from mpi4py import MPI
 from skerry.backends.pickling import PicklableError
 from skerry.backends.pool.tasks import Reply, flatten
 from skerry.backends.pool.workers import CallingThread, Outcome, Workers
-from skerry.backends.ranks import meet, wait_until
+from skerry.backends.ranks import MpiRanks, wait_until
 from skerry.backends.signals import Signals
 
 _POLL_SECONDS = 0.001
@@ -24,8 +24,8 @@ class RankWorkers:
     A message is a ticket with points or with their outcome. None is the last one, in each direction.
     """
 
-    def __init__(self, comm: Any, own: Workers) -> None:
-        widths = meet(comm, own.width)
+    def __init__(self, ranks: MpiRanks, own: Workers) -> None:
+        comm, widths = ranks.comm, ranks.gather_or_raise(own.width)
         self._comm, self._own = comm.Dup(), own
         if isinstance(own, CallingThread) and comm.size > _FEW_RANKS:
             widths[0] = 0

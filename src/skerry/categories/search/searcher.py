@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from skerry.backends.ranks import meet, together
 from skerry.categories.search.fitness import Task
 from skerry.categories.search.memetic import Memetic, MemeticMethod
 from skerry.engine.evaluation import Constraints
@@ -38,12 +37,15 @@ class GroupSearcher:
     @contextlib.contextmanager
     def timing(self) -> Iterator[None]:
         """Around all searches. Compiling, on the very first run, is not held against the limit."""
-        with event.install_listener("numba:compile", self._compiling), together(self.options.comm):
+        with (
+            event.install_listener("numba:compile", self._compiling),
+            self.options.ranks.errors_on_all_ranks(),
+        ):
             yield
 
     def agreed(self, value: Any) -> Any:
         """The first MPI rank's value, so that all ranks decide alike."""
-        return meet(self.options.comm, value)[0]
+        return self.options.ranks.first(value)
 
     def seconds_left(self) -> float:
         compiling = self._compiling.duration if self._compiling.done else 0.0

@@ -2,9 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from skerry.circuits.search.memetic import Memetic, usual_children
 from skerry.circuits.search.result import Partitioning
 from skerry.circuits.search.space import CircuitSpace, step, super_cone_graph
 from skerry.engine.plan import Problem, choose_method
-from skerry.errors import InputError, check_count, check_number
+from skerry.errors import InputError, Salvage, check_count, check_number
 from skerry.objectives.compiled import CompiledObjective
 from skerry.results.result import Result
-from skerry.runner import RunOptions, Snapshot, make_seed, run
+from skerry.runner import RunOptions, SearchKeywords, make_seed, run
 from skerry.spaces.partition import Partition
 from skerry.strategies.genetic.island import Genetic
 from skerry.strategies.genetic.papers import PRESETS
@@ -47,14 +47,8 @@ def partition(
     super_cones: int | None = None,
     mocc: bool = True,
     max_evals: int | None = None,
-    max_time: float | None = None,
     target: float | None = None,
-    rng: int | np.random.Generator | None = None,
-    workers: int | None = None,
-    callback: Callable[[Snapshot], object] | None = None,
-    checkpoint: File | None = None,
-    progress: bool | None = None,
-    comm: Any = None,
+    **run_keywords: Unpack[SearchKeywords],
 ) -> Partitioning:
     """Split a circuit into `k` blocks, so that the slowest block takes the least time in a cycle.
 
@@ -81,16 +75,7 @@ def partition(
     if k is None and start is None:
         raise InputError("give the number of blocks, k")
     counts = None if k is None else _block_counts(k)
-    options = RunOptions(
-        max_time=max_time,
-        target=target,
-        rng=rng,
-        workers=workers,
-        callback=callback,
-        progress=progress,
-        checkpoint=checkpoint,
-        comm=comm,
-    )
+    options = RunOptions(target=target, **run_keywords)
     job = _PartitionSearch(
         comm_cost=check_number("comm_cost", comm_cost, 0, 1e6),
         super_cones=None if super_cones is None else check_count("super_cones", super_cones, most=4096),
@@ -165,13 +150,12 @@ class _PartitionSearch:
             try:
                 results.append(self._solve(k, share, results))
             except BaseException as error:
-                if "result" in vars(error):
-                    results.append(self._conclude(k, vars(error)["result"], share, results))
+                if Salvage(error).result is not None:
+                    results.append(self._conclude(k, Salvage(error).result, share, results))
                 elif isinstance(error, KeyboardInterrupt) and "cones" in vars(self):
                     results.append(self._conclude(k, None, share, results))
                 if results:
-                    best = vars(error)["result"] = _fastest(results)
-                    error.__notes__ = [f"The best so far is this exception's `result`: {best!r}"]
+                    Salvage(error).hand_over(best := _fastest(results), repr(best))
                 raise
         return _fastest(results)
 
