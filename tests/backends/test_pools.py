@@ -108,6 +108,8 @@ def test_on_a_dask_cluster():
         assert essence(result) == essence(search(lambda x: sum((x - shift) ** 2), max_evals=400))
         with pytest.raises(ZeroDivisionError):
             search(lambda x: 1 // 0, **options)
+        late = search(lambda x: time.sleep(1.5) or 1.0, workers=executor, max_time=0.7)
+        assert (late.nfev, late.fun) == (2, 1)
         assert executor.submit(abs, -1).result() == 1
 
 

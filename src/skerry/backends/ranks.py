@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from skerry.errors import InputError, Salvage
+from skerry.processes.mpi_launchers import check_launcher
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm as Communicator
@@ -82,6 +83,9 @@ class MpiRanks(Ranks):
     def __init__(self, comm: "Communicator") -> None:
         if not hasattr(comm, "Iallgather"):
             raise InputError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
+        from mpi4py import MPI
+
+        check_launcher(MPI.COMM_WORLD.size, MPI.get_vendor()[0])
         self.comm, self.rank, self.size = comm, comm.rank, comm.size
 
     def gather_or_raise(self, value: Any = None, error: BaseException | None = None) -> list[Any]:

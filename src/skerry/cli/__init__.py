@@ -5,8 +5,10 @@ Each command's module has `add_arguments(parser)` and `run(arguments)`, and impo
 """
 
 import argparse
+import errno
 import gc
 import importlib
+import os
 import re
 import sys
 
@@ -14,6 +16,7 @@ from skerry._version import __version__
 from skerry.cli.common import one_voice
 from skerry.errors import InputError, MissingExtraError
 
+_BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 _COMMANDS = {
     "minimize": "minimise a function or an external program",
     "partition": "split a circuit into blocks for parallel simulation",
@@ -44,17 +47,35 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
         gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    arguments = _parser(argv[0] if argv else None).parse_args(argv)
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
-        with one_voice(arguments):
-            return arguments.run(arguments) or 0
+        try:
+            return _run(_parser(argv[0] if argv else None).parse_args(argv))
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        _drop_output()
+        return _BROKEN_PIPE
     except (InputError, MissingExtraError) as error:
         print(f"skerry: {error}", file=sys.stderr)
     except OSError as error:
-        if error.filename is None:
+        if error.filename is not None:
+            print(f"skerry: {error.filename}: {error.strerror}", file=sys.stderr)
+        elif error.errno == errno.ENOSPC:
+            print(f"skerry: {error.strerror}", file=sys.stderr)
+            _drop_output()
+        else:
             raise
-        print(f"skerry: {error.filename}: {error.strerror}", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return 2
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    with one_voice(arguments):
+        return arguments.run(arguments) or 0
+
+
+def _drop_output() -> None:
+    """Python would try to flush it again as it exits, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

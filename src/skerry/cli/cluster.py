@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.cli.reading import add_reading_arguments, reading_options
 from skerry.errors import protect_inputs
+from skerry.files import write_text
 
 if TYPE_CHECKING:
     from skerry.categories import Regrouping
@@ -67,11 +68,11 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _show(arguments: argparse.Namespace, result: "Regrouping") -> None:
+    print(to_json(result.to_dict()) if arguments.json else result)
     if arguments.output and arguments.output.suffix.lower() == ".json":
-        arguments.output.write_text(to_json(result.to_dict()) + "\n", encoding="utf-8")
+        write_text(arguments.output, to_json(result.to_dict()) + "\n")
     elif arguments.output:
         result.save(arguments.output)
-    print(to_json(result.to_dict()) if arguments.json else result)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -5,13 +5,12 @@ import contextlib
 import json
 import math
 import os
-import shlex
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from skerry.backends.ranks import Ranks
+from skerry.cli.results import anchored, protect_checkpoint, show_result, spare_earlier_results
 from skerry.errors import InputError, MissingExtraError, Salvage, import_extra
 from skerry.results.viewing import Viewable
 
@@ -66,6 +65,8 @@ def run_options(arguments: argparse.Namespace) -> dict[str, Any]:
             check_writable(path)
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("--output, --report and --checkpoint must name different files")
+        for path in filter(None, (arguments.output, arguments.report)):
+            protect_checkpoint(path)
         if arguments.report:
             import_extra("skerry.reports", "report")
     settings = (arguments.checkpoint_every, getattr(arguments, "changed_objective", False))
@@ -90,7 +91,9 @@ def check_writable(path: Path | None) -> None:
         return
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist")
-    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+    is_device = path.exists() and not path.is_file()
+    needed = [path] if is_device else [path, path.resolve().parent]  # A file is replaced by way of a draft.
+    if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed if each.exists()):
         raise InputError(f"{path}: cannot write a file there")
 
 
@@ -99,22 +102,27 @@ def search_and_show(
 ) -> None:
     """Call `search(**run_options)` and show what it returns; if it is cut short, the exception's `result`."""
 
-    def tell(found: Found) -> None:
+    def tell(found: Found, is_whole: bool) -> None:
         if Ranks.of(options["comm"]).speaks:
-            show(found)
-            if arguments.report:
-                found.report(arguments.report, command=shlex.join(["skerry", *sys.argv[1:]]))
+            if not is_whole:
+                spare_earlier_results(arguments)
+            show_result(arguments, found, show)
 
     with one_voice(arguments):
         options = run_options(arguments)
         try:
-            found = search(**options)
+            with anchored(arguments):
+                found = search(**options)
         except BaseException as error:
             partial = Salvage(error).result
-            if partial is not None and not math.isnan(getattr(partial, "fun", 0.0)):
-                tell(partial)
+            if partial is not None and _has_answer(partial):
+                tell(partial, is_whole=False)
             raise
-    tell(found)
+    tell(found, is_whole=_has_answer(found))
+
+
+def _has_answer(found: Any) -> bool:
+    return not math.isnan(getattr(found, "fun", 0.0))
 
 
 def to_json(value: Any) -> str:
@@ -128,4 +136,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value

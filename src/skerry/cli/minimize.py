@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.results import anchored
 from skerry.errors import InputError, check_count, protect_inputs
+from skerry.files import write_text
 
 if TYPE_CHECKING:
     from skerry.results.result import Result
@@ -107,11 +109,16 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
         f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}\n"
         f"ended        {result.message}"
     )
-    try:
-        print(to_json(facts) if arguments.json else summary)
-    finally:  # A closed terminal or pipe must not cost the file.
-        if arguments.output:
-            arguments.output.write_text(to_json(facts) + "\n", encoding="utf-8")
+    if result.folder or result.failed_folders:
+        facts |= {"folder": result.folder, "failed_folders": result.failed_folders}
+    print(to_json(facts) if arguments.json else summary + _kept_folders(result))
+    if arguments.output:
+        write_text(arguments.output, to_json(facts) + "\n")
+
+
+def _kept_folders(result: "Result") -> str:
+    best = f"\nits files    {result.folder}" if result.folder else ""
+    return best + (f"\nfailed ones  {result.failed_folders[0].parent}" if result.failed_folders else "")
 
 
 def _protect(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
@@ -157,10 +164,13 @@ def run(arguments: argparse.Namespace) -> None:
                 raise InputError("--parallel goes with --method auto")
             options["method"] = Auto(parallel=arguments.parallel)
         try:
-            return minimize(*_problem(arguments), **options)
+            return minimize(*problem, **options)
         except EvaluationFailed as error:
-            plain = InputError(f"{error}{_ADVICE if arguments.on_failure == 'stop' else ''}")
+            kept = f"\nWhat it printed and wrote is in {error.folder}" if error.folder else ""
+            plain = InputError(f"{error}{kept}{_ADVICE if arguments.on_failure == 'stop' else ''}")
             vars(plain).update(vars(error))
             raise plain from error
 
+    with anchored(arguments):
+        problem = _problem(arguments)
     search_and_show(arguments, search, functools.partial(_show, arguments))

@@ -78,10 +78,14 @@ def _print_summary(result: "Partitioning") -> None:
 
 
 def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
+    _print_result(arguments, result)
     if arguments.output:
         result.save(arguments.output)
     if arguments.netlists:
         result.write_blocks(arguments.netlists)
+
+
+def _print_result(arguments: argparse.Namespace, result: "Partitioning") -> None:
     for note in result.netlist.notes:
         print(f"skerry: note: {note}", file=sys.stderr)
     if not arguments.json:

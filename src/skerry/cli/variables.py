@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry.errors import InputError, check_number
-from skerry.objectives.programs import read_limits
+from skerry.objectives.programs import read_limits, read_paths
 from skerry.spaces.named import Choice, Integer, Named, Real
 
 _TYPES = {
@@ -22,6 +22,13 @@ _TYPES = {
 }
 _KEYS = ("type", "min", "max", "log", "choices")
 _SYNONYMS = {"low": "min", "high": "max", "lower": "min", "upper": "max", "values": "choices"}
+_SECTIONS: dict[str, Any] = {
+    "variables": dict,
+    "constraints": dict,
+    "objective": str,
+    "shared": list | str,
+    "folders": str,
+}
 _SCALARS = (str, int, float)
 
 
@@ -47,15 +54,21 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
     sections: dict[str, Any] = {}
     for name, value in tables.items():
         with located(name):
-            kind = {"variables": dict, "constraints": dict, "objective": str}.get(name.lower())
+            kind = _SECTIONS.get(name.lower())
             if kind is None or not isinstance(value, kind):
-                raise InputError(f'expected [variables], [constraints] or objective = "NAME", not `{name}`')
+                raise InputError(
+                    'expected [variables], [constraints], objective = "NAME", shared = ["PATH"] or '
+                    f'folders = "PATH", not `{name}`'
+                )
             if name.lower() in sections:
                 raise InputError(f"`{name}` is given twice")
+            if name.lower() in ("shared", "folders"):
+                read_paths(name, value)
             sections[name.lower()] = value
-        if kind is dict and isinstance(value.get("objective"), str):
-            with located("objective"):
-                raise InputError(f"put `objective` at the top of the file, as here it belongs to [{name}]")
+        for key, misplaced in (("objective", str), ("shared", list)):
+            if kind is dict and isinstance(value.get(key), misplaced):
+                with located(key):
+                    raise InputError(f"put `{key}` at the top of the file, as here it belongs to [{name}]")
     if not sections.get("variables"):
         raise InputError(f"{path}: there is no [variables] table, or it is empty")
     variables = {}

@@ -1,10 +1,17 @@
 """Evaluations that fail."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 class EvaluationFailed(RuntimeError):
     """An evaluation failed outside the user's Python code, so there is no traceback worth showing."""
+
+    folder: Path | None = None  # holds what a program printed and wrote
+
+
+class ProgramFailed(EvaluationFailed):
+    """The program ended with an error, or did not print what was expected."""
 
 
 class TimedOut(EvaluationFailed, TimeoutError):

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from skerry.errors import InputError, Salvage
 from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.failures import FailureTally
 from skerry.objectives.values import as_cost, as_numbers
+
+if TYPE_CHECKING:
+    from skerry.objectives.programs.folders import RunFolders
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class PythonObjective:
     constraints: ConstraintSet | None = None
     measures: int = 0  # the last residuals, which `fun` returns after its cost
     external: bool = False  # `fun` is a Program or, once it runs, its Launcher, which minds the time-out
+    folders: "RunFolders | None" = None  # where a Program runs
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import jinja2
 import matplotlib
@@ -16,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from skerry._version import __version__
+from skerry.files import write_text
 from skerry.reports.drawing import plain
 
 _COLUMN_INCHES = 5.6
@@ -81,7 +81,7 @@ class Page:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         text = _TEMPLATES.get_template("page.html").render(page=self, version=__version__)
-        Path(path).write_text(text, encoding="utf-8", errors="replace")
+        write_text(path, text)
 
     def figure(self) -> Figure:
         from matplotlib import pyplot

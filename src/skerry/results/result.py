@@ -1,6 +1,7 @@
 """What a run returns."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,9 @@ class Result(Viewable):
     history: History = field(repr=False)
     # Good solutions unlike `x` and each other, best first.
     alternatives: list[Alternative] = field(repr=False)
+    # For a Program: what the evaluation of `x`, and each failed one, printed and wrote.
+    folder: Path | None = field(default=None, repr=False)
+    failed_folders: list[Path] = field(default_factory=list, repr=False)
 
 
 def best_state(archipelago: Archipelago) -> IslandState | None:

@@ -19,6 +19,7 @@ from skerry.objectives.failures import FailureTally
 from skerry.objectives.programs import Program, ProgramLauncher
 from skerry.objectives.python import PythonObjective
 from skerry.runner.options import RunOptions, usable_cores
+from skerry.runner.program_folders import CandidatePruner
 from skerry.runner.session import Session
 
 if TYPE_CHECKING:
@@ -94,11 +95,15 @@ class BackendChoice:
         from skerry.backends.pool.tasks import WorkOrder
 
         options, session = self._options, self._session
-        if isinstance(objective.fun, Program):  # A launcher ends with its pool, so each pool has its own.
-            objective = dataclasses.replace(objective, fun=ProgramLauncher(objective.fun, options.timeout))
+        pruner = None
+        if isinstance(program := objective.fun, Program):
+            # A launcher ends with its pool, so each pool has its own.
+            pruner = CandidatePruner(program, objective, session.problem.constraints)
+            launcher = ProgramLauncher(program, objective.folders, options.timeout)
+            objective = dataclasses.replace(objective, fun=launcher)
         residuals, go_on = len(session.problem.constraints.tolerance), options.on_failure == "continue"
         work = WorkOrder(objective, residuals, go_on, None if objective.external else options.timeout)
-        workers = nearest = self._workers(work)
+        workers = nearest = self._workers(work, pruner)
         if isinstance(options.ranks, MpiRanks) and session.is_central:
             from skerry.backends.mpi.workers import RankWorkers
 
@@ -111,7 +116,7 @@ class BackendChoice:
             _advise_on_width(session.method, workers.width)
         return PoolBackend(session.local, work, workers, nearest, self.failures, self._signals)
 
-    def _workers(self, work: "WorkOrder") -> "Workers":
+    def _workers(self, work: "WorkOrder", pruner: CandidatePruner | None) -> "Workers":
         from skerry.backends.pool.workers import (
             CallingThread,
             ExecutorWorkers,
@@ -120,11 +125,11 @@ class BackendChoice:
         )
 
         if isinstance(given := self._options.workers, Executor):
-            return ExecutorWorkers(work, given)
+            return ExecutorWorkers(work, given, pruner)
         if not self._needs_workers(work.objective):
             return CallingThread(work, self._signals)
         if work.objective.external:
-            return ProgramThreads(work, given or 1)
+            return ProgramThreads(work, given or 1, pruner)
         return ProcessWorkers(work, given or 1, threads=max(1, self._cores // (given or 1)))
 
 

@@ -19,6 +19,7 @@ from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
 from skerry.runner.dispatch import BackendChoice
 from skerry.runner.options import RunOptions, Snapshot
+from skerry.runner.program_folders import search_in_folders
 from skerry.runner.progress import ProgressBar
 from skerry.runner.session import Session
 
@@ -34,6 +35,13 @@ def run(
 
     Any exception, Ctrl-C included, passes through with the best so far as its `result`.
     """
+    with options.ranks.errors_on_all_ranks():
+        return search_in_folders(lambda placed: _run(problem, method, placed, options), objective, options)
+
+
+def _run(
+    problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
+) -> Result:
     with options.ranks.errors_on_all_ranks():
         first = _Run(Session(problem, method, objective, options, extending=False), objective, options)
         result = first.complete()

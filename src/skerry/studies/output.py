@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from skerry._version import __version__
+from skerry.files import replacing, write_text
 from skerry.reports import drawing
 from skerry.reports.page import Page, Section, Table
 from skerry.studies.statistics import FAILS, HOLDS, UNCLEAR, Claim, median_interval
@@ -56,10 +57,11 @@ def write_study(folder: Path, page: Page, claims: Sequence[Claim], study: Any) -
     text = json.dumps(
         results, default=lambda value: value.tolist() if hasattr(value, "tolist") else vars(value)
     )
-    (folder / "results.json").write_text(text + "\n", encoding="utf-8")
+    write_text(folder / "results.json", text + "\n")
     page.write(folder / "index.html")
     (folder / "figures").mkdir(exist_ok=True)
     for section in page.sections:
         for chart in section.charts:
             name = "-".join(re.findall(r"\w+", f"{section.title} {chart.title}".lower()))
-            (folder / "figures" / f"{name}.svg").write_bytes(chart.svg)
+            with replacing(folder / "figures" / f"{name}.svg") as draft:
+                draft.write_bytes(chart.svg)

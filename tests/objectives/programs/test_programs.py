@@ -12,55 +12,40 @@ import pytest
 import skerry
 from skerry import Choice, Integer, Real
 from skerry.cli.variables import read_variables
-from skerry.objectives.programs import Program, ProgramFailed
+from skerry.objectives.programs import Program
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "tune_program"
-
-
-@pytest.mark.parametrize(
-    ("output", "cost"),
-    [
-        ("1.5", 1.5),
-        ("step 1 of 2\r\n-2e-3\r\n\r\n", -0.002),
-        ("Result: 7.", 7),
-        ("L2 norm is .5", 0.5),
-        ("Cost = 9\nCOST: 1.0D+02 J\ndone in 3 s", 100),
-        ('{"unit_cost": 1, "cost": 2, "steps": 3}', 2),
-        ("cost=4\nsetup cost = 5", 4),
-        ("total cost = 5", 5),
-        ("\x1b[32m3\x1b[0m", 3),
-        ("\u22123.5e\u22121", -0.35),
-        ("cost = 0.25-100", 0.25e-100),
-        ("{'cost': np.float64(0.5), 'steps': 3}", 0.5),
-        ('{"cost": "0.5"}', 0.5),
-        ("cost = [0.5]", 0.5),
-        ("cost: 12.5ms", 12.5),
-        ("gain=3 filter=mean cost=0.5", 0.5),
-        ("[1] 0.5", 0.5),
-        ("inf", float("inf")),
-    ],
-)
-def test_the_cost_is_found_in_the_output(output, cost):
-    assert Program("sim").read(output) == [cost]
+EXAMPLE = Path(__file__).parents[3] / "examples" / "tune_program"
 
 
 @pytest.mark.parametrize(
-    "output",
+    ("text", "words"),
     [
-        *("", "1 2", "3,14", "cost = 3,14", "1\ndone", "cost = 1\ncost = ?", "v1.2.3", "0.5\n0 errors"),
-        *("cost = 3/4", "cost: 1:23.5", "cost = -1.#IND", "cost = 2*10^3", "cost = [1, 2]", "cost = 2k"),
+        (r"C:\sims\run.exe {x}", [r"C:\sims\run.exe", "{x}"]),
+        (r'"C:\Program Files\sim.exe" ..\in\{x}.dat', [r"C:\Program Files\sim.exe", r"..\in\{x}.dat"]),
+        (r'\\host\share\sim "\\host\a b"', [r"\\host\share\sim", r"\\host\a b"]),
+        (r"my\ sim \; a\\b 'c\\d' \"", ["my sim", ";", r"a\b", r"c\\d", '"']),
     ],
 )
-def test_an_unclear_output_is_a_failure(output):
-    with pytest.raises(ProgramFailed):
-        Program("sim").read(output)
+def test_windows_paths_keep_their_backslashes(text, words):
+    assert Program(text).words == words
 
 
-def test_constraints_are_read_by_name():
-    program = Program("sim", constraints={"mass": {"min": 1, "max": 4}})
-    assert program.read("7\nmass = 5") == [7, 1, -4]
-    with pytest.raises(ProgramFailed, match="mass = NUMBER"):
-        program.read("7")
+def test_accents_reach_the_program_under_an_ascii_locale(skerry_argv):
+    Path("v.toml").write_text('objective = "coût"\n[variables]\n"größe" = { choices = ["é"] } # à', "utf-8")
+    Path("sim.sh").write_text('[ "$1" = é ] && echo coût = 1', "utf-8")
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    words = [
+        "minimize",
+        "--command",
+        "sh sim.sh {größe}",
+        "--variables",
+        "v.toml",
+        "--max-evals",
+        "1",
+        "--json",
+    ]
+    facts = json.loads(subprocess.check_output([*skerry_argv, *words], env=ascii_locale))
+    assert (facts["x"], facts["fun"]) == ({"größe": "é"}, 1)
 
 
 def test_values_stay_single_arguments_and_no_shell_sees_them(tmp_path, monkeypatch):
@@ -77,15 +62,6 @@ def test_from_python_with_both_kinds_of_constraint():
     odd = {"type": "eq", "fun": lambda x: x["n"] % 2 - 1}
     result = skerry.minimize(program, {"n": Integer(1, 8)}, constraints=odd, max_evals=60, rng=1, workers=2)
     assert (result.x, result.fun) == ({"n": 5}, 5)
-
-
-def test_a_time_out_ends_the_program_and_its_children(tmp_path):
-    program = Program(["sh", "-c", 'sleep 600 & echo $! > "$0"; wait', tmp_path / "child", "{x0}"])
-    with pytest.raises(TimeoutError, match="more than 1 s"):
-        skerry.minimize(program, [(0, 1)], timeout=1, max_evals=1)
-    child = (tmp_path / "child").read_text().strip()
-    state = subprocess.run(["ps", "-o", "stat=", "-p", child], capture_output=True, text=True).stdout
-    assert state[:1] in ("", "Z")
 
 
 def test_a_failing_program_on_the_command_line(command, tmp_path):

@@ -1,5 +1,6 @@
 """What runs in a worker. It imports little, so that workers start quickly."""
 
+import collections
 import contextlib
 import os
 import pickle
@@ -16,8 +17,9 @@ from skerry.backends.pickling import PicklableError, PickledOnce
 from skerry.backends.pool.pipes import PipeWatch
 from skerry.objectives.failures import FailureTally, TimedOut
 from skerry.objectives.python import PythonObjective
+from skerry.processes.mpi_launchers import job_variables
 
-_ORPHAN_SECONDS = 1.0
+_begun: collections.deque[bytes] = collections.deque(maxlen=4096)  # the latest tickets in this process
 
 Flat = tuple[Any, str, bytearray]
 
@@ -70,8 +72,9 @@ def evaluate(pickled: PickledOnce, points: np.ndarray) -> Reply:
     return Reply(costs, residuals, time.perf_counter() - started, failures.count, raised)
 
 
-def evaluate_in_time(pickled: PickledOnce, points: np.ndarray, _unique: bytes) -> Reply:
+def evaluate_in_time(pickled: PickledOnce, points: np.ndarray, ticket: bytes) -> Reply:
     """For another's executor, whose workers we cannot end: a late evaluation is left behind on a thread."""
+    _begun.append(ticket)
     work: WorkOrder = pickled.content
     if work.timeout is None:
         return evaluate(pickled, points)
@@ -89,11 +92,16 @@ def evaluate_in_time(pickled: PickledOnce, points: np.ndarray, _unique: bytes) -
     return reply.result()
 
 
-def serve(connection: Any, parent: int) -> None:
+def begun_tickets() -> list[bytes]:
+    return list(_begun)
+
+
+def serve(connection: Any) -> None:
     """The life of a worker process: receive the work, say that it is ready, and evaluate what comes."""
     if os.name == "posix":
         os.setpgid(0, 0)  # so that it can be ended together with whatever the objective starts
-        threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    for name in job_variables():
+        del os.environ[name]
     # A scheduler signals every process of a job. The run must see that as a signal, not as dead workers.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -110,9 +118,3 @@ def serve(connection: Any, parent: int) -> None:
             if (points := connection.recv()) is None:
                 return
             connection.send_bytes(pickle.dumps(evaluate(pickled, np.ndarray(*points))))
-
-
-def _follow(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(_ORPHAN_SECONDS)
-    os.killpg(0, signal.SIGKILL)

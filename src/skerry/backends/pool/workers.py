@@ -7,20 +7,29 @@ import pickle
 import queue
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from loky.backend import get_context
 
 from skerry.backends.pickling import PickledOnce
 from skerry.backends.pool.pipes import PipeWatch
-from skerry.backends.pool.tasks import Reply, WorkOrder, evaluate, evaluate_in_time, flatten, serve
+from skerry.backends.pool.tasks import (
+    Reply,
+    WorkOrder,
+    begun_tickets,
+    evaluate,
+    evaluate_in_time,
+    flatten,
+    serve,
+)
 from skerry.backends.signals import Signals
 from skerry.errors import InputError
 from skerry.objectives.failures import TimedOut, WorkerDied
+from skerry.processes.ending import end_family, warden
 
 _PARTING_SECONDS = 2.0
 _UNKNOWN_WIDTH = 64
@@ -28,6 +37,7 @@ _UNKNOWN_WIDTH = 64
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 Outcome = tuple[Any, Reply | BaseException]  # a task, and its reply or why there is none
+ReplyWatch = Callable[[np.ndarray, Reply], None]  # is shown each task's points, and their reply
 
 
 class Workers(Protocol):
@@ -107,8 +117,9 @@ class ProcessWorkers:
     def _start(self) -> _Process:
         context = get_context("loky")
         ours, theirs = context.Pipe()
-        process = context.Process(target=serve, args=(theirs, os.getpid()), env=self._environment)
+        process = context.Process(target=serve, args=(theirs,), env=self._environment)
         process.start()
+        warden.watch(process.pid)
         theirs.close()
         return _Process(process, ours)
 
@@ -192,13 +203,16 @@ class ProcessWorkers:
 
 
 def _end(worker: _Process) -> None:
-    if os.name == "posix":
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(worker.process.pid, signal.SIGKILL)
-    if worker.process.is_alive():
-        os.kill(worker.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    end_family(worker.process.pid, has_exited=not worker.process.is_alive())
     worker.process.join()
+    warden.release(worker.process.pid)
     worker.connection.close()
+
+
+class _Sent(NamedTuple):
+    task: Any
+    points: np.ndarray
+    ticket: bytes
 
 
 class ExecutorWorkers:
@@ -206,19 +220,21 @@ class ExecutorWorkers:
 
     task_seconds = 0.05
 
-    def __init__(self, work: WorkOrder, executor: Executor) -> None:
+    def __init__(self, work: WorkOrder, executor: Executor, on_reply: ReplyWatch | None = None) -> None:
         self.width: int = getattr(executor, "_max_workers", _UNKNOWN_WIDTH)
         self._executor, self._pickled = executor, PickledOnce(work)
-        self._tasks: dict[Future[Reply], Any] = {}
+        self._on_reply = on_reply
+        self._tasks: dict[Future[Reply], _Sent] = {}
+        self._begun: set[bytes] = set()
         self._finished: queue.SimpleQueue[Future[Reply]] = queue.SimpleQueue()
 
     def has_room(self) -> bool:
         return not hasattr(self._executor, "_max_workers") or len(self._tasks) < 2 * self.width
 
     def submit(self, task: Any, points: np.ndarray) -> None:
-        # Dask runs equal calls only once, which the last argument prevents.
-        future = self._executor.submit(evaluate_in_time, self._pickled, points, os.urandom(8))
-        self._tasks[future] = task
+        ticket = os.urandom(8)  # also keeps Dask from running equal calls only once
+        future = self._executor.submit(evaluate_in_time, self._pickled, points, ticket)
+        self._tasks[future] = _Sent(task, points.copy(), ticket)
         future.add_done_callback(self._finished.put)
 
     def collect(self, seconds: float) -> Iterator[Outcome]:
@@ -229,17 +245,29 @@ class ExecutorWorkers:
                 return
             seconds = 0
             if future in self._tasks:
-                task, error = self._tasks.pop(future), future.exception()
+                sent, error = self._tasks.pop(future), future.exception()
                 if isinstance(error, BrokenExecutor | CancelledError):
                     raise error
-                yield task, error or future.result()
+                if self._on_reply and not error:
+                    self._on_reply(sent.points, future.result())
+                yield sent.task, error or future.result()
 
     def withdraw(self) -> int:
-        self._tasks = {future: task for future, task in self._tasks.items() if not future.cancel()}
+        # Dask lets a running task be cancelled, and drops its result, so its workers are asked first.
+        client = getattr(self._executor, "_client", None)
+        if hasattr(client, "run") and any(sent.ticket not in self._begun for sent in self._tasks.values()):
+            answers = client.run(begun_tickets, on_error="ignore")  # type: ignore[union-attr]
+            self._begun = {ticket for tickets in answers.values() for ticket in tickets}
+        self._tasks = {
+            future: sent
+            for future, sent in self._tasks.items()
+            if sent.ticket in self._begun or not future.cancel()
+        }
         return len(self._tasks)
 
     def close(self) -> None:
-        self.withdraw()
+        for future in self._tasks:
+            future.cancel()
         if (objective := self._pickled.content.objective).external:
             objective.fun.end_all()
 
@@ -249,8 +277,8 @@ class ProgramThreads(ExecutorWorkers):
 
     task_seconds = 0.0
 
-    def __init__(self, work: WorkOrder, count: int) -> None:
-        super().__init__(work, ThreadPoolExecutor(count, "skerry"))
+    def __init__(self, work: WorkOrder, count: int, on_reply: ReplyWatch | None) -> None:
+        super().__init__(work, ThreadPoolExecutor(count, "skerry"), on_reply)
 
     def close(self) -> None:
         super().close()

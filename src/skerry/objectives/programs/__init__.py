@@ -1,40 +1,29 @@
 """An external program as the objective."""
 
-import contextlib
+import atexit
+import functools
 import math
+import multiprocessing
 import os
-import re
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from skerry.errors import InputError, check_number
-from skerry.objectives.failures import EvaluationFailed, TimedOut
+from skerry.objectives.failures import EvaluationFailed
+from skerry.objectives.programs.command import PLACEHOLDER, by_name, fill_in, for_system, split_command
+from skerry.objectives.programs.folders import RunFolders, discard, new_run_folder
+from skerry.objectives.programs.output import PrintedValues
+from skerry.objectives.programs.running import RunningPrograms
+from skerry.processes.mpi_launchers import launched_rank
 
-_PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}|\{([\w.-]+)\}")
-_SHELL_WORD = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")
-# Fortran writes 1.0D-3, and 1.0-100 where the exponent takes three digits.
-_NUMBER = r"[-+]?(?:\d*\.\d+[-+]\d{3}|(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|inf(?:inity)?|nan)"
-# With a unit of time at most, and not a part of a word, or of 3,14 or 3/4 or 1:30 or 1.#INF.
-_WHOLE_NUMBER = rf"(?<![\w.,+-])({_NUMBER})(?:[mun]?s)?(?!\w|[.,/:*^+-]\d|\.?#)"
-_VALUE = re.compile(
-    rf"(?:[\"']|[\w.]+\(|\[ *(?=[^\s,]+ *\]))?{_WHOLE_NUMBER}",  # also "3", np.float64(3) and [3]
-    re.IGNORECASE,
-)
-_DECORATION = re.compile(r"\x1b\[[\d;]*m|^\[1\] ", re.MULTILINE)  # colours, and R's index
 _READ_BYTES = 2**22  # of the end of the output
-_SIGNAL_SECONDS = 1.0
 
-
-class ProgramFailed(EvaluationFailed):
-    """The program ended with an error, or did not print what was expected."""
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class Program:
@@ -43,8 +32,11 @@ class Program:
     command:     such as "sim --gain {gain}". It is split into words as a shell would, and each `{name}` is
                  replaced by that variable. No shell is run. For plain bounds, the names are x0, x1 and so on.
     objective:   the name under which the cost is printed, as in `error = 0.3`. By default it is `cost`, or
-                 else the last line ends with the cost, as its only number.
+                 else the last line is a bare number.
     constraints: limits on other values that the program prints, such as `{"overshoot": {"max": 0.2}}`.
+    shared:      files and folders, such as "mesh" or "*.h5", that evaluations use in place. Of all else in
+                 the current folder, each evaluation has a copy. With "." they run in the folder itself.
+    folders:     where the copies are made, and the best and failed evaluations kept; by default skerry-runs.
     """
 
     def __init__(
@@ -53,74 +45,79 @@ class Program:
         *,
         objective: str | None = None,
         constraints: Mapping[str, Mapping[str, float]] | None = None,
+        shared: Paths = (),
+        folders: str | os.PathLike[str] | None = None,
     ) -> None:
-        try:
-            self.words = shlex.split(command) if isinstance(command, str) else [os.fspath(x) for x in command]
-        except ValueError as error:
-            raise InputError(f"cannot split the command {command!r}: {error}") from None
-        if isinstance(command, str):
-            for word in filter(_SHELL_WORD.fullmatch, self.words):
-                if word in re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", command).split():
-                    raise InputError(f"the command has `{word}`, but no shell runs it; put it in a script")
+        self.words = split_command(command) if isinstance(command, str) else [os.fspath(x) for x in command]
         if not self.words:
             raise InputError("the command is empty")
         if objective is not None and not (isinstance(objective, str) and objective.strip()):
             raise InputError(f"the objective must be the name of a printed value, not {objective!r}")
         self.objective = objective
         self.limits = [limit for item in (constraints or {}).items() for limit in read_limits(*item)]
+        self.shared = read_paths("shared", shared)
+        self.folders = None if folders is None else read_paths("folders", [folders])[0]
 
     def __repr__(self) -> str:
         return f"Program({shlex.join(self.words)!r})"
 
     def __call__(self, solution: Any) -> float:
-        return ProgramLauncher(self).measure(solution)[0]
+        """Run it once in the current folder, as by hand; or in a copy, where others may be doing so too."""
+        is_first = (
+            threading.current_thread() is threading.main_thread() and not multiprocessing.parent_process()
+        )
+        if is_first and launched_rank() is None:
+            return ProgramLauncher(self, None).measure(solution)[0]
+        folders = _folders_for_calls(Path.cwd(), self.folders, self.shared)
+        folders.look_again()
+        return ProgramLauncher(self, folders, keeps_candidates=False).measure(solution)[0]
 
     def files(self) -> dict[str, Path]:
         """The files that the command names, such as a script or a model."""
-        names = (word.rpartition("=")[2] for word in self.words)
+        names = (for_system(word).rpartition("=")[2] for word in self.words)
         # Path.is_file raises for a word that is too long to be a name.
         return {name: Path(name).resolve() for name in names if os.path.isfile(name)}  # noqa: PTH113
 
     def check_variables(self, solution: Any) -> None:
         """Refuse a command that cannot work, before the search begins."""
-        names = _by_name(solution).keys()
-        used = {match[2] for word in self.words for match in _PLACEHOLDER.finditer(word) if match[2]}
+        names = by_name(solution).keys()
+        used = {match[2] for word in self.words for match in PLACEHOLDER.finditer(word) if match[2]}
         if unknown := sorted(used - names):
             raise InputError(f"the command has {{{unknown[0]}}}, but the variables are {', '.join(names)}")
         if unused := [name for name in names if name not in used]:
             raise InputError(f"the command does not use the variable {unused[0]}; put {{{unused[0]}}} in it")
-        if not _PLACEHOLDER.search(name := self.words[0]) and not shutil.which(name):
-            hint = f"; for the file in this folder, write ./{name}" if shutil.which(f"./{name}") else ""
+        if not PLACEHOLDER.search(name := self.words[0]) and not shutil.which(for_system(name)):
+            hint = (
+                f"; for the file in this folder, write ./{name}"
+                if shutil.which(for_system(f"./{name}"))
+                else ""
+            )
             raise InputError(f"{name} is not a program that can be run{hint}")
 
     def arguments(self, solution: Any) -> list[str]:
-        values = _by_name(solution)
-
-        def fill(match: re.Match[str]) -> str:
-            if match[1]:
-                return f"{{{match[1]}}}"
-            value = values[match[2]]
-            return str(value).lower() if isinstance(value, bool) else str(value)
-
-        return [_PLACEHOLDER.sub(fill, word) for word in self.words]
+        return fill_in(self.words, solution)
 
     def read(self, output: str) -> list[float]:
         """The cost, and then by how much each limit is exceeded."""
-        output = _DECORATION.sub("", output).replace("\N{MINUS SIGN}", "-")
-        residuals = [sign * (_labelled(name, output) - limit) for name, sign, limit in self.limits]
-        if self.objective is not None or _label("cost").search(output):
-            return [_labelled(self.objective or "cost", output), *residuals]
-        lines = (line for line in reversed(output.splitlines()) if line.strip())
-        last = next(
-            (line for line in lines if not any(_label(name).search(line) for name, *_ in self.limits)), ""
-        )
-        numbers = list(re.finditer(_WHOLE_NUMBER, last, re.IGNORECASE))
-        # Words after the number make it a remark, such as "0 errors".
-        if len(numbers) != 1 or re.search(r"\w", last[numbers[0].end(1) :]):
-            raise ProgramFailed(
-                "printed neither `cost = NUMBER` nor a last line that ends with its only number"
-            )
-        return [_to_float(numbers[0][1]), *residuals]
+        names = [name for name, *_ in self.limits]
+        printed = PrintedValues(output, [self.objective, *names] if self.objective else names)
+        cost = printed.value(self.objective) if self.objective else printed.cost()
+        return [cost, *(sign * (printed.value(name) - limit) for name, sign, limit in self.limits)]
+
+
+@functools.cache
+def _folders_for_calls(root: Path, place: str | None, shared: tuple[str, ...]) -> RunFolders:
+    folders = RunFolders(root, new_run_folder(place), shared)
+    atexit.register(folders.clear)
+    return folders
+
+
+def read_paths(name: str, given: Any) -> tuple[str, ...]:
+    paths = given if isinstance(given, list | tuple | set) else [given]
+    for path in paths:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InputError(f"`{name}` takes the names of files or folders, not {path!r}")
+    return tuple(for_system(os.fspath(path)) for path in paths)
 
 
 def read_limits(name: str, limits: Any) -> list[tuple[str, float, float]]:
@@ -133,107 +130,75 @@ def read_limits(name: str, limits: Any) -> list[tuple[str, float, float]]:
     return [(name, 1.0 if side == "max" else -1.0, limit) for side, limit in sorted(values.items())]
 
 
-def _by_name(solution: Any) -> Mapping[str, Any]:
-    if isinstance(solution, Mapping):
-        return solution
-    numbers = (float(value) for value in solution)
-    return {f"x{index}": int(x) if x.is_integer() else x for index, x in enumerate(numbers)}
-
-
-def _label(name: str) -> re.Pattern[str]:
-    """`name = ` or `name: `, also as a key in JSON, but not as the last word of a longer name."""
-    start = r"(?:(?<![\w.-])(?<![a-z] )|=[\w.+-]+ )"  # the second is another's value, as in `filter=mean `
-    return re.compile(rf"{start}{re.escape(name)}[\"']?[ \t]*[=:][ \t]*", re.IGNORECASE)
-
-
-def _labelled(name: str, output: str) -> float:
-    """The last value of that name, as programs print interim ones first."""
-    labels = list(_label(name).finditer(output))
-    number = labels and _VALUE.match(output, labels[-1].end())
-    if not number:
-        raise ProgramFailed(f"did not print `{name} = NUMBER`")
-    return _to_float(number[1])
-
-
-def _to_float(text: str) -> float:
-    return float(re.sub(r"[dD]|(?<=\d)(?=[-+])", "e", text))
-
-
 class ProgramLauncher:
-    """Runs a program, on any number of threads, and can end all that are running."""
+    """Evaluates with a program, on any number of threads. With no `folders`, it runs in the current one."""
 
-    def __init__(self, program: Program, timeout: float | None = None) -> None:
-        self.program, self._timeout = program, timeout
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._ended = False
+    def __init__(
+        self,
+        program: Program,
+        folders: RunFolders | None,
+        timeout: float | None = None,
+        keeps_candidates: bool = True,
+    ) -> None:
+        self.program, self._folders, self._keeps_candidates = program, folders, keeps_candidates
+        self._running = RunningPrograms(timeout)
 
     def __call__(self, solution: Any) -> float | list[float]:
         values = self.measure(solution)
         return values if self.program.limits else values[0]
 
     def measure(self, solution: Any) -> list[float]:
-        arguments = self.program.arguments(solution)
-        # Files, as a pipe would stay open for as long as any child of the program lives.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        arguments, folders = self.program.arguments(solution), self._folders
+        if folders is None:
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                return self._measure_in(Path.cwd(), Path.cwd(), arguments, Path(scratch))
+        folder = folders.open()
+        try:
+            with folders.lend_copy(folder) as place:
+                values = self._measure_in(place, folders.root, arguments, folder)
+            if any(map(math.isnan, values)):
+                folders.keep_failed(folder)
+            elif self._keeps_candidates:
+                folders.keep_candidate(folder, arguments)
+            return values
+        except EvaluationFailed as error:
+            if not self._running.is_ended:
+                error.folder = folders.keep_failed(folder)
+            raise
+        finally:
+            discard(folder)
+
+    def _measure_in(self, place: Path, root: Path, arguments: list[str], folder: Path) -> list[float]:
+        command = shlex.join(arguments)
+        (folder / "skerry-command.txt").write_bytes(f"{command}\n".encode(errors="surrogateescape"))
+        with (
+            (folder / "skerry-stdout.txt").open("w+b") as output,
+            (folder / "skerry-stderr.txt").open("w+b") as errors,
+        ):
             try:
-                self._run(arguments, output, errors)
+                self._running.run(_led_into(place, root, arguments), place, output, errors)
                 return self.program.read(_ending(output))
             except EvaluationFailed as error:
                 lines = [*_ending(output).splitlines()[-5:], *_ending(errors).splitlines()[-10:]]
                 printed = "".join(f"\n  | {line[:200]}" for line in lines)
-                raise type(error)(f"`{shlex.join(arguments)}` {error}{printed}") from None
-
-    def _run(self, arguments: list[str], output: IO[bytes], errors: IO[bytes]) -> None:
-        try:
-            process = subprocess.Popen(
-                arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True
-            )
-        except OSError as error:
-            raise ProgramFailed(f"could not be started: {error.strerror}") from None
-        self._running.add(process)
-        late = threading.Event()
-
-        def cut_short() -> None:
-            late.set()
-            _end(process)
-
-        # A timer, as waiting with a time limit polls, and so adds up to 50 ms.
-        timer = threading.Timer(self._timeout or 0, cut_short)
-        try:
-            if self._timeout:
-                timer.start()
-            if not self._ended:
-                process.wait()
-        finally:
-            timer.cancel()
-            _end(process)
-            status = process.wait()
-            self._running.discard(process)
-        if late.is_set():
-            raise TimedOut(f"took more than {self._timeout:g} s")
-        if abs(status) % 128 in (signal.SIGINT, signal.SIGTERM) and not 0 < status < 128:
-            time.sleep(_SIGNAL_SECONDS)  # If the whole job is being ended, this must not count as a failure.
-        if status:
-            cause = (
-                f"was killed: {signal.strsignal(-status)}" if status < 0 else f"exited with status {status}"
-            )
-            raise ProgramFailed(cause)
+                raise type(error)(f"`{command}` {error}{printed}") from None
 
     def end_all(self) -> None:
-        self._ended = True
-        for process in self._running.copy():
-            _end(process)
+        self._running.end_all()
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """End the program and its children."""
-    if os.name == "posix":
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    else:
-        process.kill()
+def _led_into(place: Path, root: Path, arguments: list[str]) -> list[str]:
+    """Programs write beside themselves, or beside their script or deck, so those two must be the copies."""
+    words = list(map(for_system, arguments))
+    for index in [0, *[index for index, word in enumerate(words) if index and word[:1] != "-"][:1]]:
+        if (path := Path(words[index])).is_absolute() and os.path.isfile(path):  # noqa: PTH113
+            path = path.parent.resolve() / path.name
+            if path.is_relative_to(root) and (copy := place / path.relative_to(root)).is_file():
+                words[index] = str(copy)
+    return words
 
 
 def _ending(stream: IO[bytes]) -> str:
-    stream.seek(max(0, stream.seek(0, os.SEEK_END) - _READ_BYTES))
+    if stream.seek(max(0, stream.seek(0, os.SEEK_END) - _READ_BYTES)):
+        stream.readline()  # A part of a line could be taken for a whole one.
     return stream.read().decode(errors="replace")

@@ -1,0 +1,67 @@
+"""Showing a result, so that no file or earlier result is lost on the way."""
+
+import argparse
+import contextlib
+import io
+import itertools
+import shlex
+import sys
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from skerry.errors import InputError
+
+_TARGETS = ("output", "report", "netlists")  # the options that say where a result goes
+
+
+def show_result(arguments: argparse.Namespace, found: Any, show: Callable[[Any], None]) -> None:
+    """`show` prints, and then writes. A closed pipe must not cost the files, nor a full disk the text."""
+    text = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(text):
+            show(found)
+    finally:
+        try:
+            print(text.getvalue(), end="", flush=True)
+        finally:
+            if arguments.report:
+                found.report(arguments.report, command=shlex.join(["skerry", *sys.argv[1:]]))
+
+
+def spare_earlier_results(arguments: argparse.Namespace) -> None:
+    """The result of a run that did not end well goes beside what is there, and not over it."""
+    for option in _TARGETS:
+        if (path := getattr(arguments, option, None)) and _has_content(path):
+            marks = (".partial" if number == 1 else f".partial-{number}" for number in itertools.count(1))
+            names = (path.absolute().with_name(f"{path.stem}{mark}{path.suffix}") for mark in marks)
+            setattr(arguments, option, beside := next(name for name in names if not name.exists()))
+            print(f"skerry: {path} is left as it was; the result so far is in {beside.name}", file=sys.stderr)
+
+
+def _has_content(path: Path) -> bool:
+    return any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size > 0
+
+
+def protect_checkpoint(path: Path) -> None:
+    if path.is_file() and zipfile.is_zipfile(path):
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            if "header.npy" in archive.namelist():
+                raise InputError(
+                    f"{path} is a checkpoint; resume it with --checkpoint, or write to another file"
+                )
+
+
+@contextlib.contextmanager
+def anchored(arguments: argparse.Namespace) -> Iterator[None]:
+    """If the user's code changes the current folder, paths still mean what they did when they were typed."""
+    start = Path.cwd()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # The current folder may be gone.
+            start = Path() if Path.cwd() == start else start
+        for name, value in vars(arguments).copy().items():
+            if isinstance(value, Path):
+                setattr(arguments, name, start / value)

@@ -1,0 +1,57 @@
+"""A command's words, and the variables that are filled into them."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from skerry.errors import InputError
+
+PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}|\{([\w.-]+)\}")
+_SHELL_WORD = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")
+# An escaped backslash, or as the group those of a Windows path: C:\sims\run.exe, \\server\share.
+_BACKSLASHES = re.compile(
+    r"(\\+)" if os.name == "nt" else r"((?<![^\s\"'=])\\\\(?=[\w.-]+\\)|\\(?=[\w{.]))|\\\\"
+)
+_IS_ASCII_LOCALE = sys.getfilesystemencoding() == "ascii"
+
+
+def split_command(command: str) -> list[str]:
+    """As a shell would, but Windows paths keep their backslashes."""
+    if _IS_ASCII_LOCALE:
+        command = command.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    hidden = _BACKSLASHES.sub(lambda match: "\0" * len(match[1]) if match[1] else match[0], command)
+    try:
+        words = [word.replace("\0", "\\") for word in shlex.split(hidden)]
+    except ValueError as error:
+        raise InputError(f"cannot split the command {command!r}: {error}") from None
+    for word in filter(_SHELL_WORD.fullmatch, words):
+        if word in re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", hidden).split():
+            raise InputError(f"the command has `{word}`, but no shell runs it; put it in a script")
+    return words
+
+
+def for_system(word: str) -> str:
+    """A locale that has no letter beyond ASCII gets those in UTF-8."""
+    return os.fsdecode(word.encode(errors="surrogateescape")) if _IS_ASCII_LOCALE else word
+
+
+def by_name(solution: Any) -> Mapping[str, Any]:
+    if isinstance(solution, Mapping):
+        return solution
+    numbers = (float(value) for value in solution)
+    return {f"x{index}": int(x) if x.is_integer() else x for index, x in enumerate(numbers)}
+
+
+def fill_in(words: list[str], solution: Any) -> list[str]:
+    values = by_name(solution)
+
+    def fill(match: re.Match[str]) -> str:
+        if match[1]:
+            return f"{{{match[1]}}}"
+        value = values[match[2]]
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return [PLACEHOLDER.sub(fill, word) for word in words]

@@ -1,0 +1,1 @@
+"""The processes that skerry starts, and the launcher that may have started skerry."""

@@ -1,0 +1,151 @@
+import json
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import skerry
+from skerry import InputError, Integer, Program
+from skerry.objectives.programs import copies
+
+SPACE = {"n": Integer(1, 40)}
+WRAPPER = """#!/bin/sh
+cd "$(dirname "$0")"
+[ -e scratch ] || [ "$(cat case/input.dat)" != old ] && exit 1
+echo $1 > case/input.dat
+mkdir scratch
+rm notes.txt || exit 1
+sleep 0.01
+echo "cost = $(( ($(cat case/input.dat) - $(cat ../data/centre)) * $(cat weight) ))"
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A wrapper that rewrites, makes and removes files, and reads some from the folder above."""
+    files = {"run.sh": WRAPPER, "case/input.dat": "old", "notes.txt": "", "w": "3", "../data/centre": "-2"}
+    for name, text in files.items():
+        (path := tmp_path / "project" / name).parent.mkdir(exist_ok=True)
+        path.write_text(text)
+    monkeypatch.chdir(tmp_path / "project")
+    Path("run.sh").chmod(0o755)
+    Path("weight").symlink_to("w")
+    return Path.cwd()
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and "skerry-runs" not in path.parts)
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def search(program, **options):
+    return skerry.minimize(program, SPACE, **{"method": "de", "max_evals": 24, "rng": 1, **options})
+
+
+@pytest.fixture(params=["one", "four", "threads", "processes"])
+def workers(request):
+    if request.param in ("one", "four"):
+        yield {"one": None, "four": 4}[request.param]
+    elif request.param == "threads":
+        with ThreadPoolExecutor(4) as executor:
+            yield executor
+    else:
+        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as executor:
+            yield executor
+
+
+def test_evaluations_share_no_file_and_leave_the_users_alone(project, workers):
+    before = contents(project.parent)
+    result = search(Program("./run.sh {n}"), workers=workers)
+    assert result.fun == 3 * (result.x["n"] + 2)
+    assert contents(project.parent) == before
+    assert list(project.glob("skerry-runs/*/*")) == [result.folder]
+    assert (result.folder / "case/input.dat").read_text() == f"{result.x['n']}\n"
+    assert (result.folder / "skerry-stdout.txt").read_text() == f"cost = {result.fun:.0f}\n"
+
+
+def test_a_script_that_is_named_by_its_full_path_is_the_copy(project):
+    before = contents(project)
+    result = search(Program(["sh", project / "run.sh", "{n}"]), workers=4)
+    assert result.fun == 3 * (result.x["n"] + 2)
+    assert contents(project) == before
+
+
+def test_a_program_that_a_function_calls_on_workers_has_its_own_folder(project):
+    program, before = Program("./run.sh {n}"), contents(project)
+    with ThreadPoolExecutor(4) as threads:
+        result = search(lambda x: program(x) + 1, workers=threads)
+    assert result.fun == 3 * (result.x["n"] + 2) + 1
+    assert contents(project) == before
+
+
+def test_a_large_input_is_copied_once_for_each_worker_and_never_if_shared(tmp_path):
+    for name in ("mesh.bin", "restart.bin", "table.h5"):
+        Path(name).write_bytes(bytes(2**21))
+    script = "stat -Lc '%n %i %z' mesh.bin table.h5 >> seen; echo >> restart.bin; wc -c < restart.bin"
+    result = search(Program(["sh", "-c", script, "{n}"], shared=["seen", "*.h5"]), workers=2)
+    seen = Path("seen").read_text().splitlines()
+    assert len(seen) == 2 * result.nfev
+    assert len({line for line in seen if "mesh" in line}) <= 2
+    assert {int(line.split()[1]) for line in seen if "table" in line} == {Path("table.h5").stat().st_ino}
+    assert set(result.history.mean[-1]) == {result.fun} == {Path("restart.bin").stat().st_size + 1}
+    assert not (result.folder / "mesh.bin").exists()
+
+
+def test_the_best_folder_is_that_of_the_best_feasible_evaluation():
+    program = Program(
+        "sh -c 'echo $0 > n; echo $(($0 / 4)); echo size: $0' {n}", constraints={"size": {"min": 9}}
+    )
+    result = search(program, constraints={"type": "ineq", "fun": lambda x: x["n"] - 20}, workers=2)
+    assert int((result.folder / "n").read_text()) == result.x["n"] >= 20
+
+
+def test_beaten_evaluations_are_removed_as_the_run_goes(tmp_path):
+    count = f"ls {tmp_path}/skerry-runs/*/candidates 2> /dev/null | wc -l >> {tmp_path}/counts; echo $0"
+    skerry.minimize(Program(["sh", "-c", count, "{x0}"]), [(0, 1)], method="de", max_evals=20, rng=1)
+    assert max(map(int, Path("counts").read_text().split())) <= 3
+
+
+def test_failed_evaluations_keep_their_folders(command):
+    Path("v.toml").write_text("folders = 'kept'\n[variables]\nn = { type = 'integer', min = 1, max = 4 }")
+    Path("sim.sh").write_text("echo $1 > n; case $1 in 1) exit 3;; 2) echo nan;; *) echo $1; esac")
+    words = [
+        "minimize",
+        "--command",
+        "sh sim.sh {n}",
+        "--variables",
+        "v.toml",
+        "--seed",
+        1,
+        "--max-evals",
+        20,
+    ]
+    stopped = command(*words).stderr.partition("printed and wrote is in ")[2].splitlines()[0]
+    assert Path(stopped, "n").read_text() == "1\n"
+    facts = json.loads(command(*words, "--on-failure", "continue", "--json").stdout)
+    assert len(facts["failed_folders"]) == facts["failures"]
+    assert {Path(folder, "n").read_text() for folder in facts["failed_folders"]} == {"1\n", "2\n"}
+    assert Path(facts["folder"], "skerry-command.txt").read_text() == "sh sim.sh 3\n"
+    summary = command(*words, "--on-failure", "continue").stdout
+    assert f"its files    {Path.cwd()}/kept/" in summary
+    assert f"failed ones  {Path.cwd()}/kept/" in summary
+
+
+def test_an_exception_says_where_the_folders_are():
+    with pytest.raises(RuntimeError, match="printed and wrote is in") as raised:
+        search(Program("sh -c '[ $0 -gt 10 ] && echo $0' {n}"), x0={"n": 30})
+    assert raised.value.result.failed_folders == [raised.value.folder]
+    assert raised.value.result.folder.is_dir()
+
+
+def test_a_folder_past_the_limit_is_refused_unless_it_is_shared(monkeypatch):
+    Path("old").mkdir()
+    Path("old/dump").touch()
+    os.truncate("old/dump", copies.MOST_BYTES + 1)
+    with pytest.raises(InputError, match="over 8 GB, much of that in old; name"):
+        search(Program("echo {n}"))
+    assert search(Program("echo {n}", shared="old")).success
+    search(Program("sh -c 'echo $0 | tee here' {n}", shared="."))
+    assert Path("here").exists()
