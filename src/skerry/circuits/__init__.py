@@ -6,14 +6,16 @@ from skerry.circuits.readers import read_netlist
 from skerry.circuits.search.memetic import Memetic
 from skerry.circuits.search.partition import partition
 from skerry.circuits.search.result import Partitioning
-from skerry.circuits.simulation import Simulation, simulate
+from skerry.circuits.simulation import DesignError, Simulation, Simulator, simulate
 from skerry.circuits.writers import write_blocks
 
 __all__ = [
+    "DesignError",
     "Memetic",
     "Netlist",
     "Partitioning",
     "Simulation",
+    "Simulator",
     "partition",
     "read_netlist",
     "read_partition",

@@ -1,6 +1,7 @@
 """What each block of a partition evaluates."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,16 +21,39 @@ class Block:
     reads: Ints  # the other blocks' latches that it takes
 
 
-def split(netlist: Netlist, latch_blocks: ArrayLike, output_blocks: ArrayLike, least: int = 1) -> list[Block]:
-    """The blocks, at `least` so many, given the block of each latch and of each output."""
-    owners = _checked(latch_blocks, len(netlist.latch_values), "latches")
-    homes = _checked(output_blocks, len(netlist.output_nodes), "outputs")
-    count = max(int(owners.max(initial=0)) + 1, int(homes.max(initial=0)) + 1, least)
+class Assignment(NamedTuple):
+    """The block of each latch and of each output. The last of the `k` blocks may be empty."""
+
+    latches: Ints
+    outputs: Ints
+    k: int
+
+    @classmethod
+    def checked(
+        cls, netlist: Netlist, latches: ArrayLike, outputs: ArrayLike, least: int = 1
+    ) -> "Assignment":
+        owners = _checked(latches, len(netlist.latch_values), "latches")
+        homes = _checked(outputs, len(netlist.output_nodes), "outputs")
+        return cls(owners, homes, max(int(owners.max(initial=0)) + 1, int(homes.max(initial=0)) + 1, least))
+
+    @classmethod
+    def whole(cls, netlist: Netlist) -> "Assignment":
+        return cls(
+            np.zeros(len(netlist.latch_values), np.int64), np.zeros(len(netlist.output_nodes), np.int64), 1
+        )
+
+    def members(self) -> list[tuple[Ints, Ints]]:
+        """By block, its latches and its outputs."""
+        return list(zip(_members(self.latches, self.k), _members(self.outputs, self.k)))
+
+
+def split(netlist: Netlist, assignment: Assignment) -> list[Block]:
+    owners = assignment.latches
     latch_of = np.full(netlist.node_count, -1)
     latch_of[netlist.latch_values] = np.arange(len(owners))
     seen_by, found = np.full(netlist.node_count, -1, np.int32), np.empty(netlist.node_count, np.int32)
     blocks = []
-    for index, (latches, outputs) in enumerate(zip(_members(owners, count), _members(homes, count))):
+    for index, (latches, outputs) in enumerate(assignment.members()):
         roots = np.concatenate((netlist.latch_inputs[latches], netlist.output_nodes[outputs]))
         nodes = np.sort(found[: _walk(netlist.fanin_start, netlist.fanins, roots, index, seen_by, found)])
         reads = latch_of[nodes][latch_of[nodes] >= 0]

@@ -135,6 +135,11 @@ class Netlist:
         return NamedWords(_joined(inputs), _joined(self.output_names), _joined(self.latch_names))
 
     @property
+    def clock_name(self) -> str:
+        """That of the clock's port, or one to use where the format has no such port."""
+        return self.name(self.input_nodes[self.clocks[0]]) if self.clocks else "clock"
+
+    @property
     def node_count(self) -> int:
         return len(self.weights)
 
@@ -166,6 +171,12 @@ def _joined(names: Iterable[str]) -> dict[str, list[int]]:
     whole = {name: bus for name, bus in buses.items() if max(bus) - min(bus) + 1 == len(bus)}
     words = {name: [bus[index] for index in sorted(bus)] for name, bus in whole.items()}
     return words | {name: [position] for name, position in bits.items()}
+
+
+def whole_words(words: dict[str, list[int]]) -> dict[str, list[int]]:
+    """Without the single bits of a word that is there too, and without Yosys's lists of names."""
+    parts = {name for name in words if (bit := _BIT.fullmatch(name)) and bit[1] in words}
+    return {name: bits for name, bits in words.items() if name not in parts and " " not in name}
 
 
 def distinct(names: list[str]) -> list[str]:

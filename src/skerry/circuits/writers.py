@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.circuits.blocks import Block, split
+from skerry.circuits.blocks import Assignment, Block, split
 from skerry.circuits.netlist import NO_FUNCTION, Function, Netlist, distinct
 from skerry.errors import InputError
 
@@ -30,7 +30,7 @@ def write_blocks(
     Give `k` if the last blocks may be empty. The surplus blocks of an earlier partition are removed, as
     they would pass for part of this one.
     """
-    blocks = split(netlist, latch_blocks, output_blocks, k)
+    blocks = split(netlist, Assignment.checked(netlist, latch_blocks, output_blocks, k))
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     if netlist.graph_ids is not None:

@@ -20,7 +20,7 @@ _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 _COMMANDS = {
     "minimize": "minimise a function or an external program",
     "partition": "split a circuit into blocks for parallel simulation",
-    "simulate": "simulate a partitioned circuit on threads, and check it",
+    "simulate": "simulate a circuit or its blocks, and check them",
     "cluster": "regroup a coding scheme so that it is more reliable",
     "study": "repeat the experiments of the two papers",
 }

@@ -6,18 +6,43 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skerry.cli.common import to_json
-from skerry.errors import InputError
+from skerry.cli.common import check_writable, to_json
+from skerry.errors import InputError, protect_inputs
 
 if TYPE_CHECKING:
     from skerry.circuits.simulation import Simulation
 
+_OPTIONS = ("cycles", "lanes", "check", "vcd", "signals", "vcd_lane", "comm_cost", "workers")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("netlist", type=Path, nargs="+", help=".bench, BLIF, AIGER, or Verilog files")
-    parser.add_argument("partition", type=Path, help="what skerry partition wrote with -o or --json")
     parser.add_argument("--top", metavar="MODULE", help="the top module")
+    parser.epilog = (
+        "After the netlist may come a partition file, as skerry partition writes it with -o or --json. "
+        "Without one, the circuit is split for the cores if that makes it faster."
+    )
     parser.add_argument("--cycles", type=float, metavar="N", help="cycles of random inputs (default: 2000)")
+    parser.add_argument(
+        "--lanes", type=int, default=1, metavar="N", help="runs at once, each with its own inputs (up to 512)"
+    )
+    parser.add_argument(
+        "--no-check",
+        dest="check",
+        action="store_false",
+        help="do not compare the blocks with the whole circuit",
+    )
+    parser.add_argument("--vcd", type=Path, metavar="FILE", help="write waveforms")
+    parser.add_argument(
+        "--signals",
+        type=lambda text: text.split(","),
+        action="extend",
+        metavar="NAME,...",
+        help="the ports and registers for --vcd; * and ? match (default: the ports)",
+    )
+    parser.add_argument(
+        "--vcd-lane", type=int, default=0, metavar="N", help="the lane for --vcd (default: 0)"
+    )
     parser.add_argument(
         "--comm-cost", type=float, metavar="GATES", help="for the predicted costs, as in skerry partition"
     )
@@ -30,41 +55,67 @@ def _figure(value: float, layout: str) -> str:
     return format(value, layout) if math.isfinite(value) else "-"
 
 
-def _print_summary(run: "Simulation") -> None:
-    print(f"{run.netlist.source}: the blocks match the whole circuit in all {run.cycles:,} cycles\n")
+def _print_blocks(run: "Simulation") -> None:
     print("block        load   transfers   predicted    measured  nanoseconds")
     rows = zip(run.loads, run.transfers, run.predicted, run.measured, run.load_ns + run.exchange_ns)
     for block, row in enumerate(rows):
         print(f"{block:>5}" + "".join(f"{_figure(value, ',.0f'):>12}" for value in row))
-    print(f"\none gate       {_figure(run.gate_ns, '.2f')} ns, the unit of the costs above")
+    print(f"\none gate       {_figure(run.gate_ns, '.3f')} ns, the unit of the costs above")
     print(f"model error    {_figure(run.model_error, '.1%')}")
     print(f"communication  {_figure(run.measured_comm_cost, '.2f')} measured, {run.comm_cost:g} assumed")
-    print(
-        f"speed-up       {_figure(run.predicted_speedup, '.2f')} predicted; "
-        f"{_figure(run.block_speedup, '.2f')} from the measured times, given a core for each block"
+    measured = (
+        f"; {_figure(run.block_speedup, '.2f')} from the measured times, given a core for each block; "
+        f"{run.wall_speedup:.2f} here"
     )
+    print(f"speed-up       {_figure(run.predicted_speedup, '.2f')} predicted{measured * run.checked}")
+
+
+def _print_summary(run: "Simulation") -> None:
+    blocks = len(run.loads)
+    if run.checked:
+        print(f"{run.netlist.source}: the blocks match the whole circuit in all {run.cycles:,} cycles\n")
+    else:
+        why = "with no check" if blocks > 1 else "as one block, so there is nothing to compare"
+        print(f"{run.netlist.source}: ran {run.cycles:,} cycles {why}\n")
+    if blocks > 1:
+        _print_blocks(run)
+    lanes = f" in each of {run.lanes} lanes" if run.lanes > 1 else ""
     print(
-        f"on this run    {run.wall_speedup:.2f} with {len(run.loads)} block(s) on {run.threads} thread(s): "
-        f"{run.cycles / run.seconds:,.0f} cycles a second, seed {run.seed}"
+        f"this run       {blocks} block(s) on {run.threads} thread(s): "
+        f"{run.cycles / run.seconds:,.0f} cycles a second{lanes}, seed {run.seed}"
     )
+    if finishes := [stop for stop in run.stops if not stop.failed]:
+        lanes_done = len({lane for stop in finishes for lane in stop.lanes})
+        count = f"{lanes_done} of {run.lanes} lanes; the last at " if run.lanes > 1 else ""
+        print(f"finished       {count}{finishes[-1].describe(with_lanes=False)}")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.netlist[0].suffix.lower() == ".json":
-        raise InputError(f"give the netlist first, and then the partition file {arguments.netlist[0]}")
+    from skerry.circuits.readers import is_netlist_name, read_netlist
+    from skerry.circuits.simulation import DesignError, MismatchError, simulate
 
-    from skerry.circuits.simulation import MismatchError, simulate
+    files = list(arguments.netlist)
+    if files[0].suffix.lower() == ".json":
+        raise InputError(f"give the netlist first, and then the partition file {files[0]}")
+    check_writable(arguments.vcd)
+    protect_inputs([arguments.vcd], files, "an input")
+    partition = files.pop() if len(files) > 1 and not is_netlist_name(files[-1]) else None
+    netlist = read_netlist(files, arguments.top)
+    for note in netlist.notes:
+        print(f"skerry: note: {note}", file=sys.stderr)
 
-    options = {name: getattr(arguments, name) for name in ("top", "cycles", "comm_cost", "workers")}
+    options, failure = {name: getattr(arguments, name) for name in _OPTIONS}, None
     try:
-        simulation = simulate(arguments.netlist, arguments.partition, rng=arguments.seed, **options)
+        simulation = simulate(netlist, partition, rng=arguments.seed, **options)
     except MismatchError as error:
         print(f"skerry: {error}", file=sys.stderr)
         return 1
-    for note in simulation.netlist.notes:
-        print(f"skerry: note: {note}", file=sys.stderr)
+    except DesignError as error:
+        simulation, failure = error.result, error
     if arguments.json:
         print(to_json(simulation.figures()))
     else:
         _print_summary(simulation)
-    return 0
+    if failure is not None:
+        print(f"skerry: {failure}, with seed {simulation.seed}", file=sys.stderr)
+    return int(failure is not None)

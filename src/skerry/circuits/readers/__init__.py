@@ -64,3 +64,7 @@ def _suffix(file: Path) -> str:
         file.stat()  # a missing file is the likelier mistake
         raise InputError(f"{file}: the name must end in one of {', '.join(known)}, to give the format")
     return suffix
+
+
+def is_netlist_name(file: Path) -> bool:
+    return file.name.lower().removesuffix(".gz").endswith((*_FLAT, *_BLIF, *_VERILOG))

@@ -1,154 +1,183 @@
-"""Run the blocks of a partition in step, on threads."""
-
-import contextlib
-import heapq
-import os
-import time
-from collections.abc import Iterator
-from concurrent.futures import Executor, wait
+"""A compiled circuit with its state: what `Simulator` and `simulate` drive."""
 
 import numpy as np
 
-from skerry.circuits.blocks import Block
-from skerry.circuits.netlist import Netlist
-from skerry.circuits.simulation.logic import Logic
-from skerry.circuits.simulation.programs import IDLE, ByteRows, Program, make_programs, ticks
-from skerry.compiled import FloatRows, Ints, Struct, kernel, virtual
-from skerry.compiled.atomics import load_acquire, store_release
+from skerry.circuits.blocks import Assignment
+from skerry.circuits.netlist import Netlist, WritePort
+from skerry.circuits.simulation.buses import Bus, word_count
+from skerry.circuits.simulation.compiler.code import Processor
+from skerry.circuits.simulation.compiler.layout import CACHE_LINE, WORD_BITS, SlotLayout, slot_words
+from skerry.circuits.simulation.compiler.mapping import MappedLogic
+from skerry.circuits.simulation.compiler.native import MachineCode
+from skerry.circuits.simulation.compiler.ordering import order_blocks
+from skerry.circuits.simulation.compiler.steps import BlockSteps, MemoryRead, StepPlanner
+from skerry.circuits.simulation.cycles import SIGNALS, BlockRunner, CycleLoop, ThreadShare
+from skerry.circuits.simulation.memories import Contents, MemoryReader, MemoryWriter, initial_contents
+from skerry.circuits.simulation.stops import DesignError, StopEvent
+from skerry.circuits.simulation.threads import HelperThread, share_out
+from skerry.circuits.simulation.tracing import Tracer
+from skerry.errors import InputError
 
-_TIMED_EVERY = 8  # reading the clock takes time, so most cycles go without
-_SPACING = 16  # words, so that each thread's count of cycles has a cache line to itself
-_PATIENT_LOOKS = 200_000  # after these, the awaited thread has probably lost its core
-_SLEEP_SECONDS = 5e-5
-
-
-class _Clockwork(Struct, saved=False):
-    programs: list[Program]  # those of each thread together
-    first_program: Ints  # by thread
-    board: ByteRows
-    stimulus: ByteRows  # by cycle of the batch
-    first_cycle: int  # of the batch
-    done: Ints  # by thread: the cycles that it has finished
-
-    @virtual  # so that it is compiled by the calling thread, before the clock starts
-    def work(self, thread: int) -> bool:
-        """Run this thread's blocks to the end of the batch. False if it should sleep and come back."""
-        while True:
-            cycle = self.done[thread * _SPACING]
-            if not self._all_have_reached(cycle):
-                return False
-            row = cycle - self.first_cycle
-            if row == len(self.stimulus):
-                return True
-            received, posted = self.board[cycle % 2], self.board[1 - cycle % 2]
-            timed = (len(self.stimulus) - 1 - row) % _TIMED_EVERY == 0
-            for index in range(self.first_program[thread], self.first_program[thread + 1]):
-                self.programs[index].step(row, self.stimulus[row], received, posted, timed)
-            store_release(self.done, thread * _SPACING, cycle + 1)
-
-    @kernel(inline=True)
-    def _all_have_reached(self, cycle: int) -> bool:
-        looks = 0
-        for thread in range(len(self.first_program) - 1):
-            while load_acquire(self.done, thread * _SPACING) < cycle:
-                looks += 1
-                if looks > _PATIENT_LOOKS:
-                    return False
-        return True
-
-    @virtual
-    def now(self) -> int:
-        return ticks()
+ALL_LANES = 2**WORD_BITS - 1
+_BATCH_WORK = 2**26  # steps between two looks at Ctrl-C
+_CYCLE_WORK = 100  # what a cycle costs beyond its steps
 
 
 class Machine:
-    """With more blocks than threads, a thread runs several in turn; they still talk through the board."""
+    """With more blocks than threads, a thread runs several in turn."""
 
     def __init__(
         self,
         netlist: Netlist,
-        logic: Logic,
-        blocks: list[Block],
-        costs: list[float],
+        logic: MappedLogic,
+        processor: Processor,
+        assignment: Assignment,
+        lanes: int,
         threads: int,
-        batch: int,
     ) -> None:
-        self.threads = threads
-        self.seconds = 0.0
-        self._programs, board = make_programs(netlist, logic, blocks, batch)
-        latch_count = len(netlist.latch_values)
-        sinks = np.concatenate([np.append(block.latches, latch_count + block.outputs) for block in blocks])
-        self._column_of_sink = np.argsort(sinks)
-        shares = _share_out(costs, threads)
-        self._clockwork = _Clockwork(
-            programs=[self._programs[block] for share in shares for block in share],
-            first_program=np.cumsum([0, *map(len, shares)]),
-            board=board,
-            done=np.zeros(threads * _SPACING, np.int64),
+        self.netlist, self.assignment, self.lanes = netlist, assignment, lanes
+        orders = order_blocks(logic, assignment)
+        self.layout = layout = SlotLayout(logic, orders, slot_words(lanes), _acting_latches(netlist))
+        plans = list(map(StepPlanner(logic, layout).plan, orders))
+        routines = [[part for part in plan.parts if not isinstance(part, MemoryRead)] for plan in plans]
+        self._code = MachineCode(
+            [each for block in routines for each in block], processor, layout.words, layout.frame
         )
-        self._samples: list[np.ndarray] = []
-        self._started = time.perf_counter(), self._clockwork.now()
-        self._stopped = False
+        costs = [sum(map(len, block)) for block in routines]
+        self.work = sum(costs)
+        self.threads = max(1, min(threads, int(np.count_nonzero(costs))))
 
-    def run(self, stimulus: ByteRows, pool: Executor) -> ByteRows:
-        """For each cycle, the latches' next states and then the outputs, in the netlist's order."""
-        self._clockwork.stimulus = stimulus
-        started = time.perf_counter()
-        futures = []
-        try:
-            for thread in range(1, self.threads):
-                futures.append(pool.submit(self._work, thread))
-            self._work(0)
-            self.seconds += time.perf_counter() - started
-        finally:
-            self._stopped = True
-            wait(futures)
-            self._stopped = False
-        for future in futures:
-            future.result()
-        cycles = len(stimulus)
-        self._clockwork.first_cycle += cycles
-        timed = [program.timings[cycles - 1 :: -_TIMED_EVERY] for program in self._programs]
-        self._samples.append(np.median(timed, axis=1))
-        return np.hstack([program.trace[:cycles] for program in self._programs])[:, self._column_of_sink]
+        self.values = _aligned(layout.size * layout.words, np.uint32).reshape(-1, layout.words)
+        self.memories = [initial_contents(memory, lanes) for memory in netlist.memories]
+        self.values[layout.one] = self.values[layout.latches[netlist.latch_initial == 1]] = ALL_LANES
+        addresses = iter(self._code.addresses)
+        self.blocks = [
+            self._runner(block, plan, [next(addresses) for _ in routines[block]])
+            for block, plan in enumerate(plans)
+        ]
+        shares = [
+            ThreadShare(blocks=[self.blocks[block] for block in share], signals=_aligned(SIGNALS, np.int64))
+            for share in share_out(costs, self.threads)
+        ]
+        firsts = np.flatnonzero(np.diff(layout.outputs, prepend=-2) != 1)
+        self.loop = CycleLoop(
+            values=self.values,
+            frame=layout.frame,
+            shares=shares,
+            writers=[
+                self._writer(contents, port)
+                for contents, memory in zip(self.memories, netlist.memories)
+                for port in memory.writes
+            ],
+            stops=layout.by_parity(layout.latches[[stop.latch for stop in netlist.stops]]),
+            running=_words_of((1 << lanes) - 1, layout.words),
+            first_input=layout.first_input,
+            output_runs=np.stack(
+                (layout.outputs[firsts], np.diff(firsts, append=len(layout.outputs))), axis=1
+            ),
+        )
+        self.stops: list[StopEvent] = []
+        self.finished = False  # every lane has stopped
+        self._batch = max(1, _BATCH_WORK // (self.work + _CYCLE_WORK))
+        self.tracer = Tracer(self.loop, layout)
+        self._helpers = [HelperThread(share) for share in shares[1:]]
 
-    def _work(self, thread: int) -> None:
-        try:
-            with _own_core(thread, self.threads):
-                while not self._clockwork.work(thread) and not self._stopped:
-                    time.sleep(_SLEEP_SECONDS)
-        except BaseException:
-            self._stopped = True  # or the others would wait for this thread for ever
-            raise
+    def advance(self, cycles: int) -> None:
+        """`$finish` in the last running lane ends the cycles early, and a failure raises `DesignError`."""
+        self._begin()
+        loop = self.loop
+        end = loop.cycle + cycles
+        while (left := end - loop.cycle) and not self.finished:
+            if loop.advance(self._next_batch(left)):
+                self._halt_lanes()
 
-    def nanoseconds(self) -> FloatRows:
-        """By block and phase. Medians leave out the cycles in which a thread lost its core."""
-        seconds, count = self._started
-        tick = 1e9 * (time.perf_counter() - seconds) / max(self._clockwork.now() - count, 1)
-        medians = np.median(self._samples, axis=0)
-        return tick * np.maximum(medians - medians[:, IDLE, None], 0)
+    def replay(self, stimulus: np.ndarray, outputs: np.ndarray) -> None:
+        """As `advance`, with rows that `RowFormat` has made."""
+        self._begin()
+        first = self.loop.cycle
+        while (done := self.loop.cycle - first) < len(stimulus) and not self.finished:
+            batch = slice(done, done + self._next_batch(len(stimulus) - done))
+            if self.loop.replay(stimulus[batch], outputs[batch]):
+                self._halt_lanes()
+
+    def wake_helpers(self) -> None:
+        for helper in self._helpers:
+            helper.wake()
+
+    def bus(self, slots: np.ndarray) -> Bus:
+        return Bus(self.values, self.layout.by_parity(slots), self.lanes)
+
+    def _begin(self) -> None:
+        if self.finished:
+            raise InputError(f"the run has ended: {self.stops[-1].describe(self.lanes > 1)}")
+
+    def _next_batch(self, left: int) -> int:
+        self.wake_helpers()
+        return min(left, self._batch, self.tracer.make_room())
+
+    def _halt_lanes(self) -> None:
+        """From now on, hold still the lanes that stopped in the last cycle."""
+        loop = self.loop
+        fired = self.values[loop.stops[loop.cycle & 1]] & loop.running
+        loop.running &= ~np.bitwise_or.reduce(fired)
+        loop.holds_lanes, self.finished = True, not loop.running.any()
+        lanes = np.unpackbits(fired.view(np.uint8), axis=1, bitorder="little")
+        events = [
+            StopEvent(stop.kind, stop.place, loop.cycle - 1, tuple(np.flatnonzero(row).tolist()))
+            for stop, row in zip(self.netlist.stops, lanes)
+            if row.any()
+        ]
+        self.stops += events
+        for event in events:
+            if event.failed:
+                error = DesignError(event.describe(self.lanes > 1))
+                error.stop = event
+                raise error
+
+    def _runner(self, block: int, plan: BlockSteps, addresses: list[int]) -> BlockRunner:
+        layout, parts, readers, remaining = self.layout, [], [], iter(addresses)
+        for part in plan.parts:
+            if isinstance(part, MemoryRead):
+                parts.append(~len(readers))
+                address, data = self.bus(part.address), self.bus(part.data)
+                readers.append(MemoryReader(contents=self.memories[part.memory], address=address, data=data))
+            else:
+                parts.append(next(remaining))
+        return BlockRunner(
+            values=self.values,
+            areas=self.values.ctypes.data + 4 * layout.words * layout.frame * np.arange(3),
+            parts=np.array(parts, np.int64),
+            output_parts=plan.output_parts,
+            readers=readers,
+            received=layout.by_parity(layout.received[block]),
+            sent=layout.by_parity(layout.frame + layout.sent[block]),
+        )
+
+    def _writer(self, contents: Contents, port: WritePort) -> MemoryWriter:
+        latches, (first_word, shift) = self.layout.latches, divmod(port.first_bit, WORD_BITS)
+        return MemoryWriter(
+            contents=contents,
+            enable=self.layout.by_parity(latches[port.enable]),
+            address=self.bus(latches[port.address]),
+            data=self.bus(np.append(np.full(shift, self.layout.zero), latches[port.data])),
+            first_word=first_word,
+            masks=_words_of((1 << len(port.data)) - 1 << shift, word_count(shift + len(port.data))),
+        )
 
 
-@contextlib.contextmanager
-def _own_core(thread: int, threads: int) -> Iterator[None]:
-    """With no core to spare, the system tends to put threads that wait for each other on the same one."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    if threads != len(cores):
-        yield
-        return
-    try:
-        os.sched_setaffinity(0, {cores[thread]})
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
+def _acting_latches(netlist: Netlist) -> np.ndarray:
+    """The latches that write memories or stop the run."""
+    ports = [port for memory in netlist.memories for port in memory.writes]
+    writing = [latch for port in ports for latch in (port.enable, *port.address, *port.data)]
+    return np.array(writing + [stop.latch for stop in netlist.stops], np.int64)
 
 
-def _share_out(costs: list[float], threads: int) -> list[list[int]]:
-    """Give each block, the dearest first, to the thread that has least."""
-    shares: list[list[int]] = [[] for _ in range(threads)]
-    totals = [(0.0, thread) for thread in range(threads)]
-    for block in sorted(range(len(costs)), key=costs.__getitem__, reverse=True):
-        total, thread = totals[0]
-        shares[thread].append(block)
-        heapq.heapreplace(totals, (total + costs[block], thread))
-    return shares
+def _words_of(number: int, count: int) -> np.ndarray:
+    return np.frombuffer(number.to_bytes(4 * count, "little"), np.uint32).copy()
+
+
+def _aligned(count: int, kind: type) -> np.ndarray:
+    """Zeros that share no cache line with anything else."""
+    size = count * np.dtype(kind).itemsize
+    memory = np.zeros(size + 2 * CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(kind)

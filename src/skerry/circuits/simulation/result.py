@@ -6,29 +6,44 @@ from typing import Any
 import numpy as np
 
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.simulation.stops import StopEvent
+from skerry.circuits.simulation.timing import BlockTimes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Simulation:
-    """A run in which the blocks agreed with the whole circuit in every cycle. Arrays are by block.
+    """A run, and the times of its blocks. Arrays are by block.
 
-    Times of one cycle are medians, in nanoseconds. Costs are in gate evaluations.
+    Times are those of a usual cycle, in nanoseconds. Costs are in gate evaluations.
     """
 
     netlist: Netlist
-    cycles: int
+    cycles: int  # that ran
+    lanes: int
     threads: int
     seed: int
+    checked: bool  # the blocks agreed with the whole circuit; False if there was no comparison
+    stops: list[StopEvent]
     comm_cost: float
     loads: np.ndarray  # gates and latches
     transfers: np.ndarray  # latch values sent and received in a cycle
-    load_ns: np.ndarray
-    exchange_ns: np.ndarray
     whole_load: int  # of the circuit as one block
-    whole_ns: float
+    times: BlockTimes
+    whole_times: BlockTimes | None
     seconds: float  # on the wall clock, for all cycles of the blocks
-    whole_seconds: float
     outputs: np.ndarray | None  # by cycle and output, if a stimulus was given
+
+    @property
+    def load_ns(self) -> np.ndarray:
+        return self.times.load
+
+    @property
+    def exchange_ns(self) -> np.ndarray:
+        return self.times.exchange
+
+    @property
+    def whole_ns(self) -> float:
+        return float(self.whole_times.load[0]) if self.whole_times else float("nan")
 
     @property
     def gate_ns(self) -> float:
@@ -65,21 +80,21 @@ class Simulation:
     @property
     def wall_speedup(self) -> float:
         """What the threads gained here, waiting included."""
-        return _ratio(self.whole_seconds, self.seconds)
+        return _ratio(self.whole_times.wall, self.times.wall) if self.whole_times else float("nan")
 
     def figures(self) -> dict[str, Any]:
         """What `--json` prints."""
         names = (
             *("cycles", "threads", "seed", "comm_cost", "loads", "transfers", "predicted", "measured"),
             *("load_ns", "exchange_ns", "gate_ns", "whole_ns", "measured_comm_cost", "model_error"),
-            *("predicted_speedup", "block_speedup", "wall_speedup", "seconds", "whole_seconds"),
+            *("predicted_speedup", "block_speedup", "wall_speedup", "seconds", "lanes", "checked"),
         )
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {
+            "stops": [stop._asdict() for stop in self.stops]
+        }
 
     def __repr__(self) -> str:
-        return (
-            f"<Simulation of {self.netlist.source}: {len(self.loads)} blocks, {self.cycles:,} cycles agree>"
-        )
+        return f"<Simulation of {self.netlist.source}: {len(self.loads)} blocks, {self.cycles:,} cycles>"
 
 
 def _ratio(top: float, bottom: float) -> float:

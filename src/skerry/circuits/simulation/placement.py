@@ -1,0 +1,87 @@
+"""Which block each latch and output is in: as the user says, or as suits this machine."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from skerry._version import __version__
+from skerry.cache import cached
+from skerry.circuits.blocks import Assignment
+from skerry.circuits.netlist import NO_FUNCTION, Netlist
+from skerry.circuits.partition_file import check_partition, read_partition
+from skerry.circuits.search.partition import partition
+from skerry.circuits.search.result import Partitioning
+from skerry.circuits.simulation.compiler.mapping import NO_TABLE, MappedLogic
+from skerry.errors import InputError
+
+GivenPartition = Partitioning | Mapping[str, Any] | str | os.PathLike[str]
+
+# These are in steps of the compiled code.
+_WORK_PER_THREAD = 8000
+_WAITING_COST = 2000
+_COMM_COST = 0.5
+_LEAST_SPEEDUP = 1.15
+
+
+def given_assignment(given: GivenPartition, netlist: Netlist) -> Assignment:
+    if isinstance(given, str | os.PathLike):
+        return Assignment(*read_partition(given, netlist))
+    if isinstance(given, Partitioning):
+        given = {
+            "k": given.k,
+            "latches": dict(zip(given.netlist.latch_names, given.latches)),
+            "outputs": dict(zip(given.netlist.output_names, given.outputs)),
+        }
+    return Assignment(*check_partition(dict(given) if isinstance(given, Mapping) else given, netlist))
+
+
+def own_assignment(netlist: Netlist, logic: MappedLogic, workers: int) -> Assignment:
+    """A block for each thread that will pay, which may be just one."""
+    k = min(workers, logic.work // _WORK_PER_THREAD)
+    if k < 2:
+        return Assignment.whole(netlist)
+    mapped = _as_netlist(netlist, logic)
+    digest = hashlib.sha256(repr((__version__, k, _WAITING_COST, _COMM_COST, len(logic.latches))).encode())
+    for array in (mapped.fanin_start, mapped.fanins, logic.latches, logic.next_states, logic.outputs):
+        digest.update(array.tobytes())
+    blocks = np.frombuffer(
+        cached("partitions", digest.hexdigest(), lambda: _search(mapped, k).tobytes()), np.int64
+    )
+    return Assignment.checked(netlist, *np.split(blocks, [len(logic.latches)]))
+
+
+def _search(mapped: Netlist, k: int) -> np.ndarray:
+    """The blocks of the latches and then of the outputs."""
+    one_block = np.zeros(len(mapped.latch_inputs) + len(mapped.output_nodes), np.int64)
+    try:
+        found = partition(mapped, k, comm_cost=_COMM_COST, rng=0, workers=k, progress=False)
+    except InputError:  # The cones overlap too much for the search, and so for threads too.
+        return one_block
+    if found.total < _LEAST_SPEEDUP * (found.cycle_time + _WAITING_COST):
+        return one_block
+    return np.concatenate((found.latches, found.outputs)).astype(np.int64)
+
+
+def _as_netlist(netlist: Netlist, logic: MappedLogic) -> Netlist:
+    """The work that is really done, which is smaller than the netlist and so is searched sooner."""
+    start, fanins = logic.fanins()
+    weights = (logic.tables != NO_TABLE).astype(np.int64)
+    for port in logic.ports:
+        weights[port.node] = len(port.address) + len(port.data)
+    return dataclasses.replace(
+        netlist,
+        fanin_start=start,
+        fanins=fanins,
+        weights=weights,
+        latch_values=logic.latches,
+        latch_inputs=logic.next_states >> 1,
+        output_nodes=logic.outputs >> 1,
+        input_nodes=logic.inputs,
+        names={},
+        function_of=np.full(len(weights), NO_FUNCTION, np.int32),
+        memories=[],
+    )

@@ -1,0 +1,230 @@
+"""Ports, registers and memories by name, as numbers."""
+
+import difflib
+import operator
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from skerry.circuits.netlist import ALWAYS_0, ALWAYS_1
+from skerry.circuits.simulation.buses import word_count
+from skerry.circuits.simulation.compiler.layout import WORD_BITS
+from skerry.circuits.simulation.machine import Machine
+from skerry.errors import InputError
+
+_ELEMENT = re.compile(r"(.+)\[(-?\d+)\]")
+_SUGGEST_AMONG = 20_000
+
+
+def to_numbers(words: np.ndarray, width: int) -> np.ndarray:
+    """Join words of 32 bits along the last axis: as int64, uint64 for 64 bits, and beyond that int."""
+    kind = np.int64 if width < 64 else np.uint64 if width == 64 else object
+    numbers = words[..., 0].astype(kind)
+    for index in range(1, words.shape[-1]):
+        numbers |= words[..., index].astype(kind) << WORD_BITS * index
+    return numbers
+
+
+def to_words(given: Any, width: int, name: str) -> np.ndarray:
+    """The reverse, for numbers that fit the width with or without a sign."""
+    numbers = given if isinstance(given, np.ndarray) else np.array(given, object)
+    if numbers.dtype.kind not in "biu" or width >= 63:
+        whole = [_checked(number, width, name) for number in numbers.ravel().tolist()]
+        numbers = np.array(whole, object).reshape(numbers.shape)
+    else:
+        for extreme in (numbers.min(initial=0), numbers.max(initial=0)):
+            _checked(extreme, width, name)
+        numbers = numbers.astype(np.int64) & (1 << width) - 1
+    words = np.empty((*numbers.shape, word_count(width)), np.uint32)
+    for index in range(words.shape[-1]):
+        words[..., index] = numbers >> WORD_BITS * index & 0xFFFFFFFF
+    return words
+
+
+def _checked(given: Any, width: int, name: str) -> int:
+    try:
+        number = operator.index(bool(given) if isinstance(given, np.bool_) else given)
+    except TypeError:
+        raise InputError(f"{name} takes whole numbers, not {given!r}") from None
+    if not -(1 << width >> 1) <= number < 1 << width:
+        raise InputError(f"{name} has {width} bit(s), so it cannot hold {number}")
+    return number & (1 << width) - 1
+
+
+def _by_lane(words: np.ndarray, lanes: int, name: str) -> np.ndarray:
+    if words.shape[:-1] not in ((), (lanes,)):
+        raise InputError(f"{name} takes a number, or one for each of the {lanes} lane(s)")
+    return words
+
+
+class Signal:
+    """A port or a register."""
+
+    def __init__(self, machine: Machine, name: str, slots: np.ndarray, is_output: bool) -> None:
+        self.name, self.slots, self.is_output, self.width = name, slots, is_output, len(slots)
+        self._loop, self._lanes, layout = machine.loop, machine.lanes, machine.layout
+        self._reader = self._writer = machine.bus(slots)
+        self._constant, self._ones = (
+            sum(1 << bit for bit in np.flatnonzero(np.isin(slots, constants)).tolist())
+            for constants in ((layout.zero, layout.one), layout.one)
+        )
+        if self._constant:  # The bits beyond the last lane would spoil the constants.
+            self._writer = machine.bus(
+                np.where(np.isin(slots, (layout.zero, layout.one)), layout.waste, slots)
+            )
+        self._bytes = self._writer.numbers.data.cast("B")
+
+    def get(self) -> Any:
+        self._reader.read(self._loop.cycle & 1)
+        if self._lanes == 1:
+            return int.from_bytes(self._reader.numbers, "little")
+        return to_numbers(self._reader.numbers.T, self.width)
+
+    def set(self, value: Any) -> None:
+        if self._lanes == 1 and type(value) is int and not self._constant:
+            self._bytes[:] = _checked(value, self.width, self.name).to_bytes(len(self._bytes), "little")
+        else:
+            words = _by_lane(to_words(value, self.width, self.name), self._lanes, self.name)
+            self._check_constant_bits(words)
+            self._writer.numbers.T[:] = words
+        self._writer.write(self._loop.cycle & 1)
+
+    def _check_constant_bits(self, words: np.ndarray) -> None:
+        for number in to_numbers(np.atleast_2d(words), self.width).tolist() if self._constant else ():
+            if changed := (number ^ self._ones) & self._constant:
+                bit = changed.bit_length() - 1
+                raise InputError(
+                    f"bit {bit} of {self.name} is always {self._ones >> bit & 1} in the design, "
+                    f"so synthesis removed it, and the register cannot hold {number}"
+                )
+
+
+class MemoryWords:
+    """A memory from one of its words on: that word alone, or all of them."""
+
+    is_output = False
+
+    def __init__(self, name: str, contents: np.ndarray, width: int) -> None:
+        self.name, self.width = name, width
+        self._contents = np.moveaxis(contents, 0, -2)  # by address if it has one, lane and word
+        self._lanes = len(contents)
+
+    def get(self) -> Any:
+        numbers = to_numbers(self._contents, self.width)
+        if self._lanes > 1:
+            return numbers
+        return numbers[:, 0] if numbers.ndim == 2 else int(numbers[0])
+
+    def set(self, value: Any) -> None:
+        words = to_words(value, self.width, self.name)
+        if self._contents.ndim == 2:
+            self._contents[:] = _by_lane(words, self._lanes, self.name)
+        else:
+            _check_rows(words.shape[:-1], len(self._contents), self._lanes, self.name)
+            self._contents[: len(words)] = words if words.ndim == 3 else words[:, None]
+
+
+class RegisterArray:
+    """A small array that synthesis has made into registers. It is used like a memory."""
+
+    is_output = False
+
+    def __init__(self, name: str, elements: list[Signal], lanes: int) -> None:
+        self.name, self.width, self._elements, self._lanes = name, elements[0].width, elements, lanes
+
+    def get(self) -> Any:
+        return to_numbers(
+            to_words([element.get() for element in self._elements], self.width, self.name), self.width
+        )
+
+    def set(self, value: Any) -> None:
+        numbers = to_numbers(to_words(value, self.width, self.name), self.width)
+        _check_rows(numbers.shape, len(self._elements), self._lanes, self.name)
+        for element, row in zip(self._elements, numbers):
+            element.set(row)
+
+
+def _check_rows(shape: tuple[int, ...], depth: int, lanes: int, name: str) -> None:
+    if not shape or shape[0] > depth or shape[1:] not in ((), (lanes,)):
+        axis = f", and may have a last axis for the {lanes} lanes" if lanes > 1 else ""
+        raise InputError(f"{name} takes a list of up to {depth:,} words{axis}; the shape given is {shape}")
+
+
+Accessor = Signal | MemoryWords | RegisterArray
+
+
+class Accessors(dict[str, Accessor]):
+    """Makes each when it is first asked for."""
+
+    def __init__(self, make: Callable[[str], Accessor]) -> None:
+        self._make = make
+
+    def __missing__(self, name: str) -> Accessor:
+        return self.setdefault(name, self._make(name))
+
+
+class SignalFinder:
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._netlist = machine, machine.netlist
+
+    def readable(self, name: str) -> Accessor:
+        outputs = self._netlist.words.outputs
+        if name in outputs:
+            return Signal(self._machine, name, self._machine.layout.outputs[outputs[name]], is_output=True)
+        return self._stored(name)
+
+    def writable(self, name: str) -> Accessor:
+        words = self._netlist.words
+        if name in words.inputs and set(words.inputs[name]) <= set(self._netlist.clocks):
+            raise InputError(f"{name} is the clock, and each step is a whole cycle of it; leave it unset")
+        if name in words.outputs and name not in words.inputs and name not in words.registers:
+            raise InputError(f"{name} is an output, and only inputs, registers and memories can be set")
+        return self._stored(name)
+
+    def _stored(self, name: str) -> Accessor:
+        machine, layout, words = self._machine, self._machine.layout, self._netlist.words
+        if name in words.inputs:
+            return Signal(machine, name, layout.inputs[words.inputs[name]], is_output=False)
+        if name in words.registers:
+            return self._register(name)
+        element = _ELEMENT.fullmatch(name) if isinstance(name, str) else None
+        for memory, contents in zip(self._netlist.memories, machine.memories):
+            if name == memory.name:
+                return MemoryWords(name, contents, memory.width)
+            if element and element[1] == memory.name:
+                first, last = memory.first_address, memory.first_address + memory.depth - 1
+                if not first <= int(element[2]) <= last:
+                    raise InputError(f"{memory.name} has the words {first} to {last}, so there is no {name}")
+                return MemoryWords(name, contents[:, int(element[2]) - first], memory.width)
+        found = filter(None, map(_ELEMENT.fullmatch, words.registers))
+        indices = sorted(int(element[2]) for element in found if element[1] == name)
+        if indices and indices == list(range(indices[0], indices[-1] + 1)):
+            return RegisterArray(
+                name, [self._register(f"{name}[{index}]") for index in indices], machine.lanes
+            )
+        known = [
+            *words.inputs,
+            *words.outputs,
+            *words.registers,
+            *(each.name for each in self._netlist.memories),
+        ]
+        raise InputError(
+            f"{self._netlist.source} has no port, register or memory named {name!r}{_hint(name, known)}"
+        )
+
+    def _register(self, name: str) -> Signal:
+        layout = self._machine.layout
+        constants = {ALWAYS_0: layout.zero, ALWAYS_1: layout.one}
+        bits = self._netlist.words.registers[name]
+        slots = np.array([constants[bit] if bit < 0 else layout.latches[bit] for bit in bits])
+        return Signal(self._machine, name, slots, is_output=False)
+
+
+def _hint(name: object, known: Iterable[str]) -> str:
+    names = list(dict.fromkeys(known))[:_SUGGEST_AMONG]
+    close = [each for each in names if each.endswith(f".{name}")] or difflib.get_close_matches(
+        str(name), names
+    )
+    return f"; did you mean {' or '.join(close[:3])}?" if close else ""

@@ -1,0 +1,176 @@
+"""`Simulator`: a circuit that a test bench in Python drives."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skerry.circuits.netlist import Netlist, whole_words
+from skerry.circuits.readers import Files, read_netlist
+from skerry.circuits.simulation.compiler.code import this_processor
+from skerry.circuits.simulation.compiler.layout import MAX_LANES, WORD_BITS
+from skerry.circuits.simulation.compiler.mapping import map_logic
+from skerry.circuits.simulation.machine import Machine
+from skerry.circuits.simulation.memories import check_memory_size
+from skerry.circuits.simulation.placement import GivenPartition, given_assignment, own_assignment
+from skerry.circuits.simulation.signals import Accessors, Signal, SignalFinder
+from skerry.circuits.simulation.stimulus import RowFormat
+from skerry.circuits.simulation.stops import DesignError, StopEvent
+from skerry.circuits.simulation.waveform import WaveformWriter, chosen_names
+from skerry.errors import InputError, check_count, protect_inputs
+from skerry.files import replacing
+from skerry.runner import usable_cores
+
+
+class Simulator:
+    """A circuit with its state. Signals are read and set by name, as numbers:
+
+        simulator = Simulator("counter.v")
+        simulator["enable"] = 1
+        simulator.step(10)
+        print(simulator["count"])
+
+    netlist:   files, or what `read_netlist` returned. `top` names the top module.
+    partition: what `partition` returned, a partition file, or a mapping with "latches" and "outputs". By
+               default the circuit is split for the cores, if that makes it faster.
+    lanes:     how many copies of the circuit to run at once, up to 512. Each has its own inputs and state.
+    workers:   the most threads to use, up to one for each core, which is the default.
+
+    Inputs start at 0, and so do the registers and memories that have no initial value.
+    """
+
+    def __init__(
+        self,
+        netlist: Netlist | Files,
+        partition: GivenPartition | None = None,
+        top: str | None = None,
+        lanes: int = 1,
+        workers: int | None = None,
+    ) -> None:
+        self.lanes = check_count("lanes", lanes, most=MAX_LANES)
+        workers = usable_cores() if workers is None else min(check_count("workers", workers), usable_cores())
+        self.netlist = netlist = netlist if isinstance(netlist, Netlist) else read_netlist(netlist, top)
+        if not netlist.has_logic:
+            raise InputError(
+                f"{netlist.source}: RepCut's graph has weights but no logic, so it cannot be simulated"
+            )
+        if netlist.why_not_simulated:
+            raise InputError(netlist.why_not_simulated)
+        check_memory_size(netlist, self.lanes)
+        assignment = None if partition is None else given_assignment(partition, netlist)
+        processor = this_processor()
+        logic = map_logic(netlist, processor.table_costs())
+        assignment = assignment or own_assignment(netlist, logic, workers)
+        self.machine = Machine(netlist, logic, processor, assignment, self.lanes, workers)
+        finder = SignalFinder(self.machine)
+        self._readable, self._writable = Accessors(finder.readable), Accessors(finder.writable)
+        self._loop, self._settled = self.machine.loop, False
+
+    @property
+    def cycle(self) -> int:
+        """How many cycles have run."""
+        return self._loop.cycle
+
+    @property
+    def finished(self) -> bool:
+        """Whether every lane has stopped, by `$finish` or by a failure."""
+        return self.machine.finished
+
+    @property
+    def stops(self) -> list[StopEvent]:
+        return list(self.machine.stops)
+
+    @property
+    def threads(self) -> int:
+        return self.machine.threads
+
+    @property
+    def inputs(self) -> dict[str, int]:
+        """The width of each, by name. So also `outputs` and `registers`."""
+        return _widths(self.netlist.words.inputs)
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        return _widths(self.netlist.words.outputs)
+
+    @property
+    def registers(self) -> dict[str, int]:
+        return _widths(self.netlist.words.registers)
+
+    def __getitem__(self, name: str) -> Any:
+        """A port, a register, a memory or one of its words; with lanes, an array whose last axis is theirs.
+
+        An output has the value that the present inputs and registers give it.
+        """
+        accessor = self._readable[name]
+        if accessor.is_output and not self._settled:
+            self._loop.settle()
+            self._settled = True
+        return accessor.get()
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        """Set a number in all lanes, or one for each. An input keeps it until it is set again."""
+        self._settled = False
+        self._writable[name].set(value)
+
+    def step(self, cycles: int = 1) -> None:
+        """Run whole cycles of the clock. `$finish` ends them early, and a failure raises `DesignError`."""
+        if type(cycles) is not int or cycles < 0:
+            cycles = check_count("cycles", cycles, least=0)
+        self._settled = False
+        self.machine.advance(cycles)
+
+    def run(self, stimulus: ArrayLike, packed: bool = False) -> np.ndarray:
+        """Run a cycle for each row, and return a row of the outputs just before each rising edge.
+
+        A row has a 0 or 1 for each input bit, in the netlist's order; with lanes there is a last axis.
+        With `packed`, that axis holds eight lanes in each byte, as `numpy.packbits(..., bitorder="little")`
+        gives them, in the stimulus and in the result. The rows end early at `$finish`.
+        """
+        rows = RowFormat(len(self.netlist.input_nodes), len(self.netlist.output_nodes), self.lanes, packed)
+        given, first = rows.checked(stimulus), self.cycle
+        outputs, self._settled = rows.blank_outputs(len(given)), False
+        try:
+            self.machine.replay(rows.for_loop(given), outputs)
+        except DesignError as error:
+            error.result = rows.for_user(outputs[: self.cycle - first], given.ndim == 3)
+            raise
+        return rows.for_user(outputs[: self.cycle - first], given.ndim == 3)
+
+    @contextlib.contextmanager
+    def waveform(
+        self, path: str | os.PathLike[str], signals: str | Iterable[str] | None = None, lane: int = 0
+    ) -> Iterator[None]:
+        """Write a VCD file of the cycles that run inside the `with`. It is kept after an exception too.
+
+        `signals` are ports and registers, or patterns such as "cpu.*"; by default, all ports.
+        """
+        lane = check_count("the lane", lane, least=0, most=self.lanes - 1)
+        protect_inputs([path], [self.netlist.source], "the netlist")
+        chosen = [self._readable[name] for name in chosen_names(self.netlist, signals)]
+        failure = None
+        with replacing(path) as draft, draft.open("w", encoding="ascii", newline="\n") as file:
+            writer = WaveformWriter(
+                file, self.netlist, [each for each in chosen if isinstance(each, Signal)], lane, self.cycle
+            )
+            self.machine.tracer.add(
+                writer.record, writer.slots, range(lane // WORD_BITS, lane // WORD_BITS + 1)
+            )
+            try:
+                yield
+            except BaseException as error:
+                failure = error
+            self.machine.tracer.remove(writer.record)
+            writer.close()
+        if failure is not None:
+            raise failure
+
+    def __repr__(self) -> str:
+        return f"<Simulator of {self.netlist.source}: {self.lanes} lane(s), cycle {self.cycle:,}>"
+
+
+def _widths(words: dict[str, list[int]]) -> dict[str, int]:
+    return {name: len(bits) for name, bits in whole_words(words).items()}

@@ -1,0 +1,93 @@
+"""Rows of inputs and outputs: as users give and get them, and as the compiled loop takes and fills them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skerry.circuits.simulation.compiler.layout import WORD_BITS, slot_words
+from skerry.errors import InputError
+
+_CYCLES_PER_LEANING = 128
+_RARE = 64  # an input that leans takes its other value once in so many cycles
+
+
+class RowFormat:
+    """The loop's rows have a byte for each signal if there is one lane, and otherwise a slot."""
+
+    def __init__(self, inputs: int, outputs: int, lanes: int, packed: bool = False) -> None:
+        self._inputs, self._outputs, self._lanes, self._packed = inputs, outputs, lanes, packed
+        self._kind = np.uint8 if lanes == 1 else np.uint32
+        self._words, self._bytes = slot_words(lanes), -(-lanes // 8)
+        self._slot_bytes = self._words * np.dtype(self._kind).itemsize
+
+    def checked(self, stimulus: ArrayLike) -> np.ndarray:
+        """The stimulus as bytes, with a last axis only if it was given one."""
+        wanted = (
+            f"the stimulus needs a row for each cycle, with a 0 or 1 for each of the {self._inputs:,} inputs"
+        )
+        shapes = [(self._inputs,), (self._inputs, self._lanes)]
+        if self._packed:
+            wanted = f"a packed stimulus needs bytes in the shape (cycles, {self._inputs}, {self._bytes})"
+            shapes = [(self._inputs, self._bytes)]
+        elif self._lanes > 1:
+            wanted += f", and a last axis for the {self._lanes} lanes unless all are alike"
+        try:
+            rows = np.asarray(stimulus)
+            rows = rows if rows.dtype.kind in "biu" else rows.astype(np.float64)
+        except (TypeError, ValueError):
+            raise InputError(wanted) from None
+        if rows.shape[1:] not in shapes or not len(rows):
+            raise InputError(f"{wanted}; its shape is {rows.shape}")
+        if self._packed:
+            is_valid = rows.dtype == np.uint8
+        elif rows.dtype.kind in "bu":
+            is_valid = rows.max(initial=0) <= 1
+        else:
+            is_valid = ((rows == 0) | (rows == 1)).all()
+        if not is_valid:
+            raise InputError(wanted)
+        return rows.view(np.uint8) if rows.itemsize == 1 else rows.astype(np.uint8)
+
+    def for_loop(self, rows: np.ndarray) -> np.ndarray:
+        if self._lanes > 1 and rows.ndim == 2:
+            rows = np.repeat(rows[:, :, None] * np.uint8(255), self._slot_bytes, axis=2)
+        elif self._lanes > 1:
+            rows = rows if self._packed else np.packbits(rows, axis=2, bitorder="little")
+            if self._bytes < self._slot_bytes:
+                rows = np.pad(rows, ((0, 0), (0, 0), (0, self._slot_bytes - self._bytes)))
+        return np.require(rows.reshape(len(rows), self._inputs * self._slot_bytes), requirements="CW").view(
+            self._kind
+        )
+
+    def blank_outputs(self, cycles: int) -> np.ndarray:
+        return np.empty((cycles, self._outputs * self._words), self._kind)
+
+    def for_user(self, outputs: np.ndarray, with_lanes: bool) -> np.ndarray:
+        slots = outputs.view(np.uint8).reshape(len(outputs), self._outputs, self._slot_bytes)
+        if self._lanes > 1 and not self._packed:
+            return np.unpackbits(slots, axis=2, count=self._lanes, bitorder="little")
+        if self._lanes % 8:
+            slots[:, :, self._bytes - 1] &= (1 << self._lanes % 8) - 1
+        return slots[:, :, : self._bytes] if with_lanes or self._lanes > 1 else slots[:, :, 0]
+
+    def random_rows(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Batches for the loop, without end.
+
+        Half of the inputs lean to 0 or 1 for a while, as a reset that toggled evenly would keep the circuit
+        still. Each lane of each input has its own leaning.
+        """
+        columns, size = self._inputs * self._words, np.dtype(self._kind).itemsize
+        cycles = max(1, _CYCLES_PER_LEANING >> (columns * size >> 16).bit_length())
+
+        def draw(kind: type, *shape: int) -> np.ndarray:
+            count = int(np.prod(shape))
+            return rng.bit_generator.random_raw(count * size // 8 + 1).view(kind)[:count].reshape(shape)
+
+        while True:
+            is_even, usual = draw(self._kind, 2, columns)
+            for _ in range(_CYCLES_PER_LEANING // cycles):
+                # One number picks the lane of a word that departs from its leaning, if any does.
+                pick = draw(np.uint8, cycles, columns) % np.uint8(_RARE)
+                departs = pick == 0 if self._lanes == 1 else np.uint32(pick < WORD_BITS) << pick
+                yield draw(self._kind, cycles, columns) & is_even | (usual ^ departs) & ~is_even

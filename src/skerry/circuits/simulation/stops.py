@@ -1,0 +1,34 @@
+"""How a design ends its own run."""
+
+from typing import Any, NamedTuple
+
+_LISTED_LANES = 8
+
+
+class StopEvent(NamedTuple):
+    kind: str  # such as "assertion", "$stop" or "$finish"
+    place: str  # the file and line
+    cycle: int  # counted from 0; it was the last that these lanes ran
+    lanes: tuple[int, ...]
+
+    @property
+    def failed(self) -> bool:
+        return self.kind != "$finish"
+
+    def describe(self, with_lanes: bool) -> str:
+        what = "an assertion failed" if self.kind == "assertion" else self.kind
+        text = f"{self.place}: {what} in cycle {self.cycle:,}"
+        if with_lanes:
+            more = len(self.lanes) - _LISTED_LANES
+            text += (
+                f", in lane{'s' * (len(self.lanes) > 1)} {', '.join(map(str, self.lanes[:_LISTED_LANES]))}"
+            )
+            text += f" and {more} more" if more > 0 else ""
+        return text
+
+
+class DesignError(RuntimeError):
+    """An assertion failed, or the design called $stop, $error or $fatal."""
+
+    stop: StopEvent
+    result: Any = None  # what the call would have returned, up to and with that cycle
