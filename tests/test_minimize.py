@@ -16,7 +16,6 @@ SQUARE = [(-5, 5), (-5, 5)]
         ({"space": [(0, 1), (3, 2)]}, r"variable 1, \(3, 2\), are reversed"),
         ({"space": [(0, np.inf)]}, "finite"),
         ({"space": [(0, None)]}, "finite"),
-        ({"space": [(-1e308, 1e308)]}, "finite"),
         ({"space": {"gain": skerry.Real("low", 1)}}, "must be numbers"),
         ({"space": (0, 1)}, "pair for each variable"),
         ({"space": []}, "pair for each variable"),

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from skerry.runner import Snapshot
     from skerry.spaces.bits import Bits
     from skerry.spaces.box import Box
-    from skerry.spaces.named import Choice, Integer, Named, Real
+    from skerry.spaces.named import Named
     from skerry.spaces.partition import Partition
     from skerry.spaces.permutation import Permutation
+    from skerry.spaces.variables import Choice, Integer, Real
 
 __all__ = [
     "Bits",
@@ -48,15 +49,15 @@ _HOMES = {
     "Bits": "spaces.bits",
     "Box": "spaces.box",
     "Checkpoint": "checkpoints",
-    "Choice": "spaces.named",
+    "Choice": "spaces.variables",
     "InputError": "errors",
-    "Integer": "spaces.named",
+    "Integer": "spaces.variables",
     "Named": "spaces.named",
     "Optimizer": "api.optimizer",
     "Partition": "spaces.partition",
     "Permutation": "spaces.permutation",
     "Program": "objectives.programs",
-    "Real": "spaces.named",
+    "Real": "spaces.variables",
     "Result": "results.result",
     "Snapshot": "runner",
     "minimize": "api.minimize",

@@ -89,7 +89,7 @@ def minimize(
         problem, constraint_set = make_problem(
             space, x0, max_evals, constraints, equality_tolerance, integrality
         )
-        args = args if isinstance(args, tuple) else (args,)
+        args = tuple(args) if isinstance(args, tuple | list) else () if args is None else (args,)
         objective = make_objective(fun, problem.space, args, batch, constraint_set, options.needs_python)
         if isinstance(objective, PythonObjective) and objective.measures:
             problem = replace(

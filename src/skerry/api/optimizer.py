@@ -51,6 +51,7 @@ class Optimizer:
         self._asked = False
         self._build({})
         # A pickle must not follow later changes to the caller's arrays.
+        constraints = self._constraints.given
         self._posed = (self._space, copy.copy(x0), max_evals, constraints, equality_tolerance, None)
 
     def _build(self, saved: dict[str, np.ndarray]) -> None:

@@ -5,14 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, OptimizeResult
+from scipy.optimize import OptimizeResult
 
 from skerry.api.minimize import minimize
+from skerry.api.problem import lows_and_highs
 from skerry.errors import InputError
 from skerry.runner import RunKeywords, Snapshot
 from skerry.spaces.box import Box
 
 _SCIPY_NAMES = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "disp": "progress"}
+_STOPPED_BY_CALLBACK = 99
 
 
 def scipy_method(
@@ -28,18 +30,15 @@ def scipy_method(
     tol: float | None = None,
     **options: Any,
 ) -> OptimizeResult:
-    """Use as `scipy.optimize.minimize(f, x0, bounds=..., method=skerry.scipy_method, options={...})`.
+    """Use as `scipy.optimize.minimize(f, x0, method=skerry.scipy_method, options={...})`.
 
     The options are the keywords of `skerry.minimize`, or SciPy's `maxfev`, `seed` and `disp`. Derivatives
     and `tol` are not used. As in SciPy's own methods, `x0` is moved inside the bounds, and rounded
-    where it must be whole.
+    where it must be whole. Bounds may be left out, or be None on either side.
     """
-    if bounds is None:
-        raise InputError("skerry searches a whole region, so it needs finite bounds for each variable")
-    limits = np.array([bounds.lb, bounds.ub]).T if isinstance(bounds, Bounds) else np.array(bounds, float)
-    if limits.shape not in ((1, 2), (len(x0), 2)):
+    lows, highs = lows_and_highs([(None, None)] if bounds is None else bounds)
+    if len(lows) not in (1, len(x0)):
         raise InputError(f"x0 has {len(x0)} variables, so the bounds need {len(x0)} pairs")
-    limits = np.broadcast_to(limits, (len(x0), 2))
     options = {_SCIPY_NAMES.get(name, name): value for name, value in options.items()}
     if (
         unknown := options.keys()
@@ -47,26 +46,27 @@ def scipy_method(
         - RunKeywords.__optional_keys__
     ):
         raise InputError(f"skerry has no option {min(unknown)!r}; limit a run with maxfev or max_time")
-    box = Box(*limits.T, integer=False if options.get("integrality") is None else options["integrality"])
-    result = minimize(
-        fun,
-        limits,
-        x0=np.clip(np.where(box.integer, np.round(x0), x0), box.low, box.high),
-        args=args,
-        callback=_adapt(callback) if callback else None,
-        **options,
-    )
-    return OptimizeResult(vars(result), status=int(not result.success))
+    integrality = options.pop("integrality", None)
+    box = Box(np.broadcast_to(lows, len(x0)), highs, integer=False if integrality is None else integrality)
+    relay = _CallbackRelay(callback) if callback else None
+    result = minimize(fun, box, x0=np.clip(x0, box.low, box.high), args=args, callback=relay, **options)
+    status = _STOPPED_BY_CALLBACK if relay and relay.has_stopped else int(not result.success)
+    return OptimizeResult(vars(result), status=status)
 
 
-def _adapt(callback: Callable[..., Any]) -> Callable[[Snapshot], None]:
+class _CallbackRelay:
     """SciPy tells its two kinds of callback by the parameter's name. Both stop by raising StopIteration."""
-    wants_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
 
-    def call(snapshot: Snapshot) -> None:
-        if wants_result:
-            callback(intermediate_result=OptimizeResult(vars(snapshot)))
-        else:
-            callback(snapshot.x)
+    def __init__(self, callback: Callable[..., Any]) -> None:
+        self._callback, self.has_stopped = callback, False
+        self._wants_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
 
-    return call
+    def __call__(self, snapshot: Snapshot) -> None:
+        try:
+            if self._wants_result:
+                self._callback(intermediate_result=OptimizeResult(vars(snapshot)))
+            else:
+                self._callback(snapshot.x)
+        except StopIteration:
+            self.has_stopped = True
+            raise

@@ -4,13 +4,15 @@ import contextlib
 import math
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from skerry.errors import InputError, check_number
 from skerry.objectives.programs import read_limits, read_paths
-from skerry.spaces.named import Choice, Integer, Named, Real
+from skerry.spaces.named import Named, own_conditions
+from skerry.spaces.variables import Choice, Integer, Real, Variable
 
 _TYPES = {
     "real": "real",
@@ -20,8 +22,8 @@ _TYPES = {
     "int": "integer",
     "choice": "choice",
 }
-_KEYS = ("type", "min", "max", "log", "choices")
-_SYNONYMS = {"low": "min", "high": "max", "lower": "min", "upper": "max", "values": "choices"}
+_KEYS = ("type", "min", "max", "log", "step", "choices", "when", "start")
+_SYNONYMS = {"low": "min", "high": "max", "lower": "min", "upper": "max", "values": "choices", "x0": "start"}
 _SECTIONS: dict[str, Any] = {
     "variables": dict,
     "constraints": dict,
@@ -71,16 +73,40 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
                     raise InputError(f"put `{key}` at the top of the file, as here it belongs to [{name}]")
     if not sections.get("variables"):
         raise InputError(f"{path}: there is no [variables] table, or it is empty")
-    variables = {}
-    for name, given in sections.pop("variables").items():
-        with located(name):
-            variables[name] = _variable(name, given)
-            Named({name: variables[name]})
+    space = _space(sections.pop("variables"), located)
     for name, given in sections.get("constraints", {}).items():
         with located(name):
             sections["constraints"][name] = _plain_keys(given)
             read_limits(name, _plain_keys(given))
-    return Named(variables), sections
+    return space, sections
+
+
+def _space(tables: dict[str, Any], located: Callable[[str], AbstractContextManager[None]]) -> Named:
+    """Each variable is tried alone first, so that a message can give its line."""
+    variables, starts = {}, {}
+    for name, given in tables.items():
+        with located(name):
+            given = _plain_keys(given)
+            variables[name] = _variable(name, given)
+            if isinstance(given, dict) and "start" in given:
+                starts[name] = given["start"]
+            alone = Named({name: _variable(name, given, with_conditions=False)})
+            if name in starts:
+                alone.point({name: starts[name]})
+            elif math.isinf(alone.low[0]) or math.isinf(alone.high[0]):
+                raise InputError(f"{name} needs `min` and `max`, or else `start`, a value to start from")
+    for name in variables:
+        with located(name):
+            own_conditions(name, variables)
+    with located("variables"):
+        space = Named(variables)
+        try:
+            space.default_x0 = space.solution(space.point(starts)) if starts else None
+        except InputError:
+            free = (name for name, low, high in zip(variables, space.low, space.high) if low < high)
+            missing = ", ".join(name for name in free if name not in starts)
+            raise InputError(f"give `start` for all variables or none; it is missing for {missing}") from None
+    return space
 
 
 def _plain_keys(table: Any) -> Any:
@@ -92,28 +118,31 @@ def _plain_keys(table: Any) -> Any:
     return plain
 
 
-def _variable(name: str, given: Any) -> Real | Choice:
+def _variable(name: str, given: Any, with_conditions: bool = True) -> Variable:
     if isinstance(given, _SCALARS):
         return Choice([given])
     if not isinstance(given, dict):
         raise InputError(
             f"say which you mean for {name}: {{ min = ..., max = ... }} or {{ choices = [...] }}"
         )
-    given = _plain_keys(given)
     if unknown := [key for key in given if key not in _KEYS]:
         raise InputError(f"{name} has `{unknown[0]}`; a variable takes {', '.join(_KEYS)}")
     kind = _TYPES.get(str(given.get("type", "choice" if "choices" in given else "real")).lower())
     if kind is None:
         raise InputError(f"the type of {name} must be real, log, integer or choice, not {given['type']!r}")
+    when = given.get("when") if with_conditions else None
     if kind == "choice":
         choices = given.get("choices")
         listed = isinstance(choices, list) and all(isinstance(choice, _SCALARS) for choice in choices)
-        if not listed or given.keys() - {"type", "choices"}:
-            raise InputError(f"{name} needs `choices`, a list of strings or numbers, and nothing else")
-        return Choice(choices)
-    if not {"min", "max"} <= given.keys() or "choices" in given:
+        if not listed or given.keys() - {"type", "choices", "when", "start"}:
+            raise InputError(f"{name} needs `choices`, a list of strings or numbers, and no range")
+        return Choice(choices, when=when)
+    if "choices" in given:
         raise InputError(f"{name} needs either `min` and `max`, or `choices`")
     if not isinstance(log := given.get("log", kind == "log"), bool):
         raise InputError(f"`log` of {name} must be true or false, not {log!r}")
-    low, high = (check_number(f"`{side}` of {name}", given[side], -math.inf) for side in ("min", "max"))
-    return (Integer if kind == "integer" else Real)(low, high, log=log)
+    low, high, step = (
+        check_number(f"`{key}` of {name}", given[key], -math.inf) if key in given else None
+        for key in ("min", "max", "step")
+    )
+    return (Integer if kind == "integer" else Real)(low, high, log=log, step=step, when=when)

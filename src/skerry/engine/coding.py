@@ -71,6 +71,7 @@ class Space(ABC):
     dtype: type = np.int64  # of a point: np.int64 or np.float64
     gene_dtype: type = np.int64  # how a user's operator sees a genome
     resolution: float = 1.0  # solutions whose separation is less than this count as the same
+    default_x0: Any = None
 
     @property
     @abstractmethod
@@ -100,6 +101,14 @@ class Space(ABC):
         coding.decode(genomes, points)
         return points[0].view(self.dtype)
 
+    def around(self, start: np.ndarray | None) -> "Space":
+        """The same solutions, coded for a search that starts at this point, or at none."""
+        return self
+
+    def doubt(self, point: np.ndarray) -> str | None:
+        """Why a search that ends at this point has not found a minimum, if the space can tell."""
+        return None
+
     def recoded(self, coding: str, bits: int) -> "Space":
         """The same solutions with real variables coded as "real", "binary" or "gray"."""
         return self
@@ -111,6 +120,10 @@ class Space(ABC):
     def solution(self, point: np.ndarray) -> Any:
         """A point in the form that the user sees."""
         return point
+
+    def whole_solution(self, point: np.ndarray) -> Any:
+        """With some valid value for each inactive variable, as a command has a place for each."""
+        return self.solution(point)
 
     def separation(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         """How far each of `points` lies from `point`. By default, the number of variables that differ."""

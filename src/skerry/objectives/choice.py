@@ -31,8 +31,10 @@ def make_objective(
     if isinstance(fun, Program):
         if batch or args:
             raise InputError("a program takes one candidate at a time, and no args")
-        fun.check_variables(space.solution(space.example()))
-        return replace(host, measures=len(fun.limits), external=True)
+        fun.check_variables(space.whole_solution(space.example()))
+        return replace(
+            host, convert=convert and space.whole_solution, measures=len(fun.limits), external=True
+        )
     if space.is_plain and not constraints and not needs_python:
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
             return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, pointwise=True)

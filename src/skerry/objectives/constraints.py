@@ -1,6 +1,6 @@
 """SciPy's constraints, as residuals for the engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -25,14 +25,26 @@ class _Constraint:
     sign: np.ndarray
     limit: np.ndarray
     equality: np.ndarray
+    reads_truth: bool  # its limits admit True and not False
 
     def residuals(self, solution: Any) -> np.ndarray:
         if (returned := self.fun(solution)) is None:
             raise InputError("a constraint must return numbers, not None")
+        if not self.reads_truth and _has_truth(returned):
+            raise InputError(
+                "a constraint returned True or False, which its limits would misread; return a number that "
+                "says how far it is from being met, such as 1 - x[0] for x[0] <= 1 with the type 'ineq'"
+            )
         values = as_numbers(returned).astype(float, copy=False).ravel()
         if len(values) != self.size:
             raise InputError(f"a constraint returned {len(values)} values where {self.size} were expected")
         return self.sign * (values[self.source] - self.limit)
+
+
+def _has_truth(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(_has_truth, values))
+    return isinstance(values, bool) or getattr(values, "dtype", None) == np.bool_
 
 
 def _read(constraint: Any, space: "Space") -> tuple[Callable[[Any], Any], Any, Any]:
@@ -70,6 +82,15 @@ def _prepare(constraint: Any, space: "Space", probe: np.ndarray) -> _Constraint:
         raise InputError(f"a constraint's limits must be numbers, or -inf below and inf above: {low}, {high}")
     if not (low <= high).all():
         raise InputError(f"a constraint's limits are reversed: {low} is not below {high}")
+    # As in SciPy, it means nothing for an equality.
+    if (
+        np.any(getattr(constraint, "keep_feasible", False))
+        and (constraint.keep_feasible & (low < high)).any()
+    ):
+        raise InputError(
+            "keep_feasible=True cannot be kept, as the search also tries points outside the constraints; "
+            "leave it out, and have the objective return inf where it cannot be evaluated"
+        )
     upper, lower = np.flatnonzero(np.isfinite(high)), np.flatnonzero(np.isfinite(low) & (low < high))
     return _Constraint(
         fun,
@@ -78,6 +99,7 @@ def _prepare(constraint: Any, space: "Space", probe: np.ndarray) -> _Constraint:
         sign=np.repeat([1.0, -1.0], [len(upper), len(lower)]),
         limit=np.concatenate([high[upper], low[lower]]),
         equality=np.concatenate([(low == high)[upper], np.zeros(len(lower), bool)]),
+        reads_truth=bool(((low > 0) & (low <= 1) & (high >= 1)).all()),
     )
 
 
@@ -88,13 +110,17 @@ def _definition(constraint: Any) -> tuple[Any, ...]:
     return getattr(constraint, "fun", None), getattr(constraint, "A", None), constraint.lb, constraint.ub
 
 
+def _listed(constraints: Any) -> list[Any]:
+    if isinstance(constraints, Iterable) and not isinstance(constraints, Mapping | str):
+        return list(constraints)
+    return [constraints] if constraints else []
+
+
 class ConstraintSet:
     """The user's constraints, as one row of residuals for each point."""
 
     def __init__(self, constraints: Any, space: "Space", start: np.ndarray | None) -> None:
-        given = (
-            list(constraints) if isinstance(constraints, list | tuple) else [constraints] * bool(constraints)
-        )
+        self.given = given = _listed(constraints)
         probe = space.example() if given and start is None else start
         self._space = space
         self._parts = [_prepare(constraint, space, probe) for constraint in given if probe is not None]

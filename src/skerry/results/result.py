@@ -105,6 +105,9 @@ def summarise(
     elif fun == np.inf:
         success = False
         message += "; the best cost is infinite"
+    elif leader and fun > budget.target and (doubt := space.doubt(leader.best_point.view(space.dtype))):
+        success = False
+        message += f"; {doubt}"
     if success and budget.target > -np.inf and fun <= budget.target:
         message = _VERDICTS[REACHED_TARGET]
     elif success and budget.target > -np.inf:

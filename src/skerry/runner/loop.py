@@ -25,6 +25,7 @@ from skerry.runner.session import Session
 
 _SLICE_SECONDS = 0.1
 _HOPELESS = 50  # a run that goes on after failures ends when it has had this many and nothing else
+_STOP_ITERATION = "the callback raised StopIteration"  # which, as in SciPy, is no success
 _CAUSES = {KeyboardInterrupt: "interrupted", Terminated: "terminated"}
 
 
@@ -115,7 +116,7 @@ class _Run:
         if self.error:
             self._attach_result(self.error)
             raise self.error
-        return self.session.result(self.elapsed, message=message)
+        return self.session.result(self.elapsed, message=message, success=message != _STOP_ITERATION)
 
     def _search(self, backend: Backend) -> str | None:
         self.backend = backend
@@ -163,8 +164,8 @@ class _Run:
             if status.wants_to_save and not status.all_failed:
                 self._save_and_go_on()
             if not status.working:
-                if self._callback_stops():
-                    return status, "stopped by the callback"
+                if message := self._callback_stops():
+                    return status, message
                 horizon, at_rest = horizon + 1, False
 
     def _work(self, horizon: int) -> bool:
@@ -208,8 +209,8 @@ class _Run:
         statuses = self.poll.vote(status, seconds, self.error)
         return _Status.of_all(statuses) if statuses else None
 
-    def _callback_stops(self) -> bool:
-        local, space, stops = self.local, self.session.problem.space, False
+    def _callback_stops(self) -> str | None:
+        local, space, stops = self.local, self.session.problem.space, None
         generations = max((state.generations for state in local.states), default=0)
         bests, counts, ages = zip(
             *self.ranks.gather_or_raise((local.best(), local.evaluations(), generations))
@@ -223,9 +224,9 @@ class _Run:
             snapshot = Snapshot(x, cost, violation, sum(counts), max(ages), seconds)
             with self._noting_errors(), self.signals.at_once():
                 try:
-                    stops = bool(self.options.callback(snapshot))
+                    stops = "stopped by the callback" if self.options.callback(snapshot) else None
                 except StopIteration:
-                    stops = True
+                    stops = _STOP_ITERATION
         return self.ranks.gather_or_raise(stops)[0]
 
     def _save_and_go_on(self) -> None:

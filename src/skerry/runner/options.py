@@ -111,6 +111,8 @@ def make_seed(rng: int | np.random.Generator | None) -> int:
         return int(rng.randint(2**53, dtype=np.int64))
     if isinstance(rng, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
         return int(np.random.default_rng(rng).integers(2**53))
+    if isinstance(rng, list | tuple | np.ndarray) and np.ndim(rng):
+        return make_seed(np.random.default_rng([check_count("a seed", each, 0, 2**128) for each in rng]))
     return secrets.randbits(32) if rng is None else check_count("the seed", rng, least=0, most=2**128)
 
 

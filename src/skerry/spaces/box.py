@@ -7,18 +7,22 @@ equal cells of that interval.
 import copy
 import functools
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.compiled import IntRows, Ints, Rng, as_floats, copy_into, kernel, short_loops
-from skerry.engine.coding import Coding, Operators, Space
+from skerry.engine.coding import Coding, Operators, Space, number_in
 from skerry.errors import InputError
 from skerry.spaces.binary import BinaryCoding, BinaryOperators, encode_positions
-from skerry.spaces.scales import Scales
+from skerry.spaces.conditions import Condition
+from skerry.spaces.scales import Scales, resting_values
+from skerry.spaces.warps import OpenWarp, Warp, WideWarp, is_wide
 
 MAX_VARIABLES = 1_000_000
+_LARGEST_INTEGER = 2**52
 
 
 class RealCoding(Coding):
@@ -89,8 +93,17 @@ class RealOperators(Operators):
             positions[gene] = reflect(positions[gene])
 
 
+def _bounds(given: ArrayLike | None, missing: float) -> np.ndarray:
+    bounds = np.array(given, float, ndmin=1)
+    if np.isnan(bounds).any():
+        bounds[np.equal(np.array(given, object, ndmin=1), np.array(None))] = missing
+    return bounds
+
+
 class Box(Space):
     """Variables between bounds. A variable with equal bounds is fixed.
+
+    A bound may be None or infinite. The search then needs `x0`, and spreads out from there.
 
     integer, log, unordered: true, for all variables or for each, if it takes whole values, is searched on
     a logarithmic scale, or is an index into choices that have no order.
@@ -99,11 +112,12 @@ class Box(Space):
     dtype: type = np.float64
     gene_dtype: type = np.float64
     resolution = 0.02
+    conditions: tuple[Condition, ...] = ()
 
     def __init__(
         self,
-        low: ArrayLike,
-        high: ArrayLike,
+        low: Any,
+        high: Any,
         *,
         integer: ArrayLike = False,
         log: ArrayLike = False,
@@ -111,33 +125,96 @@ class Box(Space):
         names: list[str] | None = None,
     ) -> None:
         try:
-            self.low, self.high = (
-                np.array(bound, float, ndmin=1) for bound in np.broadcast_arrays(low, high)
-            )
-        except (TypeError, ValueError) as error:
+            bounds = np.broadcast_arrays(_bounds(low, -math.inf), _bounds(high, math.inf))
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"bounds must be numbers, as many low as high: {error}") from None
+        self.low, self.high = self._given = tuple(map(np.array, bounds))
         if self.low.ndim != 1 or not 1 <= len(self.low) <= MAX_VARIABLES:
             raise InputError(f"a box needs from 1 to {MAX_VARIABLES:,} variables, each with two bounds")
         self.names = names
         self.integer, self.log, self.unordered = (self._flags(flags) for flags in (integer, log, unordered))
-        self._require(np.maximum(abs(self.low), abs(self.high)) <= 1e300, "must be finite")
+        self._require(~np.isnan(self.low) & ~np.isnan(self.high), "must be numbers, or None for no bound")
         self._require(self.low <= self.high, "are reversed: the lower comes first")
-        self._require(~self.log | (self.low > 0), "must be above 0 for a logarithmic scale")
+        self._require((self.low < math.inf) & (self.high > -math.inf), "hold no number")
+        is_positive = np.where(np.isfinite(self.low), self.low, self.high) > 0
+        self._require(~self.log | is_positive, "must be above 0 for a logarithmic scale")
         low, high = np.ceil(self.low), np.floor(self.high)
         self._require(~self.integer | (low <= high), "hold no whole number")
-        self._require(~self.integer | (np.maximum(-low, high) < 2**52), "must be below 2**52 for an integer")
+        sizes = np.nan_to_num(np.abs([low, high]), posinf=0).max(axis=0)
+        self._require(~self.integer | (sizes < _LARGEST_INTEGER), "must be below 2**52 for an integer")
         self.low, self.high = np.where(self.integer, low, self.low), np.where(self.integer, high, self.high)
-        self._bits, self._gray = 0, False
+        self._bits, self._gray, self._has_lenses = 0, False, True
+        self._focus: np.ndarray | None = None
 
     @functools.cached_property
     def scales(self) -> Scales:
-        return Scales(self.low, self.high, self.integer, self.log, self.unordered)
+        flags = self.integer, self.log, self.unordered
+        return Scales(self.low, self.high, *flags, self._warps(), self.conditions)
+
+    @property
+    def _is_open(self) -> np.ndarray:
+        return np.isinf(self.low) | np.isinf(self.high)
+
+    @property
+    def _is_wide(self) -> np.ndarray:
+        return is_wide(self.low, self.high) & ~(self._is_open | self.integer | self.log) & self._has_lenses
+
+    def _warps(self) -> list[Warp]:
+        warps: list[Warp] = []
+        focus = self._focus
+        if focus is None:
+            self._require(~self._is_open, "are not both finite, so give x0, a point to start from")
+            focus = np.clip(0.0, self.low, self.high)
+        if len(wide := np.flatnonzero(self._is_wide)):
+            warps.append(WideWarp(wide, *(each[wide] for each in (self.low, self.high, focus))))
+        if len(opened := np.flatnonzero(self._is_open)):
+            facts = self.low, self.high, focus, self.integer, self.log
+            warps.append(OpenWarp(opened, *(each[opened] for each in facts)))
+        return warps
+
+    @property
+    def mapping(self) -> dict[str, Any]:
+        """What the bounds leave unsaid about the values that positions stand for, as data for JSON."""
+        warped = self._is_wide | self._is_open
+        if not warped.any():
+            return {"kind": "linear"}
+        return {"kind": "warped", "focus": None if self._focus is None else self._focus[warped].tolist()}
+
+    def mapped(self, mapping: Mapping[str, Any]) -> Self:
+        """The same box with the `mapping` that an equal one had."""
+        box = copy.copy(self)
+        box._has_lenses, box._focus = mapping.get("kind") == "warped", None
+        try:
+            if mapping.get("kind") not in ("linear", "warped"):
+                raise ValueError("its kind is unknown")
+            if (focus := mapping.get("focus")) is not None:
+                box._focus, warped = resting_values(box.low, box.high, box.log), box._is_wide | box._is_open
+                box._focus[warped] = np.reshape(focus, warped.sum())
+                box._check_inside(box._focus)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"this is no mapping for these bounds: {error}") from None
+        return box
+
+    def around(self, start: np.ndarray | None) -> Self:
+        box = copy.copy(self)
+        box._focus = start
+        box.scales  # noqa: B018  # Open bounds without a start are refused now.
+        return box
+
+    def doubt(self, point: np.ndarray) -> str | None:
+        for warp in self.scales.warps:
+            if isinstance(warp, OpenWarp):
+                sides, variables = warp.runaways(point), warp.variables
+                bounds = np.where(sides > 0, self.high[variables], self.low[variables])
+                for index in variables[(sides != 0) & np.isinf(bounds)]:
+                    return f"{self._name(index)} ran off to {point[index]:.3g}, so there may be no minimum"
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "scales"}
 
     def _flags(self, flags: ArrayLike) -> np.ndarray:
-        if np.ndim(flags) and np.shape(flags) != self.low.shape:
+        if np.shape(flags) not in ((), (1,), self.low.shape):
             raise InputError(f"{len(self.low)} variables need as many flags, not {np.size(flags)}")
         return np.broadcast_to(np.asarray(flags, bool), self.low.shape)
 
@@ -183,10 +260,49 @@ class Box(Space):
             raise InputError(f"x0 must be {self.dimension} numbers, not {solution!r}") from error
         if point.shape != self.low.shape:
             raise InputError(f"x0 must be {self.dimension} numbers, but its shape is {point.shape}")
-        self._require((self.low <= point) & (point <= self.high), "do not hold x0")
-        if (fractional := self.integer & (point != np.round(point))).any():
-            raise InputError(f"x0 must be a whole number in {self._name(int(fractional.argmax()))}")
-        return point
+        self._check_inside(point)
+        return self._at_rest(np.clip(np.where(self.integer, np.round(point), point), self.low, self.high))
+
+    def _check_inside(self, point: np.ndarray) -> None:
+        low, high = self._given
+        is_valid = np.abs(point) < np.where(self.integer, _LARGEST_INTEGER, math.inf)
+        self._require(
+            (low <= point) & (point <= high) & is_valid & (~self.log | (point > 0)), "do not hold x0"
+        )
+
+    def point_from_row(self, row: Mapping[str, Any]) -> np.ndarray:
+        for name in (name for name, is_whole in zip(self.column_names, self.integer) if is_whole):
+            if not number_in(row, name).is_integer():
+                raise InputError(f"{name!r} must be a whole number, not {row[name]!r}")
+        return super().point_from_row(row)
+
+    def active(self, points: np.ndarray) -> np.ndarray:
+        """For each variable of each point, whether the objective sees it."""
+        active = np.ones(points.shape, bool)
+        for condition in self.conditions:
+            active[..., condition.variable] &= condition.holds(points)
+        return active
+
+    def _at_rest(self, points: np.ndarray) -> np.ndarray:
+        return np.where(self.active(points), points, resting_values(self.low, self.high, self.log))
+
+    def _parents_first(self, variables: np.ndarray) -> np.ndarray:
+        """A variable has more conditions than any of its parents."""
+        counts = np.bincount([condition.variable for condition in self.conditions], minlength=self.dimension)
+        return variables[np.argsort(counts[variables], kind="stable")]
+
+    def all_points(self, most: int) -> np.ndarray | None:
+        """Each solution once, in order, or None if there are more than `most`."""
+        points = resting_values(self.low, self.high, self.log)[None]
+        for variable in self._parents_first(np.flatnonzero(self.low < self.high)):
+            levels = self.high[variable] - self.low[variable] + 1 if self.integer[variable] else math.inf
+            counts = np.where(self.active(points)[:, variable], levels, 1)
+            if counts.sum() > most:
+                return None
+            counts = counts.astype(np.int64)
+            points = np.repeat(points, counts, axis=0)
+            points[:, variable] += np.arange(len(points)) - np.repeat(counts.cumsum() - counts, counts)
+        return points
 
     def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
         return {

@@ -1,7 +1,8 @@
 """Named variables of mixed types. The objective receives a dictionary."""
 
-from collections.abc import Iterator, KeysView, Mapping, ValuesView
-from dataclasses import dataclass, field
+import contextlib
+import graphlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,104 +10,63 @@ import numpy as np
 from skerry.engine.coding import number_in
 from skerry.errors import InputError
 from skerry.spaces.box import Box
-from skerry.spaces.cells import cells_of, find_cell
+from skerry.spaces.cells import find_cell
+from skerry.spaces.conditions import Condition
+from skerry.spaces.scales import resting_values
+from skerry.spaces.variables import Choice, Variable, as_variable
 
-_LISTS = (list, tuple, range, np.ndarray, KeysView, ValuesView, Iterator)
-
-
-@dataclass(frozen=True)
-class Real:
-    """A float from `low` to `high`. With `log`, each factor of ten gets the same attention."""
-
-    low: float
-    high: float
-    log: bool = field(default=False, kw_only=True)
-
-    def value(self, number: float) -> Any:
-        return number
-
-    def number(self, value: Any) -> float:
-        return value
-
-
-@dataclass(frozen=True)
-class Integer(Real):
-    """An int from `low` to `high`, both included."""
-
-    def value(self, number: float) -> Any:
-        return int(number)
-
-
-@dataclass(frozen=True, init=False)
-class Choice:
-    """One of some objects that have no order: `Choice("adam", "sgd")` or `Choice(["adam", "sgd"])`."""
-
-    options: tuple[Any, ...]
-
-    def __init__(self, *options: Any) -> None:
-        if len(options) == 1 and isinstance(options[0], set | frozenset):
-            raise InputError("give a Choice a list: a set has no fixed order, so no seed would repeat a run")
-        if len(options) == 1 and isinstance(options[0], _LISTS):
-            options = tuple(options[0])
-        if not options:
-            raise InputError("a Choice needs at least one option")
-        object.__setattr__(self, "options", options)
-
-    def value(self, number: float) -> Any:
-        return self.options[int(number)]
-
-    def number(self, value: Any) -> float:
-        # 1, 1.0 and True are equal, but may be different options.
-        for index, option in enumerate(self.options):
-            if option is value or (type(option) is type(value) and (option == value) is True):
-                return index
-        if value not in self.options:
-            raise InputError(f"x0 has {value!r}, which is not one of {self.options!r}")
-        return self.options.index(value)
-
-
-def _variable(name: str, given: Any) -> Real | Choice:
-    if isinstance(given, Real | Choice):
-        return given
-    if isinstance(given, tuple | list | set | range):
-        raise InputError(f"{name!r} is {given!r}; say which you mean: Real(...), Integer(...) or Choice(...)")
-    return Choice([given])
+_SEVERAL = (list, tuple, set, frozenset, range, np.ndarray)
 
 
 class Named(Box):
     """A dictionary from names to `Real`, `Integer` and `Choice` variables, or to fixed values."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
-        self.variables = {name: _variable(name, given) for name, given in variables.items()}
-        kinds = list(self.variables.values())
-        ranges = [Integer(0, len(kind.options) - 1) if isinstance(kind, Choice) else kind for kind in kinds]
-        super().__init__(
-            [kind.low for kind in ranges],
-            [kind.high for kind in ranges],
-            integer=[isinstance(kind, Integer) for kind in ranges],
-            log=[kind.log for kind in ranges],
-            unordered=[isinstance(kind, Choice) for kind in kinds],
-            names=list(self.variables),
-        )
+        self.variables = {name: as_variable(name, given) for name, given in variables.items()}
+        if not self.variables:
+            raise InputError("the dictionary of variables is empty")
+        low, high, integer, log = zip(*(kind.range for kind in self.variables.values()))
+        unordered = [isinstance(kind, Choice) for kind in self.variables.values()]
+        super().__init__(low, high, integer=integer, log=log, unordered=unordered, names=list(self.variables))
+        self.conditions = _conditions(self.variables)
 
     def __repr__(self) -> str:
         return f"Named({self.variables!r})"
 
     def point(self, solution: Any) -> np.ndarray:
-        fixed = {name: kind.value(low) for (name, kind), low in zip(self.variables.items(), self.low)}
-        free = {name for name, low, high in zip(self.variables, self.low, self.high) if low < high}
-        if not isinstance(solution, Mapping) or not free <= solution.keys() <= self.variables.keys():
-            raise InputError(
-                f"x0 must be a dictionary with the keys {list(self.variables)}, not {solution!r}"
-            )
-        return super().point(
-            [kind.number(solution.get(name, fixed[name])) for name, kind in self.variables.items()]
-        )
+        keys = f"x0 must be a dictionary with the keys {list(self.variables)}"
+        if not isinstance(solution, Mapping) or not solution.keys() <= self.variables.keys():
+            raise InputError(f"{keys}, not {solution!r}")
 
-    def solution(self, point: np.ndarray) -> dict[str, Any]:
+        def number(name: str, kind: Variable) -> float:
+            if name not in solution:
+                raise InputError(f"{keys}, but has no {name!r}")
+            with _about(f"x0 of {name!r}"):
+                return kind.number(solution[name])
+
+        return self._assemble(number, solution.__contains__)
+
+    def _assemble(self, number: Callable[[str, Variable], float], has: Callable[[str], bool]) -> np.ndarray:
+        """Only active variables are read, and fixed ones may be left out."""
+        point, variables = resting_values(self.low, self.high, self.log), list(self.variables.items())
+        for index in self._parents_first(np.arange(self.dimension)):
+            name, kind = variables[index]
+            is_active = all(each.holds(point) for each in self.conditions if each.variable == index)
+            if is_active and (has(name) or self.low[index] < self.high[index]):
+                point[index] = number(name, kind)
+        return super().point(point)
+
+    def whole_solution(self, point: np.ndarray) -> dict[str, Any]:
         return {
             name: kind.value(number) for (name, kind), number in zip(self.variables.items(), point.tolist())
         }
+
+    def solution(self, point: np.ndarray) -> dict[str, Any]:
+        solution = self.whole_solution(point)
+        for condition in self.conditions:
+            if not condition.holds(point):
+                solution.pop(self.names[condition.variable], None)  # type: ignore[index]
+        return solution
 
     def solutions(self, points: np.ndarray) -> list[dict[str, Any]]:
         return [self.solution(point) for point in points]
@@ -116,23 +76,82 @@ class Named(Box):
         return [str(name) for name in self.variables]
 
     def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            name: cells_of(kind.options)[column] if isinstance(kind, Choice) else column
-            for (name, column), kind in zip(super().columns(points).items(), self.variables.values())
-        }
+        """A variable that has a condition gets a column of objects, with None where it is inactive."""
+        columns, active = super().columns(points), self.active(points)
+        for index, (name, kind) in enumerate(zip(self.column_names, self.variables.values())):
+            if isinstance(kind, Choice):
+                columns[name] = kind.cells[columns[name]]
+            elif kind.step is not None:
+                columns[name] = np.array([kind.value(each) for each in columns[name]], type(kind.value(0)))
+            if kind.when:
+                columns[name] = np.where(active[:, index], columns[name], np.array(None))
+        return columns
 
     def point_from_row(self, row: Mapping[str, Any]) -> np.ndarray:
-        numbers = {}
-        for name, kind, low, high in zip(self.column_names, self.variables.values(), self.low, self.high):
-            if name not in row and low == high:
-                numbers[name] = low
-            elif name not in row or not isinstance(kind, Choice):
-                numbers[name] = number_in(row, name)
-            elif (index := find_cell(row[name], cells := cells_of(kind.options))) is None:
-                raise InputError(f"{name!r} is {row[name]!r}, which is not one of {cells.tolist()}")
-            else:
-                numbers[name] = index
+        def number(name: str, kind: Variable) -> float:
+            if not isinstance(kind, Choice) or str(name) not in row:
+                value = number_in(row, str(name))
+                with _about(repr(name)):
+                    return kind.number(value)
+            if (index := find_cell(cell := row[str(name)], kind.cells)) is None:
+                raise InputError(f"{name!r} is {cell!r}, which is not one of {kind.cells.tolist()}")
+            return index
+
         try:
-            return super().point(list(numbers.values()))
+            return self._assemble(number, lambda name: str(name) in row)
         except InputError as error:
-            raise InputError(str(error).replace("x0", "the row")) from None
+            raise InputError(str(error).replace("hold x0", "hold the row")) from None
+
+
+@contextlib.contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+
+
+def own_conditions(
+    name: str, variables: Mapping[str, Variable]
+) -> dict[str, tuple[tuple[float, float], ...]]:
+    """For each parent in a variable's `when`, the runs of numbers that it may have."""
+    when = variables[name].when
+    with _about(f"`when` of {name!r}"):
+        if when is not None and not isinstance(when, Mapping):
+            raise InputError(f'it must be a dictionary such as {{"kernel": "poly"}}, not {when!r}')
+        return {parent: _runs(parent, wanted, variables) for parent, wanted in (when or {}).items()}
+
+
+def _runs(name: str, wanted: Any, variables: Mapping[str, Variable]) -> tuple[tuple[float, float], ...]:
+    if name not in variables:
+        raise InputError(f"there is no variable {name!r}")
+    parent = variables[name]
+    low, high = np.array(parent.range[:2], float)
+    if not parent.range.integer or not np.isfinite([low, high]).all():
+        raise InputError(f"{name!r} must be a Choice, or an Integer with both bounds")
+    is_option = isinstance(parent, Choice) and parent.matches(wanted)
+    numbers: list[float] = []
+    for value in wanted if isinstance(wanted, _SEVERAL) and not is_option else [wanted]:
+        if not low <= (number := parent.number(value)) <= high:
+            raise InputError(f"{name!r} is never {value!r}")
+        numbers += parent.matches(value) if isinstance(parent, Choice) else [number]
+    if not numbers:
+        raise InputError(f"it gives no value for {name!r}")
+    ordered = np.unique(numbers)
+    runs = np.split(ordered, 1 + np.flatnonzero(np.diff(ordered) > 1))
+    return tuple((float(run[0]), float(run[-1])) for run in runs)
+
+
+def _conditions(variables: Mapping[str, Variable]) -> tuple[Condition, ...]:
+    """Each variable's own conditions, and those of its parents."""
+    own = {name: own_conditions(name, variables) for name in variables}
+    places = {name: index for index, name in enumerate(variables)}
+    try:
+        order = list(graphlib.TopologicalSorter(own).static_order())
+    except graphlib.CycleError as error:
+        raise InputError(f"`when` goes in a circle: {' -> '.join(map(repr, error.args[1]))}") from None
+    tests: dict[str, set[Any]] = {}
+    for name in order:
+        tests[name] = {(places[parent], runs) for parent, runs in own[name].items()}
+        tests[name].update(*(tests[parent] for parent in own[name]))
+    return tuple(Condition(places[name], *test) for name in order for test in sorted(tests[name]))

@@ -50,7 +50,7 @@ class AnnealingIsland(Island):
         if self.progress >= _QUENCH and self.archive.beats(0, current, 0):
             current.put(0, self.archive, 0)
         # Few enough that a batch seldom holds two moves that would have been taken.
-        trials.size = int(min(2.0 + 0.25 / self.taken, _MOST_TRIALS))
+        trials.size = int(min(2.0 + 0.25 / self.taken, len(self.kinds)))
         for row in range(trials.size):
             self.kinds[row] = self._draw_kind()
             copy_into(trials.genomes[row], current.genomes[0])
@@ -114,6 +114,10 @@ class AnnealingIsland(Island):
         return self.rng.random() < chance
 
 
+def _batch_size(genes: int) -> int:
+    return _MOST_TRIALS if genes <= 2**22 else 2
+
+
 @dataclass(frozen=True, kw_only=True)
 class Annealing:
     """Islands that anneal, and take over a visitor that is better than their current solution.
@@ -134,7 +138,7 @@ class Annealing:
 
     def plan(self, problem: Problem) -> Plan:
         space = problem.space
-        check_size(2 * self.islands * _MOST_TRIALS, space.dimension)
+        check_size(2 * self.islands * _batch_size(space.dimension), space.dimension)
         cycle = min(max(5 * space.dimension**2, 2000), 2_000_000)
         epoch = min(_EPOCH * self.islands, max(self.islands, (problem.max_evals or cycle) // 50))
         return Plan(
@@ -152,11 +156,11 @@ class Annealing:
         return AnnealingIsland(
             problem.space.coding(),
             1,
-            _MOST_TRIALS,
+            _batch_size(problem.space.dimension),
             operators=operators,
             first_acceptance=self.acceptance,
             last_acceptance=min(self.acceptance, 0.1 / problem.space.dimension),
             taken=0.5,
             successes=np.full(operators.kinds(), 0.1),
-            kinds=np.zeros(_MOST_TRIALS, np.int64),
+            kinds=np.zeros(_batch_size(problem.space.dimension), np.int64),
         )

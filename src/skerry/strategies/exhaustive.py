@@ -1,7 +1,5 @@
 """Trying every solution, for a box that has few."""
 
-import math
-
 import numpy as np
 
 from skerry.compiled import IntRows, Struct, copy_into, kernel
@@ -35,14 +33,10 @@ class ExhaustiveIsland(RestartingIsland):
 
 def exhaustive_plan(problem: Problem, box: Box) -> Plan | None:
     """None unless the budget, or what a search would spend without one, covers all solutions."""
-    free, levels = box.scales.variables, box.scales.levels
-    most = min(problem.max_evals or patience_for(len(free)), _MOST_VALUES // box.dimension)
-    shape = [max(1, int(count)) for count in levels[:64]]
-    count = math.prod(shape)
-    if (~box.integer & (box.low < box.high)).any() or count > most:
+    most = min(problem.max_evals or patience_for(len(box.scales.levels)), _MOST_VALUES // box.dimension)
+    if (points := box.all_points(most)) is None:
         return None
-    points = np.tile(box.low, (count, 1))
-    points[:, free] += np.indices(shape).reshape(len(free), count).T
+    count = len(points)
     # In a fixed disorder, which meets a target sooner, and with the starting point first.
     points = points[np.random.default_rng(0).permutation(count)]
     if problem.start is not None:
