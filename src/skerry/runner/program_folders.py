@@ -34,7 +34,9 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         print(f"skerry: {listing.advice()}", file=sys.stderr)
 
     def settled(result: Result) -> Result:
-        best = None if np.isnan(result.fun) else folders.keep_best(program.arguments(result.x))
+        best, space = None, result.space
+        if not np.isnan(result.fun):
+            best = folders.keep_best(program.arguments(space.whole_solution(space.point(result.x))))
         bests, failed = zip(*options.ranks.gather_or_raise((best, folders.failed())))
         return dataclasses.replace(
             result, folder=next(filter(None, bests), None), failed_folders=sorted(set().union(*failed))
