@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from skerry.categories import Memetic, cluster, read_pairs, synthetic
-from skerry.categories.statistics.agreement import measure
+from skerry.categories.statistics.coefficients import Coefficients
 from skerry.methods import AllToAll, FixedRate, FuzzyControl, NoMigration
 
 KAHIP_STRONG = 2
@@ -157,7 +157,7 @@ def coverage(data, samples=200):
         for seed in range(samples):
             sample = pairs.with_counts(rng.multinomial(size, pairs.counts / pairs.total))
             result = cluster(sample, compare=whole.existing.groups, effort=0.3, rng=seed, workers=1)
-            true = measure(pairs, np.array(list(result.groups.values()))).kappa.value
+            true = Coefficients(pairs).kappa.estimate(np.array(list(result.groups.values()))).value
             kappa, gain, gained = result.validation.kappa, result.validation.gain, true - whole.existing.kappa
             held = kappa.low <= true <= kappa.high, gain.low <= gained <= gain.high
             outcomes.append((*held, result.improved and gained <= 0))

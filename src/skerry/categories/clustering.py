@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from skerry.categories.describing import Describer
 from skerry.categories.labels import Names
 from skerry.categories.pairs import Pairs
 from skerry.categories.readers.codebook import read_codebook
@@ -15,13 +16,16 @@ from skerry.categories.readers.rules import place_rules
 from skerry.categories.readers.weights import read_weights
 from skerry.categories.regrouper import Regrouper
 from skerry.categories.result import Regrouping
-from skerry.categories.rules import Knowledge
+from skerry.categories.rules import Knowledge, Placed
+from skerry.categories.search.cut import CUT_BALANCE
+from skerry.categories.search.kappa import default_balance
 from skerry.categories.search.searcher import GroupSearcher
 from skerry.categories.search.sizes import Sizes, choose_sizes
 from skerry.errors import InputError, Salvage, check_count
 from skerry.runner import RunOptions, SearchKeywords
 from skerry.spaces.partition import MAX_GROUPS
 
+OBJECTIVES = ("kappa", "alpha", "cut")
 _FEW_CATEGORIES = 100
 MAX_CELLS = 20_000_000  # categories times groups
 
@@ -30,6 +34,7 @@ def cluster(
     pairs: Any,
     k: int | Iterable[int] | None = None,
     *,
+    objective: str | None = None,
     sizes: tuple[int, int] | None = None,
     balance: float | None = None,
     compare: Any = None,
@@ -48,16 +53,19 @@ def cluster(
     effort: float = 1.0,
     **run_keywords: Unpack[SearchKeywords],
 ) -> Regrouping:
-    """Put categories into `k` groups, so that those which get mixed up share a group.
+    """Put categories into `k` groups, so that raters agree on the groups as far beyond chance as they can.
 
     pairs:    a file, a data frame or a list of rows. `read_pairs` explains `columns` to `encoding`.
     k:        the number of groups. Given several, such as `range(4, 10)`, the result is the one with the
-              highest cross-validated kappa, and its `by_k` holds them all.
-    sizes:    the fewest and the most categories in a group, in place of the variance term.
-    balance:  the weight of the variance term, 0.25 by default.
+              highest cross-validated agreement, and its `by_k` holds them all.
+    objective: what to search for. By default "kappa" for two raters and "alpha" for more. "cut" is the
+              paper's fitness, and the default of its methods and of a checkpoint that was made under it.
+    sizes:    the fewest and the most categories in a group, in place of the cost of unevenness.
+    balance:  the weight of that cost. By default 0.1 / sqrt(k), on uneven shares of the ratings; under
+              the cut 0.25, on uneven sizes.
     compare:  the existing grouping: a file, a data frame, or a dictionary from category to group. It supplies
               `k`, and without `sizes` or `balance` the new groups are no more uneven than it.
-    rules:    a list of `Together` and `Apart`, or a file of them.
+    rules:    a list of `Together` and `Apart`, or a file of them. A weight is in units of the objective.
     weights:  a matrix over the categories, for weighted kappa.
     folds:    of the cross-validation, or 0 for none. By default 10, or 5 above 100 categories.
     alternatives: the most to list.
@@ -71,6 +79,8 @@ def cluster(
     """
     options = RunOptions(**run_keywords)
     searcher = GroupSearcher(method, effort, options)
+    if objective not in (None, *OBJECTIVES):
+        raise InputError(f"objective must be 'kappa', 'alpha' or 'cut', not {objective!r}")
     if folds is not None and check_count("folds", folds, least=0, most=100) == 1:
         raise InputError("folds must be at least 2, or 0 for no cross-validation")
     if k is None and compare is None:
@@ -89,39 +99,77 @@ def cluster(
             f"{pairs.name}: the two labels of every pair are equal, so nothing suggests any groups"
         )
     placed = place_rules(rules, Names(pairs.labels, case), encoding)
-    regrouper = Regrouper(
+    describer = Describer(
         pairs=pairs,
         codebook=codebook,
-        knowledge=Knowledge(len(pairs.labels), placed, codebook.affinities(pairs) if codebook else ()),
         weights=None if weights is None else read_weights(weights, pairs, case, encoding),
-        searcher=searcher,
-        folds=(10 if len(pairs.labels) <= _FEW_CATEGORIES else 5) if folds is None else int(folds),
         alternatives=check_count("alternatives", alternatives, least=0),
-        prove=prove,
     )
+    ks = [_check_k(one) for one in k] if isinstance(k, Iterable) and not isinstance(k, str) else None
     with searcher.timing():
-        if not isinstance(k, Iterable) or isinstance(k, str):
-            chosen = _sizes(len(codebook.names) if k is None and codebook else k, regrouper, sizes, balance)
-            return regrouper.regroup(chosen, regrouper.start(chosen), 1.0, in_range=False)
-        return _regroup_range(regrouper, k, sizes, balance)
+        leading = describer.whole.leading.name
+        objective, notes = _settle_objective(objective, leading, searcher, ks or [None], placed)
+        regrouper = Regrouper(
+            describer=describer,
+            knowledge=Knowledge(len(pairs.labels), placed, codebook.affinities(pairs) if codebook else ()),
+            searcher=searcher,
+            coefficient=None if objective == "cut" else getattr(describer.whole, objective),
+            folds=(10 if len(pairs.labels) <= _FEW_CATEGORIES else 5) if folds is None else int(folds),
+            prove=prove,
+            notes=notes,
+        )
+        if ks is not None:
+            return _regroup_range(regrouper, ks, sizes, balance)
+        chosen = _sizes(
+            _check_k(len(codebook.names) if k is None and codebook else k), regrouper, sizes, balance
+        )
+        return regrouper.regroup(chosen, regrouper.start(chosen), 1.0, in_range=False)
 
 
-def _sizes(k: Any, regrouper: Regrouper, bounds: tuple[int, int] | None, balance: float | None) -> Sizes:
-    categories, codebook = len(regrouper.pairs.labels), regrouper.codebook
-    k = check_count("the number of groups", k, least=2, most=MAX_GROUPS)
-    sizes = choose_sizes(categories, k, bounds, balance, codebook.sizes if codebook else None)
+def _check_k(k: Any) -> int:
+    return check_count("the number of groups", k, least=2, most=MAX_GROUPS)
+
+
+def _settle_objective(
+    given: str | None, leading: str, searcher: GroupSearcher, ks: Sequence[int | None], rules: list[Placed]
+) -> tuple[str, list[str]]:
+    """The objective, and any notes on it."""
+    objective = given or ("cut" if searcher.is_papers_method else leading)
+    if objective == "cut":
+        return objective, []
+    if checkpoint := searcher.saved_under_the_cut(ks):
+        if given:
+            raise InputError(
+                f"{checkpoint}: this checkpoint was made under the cut; leave out --objective to go on with "
+                "it, or name another file to start afresh"
+            )
+        return "cut", [
+            f"{checkpoint} was made under the cut, so the search went on under the cut. To search for the "
+            f"highest {leading}, name another checkpoint."
+        ]
+    if any((placed.rule.weight or 0) >= 1 for placed in rules):
+        return objective, [
+            f"A preference's weight is the {objective} that it is worth, such as 0.02. One of 1 or more "
+            "gives way only to the rules, the sizes and other preferences."
+        ]
+    return objective, []
+
+
+def _sizes(k: int, regrouper: Regrouper, bounds: tuple[int, int] | None, balance: float | None) -> Sizes:
+    categories, codebook = len(regrouper.describer.pairs.labels), regrouper.describer.codebook
+    default = default_balance(k) if regrouper.coefficient else CUT_BALANCE
+    sizes = choose_sizes(categories, k, bounds, balance, codebook.sizes if codebook else None, default)
     if categories * k > MAX_CELLS:
         raise InputError(f"{categories:,} categories times {k:,} groups exceed the limit of {MAX_CELLS:,}")
     return sizes
 
 
 def _regroup_range(
-    regrouper: Regrouper, ks: Iterable[int], bounds: tuple[int, int] | None, balance: float | None
+    regrouper: Regrouper, ks: list[int], bounds: tuple[int, int] | None, balance: float | None
 ) -> Regrouping:
     """Values of k that the sizes or rules forbid are left out, with a note."""
     plans, errors = {}, {}
     for k in ks:
-        k = check_count("the number of groups", k, least=2, most=MAX_GROUPS)
         try:
             sizes = _sizes(k, regrouper, bounds, balance)
             plans[k] = sizes, regrouper.start(sizes)
@@ -146,10 +194,10 @@ def _choose(results: list[Regrouping], notes: list[str]) -> Regrouping:
     validated = all(result.validation for result in results)
 
     def merit(result: Regrouping) -> float:
-        kappa = result.validation.kappa.value if validated and result.validation else result.kappa
-        return -math.inf if math.isnan(kappa) else kappa
+        figure = result.validation.leading.new if validated and result.validation else result.lead(result)
+        return -math.inf if math.isnan(figure.value) else figure.value
 
     best = max(results, key=merit)
     advice = "Fewer groups often agree better but say less, so choose k by meaning too."
-    notes = [*best.notes, *notes, f"Shown is k = {best.k}, which has the highest kappa. {advice}"]
-    return dataclasses.replace(best, by_k=results, notes=notes)
+    notes = [*best.notes, *notes, f"Shown is k = {best.k}, which has the highest {best.leading}. {advice}"]
+    return dataclasses.replace(best, by_k=[*results], notes=notes)

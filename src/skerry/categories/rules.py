@@ -63,7 +63,8 @@ class Knowledge:
     def __init__(
         self, categories: int, rules: Sequence[Placed], affinities: Sequence[tuple[int, int]] = ()
     ) -> None:
-        self.rules = rules
+        """`affinities` are very weak preferences. They come first among the `preferred`."""
+        self.rules, self.affinities = rules, len(affinities)
         leaders = np.arange(categories)
         apart: list[tuple[int, int]] = []
         preferred, weights = list(affinities), [_AFFINITY] * len(affinities)
@@ -82,6 +83,8 @@ class Knowledge:
         self.preferred = np.array(preferred, np.int32).reshape(-1, 2)
         self.weights = np.array(weights, float)
 
-    def penalty(self, groups: np.ndarray) -> float:
+    def penalty(self, groups: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """What the unmet preferences cost, by their own weights or by others."""
+        weights = self.weights if weights is None else weights
         together = groups[self.preferred[:, 0]] == groups[self.preferred[:, 1]]
-        return float(np.abs(self.weights[together == (self.weights < 0)]).sum())
+        return float(np.abs(weights[together == (weights < 0)]).sum())

@@ -1,53 +1,32 @@
-"""A result in words and tables."""
+"""Findings in tables, and the text that the command prints."""
 
 import math
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from skerry.categories.labels import listing
-from skerry.categories.statistics.agreement import Estimate
-
-if TYPE_CHECKING:
-    from skerry.categories.result import Grouping, Regrouping
+from skerry.categories.findings import Findings, Grouping
+from skerry.categories.statistics.agreement import GroupAgreement
+from skerry.categories.statistics.estimates import Estimate
+from skerry.categories.wording import TITLES, all_notes, size_limits, verdict
 
 _WIDTH = 100
 _MOST_MOVES = 8
 
-
-def verdict(result: "Regrouping") -> str:
-    validation, existing = result.validation, result.existing
-    if existing and not result.moved and existing.k == result.k and not result.unlisted:
-        return "The new grouping is no better than the existing one: the search found the same groups."
-    if validation is None:
-        words = f"Kappa is {result.agreement.kappa} on the pairs that chose the groups, which flatters it."
-        if existing and not result.kappa > existing.kappa:
-            words += " Even so, the new grouping is no better than the existing one"
-            return f"{words}, whose kappa is {existing.kappa:.3f}."
-        return f"{words} It was not cross-validated."
-    if math.isnan(validation.kappa.value):
-        return "Kappa is undefined, as all the pairs fall in one group."
-    words = f"Cross-validated kappa is {validation.kappa}: {validation.kappa.band}."
-    if validation.gain is None or validation.existing is None:
-        return words
-    covered = "on the pairs that it covers, " if result.unlisted else ""
-    figures = f"whose kappa is {validation.existing.value:.3f}: {covered}the gain is {validation.gain}"
-    if result.improved:
-        return f"{words} The new grouping is more reliable than the existing one, {figures}."
-    chance = ", which may be chance" if validation.gain.value >= 5e-4 else ""
-    return f"{words} The new grouping is no better than the existing one, {figures}{chance}."
+Rows = list[list[str]]  # the first is the header
 
 
-def summarise(result: "Regrouping") -> str:
-    categories, pairs = len(result.groups), result.pairs.total
+def summarise(found: Findings) -> str:
+    categories, pairs = len(found.groups), found.pairs.total
     sections = [
-        _wrap(f"{categories:,} categories and {pairs:,} pair{'s' * (pairs > 1)}, in {result.limits}."),
-        _wrap(result.verdict),
-        _range_of_k(result),
-        _figures(result),
-        _groups(result),
-        _alternatives(result),
-        "\n".join(_wrap(f"- {note}", "  ") for note in all_notes(result)),
+        _wrap(f"{categories:,} categories and {pairs:,} pair{'s' * (pairs > 1)}, in {size_limits(found)}."),
+        _wrap(verdict(found)),
+        _range_of_k(found),
+        _table(figure_rows(found)),
+        _table(group_rows(found, found.existing)) if found.existing and not found.unchanged else "",
+        _table(group_rows(found, found)),
+        _table(category_rows(found)),
+        _alternatives(found),
+        "\n".join(_wrap(f"- {note}", "  ") for note in all_notes(found)),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -58,103 +37,121 @@ def _wrap(words: str, indent: str = "") -> str:
     )
 
 
-def _table(rows: list[list[str]], indent: str = "") -> str:
+def _table(rows: Rows) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
-    return "\n".join((indent + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _shown(value: Estimate | None) -> str:
     return "" if value is None else str(value)
 
 
-def _sizes(grouping: "Grouping") -> str:
+def _number(value: float | None, form: str) -> str:
+    return "-" if value is None or math.isnan(value) else format(value, form)
+
+
+def _sizes(grouping: Grouping) -> str:
     sizes = [len(members) for members in grouping.members.values()]
     return f"{min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else f"{sizes[0]} each"
 
 
-def _range_of_k(result: "Regrouping") -> str:
-    if not result.by_k:
+def _range_of_k(found: Findings) -> str:
+    if not found.by_k:
         return ""
-    rows = [["k", "Sizes", "Cut", "Misclassified", "Kappa", "Cross-validated kappa", ""]]
-    for one in result.by_k:
-        validated = _shown(one.validation.kappa if one.validation else None)
-        figures = [f"{one.cut:,.2f}", f"{one.misclassified:,}", f"{one.kappa:.3f}", validated]
-        rows.append([str(one.k), _sizes(one), *figures, "shown below" if one.k == result.k else ""])
+    name = found.leading
+    rows = [
+        ["k", "Sizes", "Largest share", "Misclassified", name.capitalize(), f"Cross-validated {name}", ""]
+    ]
+    for one in found.by_k:
+        validated = _shown(one.validation.leading.new if one.validation else None)
+        figures = [
+            f"{max(one.shares):.1%}",
+            f"{one.misclassified:,}",
+            f"{one.lead(one).value:.3f}",
+            validated,
+        ]
+        rows.append([str(one.k), _sizes(one), *figures, "shown below" if one.k == found.k else ""])
     return _table(rows)
 
 
-def _figures(result: "Regrouping") -> str:
-    groupings = {"Existing": result.existing, "New": result}
-    columns = [grouping for grouping in groupings.values() if grouping]
-    rows = [["", *(name for name, grouping in groupings.items() if grouping)]]
+def figure_rows(found: Findings) -> Rows:
+    """Without groups, with the existing ones and with the new, side by side."""
+    groupings = {"Ungrouped": found.no_groups, "Existing": found.existing, "New": found}
+    columns = {title: grouping for title, grouping in groupings.items() if grouping}
+    rows, name = [["With 95% intervals", *columns]], found.leading
 
-    def add(name: str, show: Callable[["Grouping"], str]) -> None:
-        rows.append([name, *map(show, columns)])
+    def add(title: str, show: Callable[[Grouping], str]) -> None:
+        rows.append([title, *map(show, columns.values())])
 
-    if validation := result.validation:
-        add(
-            "Cross-validated kappa (95%)",
-            lambda one: _shown(validation.kappa if one is result else validation.existing),
-        )
-    add("Kappa on all pairs (95%)", lambda one: str(one.agreement.kappa))
-    add("  standard error", lambda one: f"{one.kappa_se:.4f}")
-    add("  in words", lambda one: one.agreement.kappa.band)
-    if result.agreement.quasi_kappa is not None:
-        add("  under quasi-independence", lambda one: f"{one.agreement.quasi_kappa:.3f}")
-    if result.agreement.weighted_kappa:
-        add("  weighted (95%)", lambda one: _shown(one.agreement.weighted_kappa))
+    if found.validation:
+        new, old, _ = found.validation.leading
+        add(f"Cross-validated {name}", lambda one: _shown({found: new, found.existing: old}.get(one)))
+    add(
+        f"{name.capitalize()} on all {'pairs' if name == 'kappa' else 'items'}",
+        lambda one: str(found.lead(one)),
+    )
+    add("  standard error", lambda one: _number(found.lead(one).se, ".4f"))
+    add("  in words", lambda one: found.lead(one).band)
+    for other, title in (
+        TITLES | {"kappa": "Kappa on all pairs", "weighted_kappa": "Weighted kappa"}
+    ).items():
+        if other != name and getattr(found.agreement, other):
+            add(title, lambda one: _shown(getattr(one.agreement, other)))  # noqa: B023
+    if found.agreement.quasi_kappa is not None:
+        add("Quasi-independence kappa", lambda one: _number(one.agreement.quasi_kappa, "z.3f"))
     add(
         "Misclassified pairs",
         lambda one: f"{one.misclassified:,} ({one.misclassified / one.agreement.pairs:.1%})",
     )
-    add("Cut", lambda one: f"{one.cut:,.4f}")
-    if not math.isclose(result.fitness, result.cut, abs_tol=1e-3):
-        add("Fitness", lambda one: f"{one.fitness:,.4f}")
-    add("Groups", lambda one: f"{one.k}, of {_sizes(one)}")
-    return _table(rows)
+    add("Groups", lambda one: f"{one.k:,}" if one is found.no_groups else f"{one.k}, of {_sizes(one)}")
+    add("Largest share of ratings", lambda one: f"{max(one.shares):.1%}")
+    if found.objective == "cut":
+        add("Cut", lambda one: f"{one.cut:,.4f}")
+    if found.limits.balance or found.has_preferences:
+        add("Fitness", lambda one: "" if one is found.no_groups else f"{one.fitness:,.4f}")
+    return rows
 
 
-def _groups(result: "Regrouping") -> str:
-    validation, moved = result.validation, result.moved
-    rows = [["Group", "Category", "Stays in" if validation else "", "Moved from" if moved else ""]]
-    for group, members in result.members.items():
-        title = f"{group} ({result.successors[group]})" if group in result.successors else str(group)
+def _cells(figures: GroupAgreement) -> list[str]:
+    return [f"{figures.share:.1%}", _number(figures.agreement, ".1%"), _number(figures.beyond_chance, "z.3f")]
+
+
+def group_rows(found: Findings, grouping: Grouping) -> Rows:
+    is_new = grouping is found
+    title = "Existing group" if not is_new else "New group" if found.existing else "Group"
+    rows = [[title, "Categories", "Share of ratings", "Agreement", found.leading.capitalize()]]
+    for group, members in grouping.members.items():
+        name = found.name(group) if is_new else group
+        rows.append([name, f"{len(members):,}", *_cells(grouping.by_group[group])])
+    return rows
+
+
+def category_rows(found: Findings) -> Rows:
+    validation, moved = found.validation, found.moved
+    # Where two labels are never equal, no category can agree with itself.
+    figures = ["Share", "Agreement", found.leading.capitalize()][
+        : 3 if found.agreement.quasi_kappa is None else 1
+    ]
+    rows = [["Group", "Category", *figures, *["Stays in"] * bool(validation), *["Moved from"] * bool(moved)]]
+    for group, members in found.members.items():
         for category in members:
-            stays = ""
+            row = [found.name(group) if category == members[0] else "", category]
+            row += _cells(found.by_category[category])[: len(figures)]
             if validation:
-                stays = (
+                row.append(
                     f"{round(validation.stability[category] * validation.folds)} of {validation.folds} folds"
                 )
-            origin = moved[category][0] if category in moved else ""
-            rows.append([title if category == members[0] else "", category, stays, origin])
-    return _table(rows)
+            if moved:
+                row.append(moved[category][0] if category in moved else "")
+            rows.append(row)
+    return rows
 
 
-def _alternatives(result: "Regrouping") -> str:
-    lines = ["Alternatives of similar fitness"] if result.alternatives else []
-    for number, other in enumerate(result.alternatives, 1):
+def _alternatives(found: Findings) -> str:
+    lines = ["Alternatives of similar fitness"] if found.alternatives else []
+    for number, other in enumerate(found.alternatives, 1):
         moves = [f"{category} to group {group}" for category, (_, group) in other.moves.items()]
         rest = f"; and {len(moves) - _MOST_MOVES} more" if len(moves) > _MOST_MOVES else ""
-        figures = f"Fitness {other.fitness:,.2f}, kappa {other.kappa:.3f}"
+        figures = f"Fitness {other.fitness:,.4f}, {found.leading} {found.lead(other).value:.3f}"
         lines.append(_wrap(f"{number}. {figures}: {'; '.join(moves[:_MOST_MOVES])}{rest}", "   "))
     return "\n".join(lines)
-
-
-def all_notes(result: "Regrouping") -> list[str]:
-    notes = []
-    if proof := result.proof:
-        gap = f"No fitness is below {proof.bound:,.4f}, a gap of {proof.gap:.1%}."
-        notes.append(
-            f"Proved optimal: {proof.message}." if proof.optimal else f"Not proved: {proof.message}. {gap}"
-        )
-    notes += [f"This preference is not met: {rule}." for rule in result.unmet]
-    if result.ungrouped.weighted_kappa:
-        notes.append(f"Weighted kappa of the categories without groups is {result.ungrouped.weighted_kappa}.")
-    if result.unused:
-        notes.append(f"Never used, so placed without evidence: {listing(result.unused, 20)}.")
-    if result.unlisted:
-        notes.append(
-            f"Not in the existing grouping: {listing(result.unlisted, 20)}. They have new groups, but their "
-            "pairs are left out of the existing grouping's figures and of the gain."
-        )
-    return [*notes, *result.notes, f"To repeat this run, use --seed {result.seed}."]

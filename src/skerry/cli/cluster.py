@@ -14,7 +14,17 @@ from skerry.files import write_text
 if TYPE_CHECKING:
     from skerry.categories import Regrouping
 
-_PASSED_ON = ("sizes", "balance", "compare", "weights", "folds", "alternatives", "prove", "effort")
+_PASSED_ON = (
+    "objective",
+    "sizes",
+    "balance",
+    "compare",
+    "weights",
+    "folds",
+    "alternatives",
+    "prove",
+    "effort",
+)
 
 
 def _span(text: str) -> tuple[int, int]:
@@ -34,8 +44,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("groups").add_argument
     add("-k", "--groups", type=_groups, metavar="K", help="the number of groups, or a range such as 4:9")
     add("--compare", type=Path, metavar="GROUPS", help="the existing grouping: columns category and group")
+    add(
+        "--objective",
+        choices=("kappa", "alpha", "cut"),
+        help="raise kappa (the default for two raters) or alpha (for more), or lower the paper's cut",
+    )
     add("--sizes", type=_span, metavar="MIN:MAX", help="the fewest and the most categories in a group")
-    add("--balance", type=float, metavar="WEIGHT", help="how much even sizes matter (default: 0.25)")
+    add(
+        "--balance",
+        type=float,
+        metavar="WEIGHT",
+        help="how much even groups matter (default: 0.05 for 4 groups)",
+    )
     for name, summary in (
         ("--together", "keep these in one group"),
         ("--apart", "keep these in different groups"),

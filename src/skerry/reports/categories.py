@@ -9,11 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from skerry.categories.findings import Grouping
 from skerry.categories.pairs import Pairs
-from skerry.categories.result import Grouping, Regrouping
-from skerry.categories.statistics.agreement import Estimate
+from skerry.categories.result import Regrouping
+from skerry.categories.statistics.estimates import Estimate
 from skerry.categories.statistics.validation import Validation
-from skerry.categories.summary import all_notes
+from skerry.categories.wording import all_notes
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Page, Section, Table
 from skerry.reports.run import counted, repeat_section, search_section

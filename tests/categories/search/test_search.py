@@ -12,8 +12,8 @@ from skerry.categories.labels import Names
 from skerry.categories.readers.rules import place_rules
 from skerry.categories.rules import Knowledge
 from skerry.categories.search.annealing import GroupAnnealer
-from skerry.categories.search.bounds import linear_bound, quick_bound
-from skerry.categories.search.fitness import Task
+from skerry.categories.search.bounds import linear_bound
+from skerry.categories.search.cut import CutTask
 from skerry.categories.search.graph import Coarsener
 from skerry.categories.search.sizes import choose_sizes
 from skerry.compiled import Rng
@@ -73,7 +73,7 @@ def test_search_proof_and_clashes_agree_with_trying_everything(noise, seed):
         for fewer in itertools.combinations(named, len(named) - 1):
             assert naive_fitness(pairs, everything, k, rules=fewer, **options).min() < np.inf
         return
-    result = cluster(pairs, k, rules=rules, folds=0, rng=seed, **options)
+    result = cluster(pairs, k, objective="cut", rules=rules, folds=0, rng=seed, **options)
     recounted = naive_fitness(pairs, as_array(result)[None], k, rules=rules, **options)[0]
     assert [result.fitness, result.search.fun, recounted] == pytest.approx([best] * 3)
     # The proof must reach the optimum from a search that has hardly begun.
@@ -85,7 +85,7 @@ def test_search_proof_and_clashes_agree_with_trying_everything(noise, seed):
 
 
 def test_the_gap_is_reported_where_groups_are_too_many(noise):
-    result = cluster(noise(30, 0), 3, sizes=(10, 10), folds=0, prove=True, rng=0)
+    result = cluster(noise(30, 0), 3, objective="cut", sizes=(10, 10), folds=0, prove=True, rng=0)
     assert not result.proof.optimal
     assert 0.5 * result.fitness < result.proof.bound < result.fitness
     assert f"{result.proof.gap:.1%}" in str(result)
@@ -100,15 +100,18 @@ def test_bounds_never_exceed_the_optimum(noise, seed):
         ],
     )
     bounds, balance = [((3, 4), None), ((1, 7), None), (None, 0.25), ((2, 5), 1.0)][seed % 4]
-    best = cluster(pairs, 3, sizes=bounds, balance=balance, rules=rules, folds=0, prove=True, rng=0)
-    task = Task(pairs, best.limits, Knowledge(11, place_rules(rules, Names(pairs.labels, None))))
-    assert 0 < quick_bound(task) <= best.fitness + 1e-6
-    assert 0.8 * best.fitness < linear_bound(task, np.inf) <= best.fitness + 1e-6
+    best = cluster(
+        pairs, 3, objective="cut", sizes=bounds, balance=balance, rules=rules, folds=0, prove=True, rng=0
+    )
+    task = CutTask(pairs, best.limits, Knowledge(11, place_rules(rules, Names(pairs.labels, None))), None)
+    (question,) = task.questions(2 * best.fitness, 0.0)
+    assert 0 < task.quick_bound() <= best.fitness + 1e-6
+    assert 0.8 * best.fitness < 2 * best.fitness + linear_bound(task, question, np.inf) <= best.fitness + 1e-6
 
 
 def test_contraction_and_annealing_match_a_recount(noise):
     pairs = noise(30, 0, mean=0.7)
-    task = Task(pairs, choose_sizes(30, 4, (7, 8), None, None), Knowledge(30, []))
+    task = CutTask(pairs, choose_sizes(30, 4, (7, 8), None, None, 0.0), Knowledge(30, []), None)
     graph, ties = task.terms.graph, naive_weights(pairs) + naive_weights(pairs).T
     coarsener, clusters = Coarsener(30, graph.edges), np.arange(30) % 7
     coarsener.contract(graph, clusters, 7)
@@ -116,7 +119,7 @@ def test_contraction_and_annealing_match_a_recount(noise):
         assert coarsener.coarse.bond(a, b) == pytest.approx(ties[clusters == a][:, clusters == b].sum())
     annealer = GroupAnnealer(task.terms)  # starts with everything in one group
     annealer.prices[:] = 1.0
-    annealer.anneal(graph, 0.1, 20, 0.0, Rng())
+    annealer.anneal(graph, np.arange(30), 0.1, 20, 0.0, Rng())
     groups = np.zeros(30, int)
     for group, count in enumerate(annealer.counts):
         groups[annealer.members[group, :count]] = group
@@ -132,9 +135,10 @@ def test_planted_groups_are_found(example, method):
     assert as_sets(cluster(pairs, 8, folds=0, rng=0, method=method).groups) == as_sets(planted)
 
 
-def test_a_dense_problem_is_searched_through_its_strongest_edges():
+@pytest.mark.parametrize("objective", ["kappa", "cut"])
+def test_a_dense_problem_is_searched_through_its_strongest_edges(objective):
     rows, planted = synthetic(700, 10, 600_000, within=0.2)
-    result = cluster(rows, 10, sizes=(70, 70), folds=0, rng=0, effort=0.2)
+    result = cluster(rows, 10, objective=objective, sizes=(70, 70), folds=0, rng=0, effort=0.2)
     assert len(result.pairs.counts) > 200_000
     assert as_sets(result.groups) == as_sets(planted)
 
@@ -201,7 +205,7 @@ def test_alternatives_are_distinct_and_say_what_differs(noise):
     result = cluster(noise(20, 4), 4, sizes=(4, 6), folds=0, rng=0)
     assert len({frozenset(as_sets(one.groups)) for one in [result, *result.alternatives]}) == 4
     for other in result.alternatives:
-        assert result.fitness <= other.fitness <= 1.05 * result.fitness
+        assert result.fitness <= other.fitness <= result.fitness + 0.02
         assert result.groups | {name: to for name, (_, to) in other.moves.items()} == other.groups
     assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
 
@@ -240,6 +244,7 @@ def test_a_range_leaves_out_what_the_sizes_forbid(example):
         ({"k": 35}, "34 categories cannot fill 35 groups"),
         ({"k": 8, "sizes": (5, 6)}, "hold 40 to 48 categories, but there are 34"),
         ({"k": 8, "folds": 1}, "folds must be at least 2"),
+        ({"k": 8, "objective": "ac1"}, "objective must be"),
         ({"k": 8, "method": "cma"}, "unknown method"),
         ({"k": 8, "rules": [Apart("W01", "W2")]}, "no category 'W2'; did you mean"),
         ({"k": 8, "rules": [Apart("W01", "w02")]}, "differ only in letter case"),
@@ -258,6 +263,8 @@ def test_reference_cuts(shared):
             pairs = read_pairs(shared / f"data/categories/{case['data']}.csv")
             sizes = int(case["min_size"]), int(case["max_size"])
             prove = case["proved_optimal"] == "yes"
-            result = cluster(pairs, int(case["groups"]), sizes=sizes, folds=0, rng=0, prove=prove)
+            result = cluster(
+                pairs, int(case["groups"]), objective="cut", sizes=sizes, folds=0, rng=0, prove=prove
+            )
             assert result.search.fun <= float(case["best_cut"]) + 5e-5, case
             assert not prove or result.proof.optimal, case

@@ -70,7 +70,7 @@ def test_cross_validation_finds_nothing_in_noise():
         results.append(cluster(pairs, compare={n: n % 6 for n in range(30)}, rng=seed))
     assert np.mean([result.kappa for result in results]) > 0.15
     assert abs(np.mean([result.validation.kappa.value for result in results])) < 0.03
-    assert sum("no better than the existing one" in result.verdict for result in results) >= 7
+    assert sum(result.improved for result in results) <= 1
     assert np.mean([list(result.validation.stability.values()) for result in results]) < 0.8
 
 
@@ -147,11 +147,10 @@ def test_folds_hold_each_pair_once_and_keep_items_whole():
     rows = [(f"p{n % 23}", f"own{n % 23}", f"c{n % 7}") for n in range(500)]
     for item in ("patient", ""):
         pairs = read_pairs([("patient", "first", "second"), *rows], item=item)
-        folds = split(pairs, 5, 0)
-        assert np.array_equal(
-            sum(pairs.matrix() - fold.rest(pairs).matrix() for fold in folds), pairs.matrix()
-        )
-        assert (sum(len(set(pairs.first[fold.entries])) for fold in folds) == 23) == bool(item)
+        folds = split(ratings := pairs.as_ratings(), 5, 0)
+        held = [pairs.matrix() - pairs.with_repeats(fold.rest(ratings.repeats)).matrix() for fold in folds]
+        assert np.array_equal(sum(held), pairs.matrix())
+        assert (sum(np.count_nonzero(matrix.sum(axis=1)) for matrix in held) == 23) == bool(item)
 
 
 def test_copies_within_an_item_do_not_narrow_the_interval():
@@ -159,7 +158,7 @@ def test_copies_within_an_item_do_not_narrow_the_interval():
     once = cluster(rows, 3, rng=0)
     copies = [("item", "first", "second", "count"), *((n, *pair, 9) for n, pair in enumerate(rows))]
     copied = cluster(copies, 3, rng=0)
-    assert copied.kappa_se == pytest.approx(once.kappa_se / 3)
+    assert copied.kappa_se == pytest.approx(once.kappa_se, rel=0.2)
     assert copied.validation.by_item
     assert copied.validation.kappa.se == pytest.approx(once.kappa_se, rel=0.2)
 

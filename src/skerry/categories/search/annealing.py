@@ -1,6 +1,7 @@
 """Local search: annealing by moves and swaps, with prices on breaking the limits on sizes.
 
 A price rises while its limit is broken and falls while it holds, so the search runs along the limits.
+The last methods of the annealer are those that another fitness may replace.
 """
 
 from typing import Any
@@ -53,21 +54,25 @@ class GroupAnnealer(Struct, saved=False):
         )
 
     @virtual
-    def anneal(self, graph: Graph, heat: float, sweeps: int, slack: float, rng: Rng) -> None:
-        """Improve `groups`. The sizes may miss their limits by `slack` categories in all.
+    def anneal(self, graph: Graph, nodes: Ints, heat: float, sweeps: int, slack: float, rng: Rng) -> None:
+        """Improve `groups` on a graph in which each unit is part of one of the `nodes`.
 
         Each node has its own temperature, at first `heat` times its ties, as ties span orders of magnitude.
+        The sizes may miss their limits by `slack` categories in all.
         """
-        terms, nodes = self.terms, graph.nodes
         self._prepare(graph)
-        lowest = np.inf
+        self._cool(graph, heat, sweeps, slack, rng)
+
+    @kernel
+    def _cool(self, graph: Graph, heat: float, sweeps: int, slack: float, rng: Rng) -> None:
+        nodes, lowest = graph.nodes, np.inf
         for sweep in range(sweeps + _CLOSING_SWEEPS):
             # A large graph cools by the work done, so that the call stays short.
             stage = max(sweep, sweeps * self.work // _MOST_WORK)
             closing = stage >= sweeps
             changes = self._sweep(graph, 0.0 if closing else heat * _COOLING ** (stage / sweeps), rng)
             allowed = self._adjust_prices(slack, closing)
-            cost = self.cut + terms.square_cost * self.squares
+            cost = self._cost()
             if allowed and cost < lowest:
                 lowest = cost
                 copy_into(self.best, self.groups[:nodes])
@@ -81,9 +86,7 @@ class GroupAnnealer(Struct, saved=False):
     def _adjust_prices(self, slack: float, closing: bool) -> bool:
         """Return whether all limits hold."""
         terms, prices, allowed = self.terms, self.prices, True
-        for limit, excess in enumerate(
-            (float(self.lacking), float(self.surplus), terms.uneven(self.squares))
-        ):
+        for limit, excess in enumerate((float(self.lacking), float(self.surplus), self._unevenness())):
             if excess > slack:
                 allowed = False
                 prices[limit] = min(2 * terms.scale, prices[limit] * (2.0 if closing else _RISE))
@@ -116,17 +119,19 @@ class GroupAnnealer(Struct, saved=False):
         """Offer each node the other groups: to move there or, failing that, to swap with a member."""
         terms, prices, k, changes = self.terms, self.prices, self.terms.groups, 0
         for node in range(graph.nodes):
-            home, size, ties = self.groups[node], graph.sizes[node], self.ties[node]
+            home, size = self.groups[node], graph.sizes[node]
             allowed = heat * self.strengths[node] * self.luck[rng.below(len(_LUCK))] - 1e-13 * terms.scale
             # The most that the sizes could gain, so that most groups are ruled out by their ties alone.
-            relief = prices[_LACK] * min(self.lacking, size) + prices[_UNEVEN] * terms.uneven(self.squares)
+            relief = prices[_LACK] * min(self.lacking, size) + prices[_UNEVEN] * self._unevenness()
             relief += prices[_SURPLUS] * terms.surplus(self.loads[home])
             relief += 2 * terms.square_cost * size * (self.loads[home] - size)
-            needed, target = ties[home] - allowed - relief, rng.below(k)
+            # A swap with a lighter node spares both their repulsion.
+            relief += 2 * self._repulsion_between(node, node)
+            needed, target = self._hold(node) - allowed - relief, rng.below(k)
             for _ in range(k):
                 target = target - 1 if target else k - 1
                 if (
-                    ties[target] > needed
+                    self._pull(node, target) > needed
                     and target != home
                     and self._offer(graph, node, target, allowed, rng)
                 ):
@@ -137,25 +142,29 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _offer(self, graph: Graph, node: int, target: int, allowed: float, rng: Rng) -> bool:
-        ties, home, size, count = self.ties, self.groups[node], graph.sizes[node], self.counts[target]
-        loss = ties[node, home] - ties[node, target]
+        home, size, count = self.groups[node], graph.sizes[node], self.counts[target]
+        loss, share = self._hold(node) - self._pull(node, target), self._share(node)
         self.work += _OFFER_WORK
-        if loss + self._size_cost(home, target, size) < allowed:
+        if loss + self._size_cost(home, target, size, share) < allowed:
             self._move(graph, node, target)
             return True
         # One of the two in a swap loses at most half, and it is left to that one to propose it.
-        if 2 * loss > max(allowed, 0.0) and not self.lacking + self.surplus:
+        if (
+            2 * loss > max(allowed, 0.0) + 4 * self._repulsion_between(node, node)
+            and not self.lacking + self.surplus
+        ):
             return False
         place = rng.below(count)
         for _ in range(min(count, _PARTNERS)):
             place = place - 1 if place else count - 1
             other: Any = np.int64(self.members[target, place])
-            both = loss + ties[other, target] - ties[other, home]
-            if size != graph.sizes[other]:
-                both += self._size_cost(home, target, size - graph.sizes[other])
+            both = (
+                loss + self._hold(other) - self._pull(other, home) - 2 * self._repulsion_between(node, other)
+            )
+            both += self._size_cost(home, target, size - graph.sizes[other], share - self._share(other))
             if both < allowed:
                 self.work += (graph.starts[node + 1] - graph.starts[node]) // 4
-                if both + 2 * graph.bond(node, other) < allowed:
+                if both + 2 * self._bond(graph, node, other) < allowed:
                     self._move(graph, node, target)
                     self._move(graph, other, home)
                     return True
@@ -174,11 +183,15 @@ class GroupAnnealer(Struct, saved=False):
         )
 
     @kernel(inline=True)
-    def _size_cost(self, home: int, target: int, size: int) -> float:
+    def _size_cost(self, home: int, target: int, size: int, share: float) -> float:
+        """What the limits charge if that many categories, and that share of the ratings, change groups."""
         terms, prices = self.terms, self.prices
+        cost = prices[_UNEVEN] * self._excess_change(home, target, share)
+        if size == 0:
+            return cost
         squares, lacking, surplus = self._size_changes(home, target, size)
         uneven = terms.uneven(self.squares + squares) - terms.uneven(self.squares)
-        return (
+        return cost + (
             terms.square_cost * squares
             + prices[_LACK] * lacking
             + prices[_SURPLUS] * surplus
@@ -193,7 +206,7 @@ class GroupAnnealer(Struct, saved=False):
         self.loads[group] += graph.sizes[node]
 
     @kernel
-    def _move(self, graph: Graph, node: int, target: int) -> None:
+    def _shift(self, graph: Graph, node: int, target: int) -> None:
         home, ties = self.groups[node], self.ties
         squares, lacking, surplus = self._size_changes(home, target, graph.sizes[node])
         self.squares += squares
@@ -213,3 +226,43 @@ class GroupAnnealer(Struct, saved=False):
             ties[np.uint32(neighbours[edge]), leaves] -= weights[edge]
             ties[np.uint32(neighbours[edge]), joins] += weights[edge]
         self.work += 2 * len(neighbours)
+
+    @kernel(inline=True)
+    def _hold(self, node: int) -> float:
+        """The pull of the rest of its own group."""
+        return self._pull(node, self.groups[node]) + self._repulsion_between(node, node)
+
+    @kernel(inline=True)
+    def _move(self, graph: Graph, node: int, target: int) -> None:
+        self._shift(graph, node, target)
+
+    @kernel(inline=True)
+    def _pull(self, node: int, group: int) -> float:
+        """Their ties, less any repulsion."""
+        return self.ties[node, group]
+
+    @kernel(inline=True)
+    def _bond(self, graph: Graph, node: int, other: int) -> float:
+        return graph.bond(node, other)
+
+    @kernel(inline=True)
+    def _repulsion_between(self, node: int, other: int) -> float:
+        return 0.0
+
+    @kernel(inline=True)
+    def _cost(self) -> float:
+        return self.cut + self.terms.square_cost * self.squares
+
+    @kernel(inline=True)
+    def _unevenness(self) -> float:
+        """Past its limit, in categories."""
+        return self.terms.uneven(self.squares)
+
+    @kernel(inline=True)
+    def _share(self, node: int) -> float:
+        """Of the ratings, where a group's share is limited."""
+        return 0.0
+
+    @kernel(inline=True)
+    def _excess_change(self, home: int, target: int, share: float) -> float:
+        return 0.0

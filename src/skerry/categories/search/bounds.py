@@ -1,47 +1,34 @@
-"""Lower bounds on the fitness, for where the allowed groups are too many to list."""
+"""A lower bound for where the allowed groups are too many to list."""
 
+import math
 import time
 from typing import Any
 
 import numpy as np
 
-from skerry.categories.search.fitness import Task
 from skerry.categories.search.sizes import top_up
+from skerry.categories.search.task import CutQuestion, Task
 
-MOST_DENSE = 2000  # units, for a full matrix
 _MOST_LINEAR = 120
 _ROUNDS = 40
 _NEW_CUTS = 600
 _BROKEN = 1e-4
 
 
-def quick_bound(task: Task) -> float:
-    """A unit keeps at most its strongest edges; and the spectrum bounds the cut (Donath and Hoffman)."""
-    graph, sizes, cut = task.terms.graph, task.sizes, 0.0
-    for node in range(graph.nodes):
-        weights = np.sort(np.maximum(graph.weights[graph.starts[node] : graph.starts[node + 1]], 0))
-        cut += weights[: max(0, len(weights) - (sizes.largest - graph.sizes[node]))].sum() / 2
-    if graph.nodes <= MOST_DENSE:
-        ties, roots = np.maximum(graph.dense(), 0), np.sqrt(graph.sizes)
-        laplacian = (np.diag(ties.sum(axis=1)) - ties) / roots / roots[:, None]
-        cut = max(cut, np.linalg.eigvalsh(laplacian)[: sizes.k] @ sizes.most_uneven() / 2)
-    return float(cut)
-
-
-def linear_bound(task: Task, deadline: float) -> float:
+def linear_bound(task: Task, question: CutQuestion, deadline: float) -> float:
     """Let every two units be together by any share from 0 to 1, and add the conditions that this breaks."""
     from scipy.optimize import linprog
     from scipy.sparse import vstack
 
-    terms, nodes, bound = task.terms, task.terms.graph.nodes, 0.0
+    terms, nodes, bound = task.terms, task.terms.graph.nodes, -math.inf
     if nodes > _MOST_LINEAR:
         return bound
     loads, (first, second) = terms.graph.sizes, np.triu_indices(nodes, 1)
     places = np.zeros((nodes, nodes), np.int64)
     places[first, second] = places[second, first] = np.arange(len(first))
-    ties, squares = terms.graph.dense()[first, second], 2 * loads[first] * loads[second]
-    constant = ties.sum() + terms.constant + terms.square_cost * (loads @ loads)
-    costs, unit = terms.square_cost * squares - ties, terms.scale / len(first)
+    ties, squares = question.ties[first, second], 2 * loads[first] * loads[second]
+    constant = ties.sum() + question.constant + question.square_cost * (loads @ loads)
+    costs, unit = question.square_cost * squares - ties, question.scale / len(first)
     rows, limits = _size_conditions(task, places, squares)
     fixed = len(limits)
     for _ in range(_ROUNDS):
@@ -53,7 +40,7 @@ def linear_bound(task: Task, deadline: float) -> float:
         bound, before = solved.fun * unit + constant, bound
         together = solved.x[places] * (1 - np.eye(nodes))
         cuts = _triangles(together, places), _tree(together, places, terms.groups)
-        if not any(len(cut[1]) for cut in cuts):
+        if bound >= -question.tolerance or not any(len(cut[1]) for cut in cuts):
             break
         # Conditions that are far from binding only slow the solver. Dropping them could cycle on a plateau.
         kept = (solved.slack < 0.5) | (np.arange(len(limits)) < fixed) | (bound < before + unit * _BROKEN)

@@ -1,11 +1,13 @@
 """The graph of what is mixed up with what, and how its nodes merge into a coarser one."""
 
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from skerry.compiled import Floats, Indices, Ints, Rng, Struct, fill, kernel, virtual
 
+MOST_DENSE = 2000  # nodes, for a full matrix
 _SKETCH_EDGES = 300_000  # counting each from both ends
 _WORTH_JOINING = 0.3  # of a node's strongest edge
 
@@ -49,14 +51,20 @@ class Graph(Struct, saved=False):
         weights[rows, self.neighbours[: self.edges]] = self.weights[: self.edges]
         return weights
 
-    def sketch(self) -> "Graph":
-        """A large graph with only each node's strongest edges, which is quick to search. Else itself."""
+    def sketch(self, shares: np.ndarray | None = None) -> "Graph":
+        """A large graph with only each node's strongest edges, which is quick to search. Else itself.
+
+        Given the nodes' `shares` of the ratings, an edge is strong by what it has beyond chance.
+        """
         if self.edges <= _SKETCH_EDGES:
             return self
         nodes, kept = self.nodes, max(4, _SKETCH_EDGES // (2 * self.nodes))
         picks = []
-        for start, end in zip(self.starts[:-1].tolist(), self.starts[1:].tolist()):
-            strongest = np.argpartition(-np.abs(self.weights[start:end]), min(kept, end - start - 1))
+        for node, (start, end) in enumerate(pairwise(self.starts.tolist())):
+            strengths = np.abs(self.weights[start:end])
+            if shares is not None:
+                strengths -= 2 * shares[node] * shares[self.neighbours[start:end]]
+            strongest = np.argpartition(-strengths, min(kept, end - start - 1))
             picks.append(start + strongest[:kept])
         edges = np.concatenate(picks)
         first, second = np.repeat(np.arange(nodes), [len(pick) for pick in picks]), self.neighbours[edges]
@@ -66,6 +74,15 @@ class Graph(Struct, saved=False):
         return sketch
 
     @kernel(reorder=True)
+    def cut(self, groups: Ints) -> float:
+        """The weight of the edges between groups."""
+        total = 0.0
+        for node in range(self.nodes):
+            start, end = self.starts[node], self.starts[node + 1]
+            total += _leaving(groups, groups[node], self.neighbours[start:end], self.weights[start:end])
+        return total / 2
+
+    @kernel(reorder=True)
     def bond(self, node: int, other: int) -> float:
         """The weight of the edge between two nodes, or 0."""
         start, end = self.starts[node], self.starts[node + 1]
@@ -73,6 +90,15 @@ class Graph(Struct, saved=False):
         for edge in range(len(neighbours)):
             total += weights[edge] * (neighbours[edge] == other)
         return total
+
+
+@kernel(reorder=True)
+def _leaving(groups: Ints, group: int, neighbours: Indices, weights: Floats) -> float:
+    total = 0.0
+    for edge in range(len(neighbours)):
+        # An unsigned index spares Numba's test for a negative one.
+        total += weights[edge] * (groups[np.uint32(neighbours[edge])] != group)
+    return total
 
 
 @kernel

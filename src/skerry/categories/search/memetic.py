@@ -5,13 +5,14 @@ is annealed there, where one move shifts a whole cluster, and again at each fine
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 import numpy as np
 
 from skerry.categories.search.annealing import GroupAnnealer
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
+from skerry.categories.search.task import Task
 from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
@@ -127,7 +128,7 @@ class MemeticIsland(Island):
             heat, sweeps = 0.0, 1
         slack = _SLACK * annealer.terms.groups * (len(nodes) / graph.nodes - 1.0)
         copy_into(annealer.prices, self.prices)
-        annealer.anneal(graph, heat, sweeps, slack, self.rng)
+        annealer.anneal(graph, nodes, heat, sweeps, slack, self.rng)
         for limit, price in enumerate(annealer.prices):
             self.prices[limit] = math.sqrt(self.prices[limit] * price)
         for unit in range(len(nodes)):
@@ -191,6 +192,10 @@ class MemeticMethod:
 
     settings: Memetic
     terms: Terms = field(repr=False)
+    task: InitVar[Task]  # no field, as checkpoints know it by its identity
+
+    def __post_init__(self, task: Task) -> None:
+        object.__setattr__(self, "_task", task)
 
     def plan(self, problem: Problem) -> Plan:
         settings, units = self.settings, self.terms.graph.nodes
@@ -215,7 +220,7 @@ class MemeticMethod:
         workshop = GroupingScratch(
             terms=terms,
             coarsener=Coarsener(units, terms.sketch.edges),
-            annealer=GroupAnnealer(terms),
+            annealer=self._task.annealer(),
             node_kinds=np.zeros(units, np.int64),
             sweeps=settings.sweeps,
             heat=settings.heat,
@@ -231,5 +236,5 @@ class MemeticMethod:
             node_counts=np.zeros(_LEVELS, np.int64),
             child=np.zeros(units, np.int64),
             kinds=np.zeros(units, np.int64),
-            prices=np.full(3, 0.1 * terms.scale / units),
+            prices=np.full(3, self._task.first_price),
         )

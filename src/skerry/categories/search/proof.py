@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.search.bounds import MOST_DENSE, linear_bound, quick_bound
-from skerry.categories.search.fitness import Task
+from skerry.categories.search.bounds import linear_bound
+from skerry.categories.search.graph import MOST_DENSE
+from skerry.categories.search.task import CutQuestion, Task
 
 MOST_GROUPS = 6_000_000
 _MOST_CANDIDATES = 50_000
 _NEW_COLUMNS = 400
-_TOLERANCE = 1e-7  # relative to the fitness's scale
+_MOST_QUESTIONS = 256
+_TOO_MANY_GROUPS = "there are too many allowed groups to list them all"
+_SOLVER_LIMIT = "the solver reached its limit of time or size"
 
 
 @dataclass(frozen=True)
@@ -30,43 +33,53 @@ class Proof:
 
 def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, Proof]:
     """Given each unit's group, return the same or a better grouping, and what is known of the optimum."""
-    deadline, units, slack = (
-        time.perf_counter() + seconds,
-        task.knowledge.units,
-        _TOLERANCE * task.terms.scale,
-    )
-    bound, message = quick_bound(task), "there are too many allowed groups to list them all"
-    is_open = task.score(groups[units]).fitness - bound > slack
-    if is_open and _count_groups(task) > MOST_GROUPS:
-        bound = max(bound, linear_bound(task, deadline))
-    elif is_open:
-        partitioning = _Partitioning(task, deadline)
-        groups, listed_bound = partitioning.solve(groups)
-        bound, message = max(bound, listed_bound), "the solver reached its limit of time or size"
-    fitness = task.score(groups[units]).fitness
-    if fitness - bound <= slack:
+    deadline, units = time.perf_counter() + seconds, task.knowledge.units
+    bound, fitness, obstacle = task.quick_bound(), task.fitness(groups[units]), _TOO_MANY_GROUPS
+    while fitness - bound > task.tolerance and task.terms.graph.nodes <= MOST_DENSE:
+        better, depth, obstacle = _answer_questions(task, groups, fitness, bound, deadline)
+        bound = max(bound, fitness - depth)
+        if better is None:
+            break
+        groups, fitness = better, task.fitness(better[units])
+    if fitness - bound <= task.tolerance:
         return groups, Proof(True, fitness, 0.0, "no allowed grouping has a lower fitness")
-    return groups, Proof(False, bound, 1 - bound / fitness, message)
+    return groups, Proof(False, bound, 1 - bound / fitness, obstacle)
+
+
+def _answer_questions(
+    task: Task, groups: np.ndarray, fitness: float, bound: float, deadline: float
+) -> tuple[np.ndarray | None, float, str]:
+    """A better grouping if one is met, how much lower a fitness might be, and why that is not known."""
+    can_list, depth = _count_groups(task) <= MOST_GROUPS, 0.0
+    for number, question in enumerate(task.questions(fitness, bound)):
+        if number == _MOST_QUESTIONS or (number and time.perf_counter() > deadline):
+            return None, math.inf, "there are too many ways to meet or break the preferences"
+        if can_list:
+            found, least = _Partitioning(task, question, deadline).solve(groups)
+            if task.fitness(found[task.knowledge.units]) < fitness - 1e-3 * task.tolerance:
+                return found, math.inf, _SOLVER_LIMIT
+        else:
+            least = linear_bound(task, question, deadline)
+        depth = max(depth, -least * question.leverage)
+    return None, depth, _SOLVER_LIMIT if can_list else _TOO_MANY_GROUPS
 
 
 def _count_groups(task: Task) -> float:
     """At least as many as are met while listing them."""
     nodes = task.terms.graph.nodes
-    if nodes > MOST_DENSE:
-        return math.inf
     return sum(math.comb(nodes, size) for size in range(1, task.sizes.largest + 1))
 
 
 class _Partitioning:
     """A column is an allowed group. Its rows are its units, the count of groups, and its squared size."""
 
-    def __init__(self, task: Task, deadline: float) -> None:
-        self.task, self.deadline, self.ties = task, deadline, task.terms.graph.dense()
-        self.nodes, self.scale = len(self.ties), task.terms.scale
-        self.constant = self.ties.sum() / 2 + task.terms.constant
+    def __init__(self, task: Task, question: CutQuestion, deadline: float) -> None:
+        self.task, self.deadline, self.ties = task, deadline, question.ties
+        self.nodes, self.scale, self.tolerance = len(self.ties), question.scale, question.tolerance
+        self.constant = self.ties.sum() / 2 + question.constant
         self.members, loads, inner = self._list_groups()
         self.squares = loads.astype(float) ** 2
-        self.costs = task.terms.square_cost * self.squares - inner
+        self.costs = question.square_cost * self.squares - inner
         self.needs = np.append(np.ones(self.nodes), task.sizes.k)
 
     def _list_groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -76,9 +89,11 @@ class _Partitioning:
         ties, apart = self.ties.copy(), task.terms.apart
         ties[apart[:, 0], apart[:, 1]] = ties[apart[:, 1], apart[:, 0]] = -np.inf
         members, loads, inner = np.arange(nodes, dtype=np.int16)[None], weights, np.zeros(nodes)
-        levels = []
+        levels, shares, (least_share, most_share) = [], task.shares, task.share_limits
         while len(loads):
             allowed = loads >= task.sizes.least
+            if most_share < 1:
+                allowed &= shares >= least_share - 1e-12
             padding = ((0, min(most, nodes) - len(members)), (0, 0))
             levels.append(
                 (np.pad(members[:, allowed], padding, constant_values=nodes), loads[allowed], inner[allowed])
@@ -91,6 +106,10 @@ class _Partitioning:
             for place in members:
                 inner += ties[place, added]
             kept = (loads <= most) & (inner > -np.inf)
+            if most_share < 1:
+                shares = shares[parents] + task.shares[added]
+                kept &= shares <= most_share + 1e-12
+                shares = shares[kept]
             members, loads, inner = np.vstack([members, added])[:, kept], loads[kept], inner[kept]
         return tuple(np.concatenate(part, axis=-1) for part in zip(*levels))  # type: ignore[return-value]
 
@@ -138,17 +157,17 @@ class _Partitioning:
         return floor, reduced
 
     def solve(self, groups: np.ndarray) -> tuple[np.ndarray, float]:
+        """The best grouping that the solver meets, and the least value that any could have."""
         from scipy.optimize import LinearConstraint, milp
 
         own = self._columns_of(groups)
-        fitness = self.costs[own].sum() + self.constant
         floor, reduced = self._relax(own)
         floor += self.task.sizes.k * min(0.0, reduced.min())
         left = self.deadline - time.perf_counter()
-        if fitness - floor <= _TOLERANCE * self.scale or left <= 0 or floor == -math.inf:
+        if floor >= -self.tolerance or left <= 0 or floor == -math.inf:
             return groups, float(floor)
         # A grouping with any other group costs more than `floor + room`.
-        room = fitness - floor
+        room = -floor
         if np.count_nonzero(reduced <= room) > _MOST_CANDIDATES:
             room = np.partition(reduced, _MOST_CANDIDATES)[_MOST_CANDIDATES]
         columns = np.union1d(np.flatnonzero(reduced < room), own)
@@ -164,8 +183,6 @@ class _Partitioning:
         )
         if solved.x is None:
             return groups, float(floor)
-        if solved.fun * unit + self.constant < fitness - 1e-10 * self.scale:
-            homes = np.zeros(self.nodes + 1, np.int64)
-            homes[self.members[:, columns[solved.x > 0.5]]] = np.arange(self.task.sizes.k)
-            groups = homes[:-1]
-        return groups, float(max(floor, min(floor + room, solved.mip_dual_bound * unit + self.constant)))
+        homes = np.zeros(self.nodes + 1, np.int64)
+        homes[self.members[:, columns[solved.x > 0.5]]] = np.arange(self.task.sizes.k)
+        return homes[:-1], float(max(floor, min(floor + room, solved.mip_dual_bound * unit + self.constant)))

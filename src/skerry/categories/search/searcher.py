@@ -4,14 +4,15 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba.core import event
 
-from skerry.categories.search.fitness import Task
 from skerry.categories.search.memetic import Memetic, MemeticMethod
+from skerry.categories.search.task import Task
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Problem, choose_method
 from skerry.errors import check_number
@@ -26,6 +27,10 @@ _METHODS = {"auto": Memetic(), **PRESETS}
 _GENERATIONS = 300
 
 
+def is_allowed(search: Result) -> bool:
+    return search.x is not None and search.violation == 0
+
+
 class GroupSearcher:
     def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
         self.method, self.options = choose_method(method, _METHODS, Memetic | Genetic), options
@@ -33,6 +38,10 @@ class GroupSearcher:
         self.deadline = time.perf_counter() + (options.max_time or math.inf)
         self.seed: int | None = None
         self._compiling = event.TimingListener()
+
+    @property
+    def is_papers_method(self) -> bool:
+        return isinstance(self.method, Genetic)
 
     @contextlib.contextmanager
     def timing(self) -> Iterator[None]:
@@ -64,33 +73,48 @@ class GroupSearcher:
         children = min(max(100, units * units // 6), 600, max(60, 120_000 // units))
         return max(2, math.ceil(self.effort * children))
 
-    def main(self, task: Task, start: np.ndarray | None, seconds: float, in_range: bool) -> Result:
-        checkpoint = self.options.checkpoint
-        if checkpoint and in_range:
+    def _checkpoint(self, k: int | None) -> Any:
+        """Each k of a range has its own."""
+        if self.options.checkpoint and k:
             from skerry.checkpoints import variant
 
-            checkpoint = variant(checkpoint, f"-k{task.sizes.k}")
+            return variant(self.options.checkpoint, f"-k{k}")
+        return self.options.checkpoint
+
+    def saved_under_the_cut(self, ks: Sequence[int | None]) -> Path | None:
+        """A checkpoint that there is to resume, if it was made under the cut."""
+        found = None
+        if self.options.checkpoint and self.options.ranks.speaks:
+            from skerry.checkpoints.files import load
+
+            for path in (Path(self._checkpoint(k)) for k in ks):
+                if (saved := load(path)) and set(saved.header.objective) == {"data"}:
+                    found = path
+        return self.agreed(found)
+
+    def main(self, task: Task, seconds: float, in_range: bool) -> Result:
+        checkpoint = self._checkpoint(task.sizes.k if in_range else None)
         rng = self.options.rng if self.seed is None else self.seed
-        result = self._run(task, start, seconds, self.work(task), rng=rng, checkpoint=checkpoint)
+        result = self._run(task, seconds, rng=rng, checkpoint=checkpoint)
         self.seed = result.seed
         return dataclasses.replace(result, method=self.method)  # the settings, without the graph
 
-    def fold(self, task: Task, start: np.ndarray | None, seconds: float, fold: int) -> Result:
+    def fold(self, task: Task, seconds: float, fold: int) -> Result:
         rng = int(np.random.SeedSequence(self.seed, spawn_key=[fold]).generate_state(1)[0])
-        return self._run(task, start, seconds, self.work(task), rng=rng, checkpoint=None, callback=None)
+        return self._run(task, seconds, rng=rng, checkpoint=None, callback=None)
 
-    def _run(self, task: Task, start: np.ndarray | None, seconds: float, work: int, **changes: Any) -> Result:
+    def _run(self, task: Task, seconds: float, **changes: Any) -> Result:
         method: Any = self.method
         if isinstance(method, Memetic):
-            method = MemeticMethod(method, task.terms)
+            method = MemeticMethod(method, task.terms, task)
         problem = Problem(
             # Aligning the parents' groups is ours, so the papers' methods go without.
             Partition(task.terms.graph.nodes, task.sizes.k, align=not isinstance(method, Genetic)),
-            max_evals=work,
-            start=start,
+            max_evals=self.work(task),
+            start=task.start,
             constraints=Constraints(equality=np.zeros(1, bool), tolerance=np.zeros(1)),
         )
         max_time = max(seconds, 1e-3) if self.options.max_time else None
         options = dataclasses.replace(self.options, max_time=max_time, **changes)
-        identity = task.digest() if options.checkpoint else ""
+        identity = task.identity() if options.checkpoint else ""
         return run(problem, method, CompiledObjective(task.evaluator, identity), options)

@@ -6,8 +6,6 @@ import numpy as np
 
 from skerry.errors import InputError, check_count, check_number
 
-DEFAULT_BALANCE = 0.25
-
 
 @dataclass(frozen=True)
 class Sizes:
@@ -18,13 +16,17 @@ class Sizes:
     least: int
     most: int
     squares: int
-    balance: float = 0.0  # the weight of the variance term
+    balance: float = 0.0  # the weight of evenness in the fitness
     as_existing: bool = False  # the limits are those of the existing grouping
 
     @property
     def largest(self) -> int:
         """The most that a group can hold, once the others have their least."""
         return min(self.most, self.categories - (self.k - 1) * self.least)
+
+    @property
+    def are_free(self) -> bool:
+        return self.least == 1 and self.most > self.categories - self.k and not self.as_existing
 
     def most_uneven(self) -> np.ndarray:
         """Within the bounds, largest first."""
@@ -38,7 +40,7 @@ class Sizes:
     def __str__(self) -> str:
         if self.as_existing:
             return f"{self.k} groups no more uneven than the existing ones"
-        if self.least == 1 and self.most > self.categories - self.k:
+        if self.are_free:
             return f"{self.k} groups"
         return f"{self.k} groups of {self.least} to {self.most} categories"
 
@@ -49,8 +51,9 @@ def choose_sizes(
     bounds: tuple[int, int] | None,
     balance: float | None,
     existing: np.ndarray | None,
+    default_balance: float,
 ) -> Sizes:
-    """Hard bounds if given; else the variance term; but by default the limits of the `existing` sizes."""
+    """Hard bounds if given; else a cost on unevenness; but by default the limits of the `existing` sizes."""
     if k > categories:
         raise InputError(f"{categories} categories cannot fill {k} groups")
     widest, unlimited = categories - k + 1, categories**2
@@ -59,7 +62,7 @@ def choose_sizes(
         least, most = _check_bounds(bounds, categories, k)
         return Sizes(categories, k, least, min(most, widest), unlimited, weight)
     if balance is not None or existing is None:
-        return Sizes(categories, k, 1, widest, unlimited, DEFAULT_BALANCE if balance is None else weight)
+        return Sizes(categories, k, 1, widest, unlimited, default_balance if balance is None else weight)
     old = top_up(existing, categories - int(existing.sum()))
     if len(old) == k:
         return Sizes(categories, k, int(old.min()), int(old.max()), int(old @ old), as_existing=True)

@@ -1,0 +1,185 @@
+"""Groupings and their figures, as plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from skerry.categories.pairs import Pairs
+from skerry.categories.rules import Rule
+from skerry.categories.search.proof import Proof
+from skerry.categories.search.sizes import Sizes
+from skerry.categories.statistics.agreement import Agreement, GroupAgreement
+from skerry.categories.statistics.estimates import Estimate, Kappa
+from skerry.categories.statistics.validation import ROUNDING, Validation
+from skerry.results.result import Result
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grouping:
+    """One grouping, and its figures on all the ratings."""
+
+    groups: dict[str, Any] = field(repr=False)  # by category: a number from 1, or an existing group's name
+    cut: float
+    fitness: float  # what the search lowers: 1 - kappa or the cut, plus unevenness and unmet preferences
+    agreement: Agreement
+    by_group: dict[Any, GroupAgreement] = field(repr=False)
+
+    @property
+    def kappa(self) -> float:
+        return self.agreement.kappa.value
+
+    @property
+    def kappa_se(self) -> float:
+        return self.agreement.kappa.se
+
+    @property
+    def alpha(self) -> float:
+        return self.agreement.alpha.value
+
+    @property
+    def misclassified(self) -> int:
+        return self.agreement.misclassified
+
+    @property
+    def members(self) -> dict[Any, list[str]]:
+        """Each group's categories."""
+        members: dict[Any, list[str]] = {group: [] for group in self.by_group}
+        for category, group in self.groups.items():
+            members[group].append(category)
+        return members
+
+    @property
+    def shares(self) -> list[float]:
+        """Each group's share of the ratings, in the order of `members`."""
+        return [figures.share for figures in self.by_group.values()]
+
+    @property
+    def k(self) -> int:
+        return len(self.by_group)
+
+    def to_dict(self) -> dict[str, Any]:
+        agreement = self.agreement
+        return {
+            "k": self.k,
+            "groups": self.groups,
+            "sizes": [len(members) for members in self.members.values()],
+            "shares": self.shares,
+            "cut": self.cut,
+            "fitness": self.fitness,
+            "pairs": agreement.pairs,
+            "misclassified": agreement.misclassified,
+            **estimate_keys("kappa", agreement.kappa),
+            **estimate_keys("alpha", agreement.alpha),
+            **estimate_keys("fleiss_kappa", agreement.fleiss_kappa),
+            **estimate_keys("ac1", agreement.ac1),
+            "quasi_kappa": agreement.quasi_kappa,
+            **estimate_keys("weighted_kappa", agreement.weighted_kappa),
+            "by_group": {str(group): figures._asdict() for group, figures in self.by_group.items()},
+        }
+
+
+def estimate_keys(name: str, estimate: Estimate | None) -> dict[str, Any]:
+    if estimate is None:
+        return {}
+    band = {f"{name}_band": estimate.band} if isinstance(estimate, Kappa) and name.endswith("kappa") else {}
+    return {
+        name: estimate.value,
+        f"{name}_se": estimate.se,
+        f"{name}_interval": [estimate.low, estimate.high],
+        **band,
+    }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AlternativeGrouping(Grouping):
+    """Another grouping of similar fitness, numbered to match the best."""
+
+    moves: dict[str, tuple[int, int]]  # the categories that differ: their group in the best, and here
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "moves": self.moves}
+
+
+@dataclass(frozen=True)
+class RatingDesign:
+    """How the ratings were made, as far as the table tells."""
+
+    items: int | None  # None where it holds only counts of pairs
+    raters: int | None  # None where they are not told apart
+    raters_per_item: tuple[int, int]  # the fewest and the most
+    units: int | None  # the patients, where items share one
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Findings(Grouping):
+    """The best grouping found, and all that is known of it."""
+
+    pairs: Pairs = field(repr=False)
+    design: RatingDesign = field(repr=False)
+    objective: str  # "kappa", "alpha" or "cut"
+    leading: str  # the coefficient that the verdict is about: "kappa" or "alpha"
+    limits: Sizes = field(repr=False)
+    share_limits: tuple[float, float] = field(repr=False)  # the least and the most of the ratings in a group
+    rules: list[Rule] = field(repr=False)
+    no_groups: Grouping = field(repr=False)  # with each category as its own group
+    existing: Grouping | None = field(repr=False)
+    successors: dict[int, str] = field(repr=False)  # the existing group that each new one continues, if any
+    validation: Validation | None
+    alternatives: list[AlternativeGrouping] = field(repr=False)
+    proof: Proof | None
+    unmet: list[str] = field(repr=False)  # preferences
+    unused: list[str] = field(repr=False)  # categories that occur in no pair
+    unlisted: list[str] = field(repr=False)  # categories that the existing grouping lacks
+    notes: list[str] = field(repr=False)
+    search: Result = field(repr=False)  # the engine's account
+    by_k: "list[Findings]" = field(default_factory=list, repr=False)  # for a range of k, every result
+
+    @property
+    def seed(self) -> int:
+        return self.search.seed
+
+    @property
+    def ungrouped(self) -> Agreement:
+        return self.no_groups.agreement
+
+    @property
+    def by_category(self) -> dict[str, GroupAgreement]:
+        return self.no_groups.by_group
+
+    @property
+    def has_preferences(self) -> bool:
+        return any(rule.weight is not None for rule in self.rules)
+
+    def lead(self, grouping: Grouping) -> Kappa:
+        """The leading coefficient of any grouping, on all the ratings."""
+        return grouping.agreement.alpha if self.leading == "alpha" else grouping.agreement.kappa
+
+    def name(self, group: int) -> str:
+        """Its number, and the existing group that it continues."""
+        return f"{group} ({self.successors[group]})" if group in self.successors else str(group)
+
+    @property
+    def moved(self) -> dict[str, tuple[str, int]]:
+        """The categories that leave their existing group: its name, and their new group."""
+        before = self.existing.groups if self.existing else {}
+        return {
+            category: (old, self.groups[category])
+            for category, old in before.items()
+            if self.successors.get(self.groups[category]) != old
+        }
+
+    @property
+    def unchanged(self) -> bool:
+        """Whether these are the existing groups."""
+        return bool(self.existing and self.existing.k == self.k and not (self.moved or self.unlisted))
+
+    @property
+    def improved(self) -> bool | None:
+        """Whether the cross-validated gain's interval lies above 0. None if that was not measured."""
+        gain = self.validation.leading.gain if self.validation else None
+        return None if gain is None else gain.low > ROUNDING
+
+    @property
+    def worse(self) -> bool | None:
+        """Whether the cross-validated figure is below the existing grouping's. None if not measured."""
+        gain = self.validation.leading.gain if self.validation else None
+        return None if gain is None else gain.value < -ROUNDING

@@ -1,0 +1,201 @@
+"""Kappa in kernels: 1 - kappa is the cut of the raw pairs, over the cut that chance would give.
+
+A grouping beats one of ratio r if its cut, less r times its chance cut, is below 0 (Dinkelbach, 1967). So
+chance acts as a repulsion between every two nodes, and the cut's annealing serves as it is.
+"""
+
+import numpy as np
+
+from skerry.categories.search.annealing import GroupAnnealer
+from skerry.categories.search.fitness import CutFitness, Terms
+from skerry.categories.search.graph import Coarsener, Graph
+from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, fill, kernel
+from skerry.compiled.arrays import flat
+from skerry.engine.evaluation import Batch, Halt
+
+UNDEFINED_RATIO = 2.0  # if one group holds all the ratings, it counts as a kappa of -1
+LEAST_WISH_FACTOR = 0.01
+_ROUNDING = 1e-12
+
+
+class ChanceTerms(Struct, saved=False):
+    margins: FloatRows  # by unit, its share of the first labels and of the second
+    wishes: Graph  # preferences and rules, to steer the annealing
+    preferences: Graph  # with their true weights
+    pushing: float  # the weights of the preferences for being apart
+    balance: float
+    least_share: float
+    most_share: float
+    categories: int
+
+    @kernel
+    def add_up(self, groups: Ints, totals: FloatRows) -> None:
+        """The margins of each group of units."""
+        fill(flat(totals), 0.0)
+        for unit in range(len(self.margins)):
+            totals[groups[unit], 0] += self.margins[unit, 0]
+            totals[groups[unit], 1] += self.margins[unit, 1]
+
+    @kernel(inline=True)
+    def excess(self, share: float) -> float:
+        """Past the limits, in categories. The least step counts for one, so that a price can outweigh it."""
+        beyond = max(share - self.most_share, self.least_share - share)
+        return 1.0 + beyond * self.categories if beyond > _ROUNDING else 0.0
+
+    @kernel
+    def spread(self, totals: FloatRows) -> tuple[float, float, float]:
+        """The cut that chance would give, the sum of the squared shares, and their excess."""
+        chance_cut, squares, excess = 1.0, 0.0, 0.0
+        for group in range(len(totals)):
+            share = (totals[group, 0] + totals[group, 1]) / 2
+            chance_cut -= totals[group, 0] * totals[group, 1]
+            squares += share * share
+            excess += self.excess(share)
+        return chance_cut, squares, excess
+
+    @kernel(inline=True)
+    def ratio(self, cut: float, chance_cut: float, squares: float, groups: int) -> float:
+        """1 - kappa, and the cost of uneven shares."""
+        if chance_cut < 1e-12:
+            return UNDEFINED_RATIO
+        return (cut + self.balance * (groups * squares - 1.0)) / chance_cut
+
+
+class KappaFitness(CutFitness):
+    chance: ChanceTerms
+    totals: FloatRows
+
+    def __init__(self, terms: Terms, chance: ChanceTerms) -> None:
+        super().__init__(terms, chance=chance, totals=np.zeros((terms.groups, 2)))
+
+    @kernel
+    def evaluate(self, batch: Batch, halt: Halt) -> None:
+        terms, chance = self.terms, self.chance
+        while batch.cursor < batch.end and not halt.is_set():
+            groups = batch.points[batch.cursor]
+            chance.add_up(groups, self.totals)
+            chance_cut, squares, excess = chance.spread(self.totals)
+            ratio = chance.ratio(terms.graph.cut(groups), chance_cut, squares, terms.groups)
+            batch.costs[batch.cursor] = ratio + (chance.preferences.cut(groups) + chance.pushing)
+            batch.residuals[batch.cursor, 0] = self.check_limits(groups)[1] + excess
+            batch.cursor += 1
+
+
+class KappaAnnealer(GroupAnnealer):
+    """Its losses are those of the fitness, times the chance cut."""
+
+    chance: ChanceTerms
+    wish_coarsener: Coarsener
+    margins: FloatRows  # by node
+    totals: FloatRows  # by group
+    chance_cut: float
+    share_squares: float
+    excess: float
+    ratio: float
+    wish_cut: float
+    wish_factor: float  # by which the wishes are in `ties`
+
+    def __init__(self, terms: Terms, chance: ChanceTerms) -> None:
+        super().__init__(terms)
+        nodes = terms.graph.nodes
+        self.chance, self.wish_coarsener = chance, Coarsener(nodes, chance.wishes.edges)
+        self.margins, self.totals = np.zeros((nodes, 2)), np.zeros((terms.groups, 2))
+
+    @kernel
+    def anneal(self, graph: Graph, nodes: Ints, heat: float, sweeps: int, slack: float, rng: Rng) -> None:
+        self._prepare(graph)
+        self.chance.add_up(nodes, self.margins)
+        self.wish_coarsener.contract(self.chance.wishes, nodes, graph.nodes)
+        self._prepare_chance(graph)
+        self._cool(graph, heat, sweeps, slack, rng)
+
+    @kernel
+    def _prepare_chance(self, graph: Graph) -> None:
+        totals, wishes = self.totals, self.wish_coarsener.coarse
+        fill(flat(totals), 0.0)
+        self.cut = self.wish_cut = 0.0
+        for node in range(graph.nodes):
+            home = self.groups[node]
+            totals[home, 0] += self.margins[node, 0]
+            totals[home, 1] += self.margins[node, 1]
+            self.cut += (self.strengths[node] - self.ties[node, home]) / 2
+        self.chance_cut, self.share_squares, self.excess = self.chance.spread(totals)
+        self._update_ratio()
+        self.wish_factor = max(self.chance_cut, LEAST_WISH_FACTOR)
+        for node in range(graph.nodes):
+            for edge in range(wishes.starts[node], wishes.starts[node + 1]):
+                self.ties[node, self.groups[wishes.neighbours[edge]]] += (
+                    self.wish_factor * wishes.weights[edge]
+                )
+
+    @kernel(inline=True)
+    def _update_ratio(self) -> None:
+        self.ratio = self.chance.ratio(self.cut, self.chance_cut, self.share_squares, self.terms.groups)
+
+    @kernel(inline=True)
+    def _repulsion(self, node: int, others: Floats) -> float:
+        """Between a node and a node or group that has the margins `others`."""
+        first, second = self.margins[node, 0], self.margins[node, 1]
+        evening = self.chance.balance * self.terms.groups * (first + second) / 2
+        return (self.ratio * second + evening) * others[0] + (self.ratio * first + evening) * others[1]
+
+    @kernel(inline=True)
+    def _pull(self, node: int, group: int) -> float:
+        return self.ties[node, group] - self._repulsion(node, self.totals[group])
+
+    @kernel(inline=True)
+    def _bond(self, graph: Graph, node: int, other: int) -> float:
+        return graph.bond(node, other) + self.wish_factor * self.wish_coarsener.coarse.bond(node, other)
+
+    @kernel(inline=True)
+    def _repulsion_between(self, node: int, other: int) -> float:
+        return self._repulsion(node, self.margins[other])
+
+    @kernel(inline=True)
+    def _cost(self) -> float:
+        return self.ratio + self.wish_cut
+
+    @kernel(inline=True)
+    def _unevenness(self) -> float:
+        return self.terms.uneven(self.squares) + self.excess
+
+    @kernel(inline=True)
+    def _share(self, node: int) -> float:
+        return (self.margins[node, 0] + self.margins[node, 1]) / 2
+
+    @kernel(inline=True)
+    def _excess_change(self, home: int, target: int, share: float) -> float:
+        chance, totals = self.chance, self.totals
+        if chance.most_share >= 1.0:
+            return 0.0
+        giver, taker = (totals[home, 0] + totals[home, 1]) / 2, (totals[target, 0] + totals[target, 1]) / 2
+        before = chance.excess(giver) + chance.excess(taker)
+        return chance.excess(giver - share) + chance.excess(taker + share) - before
+
+    @kernel
+    def _move(self, graph: Graph, node: int, target: int) -> None:
+        home, wishes = self.groups[node], self.wish_coarsener.coarse
+        self._shift(graph, node, target)
+        for edge in range(wishes.starts[node], wishes.starts[node + 1]):
+            other, weight = wishes.neighbours[edge], wishes.weights[edge]
+            self.ties[other, home] -= self.wish_factor * weight
+            self.ties[other, target] += self.wish_factor * weight
+            change = weight * ((self.groups[other] == home) - (self.groups[other] == target))
+            self.wish_cut += change
+            self.cut -= self.wish_factor * change
+        self._add_to_totals(home, -self.margins[node, 0], -self.margins[node, 1])
+        self._add_to_totals(target, self.margins[node, 0], self.margins[node, 1])
+        self._update_ratio()
+
+    @kernel(inline=True)
+    def _add_to_totals(self, group: int, first: float, second: float) -> None:
+        totals, chance = self.totals[group], self.chance
+        product, before = totals[0] * totals[1], (totals[0] + totals[1]) / 2
+        totals[0] += first
+        totals[1] += second
+        share = (totals[0] + totals[1]) / 2
+        self.chance_cut += product - totals[0] * totals[1]
+        self.share_squares += share * share - before * before
+        # Any excess is at least 1, so less is rounding.
+        excess = self.excess + chance.excess(share) - chance.excess(before)
+        self.excess = excess if excess > 0.5 else 0.0

@@ -1,0 +1,172 @@
+"""The default fitness: 1 - kappa, or 1 - alpha, plus what uneven shares and unmet preferences cost."""
+
+import heapq
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from skerry.categories.rules import Knowledge
+from skerry.categories.search.chance import (
+    LEAST_WISH_FACTOR,
+    UNDEFINED_RATIO,
+    ChanceTerms,
+    KappaAnnealer,
+    KappaFitness,
+)
+from skerry.categories.search.graph import MOST_DENSE
+from skerry.categories.search.sizes import Sizes
+from skerry.categories.search.task import CutQuestion, Task
+from skerry.categories.statistics.coefficients import Coefficient, Coefficients
+
+_SIMILAR = 0.02  # the most kappa that an alternative gives up
+_AFFINITY = 1e-10  # places a category on which the data is silent, and outweighs no pair
+_OVERRIDING = 2.0  # a weight that no gain in kappa can match
+
+
+def default_balance(k: int) -> float:
+    """Many groups have more ways to be uneven, and would be evened out against the evidence."""
+    return float(f"{0.1 / math.sqrt(k):.2g}")
+
+
+def limits_shares(sizes: Sizes) -> bool:
+    """Kappa alone may be highest with a few rare categories apart and all the others in one group."""
+    return sizes.balance > 0 and sizes.are_free
+
+
+def even_out(start: np.ndarray, shares: np.ndarray, knowledge: Knowledge) -> np.ndarray:
+    """The units that no rule keeps apart each join the lightest group, the heaviest unit first."""
+    shares, groups = np.bincount(knowledge.units, shares), start.copy()
+    fixed, k = np.unique(knowledge.units[knowledge.apart]), int(start.max()) + 1
+    loads, counts = np.bincount(start[fixed], shares[fixed], k), np.bincount(start[fixed], minlength=k)
+    queue = sorted(zip(loads.tolist(), counts.tolist(), range(k)))
+    by_share = np.argsort(-shares, kind="stable")
+    for unit in by_share[~np.isin(by_share, fixed)].tolist():
+        load, count, groups[unit] = queue[0]
+        heapq.heapreplace(queue, (load + shares[unit], count + 1, queue[0][2]))
+    return groups
+
+
+class KappaTask(Task):
+    tolerance = 1e-6
+
+    def __init__(
+        self, coefficient: Coefficient, sizes: Sizes, knowledge: Knowledge, start: np.ndarray | None
+    ) -> None:
+        super().__init__(sizes, knowledge, start)
+        self.coefficient, self.objective = coefficient, coefficient.name
+        margins = np.column_stack([np.bincount(knowledge.units, side) for side in coefficient.margins])
+        self.shares, links = margins.mean(axis=1), coefficient.links
+        if limits_shares(sizes) and start is not None:
+            self.share_limits = self._share_limits(start)
+        self.preferred = knowledge.weights.copy()
+        self.preferred[: knowledge.affinities] = _AFFINITY
+        # Huge weights would drown the ties in rounding, so the annealing sees only their order.
+        size = np.abs(self.preferred)
+        damped = np.minimum(size, _OVERRIDING + np.log1p(size))
+        strongest = np.bincount(knowledge.units[knowledge.preferred].ravel(), damped.repeat(2), 1).max()
+        scale = 2 * (1 + sizes.balance * sizes.k) + strongest
+        forbidden = np.full(len(knowledge.apart), -4 * scale / LEAST_WISH_FACTOR)
+        self.chance = ChanceTerms(
+            margins=margins,
+            wishes=self._graph(
+                *np.vstack([knowledge.preferred, knowledge.apart]).T.copy(),
+                np.concatenate([np.copysign(damped, self.preferred), forbidden]),
+            ),
+            preferences=self._graph(*knowledge.preferred.T.copy(), self.preferred),
+            pushing=-np.minimum(self.preferred, 0).sum(),
+            balance=sizes.balance,
+            least_share=self.share_limits[0],
+            most_share=self.share_limits[1],
+            categories=sizes.categories,
+        )
+        graph = self._graph(links.first, links.second, links.shares / coefficient.chance(2)[1])
+        self.terms = self._terms(graph, graph.sketch(self.shares), scale=scale)
+        self.first_price = 0.1 * (1 + sizes.balance * sizes.k) / graph.nodes
+
+    def _share_limits(self, start: np.ndarray) -> tuple[float, float]:
+        """From a tenth of an even share to halfway from it to all, or as wide as the data needs."""
+        k, heaviest, shares = self.sizes.k, self.shares.max(), np.bincount(start, self.shares)
+        most = max((1 + 1 / k) / 2, heaviest + (1 - heaviest) / k, shares.max())
+        return float(min(0.1 / k, shares.min() / 2)), float(most)
+
+    def fitness(self, groups: np.ndarray) -> float:
+        coefficient, listed = self.coefficient, groups >= 0
+        if not listed.all():
+            coefficient = getattr(Coefficients(coefficient.pairs, listed), self.objective)
+        first, second, links = coefficient.links
+        cut = links @ (groups[first] != groups[second]) / coefficient.chance(2)[1]
+        totals = np.column_stack([np.bincount(groups[listed], side[listed]) for side in coefficient.margins])
+        chance_cut, squares, _ = self.chance.spread(totals)
+        ratio = self.chance.ratio(float(cut), chance_cut, squares, len(totals))
+        return ratio + self.knowledge.penalty(groups, self.preferred)
+
+    def similar_limit(self, fitness: float) -> float:
+        return fitness + _SIMILAR
+
+    def evaluator(self) -> KappaFitness:
+        return KappaFitness(self.terms, self.chance)
+
+    def annealer(self) -> KappaAnnealer:
+        return KappaAnnealer(self.terms, self.chance)
+
+    def identity(self) -> dict[str, str]:
+        digest = self._digest(self.terms.graph, self.chance.preferences, self.chance.wishes)
+        digest.update(self.chance.margins.data)
+        return {"data": digest.hexdigest(), "objective": self.objective}
+
+    def _chance_ties(self) -> np.ndarray:
+        ties = np.outer(*self.chance.margins.T)
+        np.fill_diagonal(ties, 0.0)
+        return ties + ties.T
+
+    def quick_bound(self) -> float:
+        """The ratio of two cuts is at least the least eigenvalue of one Laplacian against the other."""
+        from scipy.linalg import eigvalsh
+
+        used = np.flatnonzero(self.shares > 0)
+        if len(self.shares) > MOST_DENSE or len(used) < 2:
+            return 0.0
+        roots = np.sqrt(self.shares[used])
+        laplacians = []
+        # The second terms give the constant vector, which both Laplacians ignore, a harmless eigenvalue.
+        for ties, constant in ((self.terms.graph.dense(), UNDEFINED_RATIO), (self._chance_ties(), 1.0)):
+            ties = ties[np.ix_(used, used)]
+            laplacian = (np.diag(ties.sum(axis=1)) - ties) / roots / roots[:, None]
+            laplacians.append(laplacian + constant * np.outer(roots, roots))
+        return max(0.0, float(eigvalsh(*laplacians, subset_by_index=(0, 0))[0]))
+
+    def _least_chance_cut(self) -> float:
+        """That of the most uneven sizes, with the most used categories in the largest groups."""
+        margins, sizes = self.coefficient.margins, self.sizes.most_uneven()
+        shares = np.add.reduceat(np.sort(margins.mean(axis=0))[::-1], np.cumsum(sizes) - sizes)
+        lightest = self.shares[self.shares > 0].min()  # two groups at least hold ratings
+        return float(max(1 - min(shares @ shares, self.share_limits[1]), min(lightest, 1e-3)))
+
+    def questions(self, fitness: float, bound: float) -> Iterator[CutQuestion]:
+        """One for each set of preferences that a better grouping could afford to break."""
+        knowledge, k, balance = self.knowledge, self.sizes.k, self.sizes.balance
+        links = knowledge.units[knowledge.preferred[knowledge.affinities :]]
+        weights = self.preferred[knowledge.affinities :]
+        plain = self.terms.graph.dense() - 2 * balance * k * np.outer(self.shares, self.shares)
+        chance, least = self._chance_ties(), self._least_chance_cut()
+        scale = 1 + balance * k
+        for broken in _affordable(np.abs(weights), fitness - bound):
+            ratio = fitness - np.abs(weights[broken]).sum()
+            ties, binding = plain - ratio * chance, np.sign(weights) * (ratio + 1)
+            binding[broken] = 0.0
+            for ends in (links.T, links.T[::-1]):
+                np.add.at(ties, tuple(ends), binding)
+            np.fill_diagonal(ties, 0.0)
+            constant = balance * (k - 1) - np.minimum(binding, 0).sum()
+            yield CutQuestion(ties, constant, 0.0, 0.01 * scale, self.tolerance * least, 1 / least)
+
+
+def _affordable(weights: np.ndarray, room: float) -> Iterator[list[int]]:
+    """Every set of the weights whose sum is below `room`."""
+    waiting: list[list[int]] = [[]]
+    while waiting:
+        chosen = waiting.pop()
+        yield chosen
+        first, left = chosen[-1] + 1 if chosen else 0, room - weights[chosen].sum()
+        waiting += ([*chosen, first + index] for index in np.flatnonzero(weights[first:] < left).tolist())

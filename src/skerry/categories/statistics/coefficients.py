@@ -1,0 +1,220 @@
+"""Kappa, alpha and AC1. Each is (agreement - chance) / (1 - chance), averaged over the items.
+
+They differ in what an item weighs, and in how chance follows from the groups' shares of the ratings.
+"""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from skerry.categories.pairs import Pairs
+from skerry.categories.ratings import Ratings, begins
+from skerry.categories.statistics.estimates import UNDEFINED, Estimate, Influences, Kappa, standard_error
+from skerry.categories.statistics.items import RatedItems
+
+
+def beyond_chance(observed: float, expected: float) -> float:
+    return (observed - expected) / (1 - expected) if expected < 1 - 1e-12 else math.nan
+
+
+class Credit(NamedTuple):
+    """How far some items agree, and how far their labels would with partners drawn by chance."""
+
+    agreement: np.ndarray
+    chance: np.ndarray  # the sum for both labels of a pair
+    expected: float  # the agreement of two labels drawn by chance
+
+    def influence(self, kappa: float, expected: float) -> np.ndarray:
+        return (self.agreement - (1 - kappa) * self.chance) / (1 - expected)
+
+
+class Links(NamedTuple):
+    """How much of all agreement each two categories hold, if they are in one group."""
+
+    first: np.ndarray
+    second: np.ndarray
+    shares: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficient:
+    """One measure of agreement beyond chance, on one body of ratings, for any grouping of the categories."""
+
+    pairs: Pairs
+    ratings: Ratings
+    items: RatedItems
+    repeats: np.ndarray  # by item
+    name: ClassVar[str]
+
+    def with_repeats(self, repeats: np.ndarray) -> Self:
+        return replace(self, pairs=self.pairs.with_repeats(repeats), repeats=repeats)
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:
+        """Of one item of each kind."""
+        return (self.items.pairs > 0).astype(float)
+
+    @functools.cached_property
+    def margins(self) -> np.ndarray:
+        """Each category's share of the labels that chance draws first, and of those that it draws second."""
+        return np.tile(self._ordered_margins().mean(axis=0), (2, 1))
+
+    def _ordered_margins(self) -> np.ndarray:
+        return self.items.margins(self.weights * self.repeats, len(self.pairs.labels))
+
+    def chance(self, groups_used: int) -> tuple[float, float]:
+        """Chance agreement is the first number, plus the second times the chance of drawing a group twice."""
+        return 0.0, 1.0
+
+    @functools.cached_property
+    def has_plain_pairs(self) -> bool:
+        return self.ratings.unit is None and self.items.pairs.max() <= 1
+
+    def credit(self, items: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
+        """`weights` give credit to pairs that are in different groups."""
+        groups = np.maximum(groups, 0)  # those in no group have no worth here
+        rows, columns = self.margins
+        if weights is None:
+            totals = np.bincount(groups, rows), np.bincount(groups, columns)
+            for_second, for_first = totals[0][groups], totals[1][groups]
+            offset, factor = self.chance(np.count_nonzero(totals[0]))
+        else:
+            whole = np.where(groups[:, None] == groups, 1.0, weights)
+            for_first, for_second, (offset, factor) = whole @ columns, rows @ whole, self.chance(0)
+        return Credit(
+            self.items.agreement(items, groups, weights),
+            self.items.mean(items, factor * for_first, factor * for_second),
+            offset + factor * float(rows @ for_first),
+        )
+
+    def estimate(self, groups: np.ndarray, weights: np.ndarray | None = None) -> Kappa:
+        credit = self.credit(np.arange(len(self.repeats), dtype=np.int32), groups, weights)
+        counts = self.weights * self.repeats
+        value = beyond_chance(float(credit.agreement @ counts / counts.sum()), credit.expected)
+        if math.isnan(value):
+            return UNDEFINED
+        influences = credit.influence(value, credit.expected)
+        part = Influences(influences, self.weights, self.repeats, self.ratings.unit)
+        se, quantile = standard_error([part], self.has_plain_pairs)
+        return Kappa.clipped(Estimate(value, se, value - quantile * se, value + quantile * se))
+
+    @functools.cached_property
+    def links(self) -> Links:
+        """Krippendorff's coincidences, for any weights of the items."""
+        from scipy.sparse import csr_array, triu
+
+        ratings, items, size = self.ratings, self.items, len(self.pairs.labels)
+        counts = self.weights * self.repeats
+        worths = items.worths * (counts / counts.sum() / np.maximum(items.pairs, 1e-300))[ratings.item]
+
+        def met_within(rows: np.ndarray) -> csr_array:
+            places, shape = (rows, ratings.category), (int(rows[-1]) + 1, size)
+            return csr_array((worths, places), shape).T @ csr_array((items.worths, places), shape)
+
+        met = met_within(ratings.item)
+        if ratings.rater is None:  # no rater meets themselves
+            met = met - csr_array((worths, (ratings.category, ratings.category)), (size, size))
+        else:
+            met = met - met_within(np.cumsum(begins(ratings.item) | begins(ratings.rater)) - 1)
+        half = triu(met, format="coo")
+        return Links(half.row, half.col, np.maximum(half.data, 0) / (1 + (half.row == half.col)))
+
+
+class CohensKappa(Coefficient):
+    """On the pooled pairs. The first and the second label of a pair each have their own shares."""
+
+    name = "kappa"
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:
+        return self.items.pairs
+
+    @functools.cached_property
+    def margins(self) -> np.ndarray:
+        return self._ordered_margins()
+
+    @functools.cached_property
+    def links(self) -> Links:
+        return Links(self.pairs.first, self.pairs.second, self.pairs.counts / (self.pairs.total or 1))
+
+
+class FleissKappa(Coefficient):
+    """Each item weighs the same."""
+
+    name = "fleiss_kappa"
+
+
+class KrippendorffsAlpha(Coefficient):
+    """Each rating weighs the same, and chance draws two ratings without putting the first back."""
+
+    name = "alpha"
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:
+        return np.bincount(self.ratings.item, self.items.worths) * (self.items.pairs > 0)
+
+    @functools.cached_property
+    def _rating_count(self) -> float:
+        return max(2.0, float(self.weights @ self.repeats))
+
+    def chance(self, groups_used: int) -> tuple[float, float]:
+        others = self._rating_count - 1
+        return -1 / others, self._rating_count / others
+
+
+@dataclass(frozen=True, eq=False)
+class GwetsAC1(Coefficient):
+    lone: np.ndarray  # by category, the items that had no second rater; they count towards the shares
+    name = "ac1"
+
+    @functools.cached_property
+    def _paired(self) -> float:
+        """The share of the items that have pairs."""
+        items = float(self.weights @ self.repeats)
+        return items / (items + float(self.lone.sum()))
+
+    @functools.cached_property
+    def margins(self) -> np.ndarray:
+        shares = self._ordered_margins().mean(axis=0) * self._paired
+        return np.tile(shares + (1 - self._paired) * self.lone / (self.lone.sum() or 1.0), (2, 1))
+
+    def chance(self, groups_used: int) -> tuple[float, float]:
+        others = groups_used - 1 or math.nan
+        return 1 / others, -1 / others
+
+
+class Coefficients:
+    """All of them, on the ratings whose categories are `listed`."""
+
+    def __init__(self, pairs: Pairs, listed: np.ndarray | None = None) -> None:
+        self.ratings = ratings = pairs.as_ratings()
+        kept = 1.0 if listed is None else listed[ratings.category].astype(float)
+        if listed is not None:
+            pairs = pairs.with_counts(pairs.counts * (listed[pairs.first] & listed[pairs.second]))
+        # Pooled pairs count each label of a cell in full. For the others, its labels share their rater.
+        pooled = RatedItems(ratings, ratings.times * kept)
+        shared = RatedItems(ratings, ratings.share * kept) if ratings.several_labels else pooled
+        lone = np.zeros(len(pairs.labels))
+        if ratings.lone is not None:
+            lone[: len(ratings.lone)] = ratings.lone
+        self.pairs = pairs
+        self.kappa = CohensKappa(pairs, ratings, pooled, ratings.repeats)
+        self.alpha = KrippendorffsAlpha(pairs, ratings, shared, ratings.repeats)
+        self.ac1 = GwetsAC1(
+            pairs, ratings, shared, ratings.repeats, lone if listed is None else lone * listed
+        )
+        is_even = np.ptp(self.alpha.weights[shared.pairs > 0]) < 1e-9
+        self.fleiss_kappa = FleissKappa(pairs, ratings, shared, ratings.repeats) if is_even else None
+
+    @functools.cached_property
+    def raters(self) -> int | None:
+        """How many there are, if they are told apart."""
+        return None if self.ratings.rater is None else np.count_nonzero(np.bincount(self.ratings.rater))
+
+    @property
+    def leading(self) -> Coefficient:
+        """Cohen's kappa is made for two raters who each give one label."""
+        return self.kappa if self.raters == 2 and self.kappa.items is self.alpha.items else self.alpha

@@ -1,0 +1,108 @@
+"""The pairs within each item. Every coefficient is a weighted mean over the items of what is counted here."""
+
+import numpy as np
+
+from skerry.categories.ratings import Ratings
+from skerry.compiled import FloatRows, Floats, Indices, Ints, Struct, kernel
+
+_UNWEIGHTED = np.zeros((0, 0))
+
+
+class RatedItems(Struct, saved=False):
+    """Two entries of an item make as many pairs as the product of their worths, if their raters differ."""
+
+    starts: Ints  # an item's entries run from its start to the next item's
+    categories: Indices
+    raters: Indices  # empty where they are not told apart
+    worths: Floats
+    pairs: Floats  # by item
+    as_first: Floats  # by entry, the share of its item's pairs in which it comes first
+    as_second: Floats
+
+    def __init__(self, ratings: Ratings, worths: np.ndarray) -> None:
+        super().__init__(
+            starts=np.append(0, np.cumsum(np.bincount(ratings.item))),
+            categories=ratings.category,
+            raters=np.zeros(0, np.int32) if ratings.rater is None else ratings.rater,
+            worths=worths,
+            pairs=np.zeros(len(ratings.repeats)),
+            as_first=np.zeros(len(worths)),
+            as_second=np.zeros(len(worths)),
+        )
+        self._count_pairs()
+
+    def margins(self, weights: np.ndarray, categories: int) -> np.ndarray:
+        """Each category's share of the first labels and of the second, if the items have these weights."""
+        margins = np.zeros((2, categories))
+        self._add_margins(weights, margins)
+        return margins / (weights.sum() or 1.0)
+
+    def agreement(
+        self, items: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The share of each item's pairs that lie within a group. Other pairs earn their `weights`."""
+        shares = np.empty(len(items))
+        self._find_agreement(items, groups, _UNWEIGHTED if weights is None else weights, shares)
+        return shares
+
+    def mean(self, items: np.ndarray, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
+        """Over each item's pairs, of one value for the first category plus another for the second."""
+        means = np.empty(len(items))
+        self._find_means(items, for_first, for_second, means)
+        return means
+
+    @kernel(inline=True)
+    def _pairs_between(self, earlier: int, later: int) -> float:
+        worths, raters = self.worths, self.raters
+        if len(raters):
+            return worths[earlier] * worths[later] * (raters[earlier] != raters[later])
+        if earlier == later:
+            return worths[later] * (worths[later] - 1.0) / 2
+        return worths[earlier] * worths[later]
+
+    @kernel
+    def _count_pairs(self) -> None:
+        as_first, as_second = self.as_first, self.as_second
+        for item in range(len(self.pairs)):
+            start, end, total = self.starts[item], self.starts[item + 1], 0.0
+            for later in range(start, end):
+                for earlier in range(start, later + 1):
+                    pairs = self._pairs_between(earlier, later)
+                    as_first[earlier] += pairs
+                    as_second[later] += pairs
+                    total += pairs
+            self.pairs[item] = total
+            for entry in range(start, end if total else start):
+                as_first[entry] /= total
+                as_second[entry] /= total
+                if not len(self.raters):
+                    as_first[entry] = as_second[entry] = (as_first[entry] + as_second[entry]) / 2
+
+    @kernel
+    def _add_margins(self, weights: Floats, margins: FloatRows) -> None:
+        for item in range(len(weights)):
+            for entry in range(self.starts[item], self.starts[item + 1]):
+                margins[0, self.categories[entry]] += weights[item] * self.as_first[entry]
+                margins[1, self.categories[entry]] += weights[item] * self.as_second[entry]
+
+    @kernel
+    def _find_agreement(self, items: Indices, groups: Ints, weights: FloatRows, shares: Floats) -> None:
+        for place, item in enumerate(items):
+            start, total = self.starts[item], 0.0
+            for later in range(start, self.starts[item + 1]):
+                for earlier in range(start, later + 1):
+                    first, second = self.categories[earlier], self.categories[later]
+                    between = weights[first, second] if len(weights) else 0.0
+                    credit = 1.0 if groups[first] == groups[second] else between
+                    total += credit * self._pairs_between(earlier, later)
+            shares[place] = total / self.pairs[item] if total else 0.0
+
+    @kernel
+    def _find_means(self, items: Indices, for_first: Floats, for_second: Floats, means: Floats) -> None:
+        for place, item in enumerate(items):
+            total = 0.0
+            for entry in range(self.starts[item], self.starts[item + 1]):
+                category = self.categories[entry]
+                total += self.as_first[entry] * for_first[category]
+                total += self.as_second[entry] * for_second[category]
+            means[place] = total
