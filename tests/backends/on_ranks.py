@@ -28,6 +28,7 @@ from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
 
 WORLD = MPI.COMM_WORLD
 FOLDER = Path(sys.argv[1])
+os.chdir(FOLDER)
 BOUNDS = rastrigin.bounds(5)
 
 
@@ -92,6 +93,35 @@ def all_ranks_evaluate_for_a_single_island():
     assert min(counts) > 0
     assert_as_alone(Program("echo {x1} {x2} {x3} {x4} ,cost={x0}"), method="cma", max_evals=40, workers=2)
     assert_as_alone(bowl, method="cma", callback=lambda state: state.nit > 20)
+
+
+@check
+def programs_on_ranks_have_folders_of_their_own():
+    if WORLD.rank == 0:
+        Path("input.dat").write_text("old")
+    script = "echo $0 > input.dat; sleep 0.01; [ $0 -gt 15 ] && cat input.dat"
+    program, space = Program(["sh", "-c", script, "{n}"]), {"n": skerry.Integer(1, 50)}
+    for method in ("auto", "som"):
+        options = {"method": method, "max_evals": 30, "on_failure": "continue", "rng": 1, "workers": 2}
+        result = skerry.minimize(program, space, comm=WORLD, **options)
+        assert int((result.folder / "input.dat").read_text()) == result.fun == result.x["n"]
+        assert len(result.failed_folders) == result.failures > 0
+        assert {path.name for path in result.folder.parent.iterdir()} == {"best", "failed"}
+    assert Path("input.dat").read_text() == "old"
+
+
+@check
+def programs_and_workers_may_use_mpi_themselves():
+    def world_size(x):
+        from mpi4py import MPI
+
+        return MPI.COMM_WORLD.allreduce(1)
+
+    alone = [sys.executable, "-c", "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))"]
+    launched = [Path(sys.executable).with_name("mpiexec"), "-n", "1", *alone]
+    for fun in (world_size, Program([*alone, "{x0}"]), Program([*launched, "{x0}"])):
+        result = skerry.minimize(fun, [(0, 1)], method="de", max_evals=3, timeout=300, comm=WORLD)
+        assert result.fun == 1
 
 
 @check

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import signal
@@ -13,12 +14,19 @@ pytest.importorskip("mpi4py")
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 SCRIPT = Path(__file__).with_name("on_ranks.py")
 PATIENCE = 600
+# It would refuse more ranks than cores, and a container's root.
+FOR_OPEN_MPI = {
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+}
 pytestmark = pytest.mark.skipif(MPIEXEC is None, reason="no mpiexec")
 
 
 def launch(ranks, *argv):
     words = [MPIEXEC, "-n", str(ranks), *map(str, argv)]
-    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(words, env=os.environ | FOR_OPEN_MPI, **pipes)
 
 
 def finish(job):
@@ -52,10 +60,17 @@ def test_an_error_on_one_rank_ends_the_job(skerry_argv, tmp_path, model, status,
     assert done.stderr.count("skerry: " + str(tmp_path)) + done.stderr.count("raised on rank 1") == 1
 
 
+def test_a_launcher_that_the_library_does_not_see_is_refused(skerry_argv, tmp_path):
+    words = [*skerry_argv, "minimize", "sphere", "--dim", "2", "--mpi", "--checkpoint", tmp_path / "run"]
+    foreign = os.environ | FOR_OPEN_MPI | {"SLURM_STEP_NUM_TASKS": "2"}
+    done = subprocess.run(words, env=foreign, capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "each would make a run of its own" in done.stderr
+
+
 def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, command, tmp_path):
-    model = (
-        "import os, time\ndef cost(x):\n    time.sleep(0.01 * ('PMI_RANK' in os.environ))\n    return x @ x\n"
-    )
+    pause = "time.sleep(0.01 * ('OMPI_ALLOW_RUN_AS_ROOT_CONFIRM' in os.environ))"  # only on the ranks
+    model = f"import os, time\ndef cost(x):\n    {pause}\n    return x @ x\n"
     (tmp_path / "model.py").write_text(model)
     file = tmp_path / "run.ckpt"
     search = (
