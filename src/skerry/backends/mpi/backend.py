@@ -40,6 +40,8 @@ class MpiBackend:
     ) -> None:
         self._local, self._inner, self._mailboxes = local, inner, local.archipelago.mailboxes
         self._comm = comm.Split(0 if inner else MPI.UNDEFINED, comm.rank)
+        # Collectives must come in the same order on all ranks, and these stop after different epochs.
+        self._closing_comm: Any = self._comm.Dup() if inner else None
         self._packer = MigrantPacker(local)
         self._census, self._delay = local.archipelago.budget.census, self._mailboxes.rules.delay
         self._in_step = in_step or self._census
@@ -120,8 +122,9 @@ class MpiBackend:
         """Complete all messages, as MPI requires. All ranks call this together, once they have stopped."""
         if self._inner is None:
             return
-        for _ in range(self._sent, self._comm.allreduce(self._sent, MPI.MAX)):
+        for _ in range(self._sent, self._closing_comm.allreduce(self._sent, MPI.MAX)):
             self._send()  # Nobody will read these.
         requests = self._leash + [request for each in self._rounds for request in each.requests]
         wait_until(lambda: MPI.Request.Testall(requests))
         self._comm.Free()
+        self._closing_comm.Free()
