@@ -14,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from skerry.circuits.writers.verilog import expression
+
 VERILATE = ["verilator", "--cc", "--exe", "--build", "-O3", "--x-assign", "fast", "--x-initial", "fast"]
 VERILATE += ["--noassert", "-Wno-fatal", "-Wno-lint", "--prefix", "Vtop", "-CFLAGS", "-march=native"]
 
@@ -53,20 +55,6 @@ int main(int, char** argv) {  // stimulus file, file for the first pass's output
     printf("%f\\n", rows / best);
 }
 """
-
-
-def expression(function, pins):
-    if function.parity:
-        text = " ^ ".join(pins)
-    else:
-        products = (
-            " & ".join(
-                ("~" if wanted == "0" else "") + pin for wanted, pin in zip(cube, pins) if wanted != "-"
-            )
-            for cube in function.cubes
-        )
-        text = " | ".join(f"({product})" if product else "1'b1" for product in products) or "1'b0"
-    return f"~({text})" if function.inverted else text
 
 
 def padded(count):

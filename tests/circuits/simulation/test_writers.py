@@ -9,24 +9,34 @@ from skerry.circuits import read_netlist, simulate, write_blocks
 from skerry.errors import InputError
 
 
-def test_the_written_blocks_joined_by_name_are_the_circuit(circuit, tmp_path):
-    paths = write_blocks(
-        circuit.netlist, circuit.blocks["latches"], circuit.blocks["outputs"], tmp_path / "b"
-    )
-    blocks = [read_netlist(path) for path in paths]
-    assert not any(block.notes for block in blocks)
-    # A block lists its share of the outputs first, and a net that is listed twice has a copy.
-    shares = [iter(block.output_names) for block in blocks]
-    lines = [".model joined", ".inputs i0 i1 i2 i3 i4 i5 block_clock"]
-    lines.append(".outputs " + " ".join(next(shares[block]) for block in circuit.blocks["outputs"]))
-    for path, block in zip(paths, blocks):
-        ports = [*map(block.name, block.input_nodes), *block.output_names]
-        lines.append(f".subckt {path.stem} " + " ".join(f"{port}={port}" for port in ports))
-    (tmp_path / "joined.blif").write_text("\n".join([*lines, ".end", *(path.read_text() for path in paths)]))
-    joined = read_netlist(tmp_path / "joined.blif")
-    one_block = {"latches": [0] * 12, "outputs": [0] * 28}
-    run = simulate(joined, one_block, stimulus=[[*row, 0] for row in circuit.stimulus])
+def read_back(folder):
+    """The top model with its blocks."""
+    files = [folder / "blocks_top.blif", *folder.glob("block_*.blif")]
+    (folder / "joined.blif").write_text("".join(path.read_text() for path in files))
+    return read_netlist(folder / "joined.blif")
+
+
+def test_the_top_model_joins_the_blocks_into_the_circuit(circuit, tmp_path):
+    paths = write_blocks(circuit.netlist, *circuit.blocks.values(), tmp_path / "b")
+    assert not any(read_netlist(path).notes for path in paths)
+    run = simulate(read_back(tmp_path / "b"), stimulus=[[*row, 0] for row in circuit.stimulus])
     assert run.outputs.tolist() == circuit.run(circuit.stimulus)
+
+
+def test_icarus_runs_the_top_module_as_the_circuit(circuit, tmp_path, icarus):
+    write_blocks(circuit.netlist, *circuit.blocks.values(), tmp_path)
+    ports = ", ".join([*(f"in[{bit}]" for bit in range(6)), *(f"out[{bit}]" for bit in range(28)), "clk"])
+    found = icarus([tmp_path / "blocks_top.v"], f"blocks_top top({ports});", circuit.stimulus, 28)
+    assert found == circuit.run(circuit.stimulus)
+
+
+def test_odd_names_stay_names(tmp_path, icarus):
+    (tmp_path / "odd.aag").write_text(
+        'aag 3 2 1 2 0\n2\n4\n6 3\n6\n5\ni0 `a"//\ni1 _a___\nl0 block_1\no0 module\no1 /*\u00e9\n'
+    )
+    write_blocks(read_netlist(tmp_path / "odd.aag"), [0], [1, 1], tmp_path, k=3)
+    instance = "blocks_top top(in[0], in[1], out[0], out[1], clk);"
+    assert icarus([tmp_path / "blocks_top.v"], instance, [[0, 1], [1, 0]], 2) == [[0, 0], [1, 1]]
 
 
 def test_yosys_reads_the_blocks_back(random_circuit, tmp_path):
@@ -51,7 +61,11 @@ def test_blocks_replace_an_earlier_partitions_but_not_the_users_files(bench, tmp
     write_blocks(bench.netlist, *bench.blocks.values(), folder, k=12)
     (folder / "block_7.blif").write_text(".model mine\n")
     paths = write_blocks(bench.netlist, [0] * 12, [1] * 28, folder)
-    assert sorted(folder.iterdir()) == [*paths, folder / "block_7.blif"]
+    assert sorted(folder.iterdir()) == [
+        *paths,
+        folder / "block_7.blif",
+        *(folder / f"blocks_top.{end}" for end in ("blif", "v")),
+    ]
 
     before, block = paths[1].read_bytes(), read_netlist(paths[1])
     with pytest.raises(InputError, match="is the netlist"):

@@ -1,135 +1,112 @@
-"""Write a netlist for each block of a partition."""
+"""The blocks and their top model as BLIF."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from skerry.circuits.blocks import Assignment, Block, split
-from skerry.circuits.netlist import NO_FUNCTION, Function, Netlist, distinct
-from skerry.errors import InputError
+from skerry.circuits.blocks import Block
+from skerry.circuits.netlist import Function, Memory, Netlist, ReadPort
+from skerry.circuits.writers.nets import TOP, BlockNets
 
 _MAX_TABLE_INPUTS = 12  # Yosys reads no wider .names
 _MAX_PARITY_INPUTS = 4  # a parity's rows double with each input
+_MAX_MEMORY_BITS = 2**20  # BLIF has no arrays, and each bit takes several gates
 _UNSAFE = re.compile(r"[^!-~]|[#=\\]|^\.")
+_SELECT = "11- 1\n0-1 1\n"  # the second input if the first is 1, or else the third
 
 
-def write_blocks(
-    netlist: Netlist,
-    latch_blocks: ArrayLike,
-    output_blocks: ArrayLike,
-    folder: str | os.PathLike[str],
-    k: int = 1,
-) -> list[Path]:
-    """Write block_0.blif, block_1.blif and so on, or rcp_output.txt for RepCut's graph. Return the paths.
-
-    A latch that other blocks read is an output of its owner and an input of each reader, under one name.
-    Give `k` if the last blocks may be empty. The surplus blocks of an earlier partition are removed, as
-    they would pass for part of this one.
-    """
-    blocks = split(netlist, Assignment.checked(netlist, latch_blocks, output_blocks, k))
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    if netlist.graph_ids is not None:
-        ids = (np.sort(netlist.graph_ids[block.nodes]).tolist() for block in blocks)
-        path = folder / "rcp_output.txt"
-        path.write_text("".join(",".join(map(str, row)) + "\n" for row in ids), newline="\n")
-        return [path]
-    check_folder(netlist.source, folder)
-    writer = _BlifWriter(netlist, blocks)
-    paths = [folder / f"block_{index}.blif" for index in range(len(blocks))]
-    for path, block in zip(paths, blocks):
-        with path.open("w", encoding="ascii", newline="\n") as file:
-            file.writelines(writer.model(path.stem, block))
-    for path in set(_block_files(folder)) - set(paths):
-        if _was_written_here(path):
-            path.unlink()
-    return paths
-
-
-def check_folder(source: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
-    """Refuse a folder in which the blocks could take the place of their own netlist's file."""
-    if Path(source).exists() and any(path.samefile(source) for path in _block_files(Path(folder))):
-        raise InputError(f"{source} is the netlist, and the blocks would replace it; write to another folder")
-
-
-def _block_files(folder: Path) -> list[Path]:
-    named = (path for path in folder.glob("block_*.blif") if re.fullmatch(r"block_\d+", path.stem))
-    return [path for path in named if path.is_file()]
-
-
-def _was_written_here(path: Path) -> bool:
-    opening = f".model {path.stem}\n.inputs block_clock".encode()
-    with path.open("rb") as file:
-        return file.read(len(opening)) == opening
-
-
-class _BlifWriter:
+class BlifWriter:
     def __init__(self, netlist: Netlist, blocks: list[Block]) -> None:
-        self.netlist = netlist
-        self.is_input = np.zeros(netlist.node_count, np.bool_)
-        self.is_input[netlist.input_nodes] = True
-        self.is_sent = np.zeros(len(netlist.latch_values), np.bool_)
-        for block in blocks:
-            self.is_sent[block.reads] = True
+        self._netlist, self._blocks, self._nets = netlist, blocks, BlockNets(netlist, blocks, _UNSAFE)
+        self._rows = [_rows(function) if _fits(function) else None for function in netlist.functions]
 
-        # An output needs a buffer unless its block drives a net of the same name and value.
-        buffered = []
-        for block in blocks:
-            owned = set(netlist.latch_values[block.latches].tolist())
-            for output in block.outputs.tolist():
-                node = netlist.output_nodes[output]
-                driven = netlist.function_of[node] != NO_FUNCTION or node in owned
-                same = netlist.output_names[output] == netlist.name(node)
-                if netlist.output_inverted[output] or not (driven and same):
-                    buffered.append(output)
-        wanted = list(map(netlist.name, range(netlist.node_count)))
-        for position, node in enumerate(netlist.input_nodes.tolist()):
-            wanted[node] = netlist.names.get(node, f"i{position}")
-        wanted += [netlist.output_names[output] for output in buffered] + ["block_clock"]
-        self.nets = distinct([_UNSAFE.sub("_", name) for name in wanted])
-        self.buffers = dict(zip(buffered, self.nets[netlist.node_count :]))
-        self.clock = self.nets[-1]
-        self.taken = set(self.nets)
-        self.spare = 0
-        self.rows = [_rows(function) if _fits(function) else None for function in netlist.functions]
-        self.pins = [self.nets[node] for node in netlist.fanins.tolist()]
-
-    def model(self, name: str, block: Block) -> Iterator[str]:
-        netlist, nets = self.netlist, self.nets
-        inputs = [*block.nodes[self.is_input[block.nodes]], *netlist.latch_values[block.reads]]
-        outputs = [self.buffers.get(output) or nets[netlist.output_nodes[output]] for output in block.outputs]
-        outputs += [nets[node] for node in netlist.latch_values[block.latches[self.is_sent[block.latches]]]]
-        yield f".model {name}\n"
-        yield _listing(".inputs", [self.clock, *(nets[node] for node in inputs)])
-        yield _listing(".outputs", list(dict.fromkeys(outputs)))
+    def block(self, index: int) -> Iterator[str]:
+        netlist, nets, block = self._netlist, self._nets, self._blocks[index]
+        yield _opening(f"block_{index}", *nets.ports(block))
         for latch in block.latches:
-            state = nets[netlist.latch_inputs[latch]]
+            state = nets.nodes[netlist.latch_inputs[latch]]
             if netlist.latch_inverted[latch]:
-                state, complement = self._new_net(), state
-                yield f".names {complement} {state}\n0 1\n"
-            value = nets[netlist.latch_values[latch]]
-            yield f".latch {state} {value} re {self.clock} {netlist.latch_initial[latch]}\n"
+                state, complement = nets.new(), state
+                yield _table([complement], state, "0 1\n")
+            yield f".latch {state} {nets.latches[latch]} re {nets.clock} {netlist.latch_initial[latch]}\n"
         for output in block.outputs:
-            if output in self.buffers:
-                row = "0 1" if netlist.output_inverted[output] else "1 1"
-                yield f".names {nets[netlist.output_nodes[output]]} {self.buffers[output]}\n{row}\n"
-        gates = block.nodes[netlist.function_of[block.nodes] != NO_FUNCTION]
-        columns = (
-            gates,
-            netlist.function_of[gates],
-            netlist.fanin_start[gates],
-            netlist.fanin_start[gates + 1],
-        )
-        for gate, function, first, end in zip(*(column.tolist() for column in columns)):
-            if (rows := self.rows[function]) is None:
-                yield from self._wide(netlist.functions[function], self.pins[first:end], nets[gate])
+            if output in nets.buffers:
+                row = "0 1\n" if netlist.output_inverted[output] else "1 1\n"
+                yield _table([nets.nodes[netlist.output_nodes[output]]], nets.buffers[output], row)
+        for net, function, pins in nets.gates(block):
+            if (rows := self._rows[function]) is None:
+                yield from self._wide(netlist.functions[function], pins, net)
             else:
-                yield _table(self.pins[first:end], nets[gate], rows)
+                yield _table(pins, net, rows)
+        black_boxes: list[str] = []
+        for memory, reads in nets.memories(block):
+            if memory.width * memory.depth <= _MAX_MEMORY_BITS:
+                yield from self._memory(memory, reads)
+            else:
+                yield self._black_box(f"block_{index}_memory_{len(black_boxes)}", memory, reads, black_boxes)
         yield ".end\n"
+        yield from black_boxes
+
+    def top(self) -> Iterator[str]:
+        netlist, nets = self._netlist, self._nets
+        inputs, links = nets.inputs + ([] if netlist.clocks else [nets.clock]), nets.links()
+        actual = dict(zip(inputs + nets.outputs + links, nets.safe(inputs + netlist.output_names + links)))
+        actual[nets.clock] = actual[nets.top_clock]
+        yield _opening(TOP, [actual[net] for net in inputs], [actual[net] for net in nets.outputs])
+        for index, block in enumerate(self._blocks):
+            connections = [f"{net}={actual[net]}" for side in nets.ports(block) for net in side]
+            yield f".subckt block_{index} {' '.join(connections)}\n"
+        yield ".end\n"
+
+    def _memory(self, memory: Memory, reads: list[ReadPort]) -> Iterator[str]:
+        """As latches. A word is what they hold, changed by the last cycle's writes."""
+        nets = self._nets
+        initial = np.unpackbits(memory.initial, axis=1, count=memory.width, bitorder="little").tolist()
+        words = []
+        for address in range(memory.depth):
+            held = [nets.new() for _ in range(memory.width)]
+            word = held.copy()
+            for port in memory.writes:
+                if address < 1 << len(port.address):
+                    literals, hit = (
+                        _spelling([nets.latches[bit] for bit in port.address], address),
+                        nets.new(),
+                    )
+                    yield from self._all([(nets.latches[port.enable], "1"), *literals], hit, False)
+                    for bit, latch in enumerate(port.data, port.first_bit):
+                        old, word[bit] = word[bit], nets.new()
+                        yield _table([hit, nets.latches[latch], old], word[bit], _SELECT)
+            for state, value, first in zip(word, held, initial[address]):
+                yield f".latch {state} {value} re {nets.clock} {first}\n"
+            words.append(word)
+        for read in reads:
+            pins = nets.address(read)
+            hits = [nets.new() for _ in range(min(memory.depth, 1 << len(pins)))]
+            for address, hit in enumerate(hits):
+                yield from self._all(_spelling(pins, address), hit, False)
+            for bit, node in enumerate(read.data):
+                terms = [nets.new() for _ in hits]
+                yield from (
+                    _table([hit, word[bit]], term, "11 1\n") for hit, word, term in zip(hits, words, terms)
+                )
+                yield from self._all([(term, "0") for term in terms], nets.nodes[node], True)
+
+    def _black_box(self, model: str, memory: Memory, reads: list[ReadPort], models: list[str]) -> str:
+        """The instance. Its model is added to the list."""
+        nets = self._nets
+        inputs, outputs = {"clock": nets.clock}, {}
+        for number, port in enumerate(memory.writes):
+            inputs[f"write{number}_enable"] = nets.latches[port.enable]
+            for name, bits, first in (("address", port.address, 0), ("data", port.data, port.first_bit)):
+                inputs |= {
+                    f"write{number}_{name}[{n}]": nets.latches[bit] for n, bit in enumerate(bits, first)
+                }
+        for number, read in enumerate(reads):
+            inputs |= {f"read{number}_address[{n}]": net for n, net in enumerate(nets.address(read))}
+            outputs |= {f"read{number}_data[{n}]": nets.nodes[node] for n, node in enumerate(read.data)}
+        models.append(_opening(model, list(inputs), list(outputs)) + ".blackbox\n.end\n")
+        return f".subckt {model} {' '.join(f'{pin}={net}' for pin, net in (inputs | outputs).items())}\n"
 
     def _wide(self, function: Function, fanins: list[str], net: str) -> Iterator[str]:
         """Write a gate as trees of narrow ones."""
@@ -138,11 +115,11 @@ class _BlifWriter:
             while len(fanins) > _MAX_PARITY_INPUTS:
                 groups, fanins = _groups(fanins, _MAX_PARITY_INPUTS), []
                 for group in groups:
-                    fanins.append(self._new_net())
+                    fanins.append(self._nets.new())
                     yield _table(group, fanins[-1], _rows(Function(len(group), parity=True)))
             yield _table(fanins, net, _rows(function._replace(width=len(fanins))))
             return
-        terms = [self._new_net() for _ in function.cubes]
+        terms = [self._nets.new() for _ in function.cubes]
         for term, cube in zip(terms, function.cubes):
             yield from self._all([pair for pair in zip(fanins, cube) if pair[1] != "-"], term, False)
         yield from self._all([(term, "0") for term in terms], net, not function.inverted)
@@ -151,16 +128,10 @@ class _BlifWriter:
         while len(literals) > _MAX_TABLE_INPUTS:
             groups, literals = _groups(literals, _MAX_TABLE_INPUTS), []
             for group in groups:
-                literals.append((self._new_net(), "1"))
+                literals.append((self._nets.new(), "1"))
                 yield from self._all(group, literals[-1][0], False)
         function = Function(len(literals), ("".join(value for _, value in literals),), inverted)
         yield _table([fanin for fanin, _ in literals], net, _rows(function))
-
-    def _new_net(self) -> str:
-        self.spare += 1
-        while f"t{self.spare}" in self.taken:
-            self.spare += 1
-        return f"t{self.spare}"
 
 
 def _fits(function: Function) -> bool:
@@ -180,6 +151,15 @@ def _rows(function: Function) -> str:
 
 def _table(fanins: list[str], net: str, rows: str) -> str:
     return f".names {' '.join([*fanins, net])}\n{rows}"
+
+
+def _spelling(pins: list[str], number: int) -> list[tuple[str, str]]:
+    """The value that each pin has when together they spell this number."""
+    return [(pin, str(number >> bit & 1)) for bit, pin in enumerate(pins)]
+
+
+def _opening(model: str, inputs: list[str], outputs: list[str]) -> str:
+    return f".model {model}\n{_listing('.inputs', inputs)}{_listing('.outputs', outputs)}"
 
 
 def _listing(keyword: str, nets: list[str]) -> str:
