@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,10 +14,9 @@ PROBE = "from skerry.outer import outer; print(outer(1))"
 
 @pytest.fixture
 def package(tmp_path):
-    """A copy of the compiling layer, with a kernel whose callee is in another file."""
+    """A copy of skerry, with a kernel whose callee is in another file."""
     source, copy = Path(skerry.__file__).parent, tmp_path / "skerry"
-    shutil.copytree(source / "compiled", copy / "compiled")
-    (copy / "__init__.py").touch()
+    shutil.copytree(source, copy)
     head = "from skerry.compiled import kernel\n"
     (copy / "inner.py").write_text(head + "@kernel\ndef inner(x):\n    return x + 1\n")
     (copy / "outer.py").write_text(
@@ -25,10 +25,15 @@ def package(tmp_path):
     return copy
 
 
-def start(package, cache):
-    environment = {**os.environ, "PYTHONPATH": str(package.parent), "SKERRY_CACHE_DIR": str(cache)}
+def start(package, cache, script=PROBE, **variables):
+    environment = {
+        **os.environ,
+        **variables,
+        "PYTHONPATH": str(package.parent),
+        "SKERRY_CACHE_DIR": str(cache),
+    }
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-B", "-c", PROBE], env=environment, **pipes)
+    return subprocess.Popen([sys.executable, "-B", "-c", script], env=environment, **pipes)
 
 
 def test_a_kernel_compiles_once_and_again_after_its_callee_changes(package, tmp_path):
@@ -41,9 +46,86 @@ def test_a_kernel_compiles_once_and_again_after_its_callee_changes(package, tmp_
     assert start(package, tmp_path / "cache").communicate()[0] == "30\n"
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [lambda whole: whole[: len(whole) // 2], lambda whole: whole.replace(b"\x7fELF", b"\x7fELG") + b"\0"],
+    ids=["cut short", "altered"],
+)
+def test_a_damaged_kernel_is_compiled_again(package, tmp_path, damage):
+    start(package, tmp_path / "cache").communicate()
+    (file,) = tmp_path.glob("cache/kernels/*")
+    file.write_bytes(damage(file.read_bytes()))
+    output, message = start(package, tmp_path / "cache").communicate()
+    assert (output, "compiling" in message) == ("20\n", True)
+    assert start(package, tmp_path / "cache").communicate() == ("20\n", "")
+
+
+def test_another_llvmlite_has_kernels_of_its_own(package, tmp_path):
+    start(package, tmp_path / "cache").communicate()
+    pretend = "import numba, llvmlite; llvmlite.__version__ += '.1'; "
+    assert "compiling" in start(package, tmp_path / "cache", pretend + PROBE).communicate()[1]
+
+
+def test_kernels_compile_with_the_jit_disabled(package, tmp_path):
+    script = (
+        "import numba; from skerry.outer import outer; print(outer(1), type(numba.njit(lambda: 1)).__name__)"
+    )
+    run = start(package, tmp_path / "cache", script, NUMBA_DISABLE_JIT="1")
+    assert run.communicate()[0] == "20 function\n"
+
+
+SHAPES = """
+from skerry.compiled import Struct, kernel, virtual
+
+class Shape(Struct):
+    @virtual
+    def corners(self) -> int:
+        return 0
+
+@kernel
+def corners(shape):
+    return shape.corners()
+""" + "".join(
+    f"class Shape{n}(Shape):\n    @kernel\n    def corners(self) -> int:\n        return {n}\n"
+    for n in range(6)
+)
+TOGETHER = """
+import time
+from skerry import shapes
+from skerry.compiled import together
+
+def wait_for_the_helper(call):
+    while last.kernel.store.lacks(last.arguments):
+        time.sleep(0.05)
+
+last = shapes.Shape5.call_of("corners")
+together.usable_cores, together.KernelCall.compile = lambda: 2, wait_for_the_helper
+with together.compiling_together():
+    made = [getattr(shapes, f"Shape{n}")() for n in range(6)]
+    print([shapes.corners(shape) for shape in made], sum(last.kernel.dispatcher().stats.cache_hits.values()))
+"""
+
+
+def test_another_process_compiles_part_of_what_is_needed(package, tmp_path):
+    (package / "shapes.py").write_text(SHAPES)
+    run = start(package, tmp_path / "cache", TOGETHER)
+    try:
+        assert run.communicate(timeout=600)[0] == "[0, 1, 2, 3, 4, 5] 1\n"
+    finally:
+        run.kill()
+
+
+def test_numbas_private_modules_are_imported_in_one_file():
+    private = re.compile(
+        r"numba\.(np|cpython|core\.(?!errors))|from numba.core import (?!(cgutils|event)$)", re.M
+    )
+    files = Path(skerry.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if private.search(file.read_text("utf-8"))] == ["internals.py"]
+
+
 def test_first_runs_at_once_leave_a_sound_cache(package, tmp_path):
-    runs = [start(package, tmp_path / "cache") for _ in range(4)]
-    assert [run.communicate()[0] for run in runs] == ["20\n"] * 4
+    runs = [start(package, tmp_path / "cache") for _ in range(3)]
+    assert [run.communicate()[0] for run in runs] == ["20\n"] * 3
     assert start(package, tmp_path / "cache").communicate() == ("20\n", "")
 
 

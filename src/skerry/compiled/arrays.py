@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
+from skerry.compiled.internals import array_of
 from skerry.compiled.kernels import kernel
 
 # Struct fields take their compiled type from the last two: the element, and the number of dimensions.
@@ -19,20 +19,6 @@ Indices = Annotated[NDArray[np.int32], np.int32, 1]
 IndexRows = Annotated[NDArray[np.int32], np.int32, 2]
 Bytes = Annotated[NDArray[np.uint8], np.uint8, 1]
 Flags = Annotated[NDArray[np.bool_], np.bool_, 1]
-
-
-def array_of(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
-    """Generate the code for a C-ordered array that borrows the memory at `data`."""
-    array = context.make_array(array_type)(context, builder)
-    item_size = context.get_constant(
-        types.intp, context.get_abi_sizeof(context.get_data_type(array_type.dtype))
-    )
-    strides = [item_size]
-    for extent in reversed(shape[1:]):
-        strides.insert(0, builder.mul(strides[0], extent))
-    data = builder.bitcast(data, array.data.type)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
-    return array._getvalue()
 
 
 @intrinsic

@@ -8,26 +8,24 @@ import contextlib
 import functools
 import hashlib
 import os
-import pickle
 import re
 import sys
-import time
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
 
-from skerry.cache import cache_folder
+from skerry.cache import cache_folder, read_cached, write_cached
+from skerry.compiled.internals import Types, processor
+from skerry.processes.mpi_launchers import launched_rank
 
+_KIND = "kernels"
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (skerry[\w.]*) import (\w*)", re.MULTILINE)
-_MPI_RANKS = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
-_KEEP_SECONDS = 30 * 24 * 3600
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE")  # of Numba's, that change the code
 
 
 @functools.cache
@@ -53,47 +51,44 @@ def _source_digest(module: str) -> bytes:
 
 @functools.cache
 def _announce_compiling() -> None:
-    if all(os.environ.get(name, "0") == "0" for name in _MPI_RANKS):
+    if not launched_rank():
         print("skerry: compiling for this machine; later runs start at once", file=sys.stderr, flush=True)
 
 
-class KernelCache(caching.NullCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._module = function.__module__
-        self._name = f"{function.__module__}.{function.__qualname__}"
+def can_store() -> bool:
+    with contextlib.suppress(OSError):
+        (cache_folder() / _KIND).mkdir(parents=True, exist_ok=True)
+    return os.access(cache_folder() / _KIND, os.W_OK)
 
-    def _path(self, arguments: tuple[Any, ...], context: Any) -> Path | None:
+
+class KernelStore:
+    """One kernel's files. A damaged one counts as missing."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._name = function.__module__, function.__qualname__
+
+    def _key(self, arguments: Types) -> str | None:
         structs = [argument.struct for argument in arguments if hasattr(argument, "struct")]
         modules = sorted({self._module, *(struct.__module__ for struct in structs)})
-        if not all(module.startswith("skerry.") for module in modules):
-            return None  # We cannot tell when a user's source has changed.
-        tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
-        key = repr((str(arguments), tools, context.codegen().magic_tuple())).encode()
-        digest = hashlib.sha256(key + b"".join(map(_source_digest, modules))).hexdigest()
-        return cache_folder() / f"{self._name}-{digest[:24]}.kernel"
+        if "<locals>" in self._name or not all(module.startswith("skerry.") for module in modules):
+            return None  # We cannot tell when a closure's values or a user's source have changed.
+        versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+        facts = repr((str(arguments), versions, settings, processor())).encode()
+        digest = hashlib.sha256(facts + b"".join(map(_source_digest, modules))).hexdigest()
+        return f"{self._module}.{self._name}-{digest[:24]}"
 
-    def load_overload(self, arguments: tuple[Any, ...], context: Any) -> Any:
-        path = self._path(arguments, context)
-        if path is None:
+    def lacks(self, arguments: Types) -> bool:
+        """Whether it could be in the cache, and is not."""
+        return (key := self._key(arguments)) is not None and not os.path.exists(cache_folder() / _KIND / key)  # noqa: PTH110
+
+    def read(self, arguments: Types) -> bytes | None:
+        if (key := self._key(arguments)) is None:
             return None
-        try:
-            payload = pickle.loads(path.read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+        if (content := read_cached(_KIND, key)) is None:
             _announce_compiling()
-            return None
-        rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *payload)
+        return content
 
-    def save_overload(self, arguments: tuple[Any, ...], result: Any) -> None:
-        path = self._path(arguments, result.target_context)
-        if path is None or result.library.has_dynamic_globals:
-            return
-        # Without a writable folder, each process compiles for itself.
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{uuid.uuid4().hex}")
-            draft.write_bytes(serialize.dumps(result._reduce()))
-            draft.replace(path)
-            for other in path.parent.glob(f"{self._name}-*"):
-                if other.stat().st_mtime < time.time() - _KEEP_SECONDS:
-                    other.unlink()
+    def write(self, arguments: Types, content: bytes) -> None:
+        if key := self._key(arguments):
+            write_cached(_KIND, key, content)

@@ -1,6 +1,7 @@
 """The kinds of field that a struct has. Each knows its words in memory, from Python and from kernels."""
 
 import collections.abc
+import functools
 from typing import Annotated, Any, get_args, get_origin
 
 import numba
@@ -9,8 +10,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from skerry.compiled.arrays import array_of
-from skerry.compiled.kernels import is_kernel, native_address
+from skerry.compiled.internals import array_of, call_by_address, native_address
+from skerry.compiled.kernels import is_kernel
+from skerry.compiled.together import KernelCall
 
 _WORD = ir.IntType(64)
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
@@ -136,13 +138,8 @@ class FunctionField(Field):
 
     def call(self, context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
         struct, args = args[0], args[not self.passes_struct :]
-        returned, arguments = self.type.return_type, self.type.args
-        function_type = context.call_conv.get_function_type(returned, arguments)
-        function = self.load_fixed(builder, struct, function_type.as_pointer())
-        status, value = context.call_conv.call_function(builder, function, returned, arguments, args)
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return value
+        load = functools.partial(self.load_fixed, builder, struct)
+        return call_by_address(context, builder, load, self.type, args)
 
 
 class VirtualField(FunctionField):
@@ -150,9 +147,9 @@ class VirtualField(FunctionField):
 
     passes_struct = True
 
-    def address_in(self, struct: type) -> int:
+    def call_in(self, struct: type) -> KernelCall:
         owner: Any = next(base for base in struct.__mro__ if self.name in vars(base))
-        return self.address(vars(owner)[self.name], (owner._numba_type_, *self.type.args[1:]))
+        return KernelCall(vars(owner)[self.name], (owner._numba_type_, *self.type.args[1:]))
 
 
 def make_field(name: str, offset: int, annotation: Any) -> Field:

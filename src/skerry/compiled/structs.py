@@ -11,11 +11,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numba import types
-from numba.core.imputils import lower_builtin, lower_cast, lower_getattr_generic, lower_setattr_generic
-from numba.core.registry import cpu_target
-from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    lower_cast,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    unbox,
+)
 
 from skerry.compiled.fields import (
     ArrayField,
@@ -28,8 +33,9 @@ from skerry.compiled.fields import (
     compiled_type,
     make_field,
 )
+from skerry.compiled.internals import SAFE_CONVERSION, call_template, method_type, register_attributes
 from skerry.compiled.kernels import Function, is_kernel, kernel
-from skerry.compiled.linking import call_template
+from skerry.compiled.together import KernelCall, when_compiled
 
 _PADDING = 8  # words on each side, so that two threads' structs never share a cache line
 _SCALAR_CODES = [np.dtype(scalar).char for scalar in (np.int64, np.uint64, np.float64, np.bool_)]
@@ -46,7 +52,7 @@ class StructType(types.Type):
 
     def can_convert_to(self, context: Any, other: Any) -> Any:
         is_base = isinstance(other, StructType) and issubclass(self.struct, other.struct)
-        return Conversion.safe if is_base else None
+        return SAFE_CONVERSION if is_base else None
 
     def __reduce__(self) -> Any:
         return getattr, (self.struct, "_numba_type_")
@@ -98,12 +104,23 @@ class Struct:
         return field
 
     def __init__(self, **values: Any) -> None:
-        self._words = _blank_words(type(self)).copy()[_PADDING:-_PADDING]  # type: ignore[arg-type]
+        self._words = np.zeros(self._size + 2 * _PADDING, np.int64)[_PADDING:-_PADDING]
         self._address = self._words.ctypes.data
         memory: Any = self._words.data.cast("B")
         self._scalars = {code: memory.cast(code) for code in _SCALAR_CODES}
         for name, value in values.items():
             self._fields[name].__set__(self, value)
+        if calls := virtual_calls(type(self)):  # type: ignore[arg-type]
+            when_compiled(calls.values(), self._link)
+
+    def _link(self) -> None:
+        for offset, address in _virtual_addresses(type(self)).items():  # type: ignore[arg-type]
+            self._words[offset] = address
+
+    @classmethod
+    def call_of(cls, name: str) -> KernelCall:
+        """A method's call with the types of its annotations, for `compiling_together` to expect."""
+        return KernelCall(method := getattr(cls, name), _signature(cls, method).args)
 
     def __reduce__(self) -> Any:
         raise TypeError(
@@ -127,13 +144,16 @@ class Struct:
 
 
 @functools.cache
-def _blank_words(struct: type[Struct]) -> np.ndarray:
-    """Zeros, and the addresses of the virtual methods, which are compiled here."""
-    words = np.zeros(struct._size + 2 * _PADDING, np.int64)
-    for field in struct._fields.values():
-        if isinstance(field, VirtualField):
-            words[_PADDING + field.offset] = field.address_in(struct)
-    return words
+def virtual_calls(struct: type[Struct]) -> dict[VirtualField, KernelCall]:
+    return {
+        field: field.call_in(struct) for field in struct._fields.values() if isinstance(field, VirtualField)
+    }
+
+
+@functools.cache
+def _virtual_addresses(struct: type[Struct]) -> dict[int, int]:
+    """By their words in the struct. They are compiled here."""
+    return {field.offset: field.address(*call) for field, call in virtual_calls(struct).items()}
 
 
 def _signature(struct: type[Struct], method: Any) -> Any:
@@ -146,9 +166,7 @@ def _signature(struct: type[Struct], method: Any) -> Any:
 def _method_type(struct_type: StructType, name: str) -> Any:
     struct = struct_type.struct
     if isinstance(field := struct._fields.get(name), FunctionField):
-        call = signature(field.type.return_type, *field.given_types, recvr=struct_type)
-        select = functools.partial(cpu_target.typing_context.resolve_overload, field, [call])
-        return types.BoundFunction(call_template(field, select), struct_type)
+        return method_type(field, struct_type, field.type.return_type, field.given_types)
     callee = getattr(struct, name).callee
     template = call_template(
         callee, lambda args, kwargs: callee.signature((struct_type, *args), kwargs).as_method()
@@ -156,15 +174,14 @@ def _method_type(struct_type: StructType, name: str) -> Any:
     return types.BoundFunction(template, struct_type)
 
 
-@infer_getattr
-class _Members(AttributeTemplate):
-    key = StructType
+def _member_type(struct_type: Any, name: str) -> Any:
+    field = struct_type.struct._fields.get(name)
+    if isinstance(field, FunctionField) or is_kernel(getattr(struct_type.struct, name, None)):
+        return _method_type(struct_type, name)
+    return None if field is None else field.type
 
-    def generic_resolve(self, struct_type: Any, name: str) -> Any:
-        field = struct_type.struct._fields.get(name)
-        if isinstance(field, FunctionField) or is_kernel(getattr(struct_type.struct, name, None)):
-            return _method_type(struct_type, name)
-        return None if field is None else field.type
+
+register_attributes(StructType, _member_type)
 
 
 @lower_getattr_generic(StructType)

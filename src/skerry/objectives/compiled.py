@@ -1,6 +1,6 @@
 """Objectives that run inside the compiled loop."""
 
-import re
+import functools
 import sys
 import threading
 import time
@@ -10,17 +10,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import is_jitted
+from numba.extending import is_jitted, overload
 
 from skerry.compiled import Floats, Ints, as_floats, copy_into, kernel
-from skerry.compiled.kernels import native_address
+from skerry.compiled.internals import can_compile, native_address, starts_threads
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
+from skerry.processes.mpi_launchers import launched_rank
 
 _REPLAY_SECONDS = 2.0
-# The one way to write to a constant that Numba lets through: np.dot(a, b, out), by its mangled name.
-_DOT_INTO_CONSTANT = re.compile(r"linalg\d+dot_3\w*8readonly7alignedE\b")
+_CONSTANTS = (int, float, complex, str, np.number, np.bool_, type(None))
 _AS_NUMBA: dict[str, Any] = {"divide": "raise", "invalid": "raise"}
 
 
@@ -53,41 +53,76 @@ class IntegerFunction(Evaluator):
         return self.function(self.scratch)
 
 
+class _NeedsPython(BaseException):
+    """Why a Numba function cannot run in the compiled loop. Numba would swallow a plain exception."""
+
+
 def compile_function(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Evaluator] | None:
-    """None if the function cannot run in the compiled loop. Called from Python, it works or shows why not."""
-    point_type = numba.from_dtype(np.dtype(space.dtype))[::1]
-    fits = (
-        not args and (fun._can_compile or (point_type,) in fun.overloads) and fun.py_func.__defaults__ is None
-    )
+    """None, after a line that says why, if it must be called from Python."""
     try:
-        if not fits or native_address(fun, (point_type,))[1] != numba.float64:
-            fun = _adapt(fun, args)
-        if native_address(fun, (point_type,))[1] != numba.float64:
-            return None
-        if not _suits_threads(fun, point_type, args):
-            return None
-    except Exception:  # Not all of Numba's refusals, such as to write to `args`, are a NumbaError.
+        fun = _as_cost_function(fun, (numba.from_dtype(np.dtype(space.dtype))[::1],), args)
+    except _NeedsPython as reason:
+        if not launched_rank():
+            print(
+                f"skerry: {fun.__name__} is called from Python, which is slower, as {reason}", file=sys.stderr
+            )
         return None
     evaluator = RealFunction if space.dtype == np.float64 else IntegerFunction
     return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
 
 
-def _suits_threads(fun: Any, point_type: Any, args: tuple[Any, ...]) -> bool:
-    """False if it writes to `args`, or has parallel loops on the layer that aborts when two threads enter."""
-    if args and _DOT_INTO_CONSTANT.search(fun.inspect_llvm((point_type,))):
-        return False
+def _as_cost_function(fun: Any, signature: tuple[Any], args: tuple[Any, ...]) -> Any:
+    """A function of the point alone that returns a float. It holds `args` as constants, for all threads."""
+    if not _is_constant(args):
+        raise _NeedsPython("its args are not all numbers, strings, plain arrays and tuples")
+    if args or fun.py_func.__defaults__ or not can_compile(fun, signature):
+        fun = _with_constants(fun, signature, args)
+    returned = native_address(fun, signature)[1]
+    if not isinstance(returned, numba.types.Float | numba.types.Integer | numba.types.Boolean):
+        raise _NeedsPython(f"it returns {returned}, and not one number")
+    if returned == numba.float64 and not _threads_take_one_caller():
+        return fun
+    cost = numba.njit(lambda point: np.float64(fun(point)))
+    cost.compile(signature)
+    if _threads_take_one_caller() and starts_threads(cost, signature):
+        raise _NeedsPython("it has a parallel loop, and Numba's workqueue layer takes one caller at a time")
+    return cost
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    is_array = isinstance(value, np.ndarray) and not value.dtype.hasobject
+    return is_array or isinstance(value, _CONSTANTS) or is_jitted(value)
+
+
+def _with_constants(fun: Any, signature: tuple[Any], args: tuple[Any, ...]) -> Any:
+    _watch_dot()
+    caller = numba.njit(lambda point: fun(point, *args))
     try:
-        if numba.threading_layer() != "workqueue":
-            return True
+        caller.compile(signature)
+    except Exception as error:  # Numba refuses a write with errors of many kinds.
+        # If it fails with the args as they are too, the fault is the function's, and is raised here.
+        numba.njit(lambda point, given: fun(point, *given)).compile((*signature, numba.typeof(args)))
+        raise _NeedsPython("it does not compile with its args read-only") from error
+    return caller
+
+
+@functools.cache
+def _watch_dot() -> None:
+    """`np.dot(a, b, out)` is the one write to a read-only array that Numba lets through, and then crashes."""
+
+    @overload(np.dot, target="cpu")
+    def check(a: Any, b: Any, out: Any) -> None:
+        if not getattr(out, "mutable", True):
+            raise _NeedsPython("np.dot writes to an array that is read-only")
+
+
+def _threads_take_one_caller() -> bool:
+    try:
+        return bool(numba.threading_layer() == "workqueue")
     except ValueError:  # No parallel loop has been compiled.
-        return True
-    caller = _adapt(fun, ())  # A function that came from Numba's cache shows its code only through a caller.
-    native_address(caller, (point_type,))
-    return "numba_parallel_for" not in caller.inspect_llvm((point_type,))
-
-
-def _adapt(fun: Any, args: tuple[Any, ...]) -> Any:
-    return numba.njit(lambda point: np.float64(fun(point, *args)))
+        return False
 
 
 def show_python_line(error: Exception, fun: Any, args: tuple[Any, ...]) -> None:

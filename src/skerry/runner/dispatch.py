@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import platform
 import sys
 from concurrent.futures import Executor
@@ -18,7 +17,8 @@ from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.failures import FailureTally
 from skerry.objectives.programs import Program, ProgramLauncher
 from skerry.objectives.python import PythonObjective
-from skerry.runner.options import RunOptions, usable_cores
+from skerry.processes.cores import allowed_cores, usable_cores
+from skerry.runner.options import RunOptions
 from skerry.runner.program_folders import CandidatePruner
 from skerry.runner.session import Session
 
@@ -74,7 +74,7 @@ class BackendChoice:
 
     def _own_cores(self) -> int:
         """Ranks that may run on the same cores divide them."""
-        place = (platform.node(), os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None)
+        place = (platform.node(), allowed_cores())
         places = self._options.ranks.gather_or_raise(place)
         working = places if self._session.is_central else places[: len(self._session.local.edges) - 1]
         return max(1, usable_cores() // max(1, working.count(place)))

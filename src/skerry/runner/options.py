@@ -14,6 +14,7 @@ import numpy as np
 
 from skerry.backends.ranks import Ranks
 from skerry.errors import InputError, check_count, check_number
+from skerry.processes.cores import usable_cores
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -114,7 +115,3 @@ def make_seed(rng: int | np.random.Generator | None) -> int:
     if isinstance(rng, list | tuple | np.ndarray) and np.ndim(rng):
         return make_seed(np.random.default_rng([check_count("a seed", each, 0, 2**128) for each in rng]))
     return secrets.randbits(32) if rng is None else check_count("the seed", rng, least=0, most=2**128)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

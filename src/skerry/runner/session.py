@@ -5,7 +5,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from skerry.backends.local_islands import LocalIslands
+from skerry.compiled.together import compiling_together
+from skerry.engine.archipelago import Archipelago
 from skerry.engine.budget import RUNNING
+from skerry.engine.island_state import IslandState
 from skerry.engine.plan import Method, Problem, assemble
 from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective
@@ -15,6 +18,12 @@ from skerry.runner.options import RunOptions, make_seed
 
 if TYPE_CHECKING:
     from skerry.checkpoints.checkpointer import Checkpointer
+
+_ENGINE_CALLS = [
+    Archipelago.call_of("advance"),
+    IslandState.call_of("book"),
+    IslandState.call_of("write_log"),
+]
 
 
 class Session:
@@ -53,14 +62,15 @@ class Session:
 
     def _assemble(self, objective: CompiledObjective | PythonObjective, options: RunOptions) -> LocalIslands:
         problem, ranks = self.problem, self._ranks
-        archipelago = assemble(
-            problem,
-            self.method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
-            seed=self.seed,
-            target=options.target,
-            stop_when_stalled=problem.max_evals is None and options.max_time is None,
-            make_evaluator=objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
-        )
+        with compiling_together(_ENGINE_CALLS):
+            archipelago = assemble(
+                problem,
+                self.method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
+                seed=self.seed,
+                target=options.target,
+                stop_when_stalled=problem.max_evals is None and options.max_time is None,
+                make_evaluator=objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
+            )
         budget = archipelago.budget
         if budget.total > (problem.max_evals or math.inf):  # planned, in a checkpoint, to try every solution
             budget.total, budget.is_exhaustive = problem.max_evals or 0, False

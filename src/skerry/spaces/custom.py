@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numba.core.errors import NumbaError
 
 from skerry.compiled import Ints, Rng, kernel
+from skerry.compiled.internals import always_jit
 from skerry.engine.coding import Operators, Space
 from skerry.errors import InputError
 
@@ -56,7 +56,7 @@ class UserOperators(Operators, saved=True):
 
 def _checked(function: Any) -> Any:
     """Compiled with bounds checks, so that a slip is an IndexError and not damaged memory."""
-    return numba.njit(boundscheck=True)(getattr(function, "py_func", function))
+    return always_jit(getattr(function, "py_func", function), boundscheck=True)
 
 
 @functools.lru_cache(16)
@@ -68,7 +68,7 @@ def _wrap_crossover(function: Any, dtype: type) -> Any:
         # Copies, as the parents must survive whatever the operator does to them.
         compiled(mother.copy().view(dtype), father.copy().view(dtype), child.view(dtype), rng)
 
-    return numba.njit(cross)
+    return always_jit(cross)
 
 
 @functools.lru_cache(16)
@@ -78,7 +78,7 @@ def _wrap_mutation(function: Any, dtype: type) -> Any:
     def mutate(genome: Ints, rng: Rng) -> None:
         compiled(genome.view(dtype), rng)
 
-    return numba.njit(mutate)
+    return always_jit(mutate)
 
 
 def with_user_operators(
