@@ -209,7 +209,8 @@ def project(message_seconds):
     """This takes it that no message overlaps with work, and that all evaluations take equally long."""
     from skerry.backends.local_islands import LocalIslands
     from skerry.backends.mpi.migrants import MigrantPacker
-    from skerry.engine.plan import Problem, assemble
+    from skerry.engine.assembly import assemble
+    from skerry.engine.plan import Problem
 
     problem = Problem(skerry.Box(*zip(*BOUNDS)), max_evals=10**7)
     packer = MigrantPacker(

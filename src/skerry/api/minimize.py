@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from skerry.api.problem import make_problem
 from skerry.backends.ranks import Ranks
+from skerry.benchmarks import Benchmark
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Method
+from skerry.engine.plan import Method, width_for
+from skerry.engine.record import COMPILED_RECORD, PYTHON_RECORD
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
 from skerry.objectives.compiled import show_python_line
@@ -95,6 +98,12 @@ def minimize(
             problem = replace(
                 problem, constraints=_with_inequalities(problem.constraints, objective.measures)
             )
+        is_compiled = is_jitted(fun) or isinstance(fun, Benchmark)
+        problem = replace(
+            problem,
+            record_limit=COMPILED_RECORD if is_compiled else PYTHON_RECORD,
+            width=width_for(method, 1 if is_compiled else options.worker_count()),
+        )
         try:
             return run(problem, method, objective, options)
         except Exception as error:

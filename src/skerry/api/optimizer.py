@@ -1,6 +1,7 @@
 """Ask and tell, for those who own the loop."""
 
 import copy
+import dataclasses
 import math
 import time
 from typing import Any
@@ -10,12 +11,14 @@ from numpy.typing import ArrayLike
 
 from skerry.api.problem import make_problem
 from skerry.backends.joint import JointBatch
-from skerry.engine.plan import Method, assemble
+from skerry.engine.assembly import assemble
+from skerry.engine.plan import Method, width_for
 from skerry.errors import InputError, check_number
 from skerry.methods import resolve
 from skerry.objectives.constraints import EQUALITY_TOLERANCE
 from skerry.objectives.values import as_numbers
-from skerry.results.result import Result, summarise
+from skerry.results.findings import Findings
+from skerry.results.result import Result
 from skerry.runner import make_seed
 
 
@@ -56,7 +59,8 @@ class Optimizer:
 
     def _build(self, saved: dict[str, np.ndarray]) -> None:
         problem, self._constraints = make_problem(*self._posed)
-        self._space = problem.space
+        problem = dataclasses.replace(problem, width=width_for(self._method, 1))
+        self._problem, self._space = problem, problem.space
         self._archipelago = assemble(
             problem,
             self._method.plan(problem),
@@ -116,6 +120,7 @@ class Optimizer:
     def result(self) -> Result:
         """The best so far. It may be called at any time."""
         seconds = time.perf_counter() - self._started
-        return summarise(
-            self._archipelago, self._space, seed=self._seed, seconds=seconds, method=self._method
+        findings = Findings.of(self._archipelago, self._space)
+        return findings.result(
+            self._problem, None, True, seed=self._seed, seconds=seconds, method=self._method
         )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Problem
+from skerry.engine.record import PYTHON_RECORD
 from skerry.errors import InputError, check_count, check_number
 from skerry.objectives.constraints import ConstraintSet
 from skerry.spaces.box import Box
@@ -81,4 +82,4 @@ def make_problem(
     constraint_set = ConstraintSet(constraints, space, start)
     max_evals = None if max_evals is None else check_count("max_evals", max_evals)
     limits = Constraints(equality=constraint_set.equality, tolerance=constraint_set.equality * tolerance)
-    return Problem(space, max_evals, start, limits), constraint_set
+    return Problem(space, max_evals, start, limits, record_limit=PYTHON_RECORD), constraint_set

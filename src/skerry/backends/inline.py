@@ -19,37 +19,16 @@ class InlineBackend:
         self, local: LocalIslands, objective: PythonObjective, failures: FailureTally | None, signals: Signals
     ) -> None:
         self._local, self._objective, self._signals = local, objective, signals
-        self._batch = JointBatch(local.archipelago, local.states)
+        self._batch = JointBatch(local.archipelago, local.states, is_exact=objective.whole_batches)
         self._step = vars(JointBatch.step)["dispatcher"]()
         self._chunk = len(self._batch.costs) if objective.whole_batches else 1
         self._evaluate = (
             functools.partial(objective.evaluate_all, failures=failures) if failures else objective.evaluate
         )
-        self._gapped = [state for state in local.states if local.ahead[state.index].any()]
 
     def run(self, seconds: float, horizon: int) -> bool:
         self._local.archipelago.control.horizon = horizon
-        with self._signals.at_once():
-            if not self._gapped:
-                return self._run_batches(seconds)
-            self._fill_gap()
-            return False
-
-    def _fill_gap(self) -> None:
-        """Evaluate a row that the workers of an earlier run left between rows that they had finished."""
-        state = self._gapped[-1]
-        trials, ahead = state.island.trials, self._local.ahead[state.index]
-        if not ahead[row := trials.cursor]:
-            costs: list[float] = []
-            points: np.ndarray = trials.points[row : row + 1].view(self._objective.dtype)
-            self._evaluate(points, costs, trials.residuals[row : row + 1])
-            self._signals.check()
-            trials.costs[row], ahead[row] = costs[0], True
-        self._local.catch_up(state)
-        if not ahead.any():
-            self._gapped.pop()
-
-    def _run_batches(self, seconds: float) -> bool:
+        signals = self._signals
         batch, step, evaluate, clock = self._batch, self._step, self._evaluate, time.perf_counter
         points: np.ndarray = batch.points.view(self._objective.dtype)
         residuals = batch.residuals
@@ -61,8 +40,11 @@ class InlineBackend:
         try:
             while size and now <= deadline:
                 end = min(size, done + self._chunk)
-                evaluate(points[done:end], costs, residuals[done:end])
-                if self._signals.caught:  # by the objective too, whose answer to that is no cost
+                signals.is_urgent = True  # only now, as a strategy in Python must not be cut short
+                if not signals.caught:
+                    evaluate(points[done:end], costs, residuals[done:end])
+                signals.is_urgent = False
+                if signals.caught:  # by the objective too, whose answer to that is no cost
                     del costs[done:]
                     break
                 before, now = now, clock()
@@ -73,6 +55,7 @@ class InlineBackend:
                     costs = []
                     size, done = step(batch, size), 0
         finally:
+            signals.is_urgent = False
             if costs:
                 batch.costs[: len(costs)] = costs
                 batch.hand_back(len(costs))

@@ -27,7 +27,7 @@ class Signals:
     def __init__(self) -> None:
         self.caught: BaseException | None = None
         self._caught_at = 0.0
-        self._at_once = False
+        self.is_urgent = False  # a signal is raised where it arrives
         self._replaced: list[signal.Signals] = []
 
     def __enter__(self) -> Self:
@@ -45,7 +45,7 @@ class Signals:
         if self.caught is None:
             self.caught = KeyboardInterrupt() if number == signal.SIGINT else Terminated(128 + number)
             self._caught_at = time.monotonic()
-            if self._at_once:
+            if self.is_urgent:
                 self.check()
         elif number == signal.SIGINT and time.monotonic() - self._caught_at > _INSISTING_SECONDS:
             raise Abandoned
@@ -57,10 +57,10 @@ class Signals:
     @contextlib.contextmanager
     def at_once(self) -> Iterator[None]:
         """Let a signal interrupt the user's code, which may take hours."""
-        self._at_once = True
+        self.is_urgent = True
         try:
             self.check()
             yield
             self.check()  # The user's code may have caught it.
         finally:
-            self._at_once = False
+            self.is_urgent = False

@@ -3,7 +3,7 @@
 from skerry.compiled import IntRows, Ints, Struct, kernel, virtual
 from skerry.compiled.atomics import exchange, load_acquire, store_release
 from skerry.engine.archipelago import DONE, NEEDS_COSTS, THINKING, Archipelago
-from skerry.engine.evaluation import Evaluator
+from skerry.engine.evaluation import EVALUATED, PENDING, Evaluator
 from skerry.engine.island_state import IslandState
 
 SPACING = 16  # words, so that each lock has a cache line to itself
@@ -36,7 +36,7 @@ class IslandLoop(ThreadLoop):
     def work(self, thread: int, first: int, last: int) -> int:
         count, idle_rounds, outcome = len(self.states), 0, IDLE
         while idle_rounds < _PATIENT_ROUNDS:
-            done, worked = 0, False
+            done, worked, turns = 0, False, self.archipelago.turns
             for offset in range(count):
                 if worked and offset >= last - first:
                     break
@@ -44,9 +44,9 @@ class IslandLoop(ThreadLoop):
                 if not self.lock(index):
                     continue
                 state = self.states[index]
-                epoch = state.epoch
+                epoch, turn = state.epoch, turns.count
                 done += _run_island(self.archipelago, state) == DONE
-                worked |= state.epoch > epoch
+                worked |= state.epoch > epoch or turns.count > turn
                 self.unlock(index)
             if done == count or self.archipelago.control.halt.is_set():
                 return FINISHED
@@ -68,9 +68,9 @@ class TrialLoop(ThreadLoop):
     """A thread takes one trial at a time, so that one island can keep all threads busy."""
 
     evaluators: list[Evaluator]  # by thread
-    ahead: IntRows  # see Share
     on_offer: IntRows  # by island, 1 for each trial that no thread has taken yet
     offered: Ints  # by island, the end of the trials that have been put on offer
+    generations: Ints  # by island, the generation of those
     in_hand: IntRows  # by thread, the island and the row that it is evaluating, or -1
 
     @kernel
@@ -83,9 +83,9 @@ class TrialLoop(ThreadLoop):
                     break
                 index = (first + offset) % count
                 if self.lock(index):
-                    status = self._tend(index)
+                    turn, status = self.archipelago.turns.count, self._tend(index)
                     done += status == DONE
-                    worked |= status == THINKING
+                    worked |= status == THINKING or self.archipelago.turns.count > turn
                     self.unlock(index)
                 worked |= self._evaluate_offers(thread, index)
             if done == count or self.archipelago.control.halt.is_set():
@@ -97,17 +97,13 @@ class TrialLoop(ThreadLoop):
     def _tend(self, index: int) -> int:
         """Take in the costs that have come, and offer the trials that follow."""
         state = self.states[index]
-        trials, ahead = state.island.trials, self.ahead[state.index]
-        while trials.cursor < trials.end and load_acquire(ahead, trials.cursor):
-            ahead[trials.cursor] = 0
-            trials.cursor += 1
-        fresh = trials.cursor == trials.end or self.offered[index] == 0
-        status = self.archipelago.advance(state)
-        if fresh:
-            # If the island was halted, its trials are offered next time.
-            store_release(self.offered, index, trials.end if status == NEEDS_COSTS else 0)
-            for row in range(trials.cursor, self.offered[index]):
-                store_release(self.on_offer[index], row, 1 - ahead[row])
+        trials, status = state.island.trials, self.archipelago.advance(state)
+        is_fresh = trials.end != self.offered[index] or state.generations != self.generations[index]
+        if status == NEEDS_COSTS and is_fresh:
+            self.generations[index] = state.generations
+            store_release(self.offered, index, trials.end)
+            for row in range(trials.cursor, trials.end):
+                store_release(self.on_offer[index], row, trials.done[row] == PENDING)
         return status
 
     @kernel
@@ -119,6 +115,6 @@ class TrialLoop(ThreadLoop):
                 in_hand[0], in_hand[1] = index, row
                 trials.costs[row] = self.evaluators[thread].cost(trials.points[row])
                 in_hand[0] = -1
-                store_release(self.ahead[state.index], row, 1)
+                store_release(trials.done, row, EVALUATED)
                 worked = True
         return worked

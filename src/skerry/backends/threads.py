@@ -9,6 +9,7 @@ import numpy as np
 
 from skerry.backends.local_islands import LocalIslands
 from skerry.backends.thread_loops import FINISHED, SPACING, WORKED, IslandLoop, ThreadLoop, TrialLoop
+from skerry.compiled.callbacks import CallbackFailed
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
 
@@ -39,8 +40,6 @@ class ThreadBackend:
         self._brief = False
         self._seconds = 0.0
         self._first_epoch, self._first_count = local.states[0].epoch, local.evaluations()
-        if local.ahead.any():
-            self._share_trials()
 
     def run(self, seconds: float, horizon: int) -> bool:
         self._local.archipelago.control.horizon = horizon
@@ -61,7 +60,7 @@ class ThreadBackend:
     def _reconsider(self) -> None:
         local = self._local
         epochs, count = local.states[0].epoch - self._first_epoch, local.evaluations() - self._first_count
-        useful = min(self._threads, len(local.states))
+        useful = 1 if local.archipelago.turns.are_taken else min(self._threads, len(local.states))
         is_costly = self._seconds > max(_EVIDENCE_SECONDS, _COSTLY_SECONDS * count)
         if is_costly and self._make_evaluator:
             self.rest()
@@ -73,14 +72,15 @@ class ThreadBackend:
     def _share_trials(self) -> None:
         assert self._make_evaluator
         local, self._in_use = self._local, self._threads
+        rows = max(len(state.island.trials.costs) for state in local.states)
         self._loop = TrialLoop(
             archipelago=local.archipelago,
             states=local.states,
             locks=self._locks,
             evaluators=[self._make_evaluator() for _ in range(self._threads)],
-            ahead=local.ahead,
-            on_offer=np.zeros((len(local.states), local.ahead.shape[1]), np.int64),
+            on_offer=np.zeros((len(local.states), rows), np.int64),
             offered=np.zeros(len(local.states), np.int64),
+            generations=np.zeros(len(local.states), np.int64),
             in_hand=np.full((self._threads, SPACING), -1, np.int64),
         )
 
@@ -120,7 +120,7 @@ class ThreadBackend:
             index = int(self._locks[::SPACING].argmax())
             trials = self._local.states[index].island.trials
             row = trials.cursor
-        if index >= 0 and row < trials.end:
+        if index >= 0 and row < trials.end and not isinstance(error, CallbackFailed):
             Salvage(error).failed_point = trials.points[row].copy()
 
     def rest(self) -> None:

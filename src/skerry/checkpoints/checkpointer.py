@@ -85,14 +85,14 @@ class Checkpointer:
         for state in states:
             state.book()
         header = CheckpointHeader(
-            nfev=sum(state.evaluations for state in states) + int(local.ahead.sum()),
+            nfev=local.evaluations(),
             granted=max(state.granted for state in states),
             problem=self._problem,
             objective=self._objective,
             **facts,
         )
         try:
-            save(self._path, header, local.saved_arrays())
+            save(self._path, header, dict(local.archipelago.saved_arrays()))
             self._saved_nfev = header.nfev
         except OSError as error:
             print(f"skerry: {self._name}: cannot save the checkpoint: {error.strerror}", file=sys.stderr)

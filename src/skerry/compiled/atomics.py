@@ -35,3 +35,13 @@ def exchange(_: Any, array: Any, index: Any, value: Any) -> Any:
         return builder.atomic_rmw("xchg", _element(context, builder, signature, args), args[2], "acq_rel")
 
     return types.int64(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def fetch_add(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Add the value, and return what was there before."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", _element(context, builder, signature, args), args[2], "acq_rel")
+
+    return types.int64(array, types.int64, types.int64), generate

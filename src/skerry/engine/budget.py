@@ -6,11 +6,12 @@ from skerry.compiled import Struct, kernel
 
 UNLIMITED = 2**62
 
-RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED, EXHAUSTED = range(5)
+RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED, EXHAUSTED, BARREN = range(6)
 
 
 class Budget(Struct, saved=False):
-    total: int
+    most: int  # the user's limit
+    total: int  # what islands are granted in all
     is_exhaustive: bool  # the total is the number of solutions that there are
     opening: int  # the evaluations of the first epoch, over all islands
     per_epoch: int
@@ -33,8 +34,3 @@ class Budget(Struct, saved=False):
     @kernel(inline=True)
     def is_met_by(self, cost: float, violation: float) -> bool:
         return cost <= self.target and violation == 0.0 and self.target > -math.inf
-
-    @kernel
-    def grant(self, epoch: int, granted: int) -> int:
-        """The evaluations of an epoch, given those of all earlier ones."""
-        return min(self.per_epoch if epoch else self.opening, self.total - granted)

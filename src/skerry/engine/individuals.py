@@ -24,6 +24,8 @@ class Individuals(Struct):
     order: Ints  # the rows, best first, after rank()
     spare: Ints
 
+    scratch_fields = ("spare",)
+
     @classmethod
     def empty(cls, capacity: int, genes: int) -> Self:
         return cls(

@@ -6,6 +6,7 @@ from skerry.compiled import Rng, Struct, kernel, virtual
 from skerry.engine.coding import Coding
 from skerry.engine.evaluation import Batch
 from skerry.engine.individuals import Individuals
+from skerry.engine.record import Record
 
 _ARCHIVE_SIZE = 8
 
@@ -34,6 +35,11 @@ class Island(Struct):
     claim: float  # in an adaptive plan, islands share each epoch's evaluations in proportion to this
     leader_cost: float  # in an adaptive plan, the best that any island is known to have found
     leader_violation: float
+    record: Record  # read only its shared rows
+    noise: float  # the standard deviation of the cost at one point, once that is found not to be 0
+    recommended: Individuals  # under noise, the one solution that it believes best, if it has a view
+
+    version = 1  # of the saved fields; see checkpoints/upgrades.py
 
     def __init__(self, coding: Coding, population_size: int, batch_size: int, **fields: Any) -> None:
         super().__init__(
@@ -43,6 +49,7 @@ class Island(Struct):
                 "population": Individuals.empty(population_size, coding.genes),
                 "trials": Batch.empty(batch_size, coding.genes),
                 "archive": Individuals.empty(_ARCHIVE_SIZE, coding.genes),
+                "recommended": Individuals.empty(1, coding.genes),
                 "rates": Rates(),
                 "claim": 1.0,
                 **fields,
@@ -54,7 +61,8 @@ class Island(Struct):
         """Write the next candidates to `trials.genomes`, and their number to `trials.size`.
 
         Return within a tenth of a second or so: to take longer, leave the size 0 and be called again.
-        If the run has a starting point, it replaces the first island's very first trial.
+        Starting points replace the first trials of the first batch. Where islands take turns, a trial that
+        keeps repeating earlier ones may be replaced by a new one nearby.
         """
 
     @virtual

@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from skerry.compiled import Floats, Ints, Struct, copy_into, kernel, short_loops
+from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel, short_loops
+from skerry.engine.coding import Operators
 from skerry.engine.control.diversity import HD_II, comparable_costs, genotypic, mean_excess
-from skerry.engine.evaluation import Constraints, Evaluator
+from skerry.engine.evaluation import PENDING, RECALLED, Constraints, Evaluator
 from skerry.engine.history import HistoryLog
 from skerry.engine.individuals import Individuals
 from skerry.engine.island import Controller, Island
 from skerry.engine.migration.mailboxes import Migrator
 
 
-class Start(Struct, saved=False):
-    """A starting point, or empty arrays. The point is kept too, as a genome may only come near it."""
+class StartingPoints(Struct):
+    """They are dealt to the islands in turn. The points are kept too, as a genome may only come near one."""
 
-    genome: Ints
-    point: Ints
+    genomes: IntRows
+    points: IntRows
+    size: int
 
 
 @kernel
@@ -37,7 +39,7 @@ class IslandState(Struct):
     controller: Controller
     migrator: Migrator
     log: HistoryLog
-    start: Start
+    operators: Operators  # where islands take turns, to replace trials that only repeat
 
     epoch: int
     in_epoch: bool
@@ -46,7 +48,10 @@ class IslandState(Struct):
     credit: int  # the evaluations that it may still make
     leader_since: int  # what had been granted when the leader last improved
 
+    free_repeats: int  # the trials that may still be recalled before one must be new
+
     booked: int  # the trials that have been counted
+    settled: int  # those that the record has taken in
     evaluations: int
     failures: int  # evaluations that gave NaN
     generations: int
@@ -54,27 +59,43 @@ class IslandState(Struct):
     best_point: Ints
 
     @kernel
-    def draw_trials(self) -> None:
-        """Have the island ask, and turn its trials into points."""
+    def ask(self) -> None:
         island, trials = self.island, self.island.trials
         island.ask()
+        self.booked = self.settled = trials.cursor = trials.end = 0
+        fill(trials.done[: trials.size], PENDING)
+        fill(trials.slots[: trials.size], -1)
+
+    @kernel
+    def draw_trials(self, starts: StartingPoints, islands: int) -> None:
+        """Have the island ask, and turn its trials into points."""
+        island, trials = self.island, self.island.trials
+        self.ask()
         island.guests.size = 0
-        self.booked = trials.cursor = trials.end = 0
         island.coding.decode(trials.genomes[: trials.size], trials.points[: trials.size])
-        if self.evaluations == 0:
-            copy_into(trials.genomes[0], self.start.genome)
-            copy_into(trials.points[0], self.start.point)
+        # Half of a first batch stays the strategy's own, so that it still explores.
+        for row in range((trials.size + 1) // 2 if self.generations == 0 else 0):
+            start = row * islands + self.index
+            if start < starts.size:
+                copy_into(trials.genomes[row], starts.genomes[start])
+                copy_into(trials.points[row], starts.points[start])
 
     @kernel
     def book(self) -> None:
         """Count the trials that have been evaluated since the last call, and keep the best."""
         trials, best = self.island.trials, self.best
+        trials.catch_up()
         constrained = len(self.constraints.tolerance) > 0
         first, end = self.booked, trials.cursor
-        may_skip = not constrained and best.size > 0 and best.violations[0] == 0.0
+        self.evaluations += end - first
+        self.booked = end
+        may_skip = not (constrained or self.island.record.shared) and best.size and best.violations[0] == 0.0
         if may_skip and _all_at_least(trials.costs[first:end], best.costs[0], trials.violations[first:end]):
-            first = end
+            return
         for row in range(first, end):
+            if trials.done[row] == RECALLED:
+                self.evaluations -= 1
+                continue
             trials.violations[row] = self.constraints.violation(trials.residuals[row]) if constrained else 0.0
             if trials.costs[row] != trials.costs[row]:
                 trials.costs[row] = trials.violations[row] = np.inf
@@ -83,8 +104,6 @@ class IslandState(Struct):
                 best.size = 1
                 best.put(0, trials, row)
                 copy_into(self.best_point, trials.points[row])
-        self.evaluations += trials.cursor - self.booked
-        self.booked = trials.cursor
 
     @kernel
     def finish_generation(self) -> None:

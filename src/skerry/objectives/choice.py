@@ -37,7 +37,7 @@ def make_objective(
         )
     if space.is_plain and not constraints and not needs_python:
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
-            return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, pointwise=True)
+            return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, host)
         if is_jitted(fun) and not batch and (make_evaluator := compile_function(fun, space, args)):
-            return CompiledObjective(make_evaluator, host.identity, pointwise=True)
+            return CompiledObjective(make_evaluator, host.identity, host)
     return host

@@ -17,6 +17,7 @@ from skerry.compiled.internals import can_compile, native_address, starts_thread
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
+from skerry.objectives.python import PythonObjective
 from skerry.processes.mpi_launchers import launched_rank
 
 _REPLAY_SECONDS = 2.0
@@ -28,9 +29,9 @@ _AS_NUMBA: dict[str, Any] = {"divide": "raise", "invalid": "raise"}
 class CompiledObjective:
     make_evaluator: Callable[[], Evaluator]  # called once for each island
     identity: Any = ""  # tells this problem's checkpoints from another's; a digest of its data, say
-    pointwise: bool = (
-        False  # any evaluator's `cost` takes any island's points, so threads can share an island
-    )
+    # The user's function as Python calls it. If there is one, any evaluator's `cost` takes any island's
+    # points, so threads can share an island.
+    python: PythonObjective | None = None
 
 
 class RealFunction(Evaluator):

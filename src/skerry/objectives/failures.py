@@ -1,7 +1,10 @@
 """Evaluations that fail."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from pathlib import Path
+
+_LONGEST_CAUSE = 500
 
 
 class EvaluationFailed(RuntimeError):
@@ -28,7 +31,14 @@ class FailureTally:
 
     count: int = 0
     first: BaseException | None = None
+    causes: dict[bytes, str] = field(default_factory=dict)  # by point
 
     def add(self, error: BaseException, count: int = 1) -> None:
         self.count += count
         self.first = self.first or error
+
+
+def cause_of(error: BaseException) -> str:
+    """One line, which is kept once however many evaluations fail with it."""
+    line = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+    return sys.intern(line[:_LONGEST_CAUSE])

@@ -10,7 +10,7 @@ import numpy as np
 
 from skerry.errors import InputError, Salvage
 from skerry.objectives.constraints import ConstraintSet
-from skerry.objectives.failures import FailureTally
+from skerry.objectives.failures import FailureTally, cause_of
 from skerry.objectives.values import as_cost, as_numbers
 
 if TYPE_CHECKING:
@@ -82,6 +82,7 @@ class PythonObjective:
                         self.evaluate_all(points[half], costs, residuals[half], failures)
                 else:
                     failures.add(error)
+                    failures.causes[points[done].tobytes()] = cause_of(error)
                     residuals[done] = math.nan
                     costs.append(math.nan)
             done = len(costs) - before

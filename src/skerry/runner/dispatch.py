@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import platform
-import sys
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
     from skerry.backends.pool.tasks import WorkOrder
     from skerry.backends.pool.workers import Workers
 
-_MANY_WORKERS = 8
-
 
 class BackendChoice:
     """Starts this process's `backend`, which `stack` closes. All ranks make one together.
@@ -40,14 +37,14 @@ class BackendChoice:
     def __init__(
         self,
         session: Session,
-        objective: CompiledObjective | PythonObjective,
         options: RunOptions,
         signals: Signals,
         stack: contextlib.ExitStack,
     ) -> None:
         self._session, self._options, self._signals, self._stack = session, options, signals, stack
+        objective = session.objective
         self._cores = self._own_cores()
-        self.failures = FailureTally()
+        self.failures = FailureTally(causes=session.local.archipelago.record.causes)
         self.rank_workers: RankWorkers | None = None
         self.pool: PoolBackend | None = None
         self.backend: Backend | None = None
@@ -82,7 +79,7 @@ class BackendChoice:
     def _threads(self, objective: CompiledObjective) -> Backend:
         if isinstance(given := self._options.workers, Executor):
             raise InputError("this objective is compiled and runs on threads; give workers as a count")
-        make_evaluator = objective.make_evaluator if objective.pointwise else None
+        make_evaluator = objective.make_evaluator if objective.python else None
         return ThreadBackend(self._session.local, given or self._cores, make_evaluator)
 
     def _needs_workers(self, objective: PythonObjective) -> bool:
@@ -112,8 +109,6 @@ class BackendChoice:
             nearest = self.rank_workers.here or workers
             if not options.ranks.speaks:
                 return None
-        if not isinstance(options.workers, Executor) and options.ranks.speaks:
-            _advise_on_width(session.method, workers.width)
         return PoolBackend(session.local, work, workers, nearest, self.failures, self._signals)
 
     def _workers(self, work: "WorkOrder", pruner: CandidatePruner | None) -> "Workers":
@@ -131,14 +126,3 @@ class BackendChoice:
         if work.objective.external:
             return ProgramThreads(work, given or 1, pruner)
         return ProcessWorkers(work, given or 1, threads=max(1, self._cores // (given or 1)))
-
-
-def _advise_on_width(method: object, workers: int) -> None:
-    """The method is never widened unasked, as the result would then depend on the number of workers."""
-    if workers >= _MANY_WORKERS and getattr(method, "parallel", None) == 1:
-        print(
-            f"skerry: auto asks for too few evaluations at a time to fill {workers} workers; "
-            f"to spend them faster, give --parallel {workers} or "
-            f"method=skerry.methods.Auto(parallel={workers})",
-            file=sys.stderr,
-        )

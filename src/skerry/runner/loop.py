@@ -13,6 +13,8 @@ from skerry.backends.ranks import PATIENCE_SECONDS, Ranks
 from skerry.backends.signals import Abandoned, Signals, Terminated
 from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
+from skerry.engine.python_island import strategy_errors
+from skerry.engine.standing import Best, best_of, errands_of
 from skerry.errors import Salvage
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
@@ -24,6 +26,7 @@ from skerry.runner.progress import ProgressBar
 from skerry.runner.session import Session
 
 _SLICE_SECONDS = 0.1
+_LAST_SHARE = 0.12  # of the time, in which the best of a noisy objective is measured
 _HOPELESS = 50  # a run that goes on after failures ends when it has had this many and nothing else
 _STOP_ITERATION = "the callback raised StopIteration"  # which, as in SciPy, is no success
 _CAUSES = {KeyboardInterrupt: "interrupted", Terminated: "terminated"}
@@ -44,15 +47,13 @@ def _run(
     problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
 ) -> Result:
     with options.ranks.errors_on_all_ranks():
-        first = _Run(Session(problem, method, objective, options, extending=False), objective, options)
+        first = _Run(Session(problem, method, objective, options, extending=False), options)
         result = first.complete()
         if first.session.problem.max_evals == problem.max_evals or not first.is_finished:
             return result
         left = options.max_time and max(1e-9, options.max_time - first.elapsed)
         options = dataclasses.replace(options, rng=result.seed, max_time=left)
-        return _Run(
-            Session(problem, method, objective, options, extending=True), objective, options
-        ).complete()
+        return _Run(Session(problem, method, objective, options, extending=True), options).complete()
 
 
 class _Status(NamedTuple):
@@ -79,12 +80,11 @@ class _Status(NamedTuple):
 
 
 class _Run:
-    def __init__(
-        self, session: Session, objective: CompiledObjective | PythonObjective, options: RunOptions
-    ) -> None:
-        self.session, self.objective, self.options = session, objective, options
+    def __init__(self, session: Session, options: RunOptions) -> None:
+        self.session, self.options = session, options
         self.local, self.signals = session.local, Signals()
         self.ranks = Ranks() if session.is_central else options.ranks  # those that have islands to agree on
+        self.errands = errands_of(self.local.states)
         self.error: BaseException | None = None
         self.is_finished, self.known_nfev = False, 0
         self.patience = PATIENCE_SECONDS  # with other ranks, which may be in a long evaluation
@@ -97,7 +97,7 @@ class _Run:
         message = None
         with self.signals:
             with contextlib.ExitStack() as stack:
-                dispatch = BackendChoice(self.session, self.objective, self.options, self.signals, stack)
+                dispatch = BackendChoice(self.session, self.options, self.signals, stack)
                 self.failures, self.started = dispatch.failures, time.perf_counter()
                 self.pool = dispatch.pool
                 if dispatch.backend:
@@ -112,11 +112,18 @@ class _Run:
             )[0]
         if dispatch.rank_workers:
             dispatch.rank_workers.settle()
-            self.session.gather(everywhere=True)
+        result = self._result(message)
         if self.error:
-            self._attach_result(self.error)
+            _attach(result, self.error)
             raise self.error
-        return self.session.result(self.elapsed, message=message, success=message != _STOP_ITERATION)
+        return result
+
+    def _result(self, message: str | None) -> Result:
+        if self.error:
+            message = _CAUSES.get(type(self.error), f"stopped by {type(self.error).__name__}")
+        return self.session.result(
+            self.elapsed, message, success=not self.error and message != _STOP_ITERATION
+        )
 
     def _search(self, backend: Backend) -> str | None:
         self.backend = backend
@@ -137,7 +144,8 @@ class _Run:
     def _noting_errors(self) -> Iterator[None]:
         """An error waits until the other ranks know of it and the state is saved."""
         try:
-            yield
+            with strategy_errors(state.island for state in self.local.states):
+                yield
         except Abandoned:
             raise
         except BaseException as error:
@@ -171,6 +179,9 @@ class _Run:
     def _work(self, horizon: int) -> bool:
         left = (self.options.max_time or math.inf) - self.elapsed
         checkpointer, had_failure, at_rest = self.session.checkpointer, self.failures.first, False
+        if left < _LAST_SHARE * (self.options.max_time or 0) and self.errands:
+            self.errands.hurry()
+            self.errands = None
         if self.error is None and left > 0:
             with self._noting_errors():
                 at_rest = self.backend.run(
@@ -199,7 +210,7 @@ class _Run:
             checkpointer is not None and checkpointer.is_due(max(nfev, self.known_nfev)),
             nfev,
             self.failures.count,
-            *self.local.best()[:2],
+            *best_of(self.local.states, at_rest=False)[:2],
         )
 
     def _agree(self, status: _Status) -> _Status | None:
@@ -213,9 +224,9 @@ class _Run:
         local, space, stops = self.local, self.session.problem.space, None
         generations = max((state.generations for state in local.states), default=0)
         bests, counts, ages = zip(
-            *self.ranks.gather_or_raise((local.best(), local.evaluations(), generations))
+            *self.ranks.gather_or_raise((best_of(local.states), local.evaluations(), generations))
         )
-        violation, cost, point = min(bests, key=lambda best: (best[2] is None, best[:2]))
+        violation, cost, point, _ = Best.among(list(bests))
         if self.options.ranks.speaks and self.options.callback and point is not None:
             x, seconds = (
                 space.solution(point.view(space.dtype).copy()),
@@ -234,7 +245,7 @@ class _Run:
         with self._noting_errors():
             self.backend.rest()
         if self.ranks.size > 1:
-            self.session.gather(everywhere=False)
+            self.local.gather(self.ranks, everywhere=False)
         with self._noting_errors():
             self.session.save(self.elapsed, paused_at)
 
@@ -246,16 +257,16 @@ class _Run:
         self.poll.close()
         if self.ranks.size > 1:
             self.backend.close()
-            self.session.gather(everywhere=True)
+            self.local.gather(self.ranks, everywhere=True)
         if status.nfev and not status.all_failed:
             with self._noting_errors():
                 self.session.save(self.elapsed, time.perf_counter())
 
-    def _attach_result(self, error: BaseException) -> None:
-        cause = _CAUSES.get(type(error), f"stopped by {type(error).__name__}")
-        result, salvage = self.session.result(self.elapsed, message=cause, success=False), Salvage(error)
-        if salvage.failed_point is not None:
-            salvage.candidate = result.space.solution(salvage.failed_point.view(result.space.dtype))
-        if salvage.candidate is not None:
-            error.add_note(f"skerry was evaluating this exception's `candidate`: {salvage.candidate!r}")
-        salvage.hand_over(result, f"{result.fun!r} at {result.x!r}")
+
+def _attach(result: Result, error: BaseException) -> None:
+    salvage = Salvage(error)
+    if salvage.failed_point is not None:
+        salvage.candidate = result.space.solution(salvage.failed_point.view(result.space.dtype))
+    if salvage.candidate is not None:
+        error.add_note(f"skerry was evaluating this exception's `candidate`: {salvage.candidate!r}")
+    salvage.hand_over(result, f"{result.fun!r} at {result.x!r}")

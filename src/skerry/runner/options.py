@@ -94,6 +94,14 @@ class RunOptions:
     def ranks(self) -> Ranks:
         return Ranks.of(self.comm)
 
+    def worker_count(self) -> int:
+        """The evaluations of a Python objective that can run at once, on all ranks."""
+        workers = self.workers or 1
+        if isinstance(workers, Executor):
+            client = getattr(workers, "_client", None)  # Dask's
+            workers = sum(client.nthreads().values()) if client else getattr(workers, "_max_workers", 1)
+        return sum(self.ranks.gather_or_raise(workers))
+
     def seed(self) -> int:
         """For draws before the run: the given seed, or else the checkpoint's. All ranks get rank 0's."""
         seed = make_seed(self.rng)

@@ -1,19 +1,22 @@
-"""A run's archipelago: assembled or resumed, brought together from the ranks, and saved."""
+"""A run's archipelago: assembled or resumed, and saved."""
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from skerry.backends.local_islands import LocalIslands
 from skerry.compiled.together import compiling_together
 from skerry.engine.archipelago import Archipelago
+from skerry.engine.assembly import assemble
 from skerry.engine.budget import RUNNING
 from skerry.engine.island_state import IslandState
-from skerry.engine.plan import Method, Problem, assemble
+from skerry.engine.plan import Method, Problem
+from skerry.engine.python_island import PythonIsland
 from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
-from skerry.results.result import Result, summarise
+from skerry.results.findings import Findings
+from skerry.results.result import Result
 from skerry.runner.options import RunOptions, make_seed
 
 if TYPE_CHECKING:
@@ -27,7 +30,7 @@ _ENGINE_CALLS = [
 
 
 class Session:
-    """All ranks make one together, and call `gather` together.
+    """All ranks make one together.
 
     A checkpoint that is given a larger budget first keeps its own, which all its islands must end alike.
     With `extending`, that is done.
@@ -52,9 +55,10 @@ class Session:
             if not extending and (header.max_evals or math.inf) < (problem.max_evals or math.inf):
                 self.problem = dataclasses.replace(problem, max_evals=header.max_evals)
         self.is_central = False  # rank 0 has all the islands, and the other ranks evaluate for it
+        self.objective = objective
         self.local = self._assemble(objective, options)
         if saved:
-            saved.restore(self.local.saved_arrays())
+            saved.restore(dict(self.local.archipelago.saved_arrays()))
             for state in self.local.archipelago.states:
                 state.verdict = RUNNING  # It is reached again at once, unless the limits have changed.
             if self.checkpointer and not extending:
@@ -72,42 +76,33 @@ class Session:
                 make_evaluator=objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
             )
         budget = archipelago.budget
-        if budget.total > (problem.max_evals or math.inf):  # planned, in a checkpoint, to try every solution
-            budget.total, budget.is_exhaustive = problem.max_evals or 0, False
-        is_uneven = budget.adaptive or ranks.size > len(archipelago.states)
-        self.is_central = isinstance(objective, PythonObjective) and ranks.size > 1 and is_uneven
+        states = archipelago.states
+        stay_together = archipelago.turns.are_taken or any(
+            isinstance(state.island, PythonIsland) for state in states
+        )
+        if ranks.size > 1 and stay_together and isinstance(objective, CompiledObjective) and objective.python:
+            self.objective = objective.python
+        is_uneven = stay_together or budget.adaptive or ranks.size > len(states)
+        self.is_central = isinstance(self.objective, PythonObjective) and ranks.size > 1 and is_uneven
         local = LocalIslands(archipelago, ranks.rank, 1 if self.is_central else ranks.size)
-        shapes = (archipelago.mailboxes.offers.genomes.shape, local.ahead.shape)
-        if (
-            len(
-                set(
-                    ranks.gather_or_raise(
-                        (shapes, self.is_central, budget.total, budget.target, budget.patience)
-                    )
-                )
-            )
-            > 1
-        ):
+        shapes = (archipelago.mailboxes.offers.genomes.shape, states[0].island.trials.points.shape)
+        facts = (shapes, self.is_central, budget.total, budget.target, budget.patience)
+        if len(set(ranks.gather_or_raise(facts))) > 1:
             raise InputError("all ranks must be given the same space, method and limits")
         return local
-
-    def gather(self, everywhere: bool) -> None:
-        """Bring the other ranks' islands up to date on rank 0, or on all. No island may be running."""
-        local = self.local
-        for rank, arrays in enumerate(self._ranks.collect(list(local.arrays_of(local.rank)), everywhere)):
-            for ours, theirs in zip(local.arrays_of(rank), arrays):
-                ours[...] = theirs
 
     def save(self, elapsed: float, paused_at: float) -> None:
         if self.checkpointer:
             facts = {"seed": self.seed, "max_evals": self.problem.max_evals, "sized_for": self._sized_for}
             self.checkpointer.save(self.local, paused_at, seconds=self.earlier_seconds + elapsed, **facts)
 
-    def result(self, elapsed: float, **outcome: Any) -> Result:
-        """After this, the run can be neither saved nor carried on."""
-        self.local.close_gaps()
+    def result(self, elapsed: float, message: str | None, success: bool) -> Result:
+        """All ranks call this together. No kernel may be running."""
+        findings = Findings.of(self.local.archipelago, self.problem.space)
+        if self.is_central:
+            findings = self._ranks.first(findings)
         facts = {"seed": self.seed, "seconds": self.earlier_seconds + elapsed, "method": self.method}
-        return summarise(self.local.archipelago, self.problem.space, **outcome, **facts)
+        return findings.result(self.problem, message, success, **facts)
 
 
 def _checkpointer(

@@ -7,6 +7,7 @@ from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island
 from skerry.engine.migration.policies import Migration, SomMigration
 from skerry.engine.plan import Plan, Problem
+from skerry.engine.record import SHARED_RECORD
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
 from skerry.strategies.annealing import Annealing
@@ -29,14 +30,14 @@ class Auto:
     Bits, permutations and partitions are annealed instead, and a box with few solutions has them all tried.
 
     strategies: those that may take part. One that does not suit the problem or the budget is left out.
-    parallel:   the number of workers to keep busy. More make more islands and wider batches, which get less
-        from each evaluation. The result depends on this setting, and never on the workers that there are.
+    parallel:   the width: the number of workers to keep busy. More make more islands and wider batches, which
+        get less from each evaluation. By default it follows the workers of a Python objective, above four.
     adaptive:   the budget flows to the islands that lead. Otherwise all get equal shares.
     control:    a fuzzy controller, which sets how often each island offers its best to the others.
     """
 
     strategies: tuple[str, ...] = STRATEGIES
-    parallel: int = 1
+    parallel: int | None = None
     adaptive: bool = True
     migration: Migration = SomMigration(most=1, eps=0.5, departure="best")  # noqa: RUF009
     control: FuzzyControl | None = None
@@ -46,26 +47,32 @@ class Auto:
         check_part("control", self.control, FuzzyControl, optional=True)
         if not self.strategies or not set(self.strategies) <= set(STRATEGIES):
             raise InputError(f"strategies must be some of {', '.join(STRATEGIES)}, not {self.strategies!r}")
-        settle_count(self, "parallel", most=4096)
+        if self.parallel is not None:
+            settle_count(self, "parallel", most=4096)
 
     def plan(self, problem: Problem) -> Plan:
+        return replace(
+            self._islands(problem), turns=SHARED_RECORD.rows, checks_noise=True, width=problem.width
+        )
+
+    def _islands(self, problem: Problem) -> Plan:
         box = problem.space
         if not isinstance(box, Box):
             return Annealing().plan(problem)
         if plan := exhaustive_plan(problem, box):
             return plan
-        sizing = _Sizing(problem, box, self.parallel)
+        sizing = _Sizing(problem, box, problem.width)
         names = [name for name in STRATEGIES if name in self.strategies and sizing.suits(name)] or ["cma"]
         islands: list[Island] = [
             sizing.island(name, copy) for name in names for copy in range(sizing.copies(name))
         ]
         per_epoch = max(8, min(sizing.budget / 50, 10 * sizing.genes + 50, 2000))
-        delay = max(self.migration.delay, 4 if self.parallel > 2 else 1)  # slack, so that no island waits
+        delay = max(self.migration.delay, 4 if problem.width > 2 else 1)  # slack, so that no island waits
         return Plan(
             space=box,
             islands=islands,
-            opening=max(2 * len(islands), 4 * self.parallel if self.parallel > 2 else 0),
-            per_epoch=int(max(per_epoch, 3 * self.parallel)),
+            opening=max(2 * len(islands), 4 * problem.width if problem.width > 2 else 0),
+            per_epoch=int(max(per_epoch, 3 * problem.width)),
             patience=patience_for(sizing.genes),
             longest_wait=2 * patience_for(sizing.genes),
             migration=replace(self.migration, delay=delay),

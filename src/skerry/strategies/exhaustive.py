@@ -22,9 +22,9 @@ class ExhaustiveIsland(RestartingIsland):
     @kernel
     def ask(self) -> None:
         trials, genomes = self.trials, self.table.genomes
-        trials.size = min(len(trials.costs), len(genomes) - self.spent)
+        trials.size = min(len(trials.costs), len(genomes) - self.spent % len(genomes))
         for trial in range(trials.size):
-            copy_into(trials.genomes[trial], genomes[self.spent + trial])
+            copy_into(trials.genomes[trial], genomes[self.spent % len(genomes) + trial])
 
     @kernel
     def tell(self) -> None:

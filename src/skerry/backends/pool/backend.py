@@ -1,10 +1,11 @@
 """Python objectives on workers. Each island goes on as soon as its own trials are back."""
 
 import heapq
+import itertools
 import math
 import time
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from skerry.backends.pool.tasks import Reply, WorkOrder
 from skerry.backends.pool.workers import Outcome, Workers
 from skerry.backends.signals import Signals
 from skerry.engine.archipelago import DONE, NEEDS_COSTS, THINKING
+from skerry.engine.evaluation import EVALUATED, PENDING
 from skerry.engine.island_state import IslandState
-from skerry.objectives.failures import FailureTally
+from skerry.objectives.failures import FailureTally, cause_of
 
 _POLL_SECONDS = 0.03
 _GRACE_SECONDS = 1.0
@@ -25,18 +27,22 @@ _MEMORY = 0.99  # from task to task; it is long, so that a rare slow evaluation 
 
 
 class _Trials(NamedTuple):
-    """Rows of one island. Islands that are behind sort first, as the others will wait for them."""
+    """Rows of one island. Those sort first that the others will wait for first."""
 
-    epoch: int
-    generation: int
+    urgency: tuple[int, int]
     island: int
     first: int
     end: int
     alone: bool = False  # they were in a task that was lost, and go one by one to find which is at fault
 
-    @classmethod
-    def of(cls, state: IslandState, first: int, end: int) -> "_Trials":
-        return cls(state.epoch, state.generations, state.index, first, end)
+
+class EvaluationWatcher(Protocol):
+    """Hears of each evaluation as it finishes, and may know the outcome of some beforehand."""
+
+    def replay(self, state: IslandState) -> None:
+        """Fill in pending trials, and mark them as evaluated."""
+
+    def append(self, state: IslandState, rows: slice) -> None: ...
 
 
 class PoolBackend:
@@ -50,15 +56,18 @@ class PoolBackend:
         nearest: Workers,
         failures: FailureTally,
         signals: Signals,
+        watcher: EvaluationWatcher | None = None,
     ) -> None:
         self._local, self._work, self._workers = local, work, workers
-        self._failures, self._signals = failures, signals
-        self._nearest, self._batch = nearest, JointBatch(local.archipelago, local.states)
+        self._failures, self._signals, self._watcher = failures, signals, watcher
+        self._releases = itertools.count()
+        self._nearest = nearest
+        self._batch = JointBatch(local.archipelago, local.states, is_exact=work.objective.whole_batches)
         self._step = vars(JointBatch.step)["dispatcher"]()
         self._states = local.archipelago.states
         self._idle = {state.index for state in local.states}  # those with no trials out
         self._waiting: list[_Trials] = []
-        self._rows_waiting = 0
+        self._rows_waiting = self._tasks_out = 0
         self._row_seconds = math.inf
         self._longest, self._is_thinking = 0.0, False
         self._recent_rows, self._recent_seconds = 0.0, _BRIEF_SECONDS
@@ -75,21 +84,30 @@ class PoolBackend:
                     self.finish()
                 if self._advance():
                     return True
-            while self._waiting and self._workers.has_room():
+            while self._has_task() and self._workers.has_room():
                 task = self._next_task()
                 self._workers.submit(task, self._points(task))
+                self._tasks_out += 1
             if (left := deadline - time.perf_counter()) <= 0:
                 return False
             completed = self._collect(0 if self._is_thinking else left) or self._is_thinking
             if self._error:
                 self.finish()
 
+    def _has_task(self) -> bool:
+        """A batch of a fixed width waits for its rows, unless no more can come."""
+        is_full = self._rows_waiting >= self._batch.width
+        return bool(self._waiting) and (
+            is_full or self._waiting[0].alone or not (self._tasks_out or self._is_thinking)
+        )
+
     def _is_brief(self, rows: int) -> bool:
-        return rows * self._recent_seconds < _BRIEF_SECONDS * self._recent_rows and not self._work.timeout
+        is_single = self._work.timeout or self._watcher
+        return rows * self._recent_seconds < _BRIEF_SECONDS * self._recent_rows and not is_single
 
     def _run_jointly(self, deadline: float) -> None:
         """While all islands' trials together are brief, send them as one task, and keep no books on them."""
-        if len(self._idle) < len(self._local.states) or not self._is_brief(1) or self._local.ahead.any():
+        if len(self._idle) < len(self._local.states) or not self._is_brief(1):
             return
         if self._collect(0) or self._error:  # Another rank may have failed.
             return
@@ -103,10 +121,11 @@ class PoolBackend:
             reply = outcomes[0][1] if outcomes else None
             if not isinstance(reply, Reply) or reply.raised:
                 # It is late or has failed, so it becomes a task like any other.
-                for state in self._local.states:
-                    if (trials := state.island.trials).cursor < trials.end:
-                        task.append(_Trials.of(state, trials.cursor, trials.end))
-                        self._idle.remove(state.index)
+                for place, row in zip(batch.islands[:size].tolist(), batch.rows[:size].tolist()):
+                    task.append(_Trials((0, 0), self._local.states[place].index, row, row + 1))
+                self._tasks_out += 1
+                for index in {part.island for part in task}:
+                    self._release(index, but=[part.first for part in task if part.island == index])
                 self._sort_out(outcomes)
                 return
             batch.costs[:size], batch.residuals[:size] = reply.costs, reply.residuals
@@ -117,8 +136,9 @@ class PoolBackend:
         """Take the idle islands as far as they go. Return whether all are done."""
         archipelago, moved, done = self._local.archipelago, True, 0
         while moved:
-            moved, done, self._is_thinking = False, 0, False
-            for index in sorted(self._idle):
+            moved, done, self._is_thinking, turn = False, 0, False, archipelago.turns.count
+            first = archipelago.turns.holder[0]
+            for index in sorted(self._idle, key=lambda index: (index < first, index)):
                 state = self._states[index]
                 epoch, status = state.epoch, archipelago.advance(state)
                 moved |= state.epoch > epoch
@@ -126,16 +146,23 @@ class PoolBackend:
                 self._is_thinking |= status == THINKING
                 if status == NEEDS_COSTS:
                     moved |= not self._release(index)
+            moved |= archipelago.turns.count > turn
         return done == len(self._local.states)
 
-    def _release(self, index: int) -> bool:
-        """Queue the island's trials that are not evaluated yet, and return whether there are any."""
+    def _release(self, index: int, but: Sequence[int] = ()) -> bool:
+        """Queue the island's pending trials, `but` those that are out. Return whether it must wait."""
         state = self._states[index]
-        self._local.catch_up(state)
+        if self._watcher:
+            self._watcher.replay(state)
         trials = state.island.trials
-        wanted = np.concatenate([[0], 1 - self._local.ahead[index, trials.cursor : trials.end], [0]])
-        for first, end in (np.flatnonzero(np.diff(wanted)) + trials.cursor).reshape(-1, 2).tolist():
-            self._queue(_Trials.of(state, first, end))
+        wanted = np.concatenate([[False], trials.done[: trials.end] == PENDING, [False]])
+        wanted[1 : trials.cursor + 1] = wanted[np.array(but, int) + 1] = False
+        # In turns the oldest rows are the most urgent, and otherwise those of islands that are behind.
+        is_in_turn = self._local.archipelago.turns.are_taken
+        urgency = (0, next(self._releases)) if is_in_turn else (state.epoch, state.generations)
+        for first, end in np.flatnonzero(np.diff(wanted)).reshape(-1, 2).tolist():
+            self._queue(_Trials(urgency, index, first, end))
+        if wanted.any() or but:
             self._idle.discard(index)
         return index not in self._idle
 
@@ -145,7 +172,13 @@ class PoolBackend:
 
     def _next_task(self) -> list[_Trials]:
         size = even = math.ceil(self._rows_waiting / self._workers.width)
-        if self._work.timeout or self._waiting[0].alone:
+        if self._batch.width and not self._waiting[0].alone:
+            size = self._batch.width
+        elif (
+            self._work.timeout
+            or self._waiting[0].alone
+            or (self._watcher and not self._work.objective.whole_batches)
+        ):
             size = 1
         elif self._is_brief(self._rows_waiting):
             size = self._rows_waiting
@@ -174,6 +207,7 @@ class PoolBackend:
 
     def _sort_out(self, outcomes: Iterable[Outcome]) -> None:
         for task, outcome in outcomes:
+            self._tasks_out -= 1
             if isinstance(outcome, Reply):
                 self._take_in(task, outcome)
             else:
@@ -181,6 +215,8 @@ class PoolBackend:
 
     def _take_in(self, task: list[_Trials], reply: Reply) -> None:
         source = 0
+        if self._work.go_on:
+            self._failures.causes.update(reply.causes)
         for part in task:
             state, count = (
                 self._states[part.island],
@@ -189,10 +225,12 @@ class PoolBackend:
             trials, rows = state.island.trials, slice(part.first, part.first + count)
             trials.costs[rows] = reply.costs[source : source + count]
             trials.residuals[rows] = reply.residuals[source : source + count]
-            self._local.ahead[part.island, rows] = 1
+            trials.done[rows] = EVALUATED
             source += count
-            if part.first == trials.cursor:
-                self._local.catch_up(state)
+            if self._watcher:
+                self._watcher.append(state, rows)
+            trials.catch_up()
+            if state.booked < trials.cursor:
                 state.book()
                 if trials.cursor == trials.end:
                     self._idle.add(part.island)
@@ -220,9 +258,22 @@ class PoolBackend:
                 self._queue(part._replace(alone=True))
         else:
             residuals = np.full((1, self._work.residuals), math.nan)
-            self._take_in(
-                task, Reply([math.nan], residuals, self._workers.task_seconds, 1, PicklableError(error))
-            )
+            causes, seconds = {points.tobytes(): cause_of(error)}, self._workers.task_seconds
+            self._take_in(task, Reply([math.nan], residuals, seconds, 1, PicklableError(error), causes))
+
+    def measure(self, points: np.ndarray) -> Reply:
+        """Evaluate points that belong to no island, before any others. An error is raised."""
+        is_submitted = False
+        while True:
+            if not is_submitted and (is_submitted := self._workers.has_room()):
+                self._workers.submit([], points)
+            self._signals.check()
+            for _, outcome in self._workers.collect(_POLL_SECONDS):
+                if not isinstance(outcome, Reply):
+                    raise outcome
+                if outcome.raised:
+                    raise outcome.raised.error
+                return outcome
 
     def finish(self) -> None:
         """Wait for the evaluations that are under way, unless they take far longer than any before."""

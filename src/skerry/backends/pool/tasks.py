@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,11 @@ class Reply:
     seconds: float
     failed: int = 0
     raised: PicklableError | None = None  # by the first point that failed
+    causes: dict[bytes, str] = field(default_factory=dict)  # by point
 
     def __reduce__(self) -> Any:
         numbers = flatten(np.array(self.costs, float)), flatten(self.residuals)
-        return _reply, (*numbers, self.seconds, self.failed, self.raised)
+        return _reply, (*numbers, self.seconds, self.failed, self.raised, self.causes)
 
 
 def _reply(costs: Flat, residuals: Flat, *rest: Any) -> Reply:
@@ -69,7 +70,7 @@ def evaluate(pickled: PickledOnce, points: np.ndarray) -> Reply:
     except Exception as error:
         failures.add(error)
     raised = PicklableError(failures.first) if failures.first else None
-    return Reply(costs, residuals, time.perf_counter() - started, failures.count, raised)
+    return Reply(costs, residuals, time.perf_counter() - started, failures.count, raised, failures.causes)
 
 
 def evaluate_in_time(pickled: PickledOnce, points: np.ndarray, ticket: bytes) -> Reply:

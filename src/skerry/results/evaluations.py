@@ -1,0 +1,111 @@
+"""The record of evaluations, as the user sees it."""
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skerry.engine.coding import Space
+from skerry.engine.plan import Limit
+from skerry.engine.record import RecordRows
+from skerry.errors import import_extra
+
+if TYPE_CHECKING:
+    import pandas
+
+_NAN_CAUSE = "the objective gave NaN"
+
+
+class Evaluations:
+    """A row for each evaluation, in an order that is the same on any threads, workers and ranks.
+
+    x:           the points: rows of an array, or a list of dictionaries for named variables.
+    fun:         their costs; NaN where an evaluation failed.
+    violation:   by how much each misses the constraints.
+    constraints: a column for each constrained value, by name.
+    island:      the island that asked, or -1 for starting points and checks of noise.
+    cause:       why it failed, or "".
+    omitted:     the later evaluations that were left out, as the record has a limited size.
+    """
+
+    def __init__(
+        self,
+        rows: RecordRows,
+        causes: Mapping[bytes, str],
+        space: Space,
+        limits: tuple[Limit, ...],
+        islands: int,
+        nfev: int,
+    ) -> None:
+        self._unsorted, self._causes, self._islands = rows, causes, islands
+        self.space, self.limits, self.omitted = space, limits, nfev - len(rows.costs)
+
+    def __len__(self) -> int:
+        return len(self._unsorted.costs)
+
+    def __repr__(self) -> str:
+        more = f", and {self.omitted:,} later ones omitted" if self.omitted else ""
+        return f"<{len(self):,} evaluations{more}>"
+
+    @property
+    def complete(self) -> bool:
+        return self.omitted == 0
+
+    @functools.cached_property
+    def rows(self) -> RecordRows:
+        """In the engine's terms. They are sorted only now, as most runs never look at them."""
+        rows = self._unsorted
+        self._unsorted = rows.take(np.lexsort((np.where(rows.epochs < 0, 0, rows.islands), rows.epochs)))
+        return self._unsorted
+
+    @functools.cached_property
+    def x(self) -> Any:
+        return self.space.solutions(self.rows.points.view(self.space.dtype))
+
+    @functools.cached_property
+    def fun(self) -> np.ndarray:
+        failed = (self.rows.costs == np.inf) & (self.rows.violations == np.inf)
+        return np.where(failed, np.nan, self.rows.costs)
+
+    @functools.cached_property
+    def violation(self) -> np.ndarray:
+        return np.where(np.isnan(self.fun), np.nan, self.rows.violations)
+
+    @functools.cached_property
+    def constraints(self) -> dict[str, np.ndarray]:
+        pairs = zip(self.limits, self.rows.residuals.T)
+        return {name: sign * residuals + limit for (name, sign, limit), residuals in pairs}
+
+    @functools.cached_property
+    def island(self) -> np.ndarray:
+        return np.where(self.rows.islands < self._islands, self.rows.islands, -1)
+
+    @functools.cached_property
+    def cause(self) -> np.ndarray:
+        causes = np.full(len(self), "", object)
+        for row in np.flatnonzero(np.isnan(self.fun)):
+            causes[row] = self._causes.get(self.rows.points[row].tobytes(), _NAN_CAUSE)
+        return causes
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The table: the variables, `fun`, the constrained values, `violation`, `island` and `cause`."""
+        variables = self.space.columns(self.rows.points.view(self.space.dtype))
+        own = {"violation": self.violation, "island": self.island, "cause": self.cause}
+        columns = [("fun", self.fun), *self.constraints.items(), *own.items()]
+        names = column_names(self.space, [name for name, _ in columns])
+        return variables | {name: column for name, (_, column) in zip(names, columns)}
+
+    def to_frame(self) -> "pandas.DataFrame":
+        return import_extra("pandas", "tables").DataFrame(self.columns())
+
+
+def column_names(space: Space, wanted: list[str]) -> list[str]:
+    """A name that a variable or an earlier column has taken gets an underscore at its end."""
+    names, taken = [], set(space.column_names)
+    for name in wanted:
+        while name in taken:
+            name += "_"
+        names.append(name)
+        taken.add(name)
+    return names

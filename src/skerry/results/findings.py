@@ -1,0 +1,159 @@
+"""Reading a result off an archipelago."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.engine.archipelago import Archipelago
+from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED
+from skerry.engine.coding import Space
+from skerry.engine.history import COLUMNS
+from skerry.engine.island_state import IslandState
+from skerry.engine.plan import Problem
+from skerry.engine.record import RecordRows
+from skerry.engine.standing import Best, best_of, counts_of, evaluations_of
+from skerry.results.evaluations import Evaluations
+from skerry.results.result import Alternative, History, Result
+
+_MOST_ALTERNATIVES = 10
+_CANDIDATES_PER_ISLAND = 8
+_VERDICTS = {
+    RUNNING: "is not finished",
+    OUT_OF_EVALUATIONS: "used all evaluations",
+    REACHED_TARGET: "reached the target",
+    STALLED: "stopped improving: the last part of the run found nothing better",
+    EXHAUSTED: "tried every solution",
+    BARREN: "found no solution left to try",
+}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a run has found, in plain numbers. Unlike the user's own objects, these can pass between ranks."""
+
+    best: Best
+    verdict: int
+    target: float | None
+    nfev: int
+    failures: int
+    generations: int
+    width: int
+    history: History
+    rows: RecordRows
+    causes: dict[bytes, str]
+    alternatives: list[Alternative]  # with points for solutions
+
+    @classmethod
+    def of(cls, archipelago: Archipelago, space: Space) -> "Findings":
+        """No kernel may be running."""
+        islands, target = archipelago.islands, archipelago.budget.target
+        for state in archipelago.states:
+            state.book()
+        best, (nfev, failures) = best_of(archipelago.states), counts_of(archipelago.states)
+        # Under noise, the costs that islands hold are lucky draws.
+        has_alternatives = np.isfinite(best.cost) and not islands[0].island.noise
+        return cls(
+            best=best._replace(point=None if best.point is None else best.point.copy()),
+            verdict=islands[0].verdict,
+            target=None if target == -np.inf else target,
+            nfev=nfev,
+            failures=failures,
+            generations=max(state.generations for state in islands),
+            width=archipelago.turns.width,
+            history=_history(islands),
+            rows=evaluations_of(archipelago),
+            causes=archipelago.record.causes,
+            alternatives=_alternatives(archipelago, best, space) if has_alternatives else [],
+        )
+
+    def result(self, problem: Problem, message: str | None, success: bool, **facts: Any) -> Result:
+        """The message defaults to the islands' own verdict."""
+        space, best, history = problem.space, self.best, self.history
+        has_number = best.point is not None and (self.failures < self.nfev or best.violation < np.inf)
+        fun, violation = (best.cost, best.violation) if has_number else (np.nan, 0.0)
+        message, complaint = message or _VERDICTS[self.verdict], _complaint(fun, violation)
+        if best.point is not None and not complaint and (self.target is None or fun > self.target):
+            complaint = space.doubt(best.point.view(space.dtype))
+        if success and not complaint and self.target is not None:
+            if fun <= self.target:
+                message = _VERDICTS[REACHED_TARGET]
+            else:
+                complaint = "the target was not reached"
+        return Result(
+            space=space,
+            max_evals=problem.max_evals,
+            target=self.target,
+            x=None if best.point is None else space.solution(best.point.view(space.dtype).copy()),
+            fun=fun,
+            fun_se=best.standard_error,
+            success=success and not complaint,
+            message=f"{message}; {complaint}" if complaint else message,
+            nfev=self.nfev,
+            nit=self.generations,
+            violation=violation,
+            failures=self.failures,
+            migrants=int(history.migrants[-1].sum()),
+            messages=int(history.messages[-1].sum()),
+            parallel=self.width,
+            history=history,
+            evaluations=Evaluations(
+                self.rows, self.causes, space, problem.limits, len(history.strategies), self.nfev
+            ),
+            alternatives=[
+                Alternative(space.solution(each.x), each.fun, each.distance) for each in self.alternatives
+            ],
+            **facts,
+        )
+
+
+def _complaint(fun: float, violation: float) -> str | None:
+    if np.isnan(fun):
+        return "no evaluation gave a number"
+    if violation:
+        return f"no feasible solution was found: the best misses the constraints by {violation:.3g}"
+    return "the best cost is infinite" if fun == np.inf else None
+
+
+def _history(states: list[IslandState]) -> History:
+    stride = max(state.log.stride for state in states)
+    logs = [state.log.rows[: state.log.size : stride // state.log.stride] for state in states]
+    samples = min(map(len, logs))
+    table = np.empty((len(COLUMNS), samples + 1, len(states)))
+    for index, (state, rows) in enumerate(zip(states, logs)):
+        state.write_log()
+        table[:, :samples, index] = rows[:samples].T
+        table[:, samples, index] = state.log.rows[state.log.size]
+    traffic = np.column_stack([state.migrator.traffic for state in states])
+    strategies = [type(state.island).__name__.removesuffix("Island").lower() for state in states]
+    return History(**dict(zip(COLUMNS, table)), traffic=traffic, strategies=strategies)
+
+
+def _alternatives(archipelago: Archipelago, best: Best, space: Space) -> list[Alternative]:
+    """The best feasible solutions that lie at least the space's `resolution` from all better ones."""
+    states, starts = archipelago.islands, archipelago.starts
+    candidates = [
+        (float(group.costs[row]), group.genomes[row])
+        for state in states
+        for group in (state.best, state.island.archive, state.island.population)
+        for row in range(min(group.size, _CANDIDATES_PER_ISLAND))
+        if group.violations[row] == 0 and group.costs[row] < np.inf
+    ]
+    if not candidates or best.point is None:
+        return []
+    candidates.sort(key=lambda candidate: candidate[0])
+    genomes = np.array([genome for _, genome in candidates])
+    points: np.ndarray = np.empty((len(candidates), space.dimension), space.dtype)
+    states[0].island.coding.decode(genomes, points.view(np.int64))
+    for genome, point in zip(starts.genomes[: starts.size], starts.points):
+        points[(genomes == genome).all(axis=1)] = point.view(space.dtype)
+    chosen: list[np.ndarray] = [best.point.view(space.dtype)]
+    alternatives = []
+    for (cost, _), point in zip(candidates, points):
+        gaps = space.separation(np.array(chosen), point)
+        if gaps.min() >= space.resolution:
+            chosen.append(point)
+            alternatives.append(Alternative(point.copy(), cost, float(gaps[0])))
+            if len(alternatives) == _MOST_ALTERNATIVES:
+                break
+    return alternatives
