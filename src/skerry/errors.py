@@ -15,6 +15,10 @@ _RESULT_NOTE = "The best so far is this exception's `result`: "
 class InputError(ValueError):
     """An argument or a file is wrong. The message names the cause, and the file and line if there is one."""
 
+    def for_command(self, argv: list[str]) -> str:
+        """The message for a user who gave the command these arguments."""
+        return str(self)
+
 
 class MissingExtraError(ImportError):
     """An optional dependency is needed. The message gives the command that installs it."""

@@ -10,7 +10,7 @@ import pytest
 
 from skerry.categories import synthetic
 
-ODD = ["=SUM(A1)", "0117", "345.10", "NA", "-x", "@home", "'=quoted", "a;=1+1", "{=A1}", "Ärger, Wut"]
+ODD = ["=SUM(A1)", "0117", "345.10", "Na+", "-x", "@home", "'=quoted", "a;=1+1", "{=A1}", "Ärger, Wut"]
 
 
 @pytest.fixture
@@ -37,20 +37,20 @@ def test_the_groups_file_reads_back_and_stays_text(command, odd_pairs, tmp_path,
 
 
 def test_rules_from_options_and_a_file(command, odd_pairs, write):
-    rules = write("Rule;First;Second;Weight\nTogether;NA;@home;\napart;NA;@home;0,5\n", "rules.csv")
-    options = "--rules", rules, "--apart", "NA", "0117", "345.10", "--together", "0117", "=SUM(A1)"
+    rules = write("Rule;First;Second;Weight\nTogether;Na+;@home;\napart;Na+;@home;0,5\n", "rules.csv")
+    options = "--rules", rules, "--apart", "Na+", "0117", "345.10", "--together", "0117", "=SUM(A1)"
     result = json.loads(command("cluster", odd_pairs, "-k", 3, "--json", *options).stdout)
     groups = result["groups"]
-    assert len({groups[name] for name in ("NA", "0117", "345.10")}) == 3
-    assert (groups["NA"], groups["0117"]) == (groups["@home"], groups["=SUM(A1)"])
-    assert result["unmet"] == ["apart: 'NA', '@home' (weight 0.5)"]
+    assert len({groups[name] for name in ("Na+", "0117", "345.10")}) == 3
+    assert (groups["Na+"], groups["0117"]) == (groups["@home"], groups["=SUM(A1)"])
+    assert result["unmet"] == ["apart: 'Na+', '@home' (weight 0.5)"]
     clash = command("cluster", odd_pairs, "-k", 3, *options, "--together", "@home", "0117")
     assert clash.returncode == 2
-    assert clash.stderr.count("together:") == 2 and "apart: 'NA', '0117'" in clash.stderr
+    assert clash.stderr.count("together:") == 2 and "apart: 'Na+', '0117'" in clash.stderr
 
 
 def test_the_table_shows_the_range_the_groups_and_skipped_rows(command, odd_pairs):
-    odd_pairs.write_bytes(odd_pairs.read_bytes() + b"NA,\n,NA\n")
+    odd_pairs.write_bytes(odd_pairs.read_bytes() + b"Na+,\n,Na+\n")
     shown = command("cluster", odd_pairs, "-k", "2:4", "--prove", "--seed", 1).stdout
     for part in (
         "Cross-validated kappa is",

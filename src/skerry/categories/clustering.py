@@ -44,9 +44,14 @@ def cluster(
     alternatives: int = 3,
     prove: bool = False,
     columns: Sequence[str] | None = None,
+    categories: Sequence[str] | None = None,
     count: str | None = None,
-    item: str | None = None,
-    sheet: str | None = None,
+    item: str | Sequence[str] | None = None,
+    rater: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    split: str | None = None,
+    repeats: str | None = None,
+    sheet: str | Sequence[str] | None = None,
     case: str | None = None,
     encoding: str | None = None,
     method: Any = "auto",
@@ -87,11 +92,22 @@ def cluster(
         raise InputError("give the number of groups with -k, or the existing grouping with --compare")
     if not isinstance(pairs, Pairs):
         pairs = read_pairs(
-            pairs, columns=columns, count=count, item=item, sheet=sheet, case=case, encoding=encoding
+            pairs,
+            columns=columns,
+            categories=categories,
+            count=count,
+            item=item,
+            rater=rater,
+            missing=missing,
+            split=split,
+            repeats=repeats,
+            sheet=sheet,
+            case=case,
+            encoding=encoding,
         )
     codebook = None
     if compare is not None:
-        codebook, pairs = read_codebook(compare, pairs, case, encoding)
+        codebook, pairs = read_codebook(compare, pairs, case, encoding, missing)
         if k is None and len(codebook.names) == 1:
             raise InputError("the existing grouping has only one group; give the number of new ones with -k")
     if np.all(pairs.first == pairs.second):

@@ -1,6 +1,6 @@
 """Cells as labels and as counts."""
 
-import itertools
+import json
 import math
 import re
 import unicodedata
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skerry.categories.unclear import UnclearInputError
 from skerry.errors import InputError
 
 MAX_COUNT = 10**12
@@ -16,7 +17,9 @@ _WHOLE = re.compile(r"\+?([0-9]{1,30}|[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+)(?:
 _WITH_COMMAS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.0+)?")
 _WITH_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}")
 _INVISIBLE = dict.fromkeys([0xFEFF, 0x200B, *range(9), *range(14, 28)])  # controls would drive a terminal
-_NOT_RATED = re.compile(r"n/?a|#n/a|n\.a\.|nan|null|missing|-?999|-99?|[-?.\u2013\u2014]+", re.IGNORECASE)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_JOINTS = re.compile(r"(?<=[^\W\d_])[ _'\u2019\u2010-\u2015-]+(?=[^\W\d_])| (?=[/,;:(&])|(?<=[/,;:&]) ")
+_STRAY = ".,;:!'\"` \u3002\u3001\u2018\u2019\u201c\u201d"
 
 
 def text(cell: Any) -> str:
@@ -30,7 +33,18 @@ def text(cell: Any) -> str:
     if isinstance(cell, float | np.floating):
         # Spreadsheets, and data frames with gaps, hold whole numbers as floats.
         return "" if cell != cell else str(int(cell)) if float(cell).is_integer() else str(cell)
+    if isinstance(cell, list | tuple | set | np.ndarray):  # several labels
+        return json.dumps(sorted(map(text, cell)), ensure_ascii=False)
     return text(str(cell))
+
+
+def texts(cells: Sequence[Any]) -> list[str]:
+    """`text` of each cell. Most are clean already, which is quicker to see for all at once."""
+    if set(map(type, cells)) == {str}:
+        joined = "".join(cells)
+        if joined.isascii() and joined.isprintable() and "  " not in joined:
+            return list(map(str.strip, cells))
+    return list(map(text, cells))
 
 
 def parse_count(cell: str, commas_group_digits: bool) -> int | None:
@@ -59,44 +73,33 @@ def listing(labels: Iterable[str], most: int = 8) -> str:
     return ", ".join(repr(label if len(label) < 60 else label[:57] + "...") for label in labels[:most]) + rest
 
 
-def case_error(first: str, second: str, where: str) -> InputError:
-    return InputError(
-        f"{where}: {first!r} and {second!r} differ only in letter case. If they are one category, use "
-        "--case merge; if they are two, use --case keep"
+def gist(label: str) -> str:
+    """What a label shares with its near-duplicates. Signs and digits stay: A+ is not A-, nor 1.2 12."""
+    if not label.isascii():
+        label = _ACCENTS.sub("", unicodedata.normalize("NFKD", label))
+    label = label.casefold()
+    if label.isalnum() or not any(map(str.isalnum, label)):
+        return label
+    return _JOINTS.sub("", label.rstrip(_STRAY).lstrip(_STRAY[1:]))
+
+
+def is_tidy(label: str) -> bool:
+    return label == unicodedata.normalize("NFKC", label).strip(_STRAY)
+
+
+def twin_error(label: str, twin: str, where: str, others: Sequence[str] = ()) -> UnclearInputError:
+    """`others` are further labels that have a twin."""
+    if parse_number(label) is not None and parse_number(label) == parse_number(twin):
+        cause = f"{min(label, twin)!r} and {max(label, twin)!r} are the same number"
+    elif label.casefold() == twin.casefold():
+        cause = f"{label!r} and {twin!r} differ only in letter case"
+    else:
+        cause = f"{label!r} and {twin!r} differ only in punctuation or the form of letters"
+    rest = f" These have near-duplicates too: {listing(others, 20)}." if others else ""
+    return UnclearInputError(
+        f"{where}: {cause}.{rest}",
+        [("If they mean the same", {"case": "merge"}), ("If they are different", {"case": "keep"})],
     )
-
-
-def check_decimals(labels: Sequence[str], where: str) -> None:
-    """Programs write a column of whole numbers with gaps as 1.0, 2.0. But 345.0 beside 345.1 is a code."""
-    decimals = [match for label in labels if (match := re.fullmatch(r"(-?\d+)[.,](\d+)", label))]
-    if not any(match[2].strip("0") for match in decimals):
-        known = set(labels)
-        if twin := next((match for match in decimals if match[1] in known), None):
-            raise InputError(
-                f"{where}: {twin[1]!r} and {twin[0]!r} are the same number. If they are one category, "
-                "write them alike; if they are two, use --case keep"
-            )
-
-
-def doubts(labels: Sequence[str], uses: np.ndarray) -> list[str]:
-    """Notes on labels that count as categories, though they may not be meant as such."""
-    known = set(labels)
-    doubted = {
-        "If these mean 'not rated', empty their cells": filter(_NOT_RATED.fullmatch, labels),
-        "These look like several labels in one cell": (
-            label
-            for label in labels
-            if label not in (parts := re.split(" ?[;,|/] ?", label)) and known >= set(parts)
-        ),
-        "Used only once, so check the spelling": itertools.compress(
-            labels, (uses == 1) & (np.mean(uses >= 10) > 0.5)
-        ),
-    }
-    return [
-        f"{doubt}: {listed}. Each counts as a category."
-        for doubt, found in doubted.items()
-        if (listed := listing(found))
-    ]
 
 
 class Names:
@@ -105,20 +108,22 @@ class Names:
     def __init__(self, labels: Sequence[str], case: str | None) -> None:
         self._case = case
         self._exact = {label: index for index, label in enumerate(labels)}
-        self._folded = {label.casefold(): label for label in labels}
+        self._by_gist: dict[str, str] | None = None  # made when a label is first not found
 
     def get(self, label: str, where: str) -> int | None:
-        if label in self._exact:
-            return self._exact[label]
-        twin = self._folded.get(label.casefold())
-        if twin is None or self._case == "keep":
+        if label in self._exact or self._case == "keep":
+            return self._exact.get(label)
+        if self._by_gist is None:
+            self._by_gist = {gist(known): known for known in self._exact}
+        if (twin := self._by_gist.get(gist(label))) is None:
             return None
         if self._case != "merge":
-            raise case_error(label, twin, where)
+            raise twin_error(label, twin, where)
         return self._exact[twin]
 
     def add(self, label: str) -> int:
-        self._folded[label.casefold()] = label
+        if self._by_gist is not None:
+            self._by_gist[gist(label)] = label
         return self._exact.setdefault(label, len(self._exact))
 
     def find(self, label: str, where: str) -> int:

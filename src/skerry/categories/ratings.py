@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,8 @@ _BATCH = 2**15  # entries that are paired at a time, so that they stay in the ca
 class Ratings:
     """An entry for each label that was given, sorted by item and then by rater.
 
-    Every item has two raters or more. A cell with several labels is several entries of one item and rater.
+    A cell with several labels is several entries of one item and rater. In `Pairs`, every item has two
+    raters or more.
     """
 
     # For each entry.
@@ -27,7 +28,6 @@ class Ratings:
     times: np.ndarray  # how many such raters chose it; otherwise 1
     # For each item.
     repeats: np.ndarray  # how many items it stands for, all rated alike
-    bundle: np.ndarray  # as in `Pairs.by_item`
     unit: np.ndarray | None  # the patient, where items share one; None where they are independent
     # For each category, the items that are left out because only one rater labelled them, and chose it.
     lone: np.ndarray | None = None
@@ -52,7 +52,52 @@ class Ratings:
 
     @functools.cached_property
     def raters_per_item(self) -> np.ndarray:
-        return np.bincount(self.item, self.times * self._begins_cell).astype(np.int64)
+        return np.bincount(self.item, self.times * self._begins_cell, len(self.repeats)).astype(np.int64)
+
+    def _entries(self, chosen: np.ndarray) -> "Ratings":
+        rater = None if self.rater is None else self.rater[chosen]
+        entries = {name: getattr(self, name)[chosen] for name in ("item", "category", "times")}
+        return replace(self, rater=rater, **entries)
+
+    def recoded(self, meanings: list[list[int]]) -> "Ratings":
+        """With each category replaced by those that it means, which may be none or several."""
+        sizes = np.array([len(meaning) for meaning in meanings], np.int64)
+        flat = np.fromiter(itertools.chain.from_iterable(meanings), np.int32)
+        if np.all(sizes == 1):
+            recoded = replace(self, category=flat[self.category])
+        else:
+            starts, sizes = (np.cumsum(sizes) - sizes)[self.category], sizes[self.category]
+            recoded = self._entries(np.arange(len(sizes)).repeat(sizes))
+            recoded = replace(recoded, category=flat[spans(starts, sizes)])
+        if recoded.several_labels:  # A label that a rater gave twice counts once.
+            keys = np.cumsum(recoded._begins_cell) * (len(flat) + 1) + recoded.category
+            recoded = recoded._entries(np.unique(keys, return_index=True)[1])
+        return recoded
+
+    def pairable(self, categories: int, keep_all: bool) -> tuple["Ratings", np.ndarray]:
+        """The items that make a pair, and which categories occur in them. Both are numbered anew."""
+        is_full, lone = self.raters_per_item > 1, None
+        is_kept = is_full & (self.repeats > 0)
+        in_full = is_full[self.item]
+        occurs = keep_all | (np.bincount(self.category[in_full], minlength=categories) > 0)
+        if not in_full.all():
+            weights = (self.share * self.repeats[self.item])[~in_full]
+            lone = np.bincount(self.category[~in_full], weights, categories)[occurs]
+        kept = self
+        if not is_kept.all():
+            kept = self._entries(is_kept[self.item])
+            kept = replace(kept, item=(np.cumsum(is_kept, dtype=np.int32) - 1)[kept.item])
+        repeats, unit = self.repeats[is_kept], None
+        if self.unit is not None:
+            units, numbers = np.unique(self.unit[is_kept], return_inverse=True)
+            unit = numbers.astype(np.int32) if 1 < len(units) < repeats.sum() else None
+        category = kept.category if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - 1)[kept.category]
+        item = kept.item.astype(np.int32, copy=False)
+        return replace(kept, item=item, category=category, repeats=repeats, unit=unit, lone=lone), occurs
+
+    def uses(self, categories: int) -> np.ndarray:
+        """How often each category was given."""
+        return np.bincount(self.category, self.times * self.repeats[self.item], categories)
 
     def meetings(self) -> Iterator[tuple[np.ndarray, ...]]:
         """Every two labels that two raters gave one item, as arrays: first, second, how often, the item."""
@@ -88,6 +133,11 @@ def _meet(
             item, category, times, begins_cell, waiting = (
                 values[live] for values in (item, category, times, begins_cell, waiting)
             )
+
+
+def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The ranges with these starts and sizes, one after another."""
+    return np.arange(sizes.sum()) + (starts - np.cumsum(sizes) + sizes).repeat(sizes)
 
 
 def begins(values: np.ndarray) -> np.ndarray:

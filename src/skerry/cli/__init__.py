@@ -56,7 +56,9 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         _drop_output()
         return _BROKEN_PIPE
-    except (InputError, MissingExtraError) as error:
+    except InputError as error:
+        print(f"skerry: {error.for_command(argv)}", file=sys.stderr)
+    except MissingExtraError as error:
         print(f"skerry: {error}", file=sys.stderr)
     except OSError as error:
         if error.filename is not None:

@@ -4,26 +4,44 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-_OPTIONS = ("columns", "count", "item", "sheet", "case", "encoding")
+_OPTIONS = "columns categories count item rater missing split repeats sheet case encoding"
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "pairs",
-        nargs=1,
+        nargs="+",
         type=Path,
-        metavar="PAIRS",
-        help="a CSV, TSV or Excel file: pairs, a confusion matrix, a column per rater or a row per rating",
+        metavar="RATINGS",
+        help="a CSV, TSV, Excel, SPSS or Stata file; or several, one for each coder",
     )
-    add = parser.add_argument_group("reading").add_argument
-    add("--columns", nargs="+", metavar="NAME", help="the columns that hold labels")
-    add("--count", metavar="NAME", help="the column that says how often a row occurred")
-    add("--item", metavar="NAME", help="the column of the item or patient, whose pairs stay in one fold")
-    add("--sheet", metavar="NAME", help="the sheet of the workbook")
-    add("--case", choices=("merge", "keep"), help="for labels that differ only in letter case")
-    add("--encoding", metavar="NAME", help="of text that is neither Unicode nor Western, such as cp1251")
+    add = parser.add_argument_group(
+        "reading", "Needed only where skerry asks. FIRST:LAST is a run of columns."
+    )
+    for name, metavar, summary in (
+        ("--columns", "NAME", "the columns that hold labels"),
+        ("--categories", "NAME", "the columns that are named after categories, and hold 0 and 1 or counts"),
+        ("--missing", "LABEL", "the labels that mean 'not rated', or \"\" for none"),
+    ):
+        add.add_argument(name, nargs="+", action="extend", metavar=metavar, help=summary)
+    for name, summary in (
+        ("--item", "the column of the item or patient; repeat it if that takes several"),
+        ("--sheet", "the sheet of the workbook; repeat it for a sheet for each coder"),
+    ):
+        add.add_argument(name, action="append", metavar="NAME", help=summary)
+    for name, metavar, summary in (
+        ("--rater", "NAME", 'the column that names the rater, or "" if raters are not named'),
+        ("--count", "NAME", "the column that says how often a row occurred"),
+        ("--split", "SIGN", 'what stands between several labels in a cell, or "" for nothing'),
+        ("--encoding", "NAME", "of text that is neither Unicode nor Western, such as cp1251"),
+    ):
+        add.add_argument(name, metavar=metavar, help=summary)
+    add.add_argument("--repeats", choices=("first", "last", "all"), help="of one rater's rows for one item")
+    add.add_argument(
+        "--case", choices=("merge", "keep"), help="for labels that differ in case or punctuation"
+    )
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """For `cluster`, the ratings included."""
-    return {"pairs": arguments.pairs[0], **{name: getattr(arguments, name) for name in _OPTIONS}}
+    return {"pairs": arguments.pairs, **{name: getattr(arguments, name) for name in _OPTIONS.split()}}

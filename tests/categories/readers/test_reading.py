@@ -1,8 +1,6 @@
 import collections
-import io
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -11,7 +9,7 @@ from hypothesis import strategies as st
 from skerry import InputError
 from skerry.categories import cluster, read_pairs
 
-LABELS = ["0117", "345.10", "NA", "fear, panic", "Ärger"]
+LABELS = ["0117", "345.10", "Joy", "fear, panic", "Ärger"]
 ROWS = [(LABELS[int(a)], LABELS[int(b)]) for a, b in ["01", "01", "10", "23", "32", "34", "44", "40", "12"]]
 COUNTS = collections.Counter(ROWS)
 COUNTED = [(*pair, count) for pair, count in COUNTS.items()]
@@ -75,39 +73,19 @@ def test_every_form_gives_the_same_pairs(write, form, change, encoding, delimite
     assert (counted(pairs), pairs.labels, pairs.skipped) == (COUNTS, LABELS, 0)
 
 
-def workbook(**sheets):
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(file)
-    return file.getvalue()
-
-
 @pytest.mark.parametrize("form", FORMS)
-def test_excel_finds_the_sheet(write, form):
+def test_excel_finds_the_sheet(write, workbook, form):
     content = workbook(
         about=[["Notes on the study"]], data=[["Title"], [], *(["", *row] for row in FORMS[form])]
     )
     assert counted(read_pairs(write(content, "ratings.xlsx"))) == COUNTS
 
 
-def test_two_likely_sheets_need_a_choice(write):
+def test_two_likely_sheets_need_a_choice(write, workbook):
     path = write(workbook(pilot=[("first", "second"), (1, 2.0)], main=FORMS["pairs"]), "ratings.xlsx")
-    with pytest.raises(InputError, match=r"'pilot', 'main'.*--sheet"):
+    with pytest.raises(InputError, match=r"(?s)'pilot', 'main'.*--sheet"):
         read_pairs(path)
     assert counted(read_pairs(path, sheet="pilot")) == {("1", "2"): 1}
-
-
-def test_a_group_merged_over_rows_counts_in_each(tmp_path):
-    book = openpyxl.Workbook()
-    for row in [("Theme", "Code"), ("x", "a"), (None, "b"), ("y", "c")]:
-        book.active.append(row)
-    book.active.merge_cells("A2:A3")
-    book.save(tmp_path / "codebook.xlsx")
-    result = cluster([("a", "b"), ("b", "c")], compare=tmp_path / "codebook.xlsx", folds=0)
-    assert result.existing.groups == {"a": "x", "b": "x", "c": "y"}
 
 
 def test_python_objects():
@@ -154,37 +132,14 @@ def test_a_row_per_rating_is_as_a_column_per_rater(label):
     expected = read_pairs(wide, columns=["1", "2", "3", "4"])
     for pairs in (read_pairs(long), read_pairs(long.assign(sure=3), columns=[label])):
         assert counted(pairs) == counted(expected)
-        assert np.array_equal(pairs.by_item, expected.by_item)
+        assert sorted(np.bincount(pairs.ratings.unit)) == sorted(np.bincount(expected.ratings.unit))
         assert pairs.skipped == long[label].isna().sum()
-
-
-def test_labels_that_may_be_no_categories_are_pointed_out():
-    rows = [("joy", "fear"), ("fear", "rage"), ("rage", "pride")] * 10
-    notes = " ".join(
-        read_pairs([*rows, ("NA", "joy; fear"), ("joy; fear", "NA"), ("joy", "faer"), *rows]).notes
-    )
-    assert "empty their cells: 'NA'." in notes and "one cell: 'joy; fear'." in notes
-    assert "spelling: 'faer'." in notes
-    assert len(read_pairs(rows).notes) == 1
-
-
-def test_codes_with_decimals_stay_apart():
-    assert read_pairs([("345", "345.0"), ("345.1", "345")]).labels == ["345", "345.0", "345.1"]
-    assert read_pairs([("1", "1.0"), ("2", "1")], case="keep").labels == ["1", "1.0", "2"]
-
-
-@pytest.mark.parametrize(
-    "text", ["x,a\n,b\ny,c\n,d\n", "x,\n,a\n,b\n\ny,\n,c\n,d\n", "x,a\nx,b\n,e\ny,c\ny,d\n"]
-)
-def test_a_group_that_is_named_once_holds_the_categories_below_it(write, text):
-    result = cluster([("a", "b"), ("c", "d")], compare=write("group,category\n" + text), folds=0)
-    assert result.existing.members == {"x": ["a", "b"], "y": ["c", "d"]}
 
 
 def test_a_consensus_is_no_rater(write):
     pairs = read_pairs(write([("Anna", "Ben", "Final code"), *((*pair, pair[0]) for pair in ROWS)]))
     assert counted(pairs) == COUNTS
-    assert "'Final code' was not read" in " ".join(pairs.notes)
+    assert "Not read: 'Final code'" in " ".join(pairs.notes)
 
 
 def test_the_names_of_raters_are_not_taken_for_labels():
@@ -196,7 +151,7 @@ def test_columns_by_name(write):
     path = write("Title\nward,a,b,c,times\n1,1,2,3,5\n2,2,1,3,7\n")
     pairs = read_pairs(path, columns=["B", "a"], count="times", item="ward")
     assert counted(pairs) == {("2", "1"): 5, ("1", "2"): 7}
-    assert pairs.by_item is not None
+    assert sorted(pairs.ratings.repeats) == [5, 7] and sorted(pairs.ratings.unit) == [0, 1]
 
 
 def test_totals_footnotes_and_repeated_headers_are_no_categories(write):
@@ -206,19 +161,6 @@ def test_totals_footnotes_and_repeated_headers_are_no_categories(write):
 
 def test_a_category_named_all_is_no_total(write):
     assert read_pairs(write(",AML,CML,ALL\nAML,9,1,2\nCML,1,9,0\nALL,3,1,9\n")).total == 35
-
-
-def test_an_accent_far_into_the_file_decides_the_encoding(write):
-    text = "first,second\n" + "some label,another label\n" * 50_000 + "colère,joie\n"
-    for encoding in ("utf-8", "cp1252"):
-        assert "colère" in read_pairs(write(text, encoding=encoding)).labels
-    assert "люди" in read_pairs(write("first,second\nлюди,x\n", encoding="cp1251"), encoding="cp1251").labels
-
-
-def test_letter_case_is_the_users_choice(write):
-    path = write("first,second\njoy,fear\nJoy,fear\n")
-    assert counted(read_pairs(path, case="merge")) == {("joy", "fear"): 2}
-    assert read_pairs(path, case="keep").labels == ["Joy", "fear", "joy"]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +176,7 @@ def test_letter_case_is_the_users_choice(write):
         (",a,b,a\na,1,2,3\nb,1,2,3\n", "line 1: the matrix has two columns for 'a'"),
         ("first,second\na,b\nfear, panic,b\n", "line 3: 3 cells, where 2 are expected"),
         ('first,second\na,"b\nc,d\ne,f\n', "line 2: a quotation mark is not closed"),
-        ("first,second,times\na,b,7\nb,a,3\n", "line 1: if the column 'times' holds counts"),
+        ("first,second,times\na,b,7\nb,a,3\n", "line 1: it is not clear if the column 'times' holds counts"),
         ("x,y,z\n1,2,3\n2,1,3\n2,1,2\n3,3,1\n", "line 1: it is not clear which columns"),
         ("first,second,first\na,b,c\n", "line 1: 2 columns are named 'first'"),
         ("patient,first,second\np,a,b\n,b,a\n", "line 3: the 'patient' cell is empty"),
@@ -242,7 +184,7 @@ def test_letter_case_is_the_users_choice(write):
         ("item,rater,label\n1,A,x\n1,,y\n", "line 3: the 'rater' cell is empty"),
         ("item,rater,label\n1,A,x\n2,B,y\n", "no two ratings have the same 'item'"),
         ("item,rater,label\n", "holds no pairs"),
-        ("first,second\n1,2.0\n2,1.0\n", "'1' and '1.0' are the same number"),
+        ("first,second\n1,2.0\n2,1.0\n", "line 3: '1' and '1.0' are the same number"),
         (b"PK\x03\x04 and no more", "cannot be opened as a spreadsheet"),
         (bytes(range(256)), "neither a spreadsheet nor text"),
         pytest.param(
@@ -260,7 +202,12 @@ SOUND = {
     "matrix": ",a,b,c,d,Total\na,0,3,1,0,4\nb,2,0,1,1,4\nc,0,1,0,5,6\nd,1,0,4,0,5\n",
     "raters": "Title\nAnna;Ben;Cleo\na;b;a\nc;d;\nb;a;c\nd;d;c\n",
     "long": "item,rater,label\n1,A,a\n1,B,b\n2,A,c\n2,B,d\n3,B,a\n3,A,c\n3,C,c\n",
-    "workbook": workbook(data=FORMS["counts"]),
+    "workbook": FORMS["counts"],
+    "ticks": "id,rater,a,b,c\n1,A,1,0,0\n1,B,0,1,1\n2,A,0,0,1\n2,B,1,0,0\n3,A,0,1,0\n3,B,0,1,0\n",
+    "counts": "item,a,b,c\nw,2,1,0\nx,0,0,3\ny,1,1,1\nz,0,3,0\n",
+    "rows": "coder\t1\t2\t3\t4\nA\ta\tb\tc\ta;b\nB\tb\tb\ta\tc\n",
+    "bare": "# a b c\n3 1 0\n2 4 1\n0 1 5\n",
+    "json": 'id,rater,label\n1,A,"[""a"", ""b""]"\n1,B,c\n2,A,"[\'b\']"\n2,B,a\n',
     "compare": "category,group\na,x\nb,x\nc,y\nd,y\n",
     "rules": "rule,first,second,weight\ntogether,a,b,\napart,a,c,2.5\n",
     "weights": ",a,b,c,d\na,1,.5,0,0\nb,.5,1,0,0\nc,0,0,1,0\nd,0,0,0,1\n",
@@ -272,10 +219,10 @@ DAMAGE = st.sampled_from(
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", SOUND)
-@settings(derandomize=True, max_examples=120, deadline=None, database=None)
+@settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), DAMAGE), min_size=1, max_size=4))
-def test_damaged_input_gives_a_result_or_a_clear_error(tmp_path_factory, kind, edits):
-    content = SOUND[kind] if kind == "workbook" else SOUND[kind].encode()
+def test_damaged_input_gives_a_result_or_a_clear_error(tmp_path_factory, workbook, kind, edits):
+    content = workbook(data=SOUND[kind]) if kind == "workbook" else SOUND[kind].encode()
     for share, length, damage in edits:
         place = int(share * len(content))
         content = content[:place] + damage + content[place + length :]

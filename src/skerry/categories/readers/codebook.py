@@ -1,20 +1,26 @@
 """Groupings in files: the existing one that is read, and the new one that is written."""
 
 import csv
+import functools
 import json
 import os
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import Names, listing, text
+from skerry.categories.labels import Names, gist, is_tidy, listing, text
 from skerry.categories.pairs import MAX_CATEGORIES, Pairs
-from skerry.categories.readers.layout import plain
-from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell, read_table
+from skerry.categories.readers.options import as_names
+from skerry.categories.readers.preview import header_at, plain
+from skerry.categories.readers.sources import open_table
+from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell
+from skerry.categories.readers.vocabulary import NOT_RATED, MissingLabels, missing_error
 from skerry.errors import InputError
+from skerry.files import replacing
 
 _CATEGORY = ("category", "categories", "code", "label", "class", "item", "name")
 _GROUP = ("group", "groups", "cluster", "family", "parent", "theme", "chapter", "domain")
@@ -41,7 +47,7 @@ class Codebook:
 
 
 def read_codebook(
-    source: Any, pairs: Pairs, case: str | None, encoding: str | None = None
+    source: Any, pairs: Pairs, case: str | None, encoding: str | None = None, missing: Any = None
 ) -> tuple[Codebook, Pairs]:
     """Return the grouping, and the pairs with any categories that only the codebook has."""
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json":
@@ -51,9 +57,9 @@ def read_codebook(
             raise InputError(f"{source} is not a JSON file that skerry cluster wrote") from None
     if hasattr(source, "items") and not hasattr(source, "columns"):
         source = [("category", "group"), *_entries(source)]
-    return read_table(
-        source, lambda table: _read(table, pairs, case), "the existing grouping", None, encoding
-    )
+    find = functools.partial(_find_columns, labels=set(map(gist, pairs.labels)))
+    with open_table(source, find, "the existing grouping", encoding) as (table, columns):
+        return _read(table, _filled_rows(table, *columns, pairs, as_names(missing)), pairs, case)
 
 
 def _entries(source: Any) -> list[tuple[Any, Any]]:
@@ -62,30 +68,48 @@ def _entries(source: Any) -> list[tuple[Any, Any]]:
     return list(source.items())
 
 
-def _read(table: InputTable, pairs: Pairs, case: str | None) -> tuple[Codebook, Pairs]:
-    names, labels = Names(pairs.labels, case), list(pairs.labels)
-    start, category_column, group_column = _find_columns(table, {label.casefold() for label in labels})
-    header, known = table.head[start - 1] if start else None, set(labels)
-    groups, group_names, skipped = dict[int, int](), dict[str, int](), 0
-    spellings = Names([], case)
-    rows = list(table.filled_rows(start))
-    if _fill_down([row for _, row in rows], category_column, group_column):
+def _filled_rows(
+    table: InputTable, start: int, category: int, group: int, pairs: Pairs, missing: Sequence[str] | None
+) -> Iterator[tuple[int, str, str]]:
+    """The number, category and group of each row that has both."""
+    header, known = header_at(table, start - 1) if start else None, set(pairs.labels)
+    rows, absent, skipped = list(table.filled_rows(start)), MissingLabels(missing), 0
+    if _fill_down([row for _, row in rows], category, group):
         table.notes.append(f"In {table.name}, a category without a group belongs to the group above it.")
     for number, row in rows:
-        label, group = row[category_column], _unguard(row[group_column])
-        label = label if label in known else _unguard(label)
+        table.check_cells(number, row, (category, group))
+        label, name = (
+            row[category] if row[category] in known else _unguard(row[category]),
+            _unguard(row[group]),
+        )
         if header and any(row[len(header) :]):
             raise table.error(number, f"more cells than the header has; does {label!r} need quotation marks?")
-        if not (label and group) or row[: len(header or ())] == header:
-            skipped += bool(label) != bool(group)
-            continue
+        if not (label and name) or name in absent:
+            skipped += bool(label or name)
+        elif missing is None and NOT_RATED.fullmatch(name):
+            raise missing_error(table.where(number, group), [name], None)
+        elif row[: len(header or ())] != header and (label in known or label not in absent):
+            yield number, label, name
+    if skipped:
+        table.notes.append(f"Skipped {skipped:,} rows of {table.name} that lack a category or a group.")
+
+
+def _read(
+    table: InputTable, rows: Iterator[tuple[int, str, str]], pairs: Pairs, case: str | None
+) -> tuple[Codebook, Pairs]:
+    names, labels, spellings = Names(pairs.labels, case), list(pairs.labels), Names([], case)
+    groups, group_names = dict[int, int](), list[str]()
+    for number, label, group in rows:
         if (index := names.get(label, table.where(number))) is None:
             index = names.add(label)
             labels.append(label)
         if (group_index := spellings.get(group, table.where(number))) is None:
-            group_index = group_names[group] = spellings.add(group)
+            group_index = spellings.add(group)
+            group_names.append(group)
+        if not is_tidy(group_names[group_index]) and is_tidy(group):
+            group_names[group_index] = group
         if groups.setdefault(index, group_index) != group_index:
-            earlier = list(group_names)[groups[index]]
+            earlier = group_names[groups[index]]
             raise table.error(number, f"{label!r} is in two groups, {earlier!r} and {group!r}")
         if len(labels) > MAX_CATEGORIES:
             raise table.error(number, f"more than {MAX_CATEGORIES:,} categories, which is the limit")
@@ -97,11 +121,9 @@ def _read(table: InputTable, pairs: Pairs, case: str | None) -> tuple[Codebook, 
             f"{listing([labels[index] for index in groups], 3) or 'none'}; "
             f"the pairs have {listing(pairs.labels, 3)}"
         )
-    if skipped:
-        table.notes.append(f"Skipped {skipped:,} rows of {table.name} that lack a category or a group.")
     # In a fixed order, so that the order of the file's rows cannot change the result.
     added = sorted(range(len(pairs.labels), len(labels)), key=labels.__getitem__)
-    order, ranks = [*range(len(pairs.labels)), *added], np.argsort(np.argsort(list(group_names)))
+    order, ranks = [*range(len(pairs.labels)), *added], np.argsort(np.argsort(group_names))
     codebook = Codebook(sorted(group_names), np.where(listed >= 0, ranks[listed], -1)[order])
     return codebook, replace(pairs, labels=[labels[i] for i in order], notes=(*pairs.notes, *table.notes))
 
@@ -123,15 +145,16 @@ def _find_columns(table: InputTable, labels: set[str]) -> tuple[int, int, int]:
     """The first row of data, the column of the categories and that of the groups."""
 
     def matches(column: int) -> int:
-        return len({_unguard(cell(row, column)).casefold() for row in table.head} & labels)
+        return len({gist(_unguard(cell(row, column))) for row in table.head} & labels)
 
     for number, row in enumerate(table.head[:TITLE_ROWS]):
+        row = header_at(table, number)
         names = [plain(name) for name in row]
         group = next((names.index(name) for name in _GROUP if name in names), None)
         others = [column for column, name in enumerate(names) if name and column != group]
-        if group is not None and others and not any(row[column].casefold() in labels for column in others):
+        if group is not None and others and not any(gist(row[column]) in labels for column in others):
             return number + 1, max(others, key=lambda c: (matches(c), names[c] in _CATEGORY)), group
-        if any(value.casefold() in labels for value in row) and sum(map(bool, row)) > 1:
+        if any(gist(value) in labels for value in row) and sum(map(bool, row)) > 1:
             break
     number = table.first_full_row()
     first = table.head[number]
@@ -142,7 +165,10 @@ def _find_columns(table: InputTable, labels: set[str]) -> tuple[int, int, int]:
         found = listing(filter(None, first))
         raise table.error(number, f"expected the columns 'category' and 'group', but found {found}")
     category, group = sorted(filled, key=matches, reverse=True)
-    is_data = _unguard(cell(first, category)).casefold() in labels or any(
+    listed = list(filter(None, (cell(row, category) for row in table.head[number:])))
+    if len(set(listed)) + 1 < 0.8 * len(listed):  # such as a sheet of ratings beside the codebook
+        raise table.error(number, "expected the columns 'category' and 'group', with each category once")
+    is_data = gist(_unguard(cell(first, category))) in labels or any(
         cell(row, group) == cell(first, group) for row in table.head[number + 1 :]
     )
     return number + (not is_data), category, group
@@ -168,8 +194,8 @@ def write_table(path: str | os.PathLike[str], rows: list[list[Any]]) -> None:
     if path.suffix.lower() == ".xlsx":
         from xlsxwriter import Workbook
 
-        as_text = {"strings_to_formulas": False, "strings_to_urls": False}
-        with path.open("wb") as binary, Workbook(binary, as_text) as workbook:
+        as_text = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+        with replacing(path) as draft, draft.open("wb") as binary, Workbook(binary, as_text) as workbook:
             sheet = workbook.add_worksheet("groups")
             for number, row in enumerate(rows):
                 for column, value in enumerate(row):
@@ -181,6 +207,6 @@ def write_table(path: str | os.PathLike[str], rows: list[list[Any]]) -> None:
     encoding = "utf-8" if all(value.isascii() for row in cells for value in row) else "utf-8-sig"
     # Where Excel splits at semicolons, a formula after one would begin a cell.
     quoting = csv.QUOTE_ALL if any(";" in value for row in cells for value in row) else csv.QUOTE_MINIMAL
-    with path.open("w", encoding=encoding, newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
         separator = "\t" if path.suffix.lower() == ".tsv" else ","
         csv.writer(file, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(cells)  # type: ignore[arg-type]

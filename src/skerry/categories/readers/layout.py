@@ -1,271 +1,257 @@
-"""Where in a table the ratings are: its header, and which columns hold what."""
+"""Which columns hold what. Only a plain meaning is taken; for any other the user is asked."""
 
+import collections
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skerry.categories.labels import listing, parse_number, text
-from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell
+from skerry.categories.labels import listing
+from skerry.categories.readers.preview import NAMED_PAIRS, WHO, Preview, plain
+from skerry.categories.readers.questions import unclear
 from skerry.errors import InputError
 
-_WHO, _WHAT = "rater|coder|annotator|judge|observer|reviewer|worker", "rating|code|label|category|diagnosis"
-_RATER = re.compile(rf"({_WHO}|{_WHAT}|r) ?(\d+|(?<= )[a-z])")  # the head of one rater's column
-_RATER_NAMES = re.compile(rf"({_WHO})( ?(id|no|number|name))?")
-_NAMED_PAIRS = (("first", "second"), ("true", "predicted"), ("actual", "predicted"), ("primary", "secondary"))
-_COUNT = re.compile(r"counts?|n|freq|frequency|pairs")
-_ITEM = re.compile(r"(patient|subject|participant|item|episode|case|document)( ?(id|no|number))?|id")
-_PART = re.compile(r"(session|segment|utterance|turn|sentence|unit|text|image|task)( ?(id|no|number))?")
-_CONSENSUS = re.compile(r"(consensus|final|gold|majority|adjudicated|agreed)\b")
-_PERSON = re.compile(r"patient|subject|participant")
-
 
 @dataclass(frozen=True)
-class Columns:
-    """A row holds one label from each rater, or a pair."""
-
-    start: int  # the first row of data
-    header: list[str]  # empty if there is none
-    labels: list[int]
-    count: int | None
-    item: int | None
-
-    def __str__(self) -> str:
-        def name(column: int) -> str:
-            return cell(self.header, column) or f"column {column + 1}"
-
-        parts = [f"labels from {listing(map(name, self.labels))}"]
-        parts += [] if self.count is None else [f"counts from {name(self.count)!r}"]
-        parts += [] if self.item is None else [f"items from {name(self.item)!r}"]
-        return "; ".join(parts)
-
-
-@dataclass(frozen=True)
-class LongColumns(Columns):
-    """A row holds one rater's label for one item."""
-
-    rater: int
-    keys: list[int]  # together they tell the items apart
+class Layout:
+    view: Preview
+    row: str  # what a row stands for: an "item", a "rating" or a "rater"
+    values: list[int]
+    are_categories: bool = False  # the columns are named after categories, and hold ticks or counts
+    count: int | None = None
+    items: Sequence[int] = ()  # together they tell items apart; the first is the patient, if there is one
+    rater: int | None = None
 
     def __str__(self) -> str:
-        keys = listing(self.header[column] for column in self.keys)
-        return f"one rating a row: {super().__str__()}; raters from {self.header[self.rater]!r}" + (
-            f"; ratings are paired by {keys}" if len(self.keys) > 1 else ""
-        )
-
-
-def plain(name: str) -> str:
-    """A column's name, whatever its case and its punctuation."""
-    return " ".join(re.split(r"[\s_.#-]+", name.casefold())).strip()
-
-
-def is_usual_name(name: str) -> bool:
-    name = plain(name)
-    return any(name in pair for pair in _NAMED_PAIRS) or bool(
-        _RATER.fullmatch(name) or _COUNT.fullmatch(name)
-    )
-
-
-def find_columns(
-    table: InputTable, labels: Sequence[str] | None, count: str | None, item: str | None
-) -> Columns:
-    """Take the columns that are named; find the others by their usual names, or by what they hold."""
-    asked = [text(name) for name in (*(labels or ()), count, item) if name]
-    header = _HeaderRow(table, _find_header(table, asked))
-    taken = [header.find(name) for name in asked]
-    if len(set(taken)) < len(taken):
-        raise InputError(f"a column is chosen twice among {listing(asked)}")
-    counts = header.choose(count, _COUNT, taken)
-    if len(counts) > 1:
-        raise header.error(
-            f"{listing(header.cells[c] for c in counts)} could each be the counts; use --count"
-        )
-    items = sorted(header.choose(item, _ITEM, taken), key=lambda c: not _PERSON.match(header.names[c]))
-    others = [column for column in range(table.width) if column not in (*counts, *items)]
-    chosen = taken[: len(labels or ())] or header.find_raters(others)
-    if len(chosen) < 2 and not count and (long := header.as_long(chosen, items, others)):
-        return long
-    if len(chosen) == 1:
-        raise header.error(
-            "one column of labels needs the columns 'item' and 'rater' beside it, and no counts"
-        )
-    if not chosen:
-        others = header.worth_reading(others)
-        chosen = header.find_by_content(others, is_counted=bool(counts))
-        if not (asked or counts or items) and (bare := header.as_data(chosen, others)):
-            return bare
-        if len(chosen) > 2:  # so that the order of the columns does not matter
-            chosen.sort(key=lambda column: cell(header.names, column))
-    if not counts and count is None and len(chosen) == 2:
-        header.check_for_counts(chosen, others)
-    return Columns(header.number + 1, header.cells, chosen, next(iter(counts), None), next(iter(items), None))
-
-
-def _find_header(table: InputTable, asked: list[str]) -> int:
-    wanted = set(map(plain, asked))
-    for number, row in enumerate(table.head[:TITLE_ROWS]):
-        names = [plain(name) for name in row]
-        if wanted <= set(names) if wanted else _by_name(names, range(len(names))):
-            if wanted or not any(set(row) & set(other) - {""} for other in table.head[number + 1 :][:5]):
-                return number
-            break
-    number = table.first_full_row()
-    if wanted:
-        header = [name for name in table.head[number] if name]
-        missing = [name for name in asked if plain(name) not in map(plain, header)]
-        raise table.error(number, f"there is no column {listing(missing)}; there are {listing(header, 20)}")
-    return number
-
-
-def _by_name(names: list[str], columns: Sequence[int]) -> list[int]:
-    for pair in _NAMED_PAIRS:
-        if set(pair) <= {names[column] for column in columns}:
-            return [names.index(name) for name in pair]
-    raters = [(match[1], column) for column in columns if (match := _RATER.fullmatch(names[column]))]
-    # Codes such as R10 and R51 in a row of data are no header; and "code 1" beside "rater 1" is unclear.
-    is_series = len({kind for kind, _ in raters}) == 1 and re.search(
-        r"\D(0?1|a)$", min(names[c] for _, c in raters)
-    )
-    raters.sort(key=lambda rater: (len(names[rater[1]]), names[rater[1]]))
-    return [column for _, column in raters] if len(raters) > 1 and is_series else []
-
-
-class _HeaderRow:
-    """A row that is taken for the header, and the first rows below it."""
-
-    def __init__(self, table: InputTable, number: int) -> None:
-        self.table, self.number, self.cells = table, number, table.head[number]
-        self.names = [plain(name) for name in self.cells]
-        self.body = [row for row in table.head[number + 1 :] if any(row)]
-
-    def error(self, cause: str) -> InputError:
-        return self.table.error(self.number, cause)
-
-    def find(self, name: str) -> int:
-        found = [column for column, other in enumerate(self.cells) if other == name]
-        found = found or [column for column, other in enumerate(self.names) if other == plain(name)]
-        if len(found) != 1:
-            raise self.error(f"{len(found)} columns are named {name!r}")
-        return found[0]
-
-    def choose(self, name: str | None, usual: re.Pattern[str], taken: list[int]) -> list[int]:
-        if name is not None:
-            return [self.find(text(name))] if name else []
-        return self._named(usual, (column for column in range(len(self.names)) if column not in taken))
-
-    def find_raters(self, columns: list[int]) -> list[int]:
-        named = _by_name(self.names, [column for column in columns if column < len(self.names)])
-        chosen = [self.find(self.cells[column]) for column in named]
-        for column in columns if chosen else ():
-            if (
-                column not in chosen
-                and not self._holds_numbers(column)
-                and self._share_labels(chosen[0], column)
-            ):
-                self._note_unread(column)
-        return chosen
-
-    def as_long(self, labels: list[int], items: list[int], columns: list[int]) -> LongColumns | None:
-        """The layout if one column names the raters, and a single one holds labels."""
-        named = [column for column in columns if cell(self.names, column) and column not in labels]
-        raters, parts = (self._named(usual, named) for usual in (_RATER_NAMES, _PART))
-        rest = [column for column in named if column not in (*raters, *parts)]
-        chosen = labels or self._named(_WHAT, rest) or rest
-        rest = [column for column in rest if column not in chosen]
-        keys = [*items, *self._named(_ITEM, rest), *parts] or (rest if len(rest) == 1 else [])
-        keys = [key for key in keys if self.names[key] != "id"] or keys  # beside an item, it numbers the rows
-        if len(raters) != 1 or len(chosen) != 1 or not keys:
-            return None
-        rivals = [
-            c for c in (*raters, *rest) if not (self._holds_numbers(c) or _CONSENSUS.match(self.names[c]))
+        roles = {
+            "categories" if self.are_categories else "labels": self.values,
+            "counts": [self.count],
+            "items": self.items,
+            "raters": [self.rater],
+        }
+        used = {role: [c for c in columns if c is not None] for role, columns in roles.items()}
+        parts = [
+            f"{role} from {listing(self.view.named(some), 30 if self.are_categories else 8)}"
+            for role, some in used.items()
+            if some
         ]
-        if not labels and any(self._share_labels(chosen[0], column) for column in rivals):
-            return None
-        return LongColumns(self.number + 1, self.cells, chosen, None, keys[0], raters[0], keys)
+        rest = sorted(set(range(len(self.view.header))).difference(*used.values()))
+        unread = [self.view.header[column] for column in rest if self.view.header[column]]
+        return f"one {self.row} a row: {'; '.join(parts)}." + (
+            f" Not read: {listing(unread)}." * bool(unread)
+        )
 
-    def _named(self, usual: str | re.Pattern[str], columns: Iterable[int]) -> list[int]:
-        return [column for column in columns if re.fullmatch(usual, self.names[column])]
 
-    def worth_reading(self, columns: list[int]) -> list[int]:
-        """Without empty columns, or a consensus of the raters, which would inflate their agreement."""
-        kept = []
-        for column in columns:
-            is_empty = bool(self.body) and not self._values(column)
-            is_consensus = len(columns) > 2 and _CONSENSUS.match(cell(self.names, column))
-            if not is_empty and not is_consensus:
-                kept.append(column)
-            elif is_consensus or (self.table.is_long and cell(self.cells, column)):
-                self._note_unread(column)
-        return kept
+def find_layout(view: Preview, is_one_of_several: bool) -> Layout:
+    if not view.body:
+        raise InputError(f"{view.table.name} holds no pairs")
+    options, counts, rater = view.options, view.with_role("count"), _find_rater(view)
+    if rater is not None and (layout := _raters_in_rows(view, rater)):
+        return layout
+    said_long = is_one_of_several or options.rater is not None
+    values = view.chosen or ([] if said_long else _named_raters(view, rater))
+    are_ticks = len(values) > 2 and all(view.kinds[c] in ("ticks", "flags", "empty") for c in values)
+    is_tally = bool(counts and view.with_role("item", "person") and len(view.chosen or view.free) == 1)
+    if said_long or (
+        rater is not None and (len(values) < 2 or (view.chosen and are_ticks) or options.categories)
+    ):
+        return _row_per_rating(view, rater, None, is_one_of_several)
+    if is_tally and not options.categories:
+        return _row_per_rating(view, None, counts[0], False)
+    items = (view.with_role("person", "item") if options.item is None else view.items)[:1]
+    run = values if view.chosen else [] if values else view.longest_run("ticks", "whole")
+    if options.categories or _are_counts(view, run):
+        if are_ticks and items and view.roles[items[0]] == "item" and not view.is_distinct(*items):
+            raise unclear(view, "an item has several rows, but no column is known to name the raters")
+        return Layout(view, "item", run, True, items=items)
+    if len(counts) > 1:
+        raise view.error(f"{listing(view.named(counts))} could each be the counts; use --count")
+    count = counts[0] if counts else None
+    if not view.header and len(view.free) == 3 and not (values or options.count is not None):
+        first, second, third = view.free
+        if view.kinds[third] in ("ticks", "whole") and "words" in (view.kinds[first], view.kinds[second]):
+            values, count = [first, second], third
+    values = values or _unnamed_raters(view, count)
+    if len(values) < 2:
+        raise unclear(view, "one column of labels needs columns for the item and the rater beside it")
+    if count is None and options.count is None and len(values) == 2:
+        _check_for_counts(view, values)
+    return Layout(view, "item", values, count=count, items=items)
 
-    def _note_unread(self, column: int) -> None:
-        name = cell(self.cells, column)
-        self.table.notes.append(f"The column {name!r} was not read. If it is a rater's, use --columns.")
 
-    def find_by_content(self, columns: list[int], is_counted: bool) -> list[int]:
-        """The one set of columns that use the same labels. Numbers in three columns could be anything."""
-        words = columns if len(columns) == 2 else [c for c in columns if not self._holds_numbers(c)]
-        is_short_object = self.table.has_header is not None and len(self.body) < 20  # too few to share labels
-        is_list_of_pairs = self.table.has_header is False and self.table.width == 2
-        if len(words) == 2 and (is_counted or is_short_object or is_list_of_pairs):
-            return words
-        families: list[list[int]] = []
-        for column in words:
-            if family := next((one for one in families if self._share_labels(one[0], column)), None):
-                family.append(column)
-            else:
-                families.append([column])
-        families = [family for family in families if len(family) > 1]
-        if len(families) == 1:
-            return families[0]
-        if not self.body:
-            raise InputError(f"{self.table.name} holds no pairs")
-        if len(columns) < 2:
-            cause = "ratings need two columns or more, separated by commas, semicolons or tabs"
+def _find_rater(view: Preview) -> int | None:
+    """By its name, or by cells such as rater1 and rater2."""
+    raters = view.with_role("rater")
+    if not raters and view.options.rater is None:
+        others = (
+            column for column, role in enumerate(view.roles) if role in ("", "aside") and view.uses[column]
+        )
+        raters = [c for c in others if all(re.fullmatch(rf"({WHO})[ _]?\w\d*", v) for v in view.uses[c])]
+    if len({view.variety(rater) for rater in raters} | {view.variety(*raters)}) > 1:
+        choices = [(f"If it is {name!r}", {"rater": name}) for name in view.named(raters)]
+        raise unclear(view, f"{listing(view.named(raters))} could each name the raters", choices=choices)
+    return next(iter(raters), None)
+
+
+def _raters_in_rows(view: Preview, rater: int) -> Layout | None:
+    if view.with_role("person", "item", "part") or not view.is_distinct(rater) or view.options.categories:
+        return None
+    items = view.chosen or [column for column in view.free if column != rater]
+    rows = list(zip(*(view.cells[column] for column in items)))
+    is_plain = len(items) > len(rows) > 1 and all(_alike(*two) for two in itertools.pairwise(rows))
+    is_asked = len(items) > 1 and bool(view.options.rater) and view.options.item is None
+    return Layout(view, "rater", items, rater=rater) if is_plain or is_asked else None
+
+
+def _row_per_rating(view: Preview, rater: int | None, count: int | None, is_one_of_several: bool) -> Layout:
+    ticks = view.chosen or max(view.longest_run("ticks"), view.longest_run("flags"), key=len)
+    usual = [column for column in view.with_role("person", "item", "part") if column not in ticks]
+    items = usual if view.options.item is None else view.items
+    if view.items and rater is not None and not view.is_distinct(*items, rater):
+        items = list(dict.fromkeys([*items, *usual]))
+    if not items and not (is_one_of_several and view.options.item == ()):
+        raise unclear(
+            view, "it is not clear which column names the items", is_one_of_several=is_one_of_several
+        )
+    if view.chosen:
+        are_ticks = len(ticks) > 2 and all(view.kinds[c] in ("ticks", "flags", "empty") for c in ticks)
+        return Layout(view, "rating", ticks, bool(view.options.categories) or are_ticks, count, items, rater)
+    labels = [column for column in view.free if column != rater and column not in ticks]
+    if len(labels) > 1 or ticks:
+        labels = [column for column in labels if view.may_be_a_rating(column, items, rater)]
+    if ticks and all(view.kinds[column] == "flags" for column in labels):
+        return Layout(view, "rating", ticks, True, count, items, rater)
+    named = [column for column in labels if view.roles[column] == "label"]
+    if len(named) == 1 or (len(labels) == 1 and not ticks):
+        return Layout(view, "rating", named or labels, False, count, items, rater)
+    cause = _levels(view, labels) or (
+        f"{listing(view.named(labels))} look like different variables, of which one must be chosen"
+        if len(labels) > 1
+        else "it is not clear which columns hold the ratings"
+    )
+    raise unclear(view, cause, is_one_of_several=is_one_of_several)
+
+
+def _named_raters(view: Preview, rater: int | None) -> list[int]:
+    names = {
+        plain(view.names[c]).removeprefix("y ").removesuffix(" choice"): c for c in view.with_role("pair")
+    }
+    for pair in map(str.split, NAMED_PAIRS):
+        if set(pair) <= names.keys():
+            return view.find_all(view.named([names[name] for name in pair]))
+    series = sorted(view.with_role("series"), key=lambda c: (len(plain(view.names[c])), plain(view.names[c])))
+    stems = [re.sub(r" ?(\d+|[a-z])$", "", plain(name)) for name in view.named(series)]
+    if len(series) < 2 or len(set(stems)) > 1:
+        return []
+    if not re.fullmatch(WHO, stems[0]):  # "Code 1" and "Code 2" need not be two people's.
+        if rater is not None or not re.search(r"\D(0*[01]|a)$", plain(view.names[series[0]])):
+            return []
+        _check_are_raters(view, series, is_doubtful=stems[0] in ("code", "category", "diagnosis"))
+    for column in series:
+        others = {label for other in series if other != column for label in view.uses[other]}
+        if others and view.uses[column].total() >= 10 and others.isdisjoint(view.uses[column]):
+            raise unclear(view, f"{view.names[column]!r} has no label in common with the others", series)
+    return view.find_all(view.named(series))
+
+
+def _unnamed_raters(view: Preview, count: int | None) -> list[int]:
+    """The one set of columns that use the same labels. Numbers in three columns could be anything."""
+    words = view.free if len(view.free) == 2 else [c for c in view.free if view.kinds[c] == "words"]
+    is_list_of_pairs = view.table.has_header is False and view.table.width == 2 and not view.header
+    is_too_short_to_tell = len(view.body) < (
+        20 if view.table.has_header is not None else 4 * (count is not None)
+    )
+    if len(words) == 2 and (is_list_of_pairs or is_too_short_to_tell):
+        return words
+    families: list[list[int]] = []
+    for column in words:
+        kin = (one for one in families if any(_alike(view.cells[c], view.cells[column]) for c in one[:20]))
+        if family := next(kin, None):
+            family.append(column)
         else:
-            cause = "it is not clear which columns hold the ratings; name them in a header and with --columns"
-        raise self.error(f"{cause}. This {self.table.unit} has {listing(filter(None, self.cells), 20)}")
+            families.append([column])
+    families = [family for family in families if len(family) > 1]
+    raters = max(families, key=len, default=[])
+    labels = {label for column in raters for label in view.uses[column]}
+    if len(families) != 1 or (len(labels) < 3 and len(view.free) > 2):
+        if view.table.width < 2:
+            raise view.error("ratings need two columns or more, separated by commas, semicolons or tabs")
+        raise unclear(view, _levels(view, words) or "it is not clear which columns hold the ratings", raters)
+    if len(raters) > max(len(view.body), 5) and not view.table.is_long:
+        raise unclear(view, "it is not clear whether the raters are in rows or in columns", raters)
+    for column in set(words) - set(raters):
+        if 2 * sum(uses for label, uses in view.uses[column].items() if label in labels) > len(view.body):
+            raise unclear(view, f"it is not clear whether {view.names[column]!r} is a rater's column", raters)
+    if count is None and (view.header or len(raters) > 2 or (len(view.body) > 9 and view.is_distinct(0))):
+        _check_are_raters(view, raters, is_doubtful=len(view.free) > len(raters) + 1)
+    # Sorted, so that the order of the columns does not matter.
+    return sorted(raters, key=lambda c: plain(view.names[c])) if len(raters) > 2 and view.header else raters
 
-    def as_data(self, chosen: list[int], columns: list[int]) -> Columns | None:
-        """The layout if this row is no header after all."""
-        rest = [column for column in columns if column not in chosen]
-        counted = len(chosen) == 2 and len(rest) == 1 and self._holds_numbers(rest[0])
-        count = rest[0] if counted else None
-        if self.table.has_header:
-            numbered = self.cells == [str(column) for column in range(len(self.cells))]
-            return Columns(self.number + 1, [], chosen, count, None) if numbered else None
-        if counted:
-            is_data = parse_number(cell(self.cells, rest[0])) is not None
-        else:
-            labels = {cell(row, column) for row in self.body for column in chosen} - {""}
-            is_data = any(cell(self.cells, column) in labels for column in chosen)
-            is_data |= self.table.has_header is False and len(columns) == 2
-        return Columns(self.number, [], chosen, count, None) if is_data else None
 
-    def check_for_counts(self, chosen: list[int], columns: list[int]) -> None:
-        """Where no pair repeats, numbers beside the pairs may well be counts under a name of their own."""
-        columns = [column for column in columns if column not in chosen]
-        if not columns or len({(cell(row, chosen[0]), cell(row, chosen[1])) for row in self.body}) < len(
-            self.body
-        ):
-            return
-        for column in columns:
-            if self._holds_numbers(column):
-                values = [parse_number(value) or 0 for value in self._values(column)]
-                if any(later != earlier + 1 for earlier, later in itertools.pairwise(values)):
-                    name = cell(self.cells, column)
-                    raise self.error(
-                        f'if the column {name!r} holds counts, use --count "{name}"; if not, --count ""'
-                    )
+def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Where two raters differ, each uses labels that the other knows. Two levels of a code do not."""
+    known = set(second) - {""}, set(first) - {""}
+    differing = [(one, other) for one, other in zip(first, second) if one and other and one != other]
+    familiar = [sum(two[side] in known[side] for two in differing) for side in (0, 1)]
+    return not known[0].isdisjoint(known[1]) and (len(differing) < 3 or min(familiar) >= 0.2 * len(differing))
 
-    def _values(self, column: int) -> list[str]:
-        return [value for row in self.body if (value := cell(row, column))]
 
-    def _holds_numbers(self, column: int) -> bool:
-        values = set(self._values(column))
-        return bool(values) and all(parse_number(value) is not None for value in values)
+def _levels(view: Preview, columns: list[int]) -> str:
+    repeating = [column for column in columns[:20] if 1 < len(view.uses[column]) < len(view.body) / 2]
+    for fine, coarse in itertools.permutations(repeating, 2):
+        if view.fixes([fine], coarse) and view.variety(fine) > view.variety(coarse):
+            return f"{view.names[coarse]!r} and {view.names[fine]!r} look like two levels of one rating"
+    return ""
 
-    def _share_labels(self, column: int, other: int) -> bool:
-        first, second = ([value.casefold() for value in self._values(one)] for one in (column, other))
-        common = set(first) & set(second)
-        return any(sum(value in common for value in side) > 0.2 * len(side) for side in (first, second))
+
+def _check_are_raters(view: Preview, columns: list[int], is_doubtful: bool) -> None:
+    """One coder never gives a code twice, and two variables agree only by chance."""
+    excess, room = 0.0, 0.0  # their ratio is kappa
+    for first, second in itertools.pairwise(columns):
+        both = [two for two in zip(view.cells[first], view.cells[second]) if all(two)]
+        ones, others = (collections.Counter(two[side] for two in both) for side in (0, 1))
+        by_chance = sum(uses * others[label] for label, uses in ones.items()) / max(len(both), 1)
+        agreed, names = sum(one == other for one, other in both), listing(view.named([first, second]))
+        excess, room = excess + agreed - by_chance, room + len(both) - by_chance
+        if both and agreed <= by_chance / 2 and (len(columns) == 2 or by_chance >= 3 or is_doubtful):
+            cause = f"{names} hardly ever agree. They may be one coder's codes, or first and second choices"
+            raise unclear(view, _levels(view, columns) or cause, columns)
+        if len(both) >= 10 and not _alike(view.cells[first], view.cells[second]):
+            raise unclear(view, _levels(view, columns) or f"{names} do not use the same labels", columns)
+    if (
+        is_doubtful or (view.kinds[columns[0]] != "words" and not view.roles[columns[0]])
+    ) and excess < 0.1 * room:
+        cause = "agree little more than by chance. They may be one coder's codes, or different variables"
+        raise unclear(view, f"{listing(view.named(columns))} {cause}", columns)
+
+
+def _are_counts(view: Preview, columns: list[int]) -> bool:
+    """Counts of raters have many zeros, and add up to much the same in every row. Numbered labels do not."""
+    if len(columns) < 3 or any(view.kinds[column] not in ("ticks", "whole", "empty") for column in columns):
+        return False
+    rows = [
+        [float(value.replace("x", "1") or 0) for value in row]
+        for row in zip(*(view.cells[c] for c in columns))
+    ]
+    sums = list(map(sum, rows))
+    if 2 * sums[-1] == sum(sums) and len(sums) > 2:  # totals
+        del sums[-1], rows[-1]
+    zeros = sum(row.count(0) for row in rows) / (len(rows) * len(columns))
+    if len(sums) < 4 or not zeros or not 2 <= min(sums) <= 1000 or max(map(max, rows)) < 2:
+        return False
+    has_zeros = all(map(view.zeros, columns))
+    return min(sums) == max(sums) or (
+        len(sums) >= 10 and has_zeros and zeros > 0.4 and max(sums) <= 2 * min(sums)
+    )
+
+
+def _check_for_counts(view: Preview, labels: list[int]) -> None:
+    """Where no pair repeats, numbers beside the pairs may well be counts under a name of their own."""
+    for column in view.free if view.is_distinct(*labels) else ():
+        if column not in labels and view.kinds[column] in ("ticks", "whole", "numbers"):
+            first, name = view.cells[column][0], view.names[column]
+            if first not in ("0", "1") or view.cells[column] != [
+                str(int(first) + n) for n in range(len(view.body))
+            ]:
+                choices = [("If so", {"count": name}), ("If not", {"count": ""})]
+                raise unclear(view, f"it is not clear if the column {name!r} holds counts", choices=choices)

@@ -1,14 +1,14 @@
 """Square tables of numbers with labels along the top and down the side: confusions, or weights."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from skerry.categories.labels import parse_count, parse_number
-from skerry.categories.readers.layout import is_usual_name
-from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell
+from skerry.categories.labels import gist, parse_count, parse_number, text
+from skerry.categories.readers.preview import header_at, role_of
+from skerry.categories.readers.tables import ERROR_CELL, TITLE_ROWS, InputTable, Row, cell
 
 _TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
+_SAMPLE = 30  # rows and columns
 
 
 @dataclass(frozen=True)
@@ -18,87 +18,122 @@ class Matrix:
     start: int
     columns: dict[int, str]
     side: int | None  # the column of the rows' labels; without one, rows are in the order of the columns
+    width: int
 
-    def rows(self, table: InputTable) -> Iterator[tuple[int, str, list[str]]]:
-        """Each row's number, label and cells."""
-        labels, seen = list(self.columns.values()), set()
-        last, unused = max(self.columns), iter(labels)
-        for number, row in table.filled_rows(self.start):
-            label = next(unused, "") if self.side is None else row[self.side]
-            cells = [row[column] for column in self.columns]
-            if _is_total(label or next(filter(None, row)), labels) or (
-                label not in labels and not any(cells)
-            ):
+    def rows(self, table: InputTable) -> Iterator[tuple[int, str, Row]]:
+        """Each row's number, label and cells as they were read."""
+        labels, seen, columns = set(self.columns.values()), set(), list(self.columns)
+        unused, run = iter(self.columns.values()), slice(columns[0], columns[-1] + 1)
+        is_run = len(columns) == run.stop - run.start
+        for number, row in table.raw_rows(self.start):
+            cells = row[run] if is_run and len(row) >= run.stop else [cell(row, column) for column in columns]
+            is_filled, first = any(map(text, cells)), next(filter(None, map(text, row)), "")
+            if self.side is None:
+                label = next(unused, "") if is_filled and parse_number(first) is not None else first
+            else:
+                table.check_cells(number, row, [self.side])
+                label = text(cell(row, self.side))
+            is_total = (label or first).lower() in _TOTALS and (label or first) not in labels
+            if is_total or (label not in labels and not is_filled):
                 continue
             if not label or label in seen:
                 raise table.error(number, f"a second row for {label!r}" if label else "the row has no label")
-            if any(row[max(last + 1, len(table.head[self.start - 1])) :]):
+            if any(map(text, row[self.width :])):
                 raise table.error(number, "the row has more cells than the header")
             seen.add(label)
             yield number, label, cells
-
-
-def _is_total(label: str, categories: Sequence[str]) -> bool:
-    return label.lower() in _TOTALS and label not in categories
+        if self.side is None and len(seen) < len(columns):
+            cause = f"a matrix with {len(columns):,} columns has {len(seen):,} rows"
+            raise table.error(self.start, f"{cause}; for other tables, use --columns or --categories")
 
 
 def find_matrix(table: InputTable) -> Matrix | None:
-    for number, header in enumerate(table.head[:TITLE_ROWS]):
-        if sum(map(bool, header)) < 2:
-            continue
-        filled = (row for row in itertools.islice(table.head, number + 1, None) if sum(map(bool, row)) > 1)
-        if (body := list(itertools.islice(filled, 30))) and (matrix := _as_matrix(table, number, body)):
+    filled = [number for number, row in enumerate(table.head) if sum(map(bool, row)) > 1]
+    for place, number in enumerate(filled[:-1]):
+        if number >= TITLE_ROWS:
+            break
+        if matrix := _labelled(table, number, [table.head[later] for later in filled[place + 1 :]]):
             return matrix
+    return _bare(table) if filled else None
+
+
+def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix | None:
+    header = table.head[number]
+    if len(body) > 2 * len(header) + _SAMPLE:
+        return None
+    header = header_at(table, number)
+    side = min(next(column for column, value in enumerate(row) if value) for row in body[:_SAMPLE])
+    side = max(side, next(c for c, value in enumerate(header) if value) - 1)  # SPSS has the rater's name left
+    corner, names = cell(header, side), [gist(cell(row, side)) for row in body]
+    top = {column: label for column, label in enumerate(header) if label and column > side}
+    shared = len(set(names).intersection(map(gist, top.values())))
+    # With the corner empty, a few labels may be missing from either side.
+    needed = max(2, len(names) / 2, 0.75 * min(len(names), len(top)) if corner else 0)
+    if shared < needed or len(set(names)) < 0.9 * len(names) or parse_number(corner) is not None:
+        return None
+    # A column of remarks is no category.
+    known = set(names)
+    top = {c: label for c, label in top.items() if gist(label) in known or _share_of_numbers(body, [c]) > 0.5}
+    if _share_of_numbers(body, list(top)) <= 0.6:
+        return None
+    if top[last := max(top)].lower() in _TOTALS and _adds_up(body, list(top)):
+        del top[last]
+    if role_of(corner) in ("item", "person", "part", "rater") or _are_numbered(names, list(top.values())):
+        return None
+    table.check_cells(number, header, top)
+    if len(set(labels := list(top.values()))) < len(top):
+        twice = next(label for label in labels if labels.count(label) > 1)
+        raise table.error(number, f"the matrix has two columns for {twice!r}")
+    return Matrix(number + 1, top, side, len(header))
+
+
+def _are_numbered(rows: list[str], columns: list[str]) -> bool:
+    """Items 1 to 10 beside raters or categories 1 to 5 share labels, but make no confusion matrix."""
+    rows = [name for name in rows if name not in _TOTALS]
+    is_run = rows in ([str(n + first) for n in range(len(rows))] for first in (0, 1))
+    return is_run and len(rows) > len(columns) + 1 and rows[: len(columns)] == columns
+
+
+def _bare(table: InputTable) -> Matrix | None:
+    """Numbers alone, in a square, with labels along the top or none at all."""
+    number = table.first_full_row()
+    header = header_at(table, number)
+    columns = {column: label for column, label in enumerate(header) if label}
+    rows = [row for row in table.head[number + 1 :] if any(row)]
+    rows = [row for row in rows if any(row[1:]) or parse_number(row[0]) is not None][: len(columns) + 1]
+    is_cut_short = table.is_long and len(rows) < len(columns)
+    values = [parse_number(label) for label in columns.values()]
+    is_full = all([c for c, value in enumerate(row) if value] == list(columns) for row in rows)
+    if not is_full or _share_of_numbers(rows, list(columns)) < 0.9:
+        return None
+    rises = None not in values and values == sorted(set(values))  # type: ignore[type-var]
+    if None in values or (rises and len(rows) != len(columns) - 1 and len(columns) > 2):
+        is_named = any(
+            role_of(label) in ("item", "person", "rater", "series", "pair") for label in columns.values()
+        )
+        is_square = len(rows) == len(columns) or is_cut_short
+        # An item's number in the first column makes a table of ratings look square.
+        is_numbered = len(rows) > 2 and [row[min(columns)] for row in rows] == [
+            str(n + 1) for n in range(len(rows))
+        ]
+        is_matrix = is_square and not is_named and not is_numbered and role_of(header[-1]) != "count"
+        return Matrix(number + 1, columns, None, len(header)) if is_matrix else None
+    if (len(rows) == len(columns) - 1 or is_cut_short) and len(columns) > (
+        3 if table.has_header is False else 1
+    ):
+        return Matrix(number, {column: str(n) for n, column in enumerate(columns)}, None, len(header))
     return None
 
 
-def _as_matrix(table: InputTable, number: int, body: list[list[str]]) -> Matrix | None:
-    header, side = table.head[number], min(next(c for c, value in enumerate(row) if value) for row in body)
-    if (beside := next(c for c, value in enumerate(header) if value) - 1) > side:
-        side = beside  # SPSS has the rater's name to the left of the labels
-    names = [cell(row, side) for row in body]
-    if len(header) == len(body[0]) - 1 and header[0] in names:  # R leaves out the corner
-        header = table.head[number] = ["", *header]
-    columns = {column: label for column, label in enumerate(header) if label}
-    top = {column: label for column, label in columns.items() if column > side}
-    folded = {label.casefold() for label in top.values()}
-    shared = len({name.casefold() for name in names} & folded)
-    # With the corner empty, a few labels may be missing from either side.
-    needed = min(len(names), len(top)) if cell(header, side) else 0
-    labelled = shared >= max(2, len(names) / 2, 0.75 * needed) and len(set(names)) >= 0.9 * len(names)
-    if labelled and parse_number(cell(header, side)) is None:
-        columns = top
-    elif not _is_bare_square(table, number, columns):
-        return None
-    else:
-        labelled = False
-    numbers = [parse_number(value) is not None for row in body for c in columns if (value := cell(row, c))]
-    if sum(numbers) <= len(numbers) * (0.6 if labelled else 0.99):
-        return None
-    last = max(columns)
-    if columns[last].lower() in _TOTALS and _adds_up(body, list(columns)):
-        del columns[last]
-    if len(set(columns.values())) < len(columns):
-        twice = next(label for label in columns.values() if list(columns.values()).count(label) > 1)
-        raise table.error(number, f"the matrix has two columns for {twice!r}")
-    return Matrix(number + 1, columns, side if labelled else None)
-
-
-def _is_bare_square(table: InputTable, number: int, columns: dict[int, str]) -> bool:
-    """Labels along the top only, over as many full rows."""
-    if any(map(is_usual_name, columns.values())) or None not in map(parse_number, columns.values()):
-        return False
-    rows = list(
-        itertools.islice(filter(any, itertools.islice(table.head, number + 1, None)), len(columns) + 1)
-    )
-    if len(rows) > len(columns) or (len(rows) < len(columns) and not table.is_long):
-        return False
-    return all(cell(row, column) for row in rows for column in columns)
+def _share_of_numbers(body: list[list[str]], columns: Sequence[int]) -> float:
+    values = [value for row in body[:_SAMPLE] for c in columns[: 4 * _SAMPLE] if (value := cell(row, c))]
+    numbers = sum(parse_number(value) is not None or bool(ERROR_CELL.fullmatch(value)) for value in values)
+    return numbers / len(values) if values else 0.0
 
 
 def _adds_up(body: list[list[str]], columns: list[int]) -> bool:
     """ALL may be a diagnosis, so a column is a total only if it looks like one."""
-    rows = [[parse_count(cell(row, column), True) or 0 for column in columns] for row in body]
+    rows = [[parse_count(cell(row, column), True) or 0 for column in columns] for row in body[:_SAMPLE]]
     return 2 * sum(row[-1] in (0, sum(row[:-1])) for row in rows) > len(rows) and (
         not any(row[-1] for row in rows) or any(row[-1] == sum(row[:-1]) > 0 for row in rows)
     )

@@ -2,11 +2,13 @@
 
 import itertools
 import os
+import re
 from typing import Any
 
 from skerry.categories.labels import Names, parse_number
-from skerry.categories.readers.layout import plain
-from skerry.categories.readers.tables import InputTable, read_table
+from skerry.categories.readers.preview import plain
+from skerry.categories.readers.sources import open_table
+from skerry.categories.readers.tables import InputTable
 from skerry.categories.rules import Apart, Placed, Rule, Together
 from skerry.errors import InputError
 
@@ -20,7 +22,8 @@ def place_rules(rules: Any, names: Names, encoding: str | None = None) -> list[P
         if isinstance(rule, Rule):
             placed.append(_place(rule, names, f"the rule {rule}"))
         elif isinstance(rule, str | os.PathLike) or hasattr(rule, "columns"):
-            placed += read_table(rule, lambda table: _read(table, names), "the rules", None, encoding)
+            with open_table(rule, _find_header, "the rules", encoding) as (table, top):
+                placed += _read(table, top, names)
         else:
             raise InputError(f"a rule must be Together(...), Apart(...) or a file's name, not {rule!r}")
     linking = [one for one in placed if one.rule.weight is not None or not one.rule.together]
@@ -36,14 +39,19 @@ def _place(rule: Rule, names: Names, where: str) -> Placed:
     return Placed(rule, tuple(members))
 
 
-def _read(table: InputTable, names: Names) -> list[Placed]:
+def _find_header(table: InputTable) -> int:
+    for number, row in enumerate(table.head):
+        if "rule" in map(plain, row):
+            return number
+    raise table.error(table.first_full_row(), "expected a header such as: rule, first, second, weight")
+
+
+def _read(table: InputTable, top: int, names: Names) -> list[Placed]:
     """A row holds "together" or "apart", its categories, and perhaps a weight in a column of that name."""
-    headers = ([plain(name) for name in row] for row in table.head)
-    top, header = next(((n, row) for n, row in enumerate(headers) if "rule" in row), (-1, []))
-    if not header:
-        raise table.error(table.first_full_row(), "expected a header such as: rule, first, second, weight")
+    header = [plain(name) for name in table.head[top]]
+    table.check_cells(top, table.head[top], range(len(header)))
     kind_column = header.index("rule")
-    weight_column = header.index("weight") if "weight" in header else None
+    weight_column = next((c for c, name in enumerate(header) if re.match(r"weights?\b", name)), None)
     named = [name in ("first", "second", "third") or name.startswith("categor") for name in header]
     if sum(named) < 1:
         raise table.error(
@@ -53,6 +61,10 @@ def _read(table: InputTable, names: Names) -> list[Placed]:
     for number, row in table.filled_rows(top + 1):
         if [plain(name) for name in row[: len(header)]] == header:
             continue
+        read = [
+            c for c in range(len(row)) if c in (kind_column, weight_column) or c >= len(named) or named[c]
+        ]
+        table.check_cells(number, row, read)
         kind = {"together": Together, "apart": Apart}.get(row[kind_column].lower())
         if kind is None:
             raise table.error(number, f"a rule is 'together' or 'apart', not {row[kind_column]!r}")

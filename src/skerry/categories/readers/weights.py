@@ -4,23 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import Names, listing, parse_number
+from skerry.categories.labels import Names, listing, parse_number, texts
 from skerry.categories.pairs import Pairs
-from skerry.categories.readers.matrices import find_matrix
-from skerry.categories.readers.tables import InputTable, read_table
+from skerry.categories.readers.matrices import Matrix, find_matrix
+from skerry.categories.readers.sources import open_table
+from skerry.categories.readers.tables import InputTable
 from skerry.errors import InputError
 
 
 def read_weights(source: Any, pairs: Pairs, case: str | None, encoding: str | None = None) -> np.ndarray:
     """Weights of agreement between the categories: 1 on the diagonal, and 0 for none."""
-    return read_table(source, lambda table: _read(table, pairs, case), "the weights", None, encoding)
+    with open_table(source, _find, "the weights", encoding) as (table, matrix):
+        return _read(table, matrix, pairs, case)
 
 
-def _read(table: InputTable, pairs: Pairs, case: str | None) -> np.ndarray:
-    matrix = find_matrix(table)
-    if matrix is None:
-        cause = "expected a matrix of numbers, with the categories along the top and down the side"
-        raise table.error(table.first_full_row(), cause)
+def _find(table: InputTable) -> Matrix:
+    if matrix := find_matrix(table):
+        return matrix
+    cause = "expected a matrix of numbers, with the categories along the top and down the side"
+    raise table.error(table.first_full_row(), cause)
+
+
+def _read(table: InputTable, matrix: Matrix, pairs: Pairs, case: str | None) -> np.ndarray:
     names, size = Names(pairs.labels, case), len(pairs.labels)
     columns = [names.get(label, table.where(matrix.start - 1)) for label in matrix.columns.values()]
     used = pairs.uses() > 0
@@ -32,10 +37,10 @@ def _read(table: InputTable, pairs: Pairs, case: str | None) -> np.ndarray:
     for number, label, cells in matrix.rows(table):
         if (row := names.get(label, table.where(number))) is None:
             continue
-        for column, cell in zip(columns, cells):
+        for place, column, cell in zip(matrix.columns, columns, texts(cells)):
             weight = parse_number(cell)
             if cell and (weight is None or weight < 0):
-                raise table.error(number, f"the weight {cell!r} is not a number of at least 0")
+                raise table.error(number, f"the weight {cell!r} is not a number of at least 0", place)
             if cell and column is not None:
                 weights[row, column] = weight
     weights = np.where(np.isnan(weights), weights.T, weights)  # half a matrix will do

@@ -1,0 +1,163 @@
+"""A table's columns as numbers, a block of rows at a time."""
+
+import collections
+import itertools
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from skerry.categories.labels import parse_count, text, texts
+from skerry.categories.readers.layout import Layout
+from skerry.categories.readers.options import ReadingOptions
+from skerry.categories.readers.preview import FLAGS, TICKS
+from skerry.categories.readers.tables import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell
+from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels, Vocabulary, missing_error
+from skerry.errors import InputError
+
+_BAD = -2
+
+
+class Counts:
+    """Cells as whole numbers, or `EMPTY`. `words` are further cells with a value, in lower case."""
+
+    def __init__(self, table: InputTable, options: ReadingOptions, words: dict[str, int]) -> None:
+        self._options, missing = options, MissingLabels(options.missing)
+
+        def convert(value: str) -> int:
+            if not value or value in missing:
+                return EMPTY
+            count = words.get(value.casefold(), parse_count(value, table.separator == ","))
+            return _BAD if count is None else count
+
+        self._numbers = CellNumbers(lambda values: list(map(convert, values)))
+
+    def __call__(self, cells: Row, where: Callable[[int], str]) -> np.ndarray:
+        counts = self._numbers(cells)
+        if counts.min() == _BAD:
+            value = text(cells[offset := int(counts.argmin())])
+            if ERROR_CELL.fullmatch(value):
+                raise InputError(f"{where(offset)}: the cell holds the error {value}; mend its formula")
+            if NOT_RATED.fullmatch(value):
+                raise missing_error(where(offset), [value], self._options.missing, may_count=False)
+            cause = f"{value[:60]!r} is not a count; write a whole number, in digits alone"
+            raise InputError(f"{where(offset)}: {cause}")
+        return counts
+
+
+class Identifiers:
+    """Numbers the names of items or raters in the order that they are met, or hashes them."""
+
+    def __init__(self, options: ReadingOptions, hashed: bool = False) -> None:
+        self._folds, self._hashed = options.case != "keep", hashed
+        self._absent = dict.fromkeys(map(str.casefold, ("", *(options.missing or ()))), EMPTY)
+        self._known: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        self._numbers = CellNumbers(self._convert)
+
+    def _convert(self, names: list[str]) -> np.ndarray:
+        folded = list(map(str.casefold, names))
+        keys = folded if self._folds else names
+        numbers = _hashes(keys) if self._hashed else np.fromiter(map(self._known.__getitem__, keys), np.int64)
+        if not self._absent.keys().isdisjoint(folded):
+            numbers[[name in self._absent for name in folded]] = EMPTY
+        if "#" in (joined := "".join(names)) or "Err:" in joined:
+            numbers[[bool(ERROR_CELL.fullmatch(name)) for name in names]] = _BAD
+        return numbers
+
+    def __call__(self, cells: Row) -> np.ndarray:
+        if len(self._numbers) > 2**13:  # Names that go on and on are not worth remembering twice.
+            self._numbers = CellNumbers(self._convert)
+        return self._numbers(cells)
+
+    def ranks(self, by_name: bool) -> np.ndarray:
+        """Each number's place in an order that does not depend on that of the rows."""
+        names = list(self._known)
+        order = sorted(range(len(names)), key=names.__getitem__) if by_name else np.argsort(_hashes(names))
+        ranks = np.empty(len(names), np.int64)
+        ranks[order] = np.arange(len(names))
+        return ranks
+
+
+def _hashes(names: list[str]) -> np.ndarray:
+    encoded = "\0".join(names).encode(errors="replace").split(b"\0")
+    return np.fromiter(map(zlib.crc32, encoded), np.int64, len(names)) >> 1
+
+
+class LaidOutBlock:
+    """A block of rows below the header, with their cells turned into numbers on request."""
+
+    def __init__(self, layout: Layout, start: int, block: RowBlock) -> None:
+        self.layout, self.start, self.size, self._block = layout, start, block.size, block
+        self._table, header = layout.view.table, layout.view.header
+        limit = len(header) if header and self._table.separator else self._table.width
+        if max(block.widths) > limit and (self._table.separator or not header):
+            self._check_widths(limit)
+        self._columns: dict[int, list[str]] = {}
+        self._headers: list[int] = []
+        # Tables that were pasted together repeat their header.
+        first = layout.values[0]
+        if header and (name := cell(self._table.first_rows[layout.view.number], first)) in self.cells(first):
+            suspects = (offset for offset, value in enumerate(self.cells(first)) if value == name)
+            used = [c for c in (*layout.values[:3], *layout.items, layout.rater) if c is not None]
+            self._headers = [
+                offset
+                for offset in suspects
+                if all(text(self.cells(c)[offset]) == cell(header, c) for c in used)
+            ]
+            self._columns = {}
+
+    def _check_widths(self, limit: int) -> None:
+        separator = self._table.separator
+        for number, row in enumerate(self._block.rows(), self.start):
+            if any(texts(row[limit:])):
+                advice = f"; a label with {separator!r} in it needs quotation marks" if separator else ""
+                raise self._table.error(number, f"{len(row)} cells, where {limit} are expected{advice}")
+
+    def cells(self, column: int) -> list[str]:
+        if column not in self._columns:
+            cells = self._columns[column] = self._block.column(column)
+            for offset in self._headers:
+                cells[offset] = ""
+        return self._columns[column]
+
+    def _where(self, column: int) -> Callable[[int], str]:
+        table, start = self._table, self.start  # so that the result does not keep the block alive
+        return lambda offset: table.where(start + offset, column)
+
+    def labels(self, vocabulary: Vocabulary) -> np.ndarray:
+        """A row of the result for each row of the block."""
+        return np.column_stack([vocabulary.number(self.cells(c), self._where(c)) for c in self.layout.values])
+
+    def counts(self, counts: Counts, columns: Sequence[int]) -> np.ndarray:
+        return np.column_stack([counts(self.cells(column), self._where(column)) for column in columns])
+
+    def names(
+        self, identifiers: Identifiers, column: int, needed: np.ndarray, advice: str = ""
+    ) -> np.ndarray:
+        """The rows that are `needed` must have one."""
+        numbers = identifiers(self.cells(column))
+        for offset in np.flatnonzero(needed & (numbers < 0))[:1].tolist():
+            self._table.check_cells(
+                self.start + offset, [""] * column + [self.cells(column)[offset]], [column]
+            )
+            cause = f"the {self.layout.view.names[column]!r} cell is empty; fill it in{advice}"
+            raise self._table.error(self.start + offset, cause, column)
+        return numbers
+
+    def skipped(self, usable: np.ndarray) -> int:
+        """How many of the other rows are not blank."""
+        layout, rows = self.layout, np.flatnonzero(~usable).tolist()
+        for column in (*layout.items, layout.rater, layout.count, *layout.values):
+            if rows and column is not None:
+                cells = self.cells(column)
+                rows = [row for row, value in zip(rows, texts([cells[row] for row in rows])) if not value]
+        return int((~usable).sum()) - len(rows)
+
+
+def blocks(layout: Layout) -> Iterator[LaidOutBlock]:
+    for start, block in layout.view.table.blocks(layout.view.start):
+        yield LaidOutBlock(layout, start, block)
+
+
+def tick_counts(layout: Layout) -> Counts:
+    return Counts(layout.view.table, layout.view.options, TICKS | FLAGS)

@@ -1,0 +1,218 @@
+"""A table's first rows, column by column: what each is called, and what kind of cells it holds."""
+
+import collections
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+
+from skerry.categories.labels import listing, parse_number
+from skerry.categories.readers.options import ReadingOptions
+from skerry.categories.readers.tables import ERROR_CELL, TITLE_ROWS, InputTable, cell
+from skerry.categories.readers.vocabulary import NOT_RATED
+from skerry.errors import InputError
+
+WHO = "rater|coder|annotator|judge|observer|reviewer|worker|labell?er|assessor|grader"
+WHAT = "rating|code|label|category|diagnosis"
+NAMED_PAIRS = ("first second", "true predicted", "actual predicted", "true pred", "primary secondary")
+_ID = " ?(id|no|nr|number|index|idx)"
+# The usual names of columns, by role. The first that fits counts.
+_ROLES = {
+    "count": "counts?|n|freq|frequency|pairs",
+    "rater": f"({WHO})({_ID}| name)?|completed by",
+    "person": f"(patient|subject|participant)({_ID})?",
+    "item": f"(item|episode|case|document)({_ID})?|id",
+    "part": f"(session|segment|utterance|turn|sentence|unit|text|image|task)({_ID})?|question|"
+    f"(instance|example|sample|question|doc|transcript|dialogue|conversation|comment|post|tweet|hit){_ID}",
+    "label": f"({WHAT}|annotation|answer)s?",
+    "series": rf"({WHO}|{WHAT}|r) ?(\d+|(?<= )[a-z])",
+    "pair": f"(y )?({'|'.join(NAMED_PAIRS).replace(' ', '|')})( choice)?",
+    # A consensus of the raters would inflate their agreement.
+    "aside": r"(consensus|final|gold|majority|adjudicated|agreed)\b.*|total|sum|unnamed: 0|"
+    r"(.* )?(id|at|time|timestamp|date|duration|confidence|comments?|notes?|remarks?|url)",
+}
+_ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items()))
+TICKS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "x": 1}
+FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0}
+
+
+def plain(name: str) -> str:
+    """A column's name, whatever its case and its punctuation."""
+    return " ".join(re.split(r"[\s_.#-]+", name.casefold())).strip()
+
+
+def role_of(name: str) -> str:
+    match = _ROLE.fullmatch(plain(name))
+    return (match and match.lastgroup) or ""
+
+
+def header_at(table: InputTable, number: int) -> list[str]:
+    """The row as a header. R leaves out the cell above its row names, and NumPy puts # in front."""
+    header = table.head[number]
+    if header and re.match("# |#$", header[0]) and (table.separator == " " or header[0] != "#"):
+        header = header[1:] if header[0] == "#" else [header[0][2:], *header[1:]]
+    body = [row for row in table.head[number + 1 :] if sum(map(bool, row)) > 1]
+    if table.separator and body and all(len(row) == len(header) + 1 for row in body):
+        firsts, seconds, lasts = ({row[column] for row in body} for column in (0, 1, -1))
+        names_first = (
+            role_of(header[0]) in ("item", "person")
+            and len(header) > 2
+            and any(row[1] == row[2] and parse_number(row[1]) is None for row in body)
+        )
+        if len(firsts) == len(body) and lasts != {""} and seconds != {""} and not names_first:
+            return ["", *header]
+    return header
+
+
+class Preview:
+    """`roles` holds what the user or a usual name says of each column. Cells are folded; gaps are ""."""
+
+    def __init__(self, table: InputTable, options: ReadingOptions) -> None:
+        self.table, self.options = table, options
+        self.number = _find_header(table, options.named)
+        self.header = header_at(table, self.number)
+        self.start = self.number + 1
+        self._load()
+        asked = {plain(end) for name in options.named for end in (name, *name.split(":"))}
+        if not asked & set(map(plain, self.header)) and self._has_no_header():
+            self.header, self.start = [], self.number + bool(table.has_header)
+            self._load()
+        self.names = [cell(self.header, c) or f"column {c + 1}" for c in range(table.width)]
+        self.roles = [role_of(cell(self.header, column)) for column in range(table.width)]
+        self.chosen = self.find_all(options.columns or options.categories or ())
+        given = {role: self.find_all(getattr(options, role) or ()) for role in ("count", "item", "rater")}
+        self.items = given["item"]
+        if len(set(taken := [*self.chosen, *itertools.chain(*given.values())])) < len(taken):
+            raise InputError(f"a column is chosen twice among {listing(options.named)}")
+        for role in (role for role in ("count", "rater") if getattr(options, role) is not None):
+            self.roles = ["aside" if other == role else other for other in self.roles]
+        for role, columns in (given | {"chosen": self.chosen}).items():
+            for column in columns:
+                self.roles[column] = role
+
+    def _load(self) -> None:
+        rows = [row for row in self.table.head[self.start :] if any(row) and row != self.header]
+        self.body = [row for row in rows if sum(map(bool, row)) > 1] or rows  # without footnotes
+        values = set(itertools.chain.from_iterable(self.body))
+        folded = {
+            v: "" if NOT_RATED.fullmatch(v) or ERROR_CELL.fullmatch(v) else v.casefold() for v in values
+        }
+        folded.update(dict.fromkeys(["", *(self.options.missing or ())], ""))
+        columns = itertools.zip_longest(*self.body, fillvalue="")
+        self.cells = [list(map(folded.__getitem__, column)) for column in columns]
+        self.cells += [[""] * len(self.body)] * (self.table.width - len(self.cells))
+        self.uses = [collections.Counter(filter(None, column)) for column in self.cells]
+        self.kinds = [_kind(set(uses)) for uses in self.uses]
+
+    def _has_no_header(self) -> bool:
+        first = [value.casefold() for value in self.header]
+        if self.table.has_header:
+            return first == [str(column) for column in range(len(first))]
+        if self.table.has_header is False and len(first) == 2 and not all(map(role_of, first)):
+            return True
+        recur = [any(value in uses for uses in self.uses) for value in first]
+        numbers = [parse_number(value) is not None for value in first]
+        for value, recurs, is_number, kind in zip(first, recur, numbers, self.kinds):
+            if (
+                value
+                and not recurs
+                and (role_of(value) or (is_number != (kind != "words") and kind != "empty"))
+            ):
+                return False
+        has_corner = not first[0] and self.kinds[0] != "empty" and self.is_distinct(0)
+        return not has_corner and (any(recur) or any(numbers))
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        """FIRST:LAST stands for those columns and all between."""
+        columns: list[int] = []
+        for name in names:
+            if ":" in name and plain(name) not in map(plain, self.names):
+                first, last = sorted(self._find(end.strip()) for end in name.split(":", 1))
+                columns += range(first, last + 1)
+            else:
+                columns.append(self._find(name))
+        return columns
+
+    def _find(self, name: str) -> int:
+        found = [column for column, other in enumerate(self.names) if other == name]
+        found = found or [column for column, other in enumerate(self.names) if plain(other) == plain(name)]
+        if len(found) > 1:
+            raise self.error(f"{len(found)} columns are named {name!r}")
+        if not found:
+            raise self.error(f"there is no column {name!r}; there are {listing(self.names, 20)}")
+        return found[0]
+
+    def error(self, cause: str) -> InputError:
+        return self.table.error(self.number, cause)
+
+    def named(self, columns: Sequence[int]) -> list[str]:
+        return [self.names[column] for column in columns]
+
+    def with_role(self, *roles: str) -> list[int]:
+        return [column for role in roles for column, other in enumerate(self.roles) if other == role]
+
+    def is_distinct(self, *columns: int) -> bool:
+        return self.variety(*columns) == len(self.body)
+
+    def variety(self, *columns: int) -> int:
+        """How many different rows these columns have."""
+        return len(set(zip(*(self.cells[column] for column in columns))))
+
+    def zeros(self, column: int) -> int:
+        return sum(value in ("", "0", "0.0") for value in self.cells[column])
+
+    def fixes(self, keys: Sequence[int], column: int) -> bool:
+        """Whether enough rows with the same keys show that these settle the column."""
+        return self.variety(*keys, column) == self.variety(*keys) <= len(self.body) - 10
+
+    def may_be_a_rating(self, column: int, items: Sequence[int], rater: int | None) -> bool:
+        """It is none if it describes the item or the rater, or is different in nearly every row."""
+        is_unique = len(self.uses[column]) > max(20, 0.9 * self.uses[column].total())
+        owners = [items, [] if rater is None else [rater]]
+        return not is_unique and not any(self.fixes(keys, column) for keys in owners if keys)
+
+    @functools.cached_property
+    def free(self) -> list[int]:
+        """The columns that may hold labels, for all that their names and row numbers say."""
+        roles = ("", "label", "series", "pair")
+        free = [column for column, role in enumerate(self.roles) if role in roles and self.uses[column]]
+        has_row_names = self.header and not self.header[0] and self.is_distinct(0)
+        return [column for column in free if column or not has_row_names]
+
+    def longest_run(self, *kinds: str) -> list[int]:
+        """Three or more neighbours of these kinds. A category may be named "question" or "N"."""
+
+        def fits(column: int) -> bool:
+            name, role, kind = plain(cell(self.header, column)), self.roles[column], self.kinds[column]
+            is_sparse = kind in ("ticks", "flags") or self.zeros(column) > len(self.body) / 3
+            is_word = role not in ("rater", "item") and not name.endswith("id") and kind != "empty"
+            is_free = column in self.free or (not role and kind == "empty") or (is_sparse and is_word)
+            return bool(name) and kind in (*kinds, "empty") and is_free
+
+        runs = [list(run) for fit, run in itertools.groupby(range(len(self.roles)), fits) if fit]
+        longest = max(runs, key=lambda run: sum(self.kinds[c] != "empty" for c in run), default=[])
+        return longest if sum(self.kinds[column] != "empty" for column in longest) > 2 else []
+
+
+def _kind(values: set[str]) -> str:
+    if not values:
+        return "empty"
+    if values <= TICKS.keys() or values <= FLAGS.keys():
+        return "ticks" if values <= TICKS.keys() and values != {"x"} else "flags"
+    if any(parse_number(value) is None for value in values):
+        return "words"
+    return "whole" if all(re.fullmatch(r"\d+(\.0)?", value) for value in values) else "numbers"
+
+
+def _find_header(table: InputTable, asked: list[str]) -> int:
+    full, wanted = table.first_full_row(), set(map(plain, asked))
+    for number, row in enumerate(table.head[:TITLE_ROWS]):
+        if wanted and wanted <= set(map(plain, row)):
+            return number
+    for number, row in enumerate(table.head[: min(full + 6, TITLE_ROWS)]):
+        names = {name for name in row if role_of(name) not in ("", "aside")}
+        below = (other for other in table.head[number + 1 :] if other != row)
+        if len(names) > 1 and not any(names.intersection(other) for other in below):
+            is_title = not any(table.head[full][max(c for c, name in enumerate(row) if name) :])
+            return number if number <= full or is_title else full
+    return full

@@ -1,0 +1,162 @@
+"""Open a file, a data frame or a list as a table. In a workbook, choose the sheet."""
+
+import collections
+import contextlib
+import io
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import numpy as np
+
+from skerry.categories.labels import listing, parse_number
+from skerry.categories.readers.tables import InputTable, Row, in_blocks
+from skerry.categories.readers.text_files import read_text
+from skerry.categories.readers.workbooks import InputWorkbook
+from skerry.categories.unclear import Choice, UnclearInputError
+from skerry.errors import InputError, import_extra
+
+Found = TypeVar("Found")
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@contextlib.contextmanager
+def open_table(
+    source: Any,
+    find: Callable[[InputTable], Found],
+    what: str,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    offer_sheets: bool = False,
+) -> Iterator[tuple[InputTable, Found]]:
+    """The table in `source`, and what `find` makes of its head. `what` names a source that is no file."""
+    if not isinstance(source, str | os.PathLike):
+        table = InputTable(what, in_blocks(_rows_of_object(source, what)))
+        table.has_header = hasattr(source, "columns") or hasattr(source, "items")
+        yield table, find(table)
+        return
+    name = os.fspath(source)
+    with Path(source).open("rb") as opened:
+        file: BinaryIO = opened if opened.seekable() else io.BytesIO(opened.read())
+        signature = file.read(12)
+        file.seek(0)
+        if signature.startswith(_WORKBOOK_SIGNATURES):
+            yield _choose_sheet(InputWorkbook(name, file), find, sheet, offer_sheets)
+            return
+        if signature.startswith((b"$FL2", b"$FL3")):
+            table = _read_statistics_file(name, file, "read_sav")
+        elif signature.startswith(b"<stata_dta>") or name.lower().endswith(".dta"):
+            table = _read_statistics_file(name, file, "read_dta")
+        elif signature.startswith(b"\x93NUMPY"):
+            table = _read_array(name, file)
+        else:
+            table = read_text(name, file, encoding)
+        yield table, find(table)
+
+
+def _read_statistics_file(name: str, file: BinaryIO, reader: str) -> InputTable:
+    """Values become their labels, and those that the file declares missing become empty."""
+    library = import_extra("pyreadstat", "spss")
+    try:
+        columns, about = getattr(library, reader)(file, output_format="dict")
+    except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be opened as an SPSS or Stata file: {error}") from None
+    for variable, labels in about.variable_value_labels.items():
+        columns[variable] = [labels.get(value, value) for value in columns[variable]]
+    table = InputTable(name, in_blocks(_rows_of_object(columns, name)), "case")
+    table.has_header, table.line_of = True, lambda row: row
+    return table
+
+
+def _read_array(name: str, file: BinaryIO) -> InputTable:
+    try:
+        array = np.load(file)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{name} cannot be opened as a NumPy array: {error}") from None
+    if array.ndim != 2:
+        raise InputError(f"{name} has the shape {array.shape}, where a table has two dimensions")
+    return InputTable(name, in_blocks(_rows_of_object(array, name)))
+
+
+def _rows_of_object(source: Any, what: str) -> Iterable[Row]:
+    if hasattr(source, "itertuples"):  # pandas
+        index, names = source.index, list(source.columns)
+        is_square = set(index[: len(names) + 1]) == set(names)
+        labelled = index.name is not None or index.dtype.kind not in "iu" or is_square
+        header = [index.name, *names] if labelled else names
+        return itertools.chain([header], source.itertuples(index=labelled, name=None))
+    if hasattr(source, "iter_rows"):  # Polars
+        return itertools.chain([source.columns], source.iter_rows())
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        if source.shape[0] == source.shape[1] and source.dtype.kind in "iuf":
+            body = ([label, *row.tolist()] for label, row in enumerate(source))
+            return itertools.chain([["", *range(len(source))]], body)
+        return (row.tolist() for row in source)
+    if hasattr(source, "value_counts"):  # a series, with pairs as its index
+        source = source.to_dict()
+    if isinstance(source, Mapping):
+        if all(isinstance(key, tuple) for key in source):
+            return [("first", "second", "count"), *((*key, count) for key, count in source.items())]
+        if all(np.ndim(column) == 1 for column in source.values()):
+            return itertools.chain([list(source)], itertools.zip_longest(*source.values()))
+    elif isinstance(source, Iterable):
+        return (_check_row(row, what) for row in source)
+    raise InputError(
+        f"{what} must be a file's name, a data frame or a list of rows, not {type(source).__name__}"
+    )
+
+
+def _check_row(row: Any, what: str) -> Row:
+    if not isinstance(row, tuple | list | np.ndarray):
+        raise InputError(f"each row of {what} must be a tuple or a list, not {row!r}")
+    return row  # type: ignore[return-value]
+
+
+def _choose_sheet(
+    book: InputWorkbook, find: Callable[[InputTable], Found], sheet: str | None, offer: bool
+) -> tuple[InputTable, Found]:
+    """Unasked, take the one visible sheet whose head suits `find`. A fault further down is then reported."""
+    titles = book.visible if sheet is None else [book.title(sheet)]
+    tables = {title: table for title in titles if (table := book.table(title))}
+    found, errors = {}, {}
+    for title, table in tables.items():
+        try:
+            found[title] = find(table)
+        except InputError as error:
+            errors[title] = error
+    hidden = (
+        f" Hidden, and read only with --sheet: {listing(book.hidden)}." if book.hidden and not sheet else ""
+    )
+    if not tables:
+        raise InputError(f"{book.name} is empty.{hidden}")
+    if found:
+        chosen = next(iter(found))
+        rivals = [title for title in tables if title in found or _resembles(tables[title], tables[chosen])]
+        if len(rivals) == 1:
+            if len(tables) > 1 or hidden:
+                tables[chosen].notes.append(f"Read the sheet {chosen!r} of {book.name}.{hidden}")
+            return tables[chosen], found[chosen]
+    else:
+        largest = max(tables, key=lambda title: sum(map(any, tables[title].head)))
+        rivals = [title for title, table in tables.items() if table.head[0] == tables[largest].head[0]]
+        if len(rivals) == 1 or not offer:
+            raise errors[largest]
+    cause = f"{book.name}: the sheets {listing(rivals)} could each be meant."
+    if not offer:
+        raise InputError(f"{cause} Keep this table in a file of its own.")
+    choices: list[Choice] = [(f"If it is {title!r}", {"sheet": title}) for title in rivals[:5]]
+    raise UnclearInputError(cause, [*choices, ("If each holds one coder's labels", {"sheet": rivals})])
+
+
+def _resembles(table: InputTable, other: InputTable) -> bool:
+    """Whether two columns repeat the words that the other table repeats, as a codebook's would not."""
+
+    def repeated(cells: Iterable[str]) -> set[str]:
+        uses = collections.Counter(filter(None, cells))
+        return {word for word, count in uses.items() if count > 1 and parse_number(word) is None}
+
+    words = repeated(itertools.chain.from_iterable(other.head))
+    return sum(len(repeated(column) & words) > 1 for column in itertools.zip_longest(*table.head)) > 1

@@ -1,0 +1,225 @@
+"""From the distinct cells of the label columns to categories. Whatever is in doubt stops the run here."""
+
+import collections
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.labels import gist, is_tidy, listing, text, twin_error
+from skerry.categories.pairs import MAX_CATEGORIES
+from skerry.categories.readers.options import ReadingOptions
+from skerry.categories.readers.tables import ERROR_CELL, CellNumbers, Row
+from skerry.categories.unclear import Choice, UnclearInputError
+from skerry.errors import InputError
+
+EMPTY = -1
+NOT_RATED = re.compile(
+    r"[<(\[#]?(n[./ ]?a|nan|none|null|missing|blank|not[ _](rated|coded|applicable|available))\.?[>)\]]?"
+    r"|[-?.*\u2013\u2014]+|\\n",
+    re.IGNORECASE,
+)
+_NINES = re.compile(r"-9+|99+")  # mean "not rated" where no other number comes near
+_PLAIN_SEPARATORS, _OTHER_SEPARATORS = ";|,", "/+"
+
+
+class MissingLabels:
+    """The labels that the user says mean "not rated", in any letter case and with dashes of any length."""
+
+    def __init__(self, labels: Iterable[str] | None) -> None:
+        self._keys = set(map(self._key, labels or ()))
+
+    @staticmethod
+    def _key(label: str) -> str:
+        return label.casefold() if label.strip("-") else label[:1]
+
+    def __contains__(self, label: str) -> bool:
+        return self._key(label) in self._keys
+
+
+def missing_error(
+    where: str, labels: Sequence[str], given: Sequence[str] | None, may_count: bool = True
+) -> UnclearInputError:
+    said = [*(given or ()), *(label if label.strip("-") else "-" for label in labels)]
+    choices: list[Choice] = [
+        ("If so", {"missing": said}),
+        ("If not, and every label counts", {"missing": ""}),
+    ]
+    return UnclearInputError(f"{where}: {listing(labels)} may mean 'not rated'.", choices[: 1 + may_count])
+
+
+class Vocabulary:
+    """Numbers the cells as they are read. Once all are known, `categories` says what each stands for."""
+
+    def __init__(self, options: ReadingOptions) -> None:
+        self._options, self._missing = options, MissingLabels(options.missing)
+        self._cells: dict[str, int] = {"": EMPTY}
+        self._places: list[tuple[Callable[[int], str], int]] = []  # where each cell first occurs
+        self._numbers = CellNumbers(
+            lambda new: [self._cells.setdefault(one, len(self._cells) - 1) for one in new]
+        )
+        self._is_rated = np.zeros(MAX_CATEGORIES + 1, bool)  # by number; the last is for `EMPTY`
+        self.notes: list[str] = []
+
+    def number(self, cells: Row, where: Callable[[int], str]) -> np.ndarray:
+        """`where` names the place of a cell by its offset."""
+        numbers = self._numbers(cells)
+        if len(self._cells) - 1 > len(self._places):
+            new = np.flatnonzero(numbers >= len(self._places))
+            offsets = new[np.unique(numbers[new], return_index=True)[1]].tolist()
+            self._places += [(where, offset) for offset in offsets]
+            if len(self._places) > MAX_CATEGORIES:
+                cause = f"more than {MAX_CATEGORIES:,} different labels, which is the limit"
+                raise InputError(f"{self._where(MAX_CATEGORIES)}: {cause}")
+            self._is_rated[numbers[offsets]] = [
+                text(cells[offset]) not in self._missing for offset in offsets
+            ]
+        return numbers
+
+    def is_rated(self, numbers: np.ndarray) -> np.ndarray:
+        return self._is_rated[numbers]
+
+    def _where(self, cell: int) -> str:
+        where, offset = self._places[cell]
+        return where(offset)
+
+    def categories(self, may_hold_several: bool) -> list[list[str]]:
+        """For each cell by number: none if it means "not rated", or else one or more."""
+        cells = [[label] for label in self._cells if label]
+        if may_hold_several and self._options.split != "":
+            cells = self._split([self._unpack(number, label) for number, (label,) in enumerate(cells)])
+        first_cells: dict[str, int] = {}
+        for number, labels in enumerate(cells):
+            for label in labels:
+                first_cells.setdefault(label, number)
+        meant = self._spell(self._rated(first_cells))
+        return [list(dict.fromkeys(meant[label] for label in labels if label in meant)) for labels in cells]
+
+    def _unpack(self, number: int, label: str) -> list[str]:
+        """A list as JSON or Python writes it, or Label Studio's {"choices": [...]}."""
+        if not re.match(r"""\[\s*[]["'{\d]|\{\s*["']""", label) or label[-1] not in "]}":
+            return [label]
+        import ast
+
+        value: Any = label
+        for parse in (ast.literal_eval, json.loads):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value = parse(label)
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+            value = value[0]
+        if isinstance(value, dict) and len(value) == 1:
+            (value,) = value.values()
+        values = value if isinstance(value, list | set) else [value]
+        if not all(isinstance(one, str | int | float) for one in values):
+            raise InputError(
+                f"{self._where(number)}: {listing([label])} is neither a label nor a list of labels"
+            )
+        return sorted(filter(None, map(text, values)))
+
+    def _split(self, cells: list[list[str]]) -> list[list[str]]:
+        labels = {label: number for number, labels in reversed(list(enumerate(cells))) for label in labels}
+        separator = self._options.split or self._find_separator(labels)
+        if not separator:
+            return cells
+        return [
+            [
+                part
+                for label in cell
+                for part in ([label] if self._is_gap(label) else _parts(label, separator))
+            ]
+            for cell in cells
+        ]
+
+    def _is_gap(self, label: str) -> bool:
+        return label in self._missing or bool(NOT_RATED.fullmatch(label) or ERROR_CELL.fullmatch(label))
+
+    def _find_separator(self, labels: dict[str, int]) -> str:
+        """One is plain if it joins only labels that occur elsewhere too: "fear, panic" may be one name."""
+        found, everything = [], "".join(labels)
+        for separator in filter(everything.__contains__, _PLAIN_SEPARATORS + _OTHER_SEPARATORS):
+            parts = {label: _parts(label, separator) for label in labels if not self._is_gap(label)}
+            joined = [
+                label for label in parts if len(parts[label]) > 1 and not re.fullmatch(r"[-\d,]+", label)
+            ]
+            uses = collections.Counter(part for some in parts.values() for part in set(some))
+            alone = [sum(part in labels for part in parts[label]) for label in joined]
+            suspects = [
+                label for label, known in zip(joined, alone) if known >= (1 if separator in ";|" else 2)
+            ]
+            if suspects:
+                is_plain = all(uses[part] > 1 for label in joined for part in parts[label])
+                found.append((separator, is_plain and separator in _PLAIN_SEPARATORS, suspects))
+        if not found:
+            return ""
+        separator, is_plain, suspects = found[0]
+        if is_plain and len(found) == 1:
+            self.notes.append(f'Split cells at {separator!r}. If such a cell is one label, use --split "".')
+            return separator
+        raise UnclearInputError(
+            f"{self._where(min(map(labels.__getitem__, suspects)))}: cells such as "
+            f"{listing(sorted(suspects, key=labels.__getitem__), 3)} may hold several labels.",
+            [("If so", {"split": separator}), ("If each cell is one label", {"split": ""})],
+        )
+
+    def _rated(self, first_cells: dict[str, int]) -> dict[str, int]:
+        given = self._options.missing
+        rated = {label: number for label, number in first_cells.items() if label not in self._missing}
+        for label in filter(ERROR_CELL.fullmatch, rated):
+            raise UnclearInputError(
+                f"{self._where(rated[label])}: the cell holds the error {label}; mend its formula.",
+                [("If such cells mean 'not rated'", {"missing": [*(given or ()), label]})],
+            )
+        doubted = [label for label in rated if NOT_RATED.fullmatch(label)] + _far_nines(list(rated))
+        # Missing labels that match nothing may be misspelt, and so settle nothing.
+        if doubted and (given is None or (given and len(rated) == len(first_cells))):
+            raise missing_error(self._where(rated[doubted[0]]), doubted, given)
+        if doubted and given:
+            self.notes.append(f"Not named with --missing, and so counted as categories: {listing(doubted)}.")
+        return rated
+
+    def _spell(self, labels: dict[str, int]) -> dict[str, str]:
+        """The category of each label."""
+        if self._options.case == "keep":
+            return {label: label for label in labels}
+        families = collections.defaultdict(list)
+        whole = _whole_numbers(labels)
+        for label in labels:
+            families[whole.get(label) or gist(label)].append(label)
+        twins = [family for family in families.values() if len(family) > 1]
+        if twins and self._options.case is None:
+            (first, second, *_), others = twins[0], [family[0] for family in twins[1:]]
+            raise twin_error(second, first, self._where(labels[second]), others)
+        for family in twins:
+            family.sort(key=lambda label: label in whole or not is_tidy(label))
+        return {label: family[0] for family in families.values() for label in family}
+
+
+def _whole_numbers(labels: Iterable[str]) -> dict[str, str]:
+    """Programs write whole numbers with gaps as 1.0, 2.0. But 345.0 beside 345.1 is a code of its own."""
+    decimals = list(filter(None, map(re.compile(r"(-?\d+)[.,](\d+)").fullmatch, labels)))
+    return (
+        {} if any(match[2].strip("0") for match in decimals) else {match[0]: match[1] for match in decimals}
+    )
+
+
+def _parts(label: str, separator: str) -> list[str]:
+    return list(filter(None, map(str.strip, label.split(separator))))
+
+
+def _far_nines(labels: list[str]) -> list[str]:
+    nines = list(filter(_NINES.fullmatch, labels))
+    others = (
+        [int(label) for label in labels if label not in nines and re.fullmatch(r"-?\d{1,9}", label)]
+        if nines
+        else []
+    )
+    return [label for label in nines if len(label) < 9 and all(other / int(label) < 0.8 for other in others)]
+
+
+def spelling_note(labels: Sequence[str], uses: np.ndarray) -> list[str]:
+    rare = listing(itertools.compress(labels, (uses == 1) & (np.mean(uses >= 10) > 0.5)))
+    return [f"Used only once, so check the spelling: {rare}. Each counts as a category."] if rare else []

@@ -1,0 +1,248 @@
+"""One study in the shapes that data sets are published in: it is read right, or the reader asks."""
+
+import io
+import itertools
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skerry import InputError
+from skerry.categories import read_pairs
+
+
+def ticks(long, dtype=int):
+    return pd.concat([long.drop(columns="label"), pd.get_dummies(long.label, dtype=dtype)], axis=1)
+
+
+def crowd(long):
+    """With what a crowd platform adds about the item, the worker and the assignment."""
+    rows = np.arange(len(long))
+    return long.assign(
+        AssignmentId=[f"a{row}" for row in rows],
+        submitted=[f"2024-01-01 10:{row // 60:02}:{row % 60:02}" for row in rows],
+        post='She said, "no",\nand left, ' + long.item,
+        topic=[("sport", "news")[row // 3 % 2] for row in rows],
+        gender=long.rater.map({"Anna": "f", "Ben": "m", "Cleo": "f"}),
+    ).rename(columns={"item": "HITId", "rater": "WorkerId", "label": "Answer.emotion"})
+
+
+def two_keys(long):
+    number = long.item.str[1:].astype(int)
+    return long.drop(columns="item").assign(transcript_id=number // 8, utterance_id=number % 8)
+
+
+SHAPES = {
+    "long": lambda study: study.long,
+    "long, by rater": lambda study: study.long.sort_values("rater", ascending=False),
+    "task and worker": lambda study: study.long.set_axis(["task", "worker", "label"], axis=1),
+    "question and answer": lambda study: study.long.set_axis(["question", "worker", "answer"], axis=1),
+    "text for an id": lambda study: study.long.set_axis(["text", "annotator", "annotation"], axis=1),
+    "crowd export": lambda study: crowd(study.long),
+    "with a gold label": lambda study: study.long.rename(columns={"label": "emotion"}).assign(
+        label=study.wide.Anna.repeat(3).to_numpy()
+    ),
+    "two keys": lambda study: two_keys(study.long),
+    "ticks": lambda study: ticks(study.long),
+    "ticks as floats": lambda study: ticks(study.long, float),
+    "True and False": lambda study: ticks(study.long, bool),
+    "crosses": lambda study: ticks(study.long).replace({0: "", 1: "x"}),
+    "ticks beside a flag": lambda study: ticks(study.long.assign(unclear=study.long.index % 7 == 0)),
+    "lists": lambda study: study.long.assign(label=[[label] for label in study.long.label]),
+    "wide": lambda study: study.wide.reset_index(),
+    "wide, with ids and text": lambda study: study.wide.assign(
+        link_id=study.wide.index,
+        parent_id=study.wide.index,
+        text="Text " + study.wide.index,
+        gold=study.wide.Ben,
+    ),
+    "label1 to label3": lambda study: study.wide.set_axis(["label1", "label2", "label3"], axis=1),
+    "annotator_0 to 2": lambda study: study.wide.set_axis([f"annotator_{n}" for n in range(3)], axis=1),
+    "raters in rows": lambda study: study.wide.T.rename_axis("Coder").reset_index(),
+    "raters in rows, numbered": lambda study: (
+        study.wide.T.set_axis(range(1, 41), axis=1)
+        .set_axis(["judge 1", "judge 2", "judge 3"])
+        .reset_index(names="who")
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_plain_shapes_are_read(study, read, write, shape):
+    frame = SHAPES[shape](study).reset_index(drop=True)
+    for source in (frame, write(frame.to_csv(index=False)), write(frame.to_csv(sep="\t"), "indexed.tsv")):
+        assert read(source) == study.pairs
+
+
+def coarse(labels):
+    return labels.replace({"annoyance": "anger", "pride": "joy"})
+
+
+UNCLEAR = {
+    "two levels": (
+        lambda study: study.long.rename(columns={"label": "fine"}).assign(broad=coarse(study.long.label)),
+        "'broad' and 'fine' look like two levels",
+    ),
+    "two levels, and unknown names": (
+        lambda study: study.long.set_axis(["stimulus", "user", "lev3"], axis=1).assign(
+            lev2=coarse(study.long.label)
+        ),
+        "'lev2' and 'lev3' look like two levels",
+    ),
+    "two levels, numbered": (
+        lambda study: study.long.rename(columns={"label": "label 2"}).assign(
+            **{"label 1": coarse(study.long.label)}
+        ),
+        "two levels",
+    ),
+    "unknown names": (
+        lambda study: study.long.set_axis(["clip", "who", "what"], axis=1),
+        "not clear which columns",
+    ),
+    "unknown item": (
+        lambda study: study.long.set_axis(["clip", "coder", "code"], axis=1),
+        "which column names the items",
+    ),
+    "ticks, unknown names": (
+        lambda study: ticks(study.long).rename(columns={"item": "clip", "rater": "user"}),
+        "not clear which columns",
+    ),
+    "raters in rows, unknown names": (
+        lambda study: study.wide.T.reset_index(names="name"),
+        "not clear",
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", UNCLEAR)
+def test_the_first_reading_that_is_offered_is_the_right_one(study, read, choices, write, shape):
+    make, cause = UNCLEAR[shape]
+    path = write(make(study).to_csv(index=False))
+    assert read(path, **choices(path, cause)[0]) == study.pairs
+
+
+def test_columns_without_a_header_are_named_by_number(study, read, choices, write):
+    numbers = [(item, rater, label) for (item, rater), label in np.ndenumerate(study.numbers)]
+    path = write(numbers)
+    assert choices(path, "not clear which columns")
+    pairs = read(path, item="column 1", rater="column 2", columns=["column 3"])
+    assert {tuple(study.labels[list(map(int, two))]): count for two, count in pairs.items()} == study.pairs
+
+
+def test_variables_on_one_scale_are_not_taken_for_raters(choices):
+    rng = np.random.default_rng(0)
+    scales = {name: rng.choice(["low", "medium", "high"], 300) for name in ("warmth", "clarity", "pace")}
+    assert choices(pd.DataFrame(scales | {"age": range(300), "sex": ["f", "m"] * 150}), "different variables")
+
+
+def test_two_codes_of_each_of_two_coders_are_not_four_raters(study, choices):
+    following = dict(zip(study.labels, np.roll(study.labels, 1)))
+    codes = {
+        f"{who} {n}": study.wide[who].replace(following if n else {})
+        for who in ("Anna", "Ben")
+        for n in (0, 1)
+    }
+    assert choices(pd.DataFrame(codes), "one coder's codes")
+
+
+def either_way(pairs):
+    return sum((Counter({tuple(sorted(two)): count}) for two, count in pairs.items()), Counter())
+
+
+def test_counts_by_item_and_category(study, read, write):
+    counts = pd.crosstab(study.long.item, study.long.label)
+    with_totals = pd.crosstab(study.long.item, study.long.label, margins=True, margins_name="Total")
+    tidy = study.long.value_counts(["item", "label"]).reset_index()
+    for source, options in (
+        (counts, {}),
+        (write(counts.to_csv(index=False)), {}),
+        (write(with_totals.to_csv(), "totals.csv"), {}),
+        (counts.replace(0, None), {"categories": ["anger:question"]}),
+        (tidy, {}),
+        (study.long.drop(columns="rater").sort_values("label"), {"rater": ""}),
+        (ticks(study.long).drop(columns="rater"), {"rater": ""}),
+    ):
+        pairs = read(source, **options)
+        assert either_way(pairs) == either_way(study.pairs)
+        assert all(abs(count - pairs.get(two[::-1], 0)) <= 1 for two, count in pairs.items())
+
+
+def test_numbered_items_and_categories_make_no_confusion_matrix(write):
+    counts = np.random.default_rng(1).multinomial(14, [0.5, 0.3, 0.1, 0.05, 0.05], 10)
+    pairs = read_pairs(write(pd.DataFrame(counts, range(1, 11), range(1, 6)).to_csv()))
+    assert (pairs.total, list(pairs.ratings.raters_per_item)) == (10 * 14 * 13 // 2, [14] * 10)
+
+
+def test_numbered_labels_are_not_taken_for_counts(study, choices):
+    offered = choices(pd.DataFrame(study.numbers, columns=list("ABC")), "not clear which columns")
+    assert offered == [{"categories": ["A", "B", "C"]}, {"columns": ["A", "B", "C"]}]
+
+
+def test_ticks_without_raters_are_asked_about(study, choices):
+    frame = ticks(study.long).drop(columns="rater")
+    assert choices(frame, "not clear")[0]["rater"] == ""
+    assert choices(frame, "several rows", categories=["anger:question"]) == [{"item": ["item"], "rater": ""}]
+
+
+def test_one_file_or_sheet_for_each_coder(study, read, choices, write, workbook):
+    frames = [study.wide[[rater]].sample(frac=1, random_state=n) for n, rater in enumerate(study.wide)]
+    files = [write(frame.to_csv(), f"{number}.csv") for number, frame in enumerate(frames)]
+    assert read(files) == read(frames) == study.pairs
+    sheets = {name: [("item", "code"), *column.items()] for name, column in study.wide.items()}
+    book = write(workbook(**sheets), "coders.xlsx")
+    assert read(book, **choices(book, "could each be meant")[-1]) == study.pairs
+    bare = [write(study.wide[rater].to_csv(index=False), f"{rater}.csv") for rater in study.wide]
+    assert read(bare, **choices(bare, "names the items")[0]) == study.pairs
+    with pytest.raises(InputError, match="different numbers of rows"):
+        read([*bare, write("code\njoy\nfear\n")], item="")
+    with pytest.raises(InputError, match="given twice"):
+        read([*files, files[0]])
+
+
+def test_one_export_in_several_files(study, read):
+    assert read([study.long[::2], study.long[1::2]]) == study.pairs
+
+
+def test_rows_that_repeat_are_the_users_choice(read, choices):
+    rows = [("item", "rater", "label"), (1, "A", "x"), (1, "B", "z"), (1, "A", "y"), (1, "A", "y")]
+    assert {"repeats": "all"} in choices(rows, "row 4: row 2 has the same 'item' and 'rater'")
+    assert read(rows, repeats="first") == {("x", "z"): 1}
+    assert read(rows, repeats="last") == {("y", "z"): 1}
+    assert read(rows, repeats="all") == {("x", "z"): 1, ("y", "z"): 1}
+
+
+def test_a_raters_own_session_does_not_split_the_items(study, read, choices):
+    frame = study.long.assign(session=study.long.rater == "Ben")
+    assert read(frame, **choices(frame, "differ in 'session'")[0]) == study.pairs
+
+
+def saved(save):
+    save(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("size", [4, 200])
+def test_matrices_as_numpy_pandas_and_r_save_them(read, write, size):
+    matrix = np.random.default_rng(0).poisson(0.4, (size, size)) + 9 * np.eye(size, dtype=int)
+    labels = [str(label) for label in range(size)]
+    named = pd.DataFrame(matrix, *[[f"c{label}" for label in labels]] * 2)
+    expected = {two: count for two, count in zip(itertools.product(labels, labels), matrix.flat) if count}
+    for content in (
+        saved(lambda file: np.savetxt(file, matrix)),
+        saved(lambda file: np.savetxt(file, matrix, "%4d")),
+        saved(lambda file: np.savetxt(file, matrix, "%d", ",", header=",".join(named))),
+        saved(lambda file: np.savetxt(file, matrix, header=" ".join(named))),
+        saved(lambda file: np.save(file, matrix)),
+        pd.DataFrame(matrix).to_csv(),
+        pd.DataFrame(matrix).to_csv(index=False),
+        named.to_csv(sep=" ", index_label=False, quoting=2),
+    ):
+        pairs = read(write(content))
+        assert {(a.lstrip("c"), b.lstrip("c")): count for (a, b), count in pairs.items()} == expected
+
+
+@pytest.mark.parametrize("separator", ", \t")
+def test_row_names_as_r_writes_them(study, read, write, separator):
+    for frame in (study.wide.reset_index(drop=True), study.long):
+        assert read(write(frame.to_csv(sep=separator, index_label=False, quoting=2))) == study.pairs

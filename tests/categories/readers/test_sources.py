@@ -1,0 +1,95 @@
+"""Workbooks, and the files of SPSS and Stata."""
+
+import sys
+import tracemalloc
+
+import pandas as pd
+import pyreadstat
+import pytest
+
+from skerry import InputError
+from skerry.categories import cluster, read_pairs
+from skerry.errors import MissingExtraError
+
+HEADER = ("first", "second")
+ROWS = [HEADER, *[("a", "b"), ("b", "c"), ("c", "a")] * 2]
+PAIRS = dict.fromkeys(ROWS[1:], 2)
+
+
+@pytest.mark.parametrize(
+    ("role", "rows", "place"),
+    [
+        ("pairs", [*ROWS, ("a", "#REF!")], "B8"),
+        ("pairs", [(*HEADER, "count"), ("a", "b", 3), ("b", "c", "#DIV/0!")], "C3"),
+        ("pairs", [("patient", *HEADER), ("p", "a", "b"), ("#N/A", "b", "c")], "A3"),
+        ("pairs", [("item", "rater", "label"), (1, "A", "a"), (1, "#NAME?", "b")], "B3"),
+        ("compare", [("category", "group"), ("a", "x"), ("b", "#N/A"), ("c", "y")], "B3"),
+        ("rules", [("rule", "first", "second", "weight"), ("apart", "a", "b", "#VALUE!")], "D2"),
+        ("weights", [("", *"abc"), ("a", 1, 0, 0), ("b", "#NUM!", 1, 0), ("c", 0, 0, 1)], "B3"),
+    ],
+)
+def test_an_error_cell_stops_the_run(write, workbook, role, rows, place):
+    with pytest.raises(InputError, match=f"cell {place}: .*#"):
+        cluster(**{"pairs": ROWS, role: write(workbook(data=rows), "book.xlsx")}, k=2)
+
+
+def test_an_error_in_a_column_that_is_not_read_does_not_matter(read, write, workbook):
+    assert read(write(workbook(data=[(*HEADER, "check"), *((*row, "#REF!") for row in ROWS[1:])]))) == PAIRS
+
+
+def hide_old(book):
+    book["old"].sheet_state = "hidden"
+
+
+def test_a_hidden_sheet_is_read_only_by_name(read, write, workbook):
+    old = [HEADER, ("x", "y")]
+    assert read(write(workbook(hide_old, old=old, main=ROWS))) == PAIRS
+    path = write(workbook(hide_old, old=old, main=[*ROWS, ("A", "b")]))
+    with pytest.raises(InputError, match="sheet 'main', cell A8"):
+        read(path)
+    assert read(path, sheet="old") == {("x", "y"): 1}
+    with pytest.raises(InputError, match="Hidden, and read only with --sheet: 'old'"):
+        read(write(workbook(hide_old, old=old)))
+
+
+@pytest.mark.parametrize("main", [[*ROWS, ("A", "b")], [("frist", "second"), *ROWS[1:]]])
+def test_a_sheet_with_a_typo_does_not_lose_to_another(choices, write, workbook, main):
+    assert {"sheet": "main"} in choices(write(workbook(pilot=ROWS, main=main)), "could each be meant")
+
+
+def test_ratings_and_codebook_in_one_workbook(write, workbook):
+    path = write(workbook(data=ROWS, codes=[("category", "group"), ("a", "x"), ("b", "x"), ("c", "y")]))
+    assert cluster(path, compare=path, folds=0).existing.members == {"x": ["a", "b"], "y": ["c"]}
+
+
+@pytest.mark.parametrize("cell", ["XFD5000", "Z1048576", "XFD1048576"])
+def test_a_stray_cell_costs_nothing(read, write, workbook, cell):
+    path = write(workbook(lambda book: book["data"].__setitem__(cell, "oops"), data=ROWS))
+    tracemalloc.start()
+    pairs = read_pairs(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6 and cell in pairs.notes[0]
+    assert read(path) == PAIRS
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_values_become_their_labels(study, read, tmp_path, suffix):
+    frame = pd.DataFrame([*study.numbers.tolist(), (1, None, None)], columns=study.wide.columns)
+    labels = {rater: dict(enumerate(study.labels.tolist())) for rater in frame}
+    getattr(pyreadstat, f"write_{suffix}")(
+        frame, path := tmp_path / f"a.{suffix}", variable_value_labels=labels
+    )
+    assert read(path) == study.pairs
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(InputError, match="cannot be opened as an SPSS or Stata file"):
+        read(path)
+
+
+def test_what_spss_declares_missing_is_not_rated(read, tmp_path, monkeypatch):
+    frame = pd.DataFrame([(1, 2), (2, 8)], columns=HEADER)
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", missing_ranges={"second": [8]})
+    assert read(path) == {("1", "2"): 1}
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(MissingExtraError, match=r"\[spss\]"):
+        read(path)
