@@ -1,17 +1,22 @@
 """Regroup a coding scheme so that it is more reliable."""
 
-from skerry.categories.clustering import cluster
-from skerry.categories.findings import AlternativeGrouping, Grouping
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from skerry.categories.pairs import Pairs
 from skerry.categories.readers.reading import read_pairs
-from skerry.categories.result import Regrouping
 from skerry.categories.rules import Apart, Together
-from skerry.categories.search.memetic import Memetic
-from skerry.categories.search.proof import Proof
-from skerry.categories.statistics.agreement import Agreement, GroupAgreement
-from skerry.categories.statistics.estimates import Estimate, Kappa
-from skerry.categories.statistics.validation import Validation
 from skerry.categories.synthetic import synthetic
+
+if TYPE_CHECKING:
+    from skerry.categories.clustering import cluster
+    from skerry.categories.findings import AlternativeGrouping, Grouping
+    from skerry.categories.result import Regrouping
+    from skerry.categories.search.memetic import Memetic
+    from skerry.categories.search.proof import Proof
+    from skerry.categories.statistics.agreement import Agreement, GroupAgreement
+    from skerry.categories.statistics.estimates import Estimate, Kappa
+    from skerry.categories.statistics.validation import Validation
 
 __all__ = [
     "Agreement",
@@ -31,3 +36,28 @@ __all__ = [
     "read_pairs",
     "synthetic",
 ]
+
+# These are imported on first use, so that reading a file does not wait for Numba.
+_HOMES = {
+    "Agreement": "statistics.agreement",
+    "AlternativeGrouping": "findings",
+    "Estimate": "statistics.estimates",
+    "GroupAgreement": "statistics.agreement",
+    "Grouping": "findings",
+    "Kappa": "statistics.estimates",
+    "Memetic": "search.memetic",
+    "Proof": "search.proof",
+    "Regrouping": "result",
+    "Validation": "statistics.validation",
+    "cluster": "clustering",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
