@@ -1,4 +1,5 @@
 PYTHON ?= python3
+BIN ?= .venv/bin
 COMMA := ,
 
 .PHONY: demo test lint clean
@@ -9,11 +10,11 @@ demo: .venv-demo/ready
 test: .venv/ready
 	PATH="$(CURDIR)/.venv/bin:$$PATH" pytest -q -n auto --dist loadfile
 
-lint: .venv/ready
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+lint: $(if $(filter .venv/bin,$(BIN)),.venv/ready)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # uv is here only because it installs several times faster than pip.
 define environment

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 pytest.importorskip("mpi4py")
@@ -79,7 +80,9 @@ def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, comm
     job = launch(2, *skerry_argv, *search, "--mpi", "--checkpoint", file, "--checkpoint-every", 0.2)
     while not file.exists() and job.poll() is None:
         time.sleep(0.05)
-    job.send_signal(signal.SIGTERM)
+    for process in psutil.Process(job.pid).children(recursive=True):  # the ranks, as a scheduler does
+        if process.cmdline()[: len(skerry_argv)] == skerry_argv:
+            process.send_signal(signal.SIGTERM)
     stopped = finish(job)
     assert stopped.returncode != 0
     partial = json.loads(stopped.stdout.splitlines()[0])

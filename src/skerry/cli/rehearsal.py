@@ -1,0 +1,67 @@
+"""Compiling every kernel. Which of them Python calls, and with which types, shows only in use."""
+
+import importlib
+import pkgutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import skerry
+from skerry import categories, circuits
+from skerry.benchmarks import sphere
+from skerry.compiled.structs import Struct, virtual_calls
+from skerry.compiled.together import KernelCall, compiling_together
+from skerry.methods import BY_NAME
+
+_PACKAGES = ("spaces", "strategies", "circuits.search", "categories.search")
+_LATCHES = 40
+_BRIEF: dict[str, Any] = {"max_evals": 300, "rng": 1, "progress": False}
+
+
+def rehearse() -> None:
+    with compiling_together(_virtual_methods()):
+        pass
+    with tempfile.TemporaryDirectory() as folder:
+        _minimize(Path(folder))
+        _circuits(Path(folder))
+    _categories()
+
+
+def _virtual_methods() -> Iterator[KernelCall]:
+    for name in _PACKAGES:
+        package = importlib.import_module(f"skerry.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    structs = Struct.__subclasses__()
+    for struct in structs:
+        structs += struct.__subclasses__()
+        yield from virtual_calls(struct).values()
+
+
+def _minimize(folder: Path) -> None:
+    box = sphere.bounds(3)
+    for method in BY_NAME:
+        skerry.minimize(sphere, box, method=method, **_BRIEF)
+    mixed = {"a": skerry.Real(1, 2, log=True), "b": skerry.Integer(1, 9), "c": skerry.Choice(1, 2)}
+    skerry.minimize(lambda x: sum(x.values()), mixed, x0=dict.fromkeys(mixed, 1), **_BRIEF)
+    for space in (box, skerry.Bits(20), skerry.Permutation(9), skerry.Partition(12, 3)):
+        skerry.minimize(np.ptp, space, **_BRIEF)
+    limit = {"type": "ineq", "fun": np.sum}
+    skerry.minimize(np.ptp, box, constraints=limit, workers=2, checkpoint=folder / "run", **_BRIEF)
+
+
+def _circuits(folder: Path) -> None:
+    lines = [f"q{n} = DFF(d{n})\nd{n} = NAND(q{n // 2}, d{n - 1})" for n in range(1, _LATCHES)]
+    (path := folder / "chain.bench").write_text("\n".join(["INPUT(d0)\nq0 = DFF(d0)\nOUTPUT(q9)", *lines]))
+    for method in ("som", "auto"):
+        blocks = circuits.partition(path, 2, method=method, **_BRIEF)
+    circuits.simulate(path, blocks, cycles=10)
+
+
+def _categories() -> None:
+    pairs, _ = categories.synthetic(12, 3, 200)
+    for method in ("som", "auto"):
+        str(categories.cluster(pairs, 3, method=method, effort=0.05, rng=1, progress=False))
