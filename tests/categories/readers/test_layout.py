@@ -146,6 +146,38 @@ def test_two_codes_of_each_of_two_coders_are_not_four_raters(study, choices):
     assert choices(pd.DataFrame(codes), "one coder's codes")
 
 
+def test_the_names_of_each_items_workers_are_no_labels(study, choices):
+    workers = {f"worker{n}": [f"w{(row + n) % 5}" for row in range(40)] for n in (1, 2)}
+    assert choices(study.wide.assign(**workers), "hardly ever agree")
+
+
+def test_a_rater_who_starts_late_is_not_left_out(study, read, choices):
+    late = pd.concat([study.wide.assign(Cleo="")] * 60 + [study.wide], ignore_index=True)
+    assert sum(read(late, **choices(late, "whether 'Cleo' is a rater's")[0]).values()) == 60 * 40 + 120
+
+
+def test_a_header_under_group_headings(read, write):
+    text = "Codes,Codes,How often\nfirst,second,count\na,b,2\nb,a,1\n"
+    assert read(write(text)) == {("a", "b"): 2, ("b", "a"): 1}
+
+
+def test_coders_files_match_17_with_17_point_0(read, write):
+    files = [write(f"item,code\n1{end},a\n2{end},b\n", f"{len(end)}.csv") for end in ("", ".0")]
+    assert read(files) == {("a", "a"): 1, ("b", "b"): 1}
+
+
+@pytest.mark.parametrize("extra", [("yes", "no", "yes"), (4, 6, 5), (0.75, 0.67, 0.8), ("", "", "")])
+def test_a_matrix_ignores_remarks_sums_and_rates(read, write, extra):
+    rows = [("Coder", *"abc"), ("a", 3, 1, 0), ("b", 1, 4, 1), ("c", 0, 1, 4)]
+    assert read_pairs(write([(*row, one) for row, one in zip(rows, ("more", *extra))])).labels == list("abc")
+
+
+def test_a_large_matrix_with_blanks_keeps_every_column(write):
+    labels = [f"c{number}" for number in range(400)]
+    frame = pd.DataFrame(np.eye(400, dtype=int) + np.eye(400, k=1, dtype=int), labels, labels)
+    assert read_pairs(write(frame.replace(0, "").to_csv())).total == 799
+
+
 def either_way(pairs):
     return sum((Counter({tuple(sorted(two)): count}) for two, count in pairs.items()), Counter())
 

@@ -2,6 +2,8 @@
 
 import collections
 import itertools
+import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 
@@ -16,6 +18,7 @@ from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels
 from skerry.errors import InputError
 
 _BAD = -2
+_POINT_ZERO = re.compile(r"(?<=\d)\.0$")
 
 
 class Counts:
@@ -56,11 +59,13 @@ class Identifiers:
 
     def _convert(self, names: list[str]) -> np.ndarray:
         folded = list(map(str.casefold, names))
-        keys = folded if self._folds else names
+        keys, joined = folded if self._folds else names, "".join(names)
+        if "." in joined or not joined.isascii():  # One coder's program may write 17 as 17.0.
+            keys = [_POINT_ZERO.sub("", unicodedata.normalize("NFKC", key)) for key in keys]
         numbers = _hashes(keys) if self._hashed else np.fromiter(map(self._known.__getitem__, keys), np.int64)
         if not self._absent.keys().isdisjoint(folded):
             numbers[[name in self._absent for name in folded]] = EMPTY
-        if "#" in (joined := "".join(names)) or "Err:" in joined:
+        if "#" in joined or "Err:" in joined:
             numbers[[bool(ERROR_CELL.fullmatch(name)) for name in names]] = _BAD
         return numbers
 

@@ -1,15 +1,17 @@
 """Which columns hold what. Only a plain meaning is taken; for any other the user is asked."""
 
-import collections
 import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skerry.categories.labels import listing
+from skerry.categories.readers import evidence
 from skerry.categories.readers.preview import NAMED_PAIRS, WHO, Preview, plain
 from skerry.categories.readers.questions import unclear
 from skerry.errors import InputError
+
+_NOT_CLEAR = "it is not clear which columns hold the ratings"
 
 
 @dataclass(frozen=True)
@@ -30,112 +32,117 @@ class Layout:
             "raters": [self.rater],
         }
         used = {role: [c for c in columns if c is not None] for role, columns in roles.items()}
-        parts = [
-            f"{role} from {listing(self.view.named(some), 30 if self.are_categories else 8)}"
-            for role, some in used.items()
-            if some
-        ]
-        rest = sorted(set(range(len(self.view.header))).difference(*used.values()))
-        unread = [self.view.header[column] for column in rest if self.view.header[column]]
-        return f"one {self.row} a row: {'; '.join(parts)}." + (
-            f" Not read: {listing(unread)}." * bool(unread)
-        )
+        most = 30 if self.are_categories else 8
+        parts = [f"{role} from {listing(self.view.named(some), most)}" for role, some in used.items() if some]
+        read = set(itertools.chain(*used.values()))
+        unread = listing(name for column, name in enumerate(self.view.header) if name and column not in read)
+        return f"one {self.row} a row: {'; '.join(parts)}." + (unread and f" Not read: {unread}.")
 
 
 def find_layout(view: Preview, is_one_of_several: bool) -> Layout:
     if not view.body:
         raise InputError(f"{view.table.name} holds no pairs")
-    options, counts, rater = view.options, view.with_role("count"), _find_rater(view)
-    if rater is not None and (layout := _raters_in_rows(view, rater)):
+    rater, counts = _find_rater(view), view.with_role("count")
+    if rater is not None and (layout := _row_per_rater(view, rater)):
         return layout
-    said_long = is_one_of_several or options.rater is not None
-    values = view.chosen or ([] if said_long else _named_raters(view, rater))
-    are_ticks = len(values) > 2 and all(view.kinds[c] in ("ticks", "flags", "empty") for c in values)
-    is_tally = bool(counts and view.with_role("item", "person") and len(view.chosen or view.free) == 1)
-    if said_long or (
-        rater is not None and (len(values) < 2 or (view.chosen and are_ticks) or options.categories)
-    ):
+    if is_one_of_several or view.options.rater is not None:
         return _row_per_rating(view, rater, None, is_one_of_several)
-    if is_tally and not options.categories:
+    values = view.chosen or _named_raters(view, rater)
+    are_categories = bool(view.options.categories) or evidence.are_ticks(view, view.chosen)
+    if rater is not None and (len(values) < 2 or are_categories):
+        return _row_per_rating(view, rater, None, False)
+    if counts and view.with_role("item", "person") and len(view.chosen or view.free) == 1:
         return _row_per_rating(view, None, counts[0], False)
-    items = (view.with_role("person", "item") if options.item is None else view.items)[:1]
-    run = values if view.chosen else [] if values else view.longest_run("ticks", "whole")
-    if options.categories or _are_counts(view, run):
-        if are_ticks and items and view.roles[items[0]] == "item" and not view.is_distinct(*items):
-            raise unclear(view, "an item has several rows, but no column is known to name the raters")
-        return Layout(view, "item", run, True, items=items)
-    if len(counts) > 1:
-        raise view.error(f"{listing(view.named(counts))} could each be the counts; use --count")
-    count = counts[0] if counts else None
-    if not view.header and len(view.free) == 3 and not (values or options.count is not None):
-        first, second, third = view.free
-        if view.kinds[third] in ("ticks", "whole") and "words" in (view.kinds[first], view.kinds[second]):
-            values, count = [first, second], third
-    values = values or _unnamed_raters(view, count)
-    if len(values) < 2:
-        raise unclear(view, "one column of labels needs columns for the item and the rater beside it")
-    if count is None and options.count is None and len(values) == 2:
-        _check_for_counts(view, values)
-    return Layout(view, "item", values, count=count, items=items)
+    return _row_per_item(view, values, counts)
 
 
 def _find_rater(view: Preview) -> int | None:
     """By its name, or by cells such as rater1 and rater2."""
     raters = view.with_role("rater")
     if not raters and view.options.rater is None:
-        others = (
-            column for column, role in enumerate(view.roles) if role in ("", "aside") and view.uses[column]
-        )
+        others = [column for column in view.with_role("", "aside") if view.uses[column]]
         raters = [c for c in others if all(re.fullmatch(rf"({WHO})[ _]?\w\d*", v) for v in view.uses[c])]
-    if len({view.variety(rater) for rater in raters} | {view.variety(*raters)}) > 1:
+    if any(view.variety(rater) < view.variety(*raters) for rater in raters):
         choices = [(f"If it is {name!r}", {"rater": name}) for name in view.named(raters)]
         raise unclear(view, f"{listing(view.named(raters))} could each name the raters", choices=choices)
     return next(iter(raters), None)
 
 
-def _raters_in_rows(view: Preview, rater: int) -> Layout | None:
+def _row_per_rater(view: Preview, rater: int) -> Layout | None:
     if view.with_role("person", "item", "part") or not view.is_distinct(rater) or view.options.categories:
         return None
     items = view.chosen or [column for column in view.free if column != rater]
     rows = list(zip(*(view.cells[column] for column in items)))
-    is_plain = len(items) > len(rows) > 1 and all(_alike(*two) for two in itertools.pairwise(rows))
+    is_plain = len(items) > len(rows) > 1 and all(
+        itertools.starmap(evidence.are_alike, itertools.pairwise(rows))
+    )
     is_asked = len(items) > 1 and bool(view.options.rater) and view.options.item is None
+    if view.table.is_long and not view.chosen:  # Later raters may have items that the first ones lack.
+        items = sorted({*items, *(column for column in view.with_role("") if view.kinds[column] == "empty")})
     return Layout(view, "rater", items, rater=rater) if is_plain or is_asked else None
 
 
 def _row_per_rating(view: Preview, rater: int | None, count: int | None, is_one_of_several: bool) -> Layout:
-    ticks = view.chosen or max(view.longest_run("ticks"), view.longest_run("flags"), key=len)
-    usual = [column for column in view.with_role("person", "item", "part") if column not in ticks]
-    items = usual if view.options.item is None else view.items
-    if view.items and rater is not None and not view.is_distinct(*items, rater):
-        items = list(dict.fromkeys([*items, *usual]))
+    ticks = view.chosen or max((evidence.longest_run(view, kind) for kind in ("ticks", "flags")), key=len)
+    items = _item_columns(view, rater, ticks)
     if not items and not (is_one_of_several and view.options.item == ()):
-        raise unclear(
-            view, "it is not clear which column names the items", is_one_of_several=is_one_of_several
-        )
+        cause = "it is not clear which column names the items"
+        raise unclear(view, cause, is_one_of_several=is_one_of_several)
     if view.chosen:
-        are_ticks = len(ticks) > 2 and all(view.kinds[c] in ("ticks", "flags", "empty") for c in ticks)
-        return Layout(view, "rating", ticks, bool(view.options.categories) or are_ticks, count, items, rater)
+        are_categories = bool(view.options.categories) or evidence.are_ticks(view, view.chosen)
+        return Layout(view, "rating", view.chosen, are_categories, count, items, rater)
     labels = [column for column in view.free if column != rater and column not in ticks]
     if len(labels) > 1 or ticks:
-        labels = [column for column in labels if view.may_be_a_rating(column, items, rater)]
-    if ticks and all(view.kinds[column] == "flags" for column in labels):
+        labels = [column for column in labels if evidence.may_be_a_rating(view, column, items, rater)]
+    if ticks and all(view.kinds[column] == "flags" != view.kinds[ticks[0]] for column in labels):
         return Layout(view, "rating", ticks, True, count, items, rater)
     named = [column for column in labels if view.roles[column] == "label"]
     if len(named) == 1 or (len(labels) == 1 and not ticks):
         return Layout(view, "rating", named or labels, False, count, items, rater)
-    cause = _levels(view, labels) or (
-        f"{listing(view.named(labels))} look like different variables, of which one must be chosen"
-        if len(labels) > 1
-        else "it is not clear which columns hold the ratings"
-    )
+    several = f"{listing(view.named(labels))} look like different variables, of which one must be chosen"
+    cause = evidence.two_levels(view, labels) or (several if len(labels) > 1 else _NOT_CLEAR)
     raise unclear(view, cause, is_one_of_several=is_one_of_several)
 
 
+def _item_columns(view: Preview, rater: int | None, taken: list[int]) -> list[int]:
+    """Those that are asked for, or the ids, unless a rater's rows take more to tell apart."""
+    usual = [column for column in view.with_role("person", "item", "part") if column not in taken]
+    if view.options.item is not None:
+        is_enough = not view.items or rater is None or view.is_distinct(*view.items, rater)
+        return view.items if is_enough else list(dict.fromkeys([*view.items, *usual]))
+    ids = [column for column in usual if plain(view.names[column]) != "text"]
+    is_enough = rater is not None and view.variety(*ids) < view.variety(*ids, rater) == len(view.body)
+    return ids if ids and is_enough else usual
+
+
+def _row_per_item(view: Preview, values: list[int], counts: list[int]) -> Layout:
+    options = view.options
+    items = (view.with_role("person", "item") if options.item is None else view.items)[:1]
+    run = view.chosen if values else evidence.longest_run(view, "ticks", "whole")
+    if options.categories or evidence.are_counts(view, run):
+        is_repeated = items and view.roles[items[0]] == "item" and not view.is_distinct(*items)
+        if is_repeated and evidence.are_ticks(view, run):
+            raise unclear(view, "an item has several rows, but no column is known to name the raters")
+        return Layout(view, "item", run, True, items=items)
+    if len(counts) > 1:
+        raise view.error(f"{listing(view.named(counts))} could each be the counts; use --count")
+    kinds = [view.kinds[column] for column in view.free]
+    is_bare = not (view.header or values) and options.count is None and len(kinds) == 3
+    if is_bare and "words" in kinds[:2] and kinds[2] in ("ticks", "whole"):
+        values, counts = view.free[:2], view.free[2:]
+    values = values or _unnamed_raters(view, is_counted=bool(counts))
+    if len(values) < 2:
+        raise unclear(view, "one column of labels needs columns for the item and the rater beside it")
+    # Where no pair repeats, numbers beside the pairs may well be counts under a name of their own.
+    if not counts and options.count is None and len(values) == 2 and view.is_distinct(*values):
+        for name in view.named([c for c in view.free if c not in values and evidence.may_be_counts(view, c)]):
+            choices = [("If so", {"count": name}), ("If not", {"count": ""})]
+            raise unclear(view, f"it is not clear if the column {name!r} holds counts", choices=choices)
+    return Layout(view, "item", values, count=next(iter(counts), None), items=items)
+
+
 def _named_raters(view: Preview, rater: int | None) -> list[int]:
-    names = {
-        plain(view.names[c]).removeprefix("y ").removesuffix(" choice"): c for c in view.with_role("pair")
-    }
+    names = {re.sub("^y | choice$", "", plain(view.names[c])): c for c in view.with_role("pair")}
     for pair in map(str.split, NAMED_PAIRS):
         if set(pair) <= names.keys():
             return view.find_all(view.named([names[name] for name in pair]))
@@ -143,115 +150,56 @@ def _named_raters(view: Preview, rater: int | None) -> list[int]:
     stems = [re.sub(r" ?(\d+|[a-z])$", "", plain(name)) for name in view.named(series)]
     if len(series) < 2 or len(set(stems)) > 1:
         return []
-    if not re.fullmatch(WHO, stems[0]):  # "Code 1" and "Code 2" need not be two people's.
-        if rater is not None or not re.search(r"\D(0*[01]|a)$", plain(view.names[series[0]])):
-            return []
-        _check_are_raters(view, series, is_doubtful=stems[0] in ("code", "category", "diagnosis"))
+    # "Code 1" and "Code 2" need not be two people's, and "Worker 1" may hold names beside other columns.
+    are_people = re.fullmatch(WHO, stems[0])
+    if not are_people and (
+        rater is not None or not re.search(r"\D(0*[01]|a)$", plain(view.names[series[0]]))
+    ):
+        return []
+    if not are_people or len(view.free) >= 2 * len(series):
+        _check_raters(view, series, must_beat_chance=stems[0] in ("code", "category", "diagnosis"))
     for column in series:
-        others = {label for other in series if other != column for label in view.uses[other]}
-        if others and view.uses[column].total() >= 10 and others.isdisjoint(view.uses[column]):
+        others = [view.uses[other] for other in series if other != column and view.uses[other]]
+        if (
+            others
+            and view.uses[column].total() >= 10
+            and all(map(view.uses[column].keys().isdisjoint, others))
+        ):
             raise unclear(view, f"{view.names[column]!r} has no label in common with the others", series)
     return view.find_all(view.named(series))
 
 
-def _unnamed_raters(view: Preview, count: int | None) -> list[int]:
+def _unnamed_raters(view: Preview, is_counted: bool) -> list[int]:
     """The one set of columns that use the same labels. Numbers in three columns could be anything."""
+    if view.table.width < 2:
+        raise view.error("ratings need two columns or more, separated by commas, semicolons or tabs")
     words = view.free if len(view.free) == 2 else [c for c in view.free if view.kinds[c] == "words"]
+    is_file = view.table.has_header is None
     is_list_of_pairs = view.table.has_header is False and view.table.width == 2 and not view.header
-    is_too_short_to_tell = len(view.body) < (
-        20 if view.table.has_header is not None else 4 * (count is not None)
-    )
+    is_too_short_to_tell = len(view.body) < 4 and is_counted if is_file else len(view.body) < 20
     if len(words) == 2 and (is_list_of_pairs or is_too_short_to_tell):
         return words
-    families: list[list[int]] = []
-    for column in words:
-        kin = (one for one in families if any(_alike(view.cells[c], view.cells[column]) for c in one[:20]))
-        if family := next(kin, None):
-            family.append(column)
-        else:
-            families.append([column])
-    families = [family for family in families if len(family) > 1]
+    families = evidence.families(view, words)
     raters = max(families, key=len, default=[])
     labels = {label for column in raters for label in view.uses[column]}
     if len(families) != 1 or (len(labels) < 3 and len(view.free) > 2):
-        if view.table.width < 2:
-            raise view.error("ratings need two columns or more, separated by commas, semicolons or tabs")
-        raise unclear(view, _levels(view, words) or "it is not clear which columns hold the ratings", raters)
+        raise unclear(view, evidence.two_levels(view, words) or _NOT_CLEAR, raters)
     if len(raters) > max(len(view.body), 5) and not view.table.is_long:
         raise unclear(view, "it is not clear whether the raters are in rows or in columns", raters)
-    for column in set(words) - set(raters):
-        if 2 * sum(uses for label, uses in view.uses[column].items() if label in labels) > len(view.body):
-            raise unclear(view, f"it is not clear whether {view.names[column]!r} is a rater's column", raters)
-    if count is None and (view.header or len(raters) > 2 or (len(view.body) > 9 and view.is_distinct(0))):
-        _check_are_raters(view, raters, is_doubtful=len(view.free) > len(raters) + 1)
+    for column in (c for c in view.with_role("", "label") if c not in raters and any(view.header[c : c + 1])):
+        familiar = sum(uses for label, uses in view.uses[column].items() if label in labels)
+        if (column in words and 2 * familiar > len(view.body)) or (
+            view.table.is_long and not view.uses[column]
+        ):
+            cause = f"it is not clear whether {view.names[column]!r} is a rater's column"
+            raise unclear(view, cause, sorted([*raters, column]))
+    is_bare_pairs = not view.header and len(raters) == 2 and (len(view.body) < 10 or not view.is_distinct(0))
+    if not (is_counted and len(view.free) == 2) and not is_bare_pairs:
+        _check_raters(view, raters, len(view.free) > len(raters) + 1 or view.kinds[raters[0]] != "words")
     # Sorted, so that the order of the columns does not matter.
     return sorted(raters, key=lambda c: plain(view.names[c])) if len(raters) > 2 and view.header else raters
 
 
-def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
-    """Where two raters differ, each uses labels that the other knows. Two levels of a code do not."""
-    known = set(second) - {""}, set(first) - {""}
-    differing = [(one, other) for one, other in zip(first, second) if one and other and one != other]
-    familiar = [sum(two[side] in known[side] for two in differing) for side in (0, 1)]
-    return not known[0].isdisjoint(known[1]) and (len(differing) < 3 or min(familiar) >= 0.2 * len(differing))
-
-
-def _levels(view: Preview, columns: list[int]) -> str:
-    repeating = [column for column in columns[:20] if 1 < len(view.uses[column]) < len(view.body) / 2]
-    for fine, coarse in itertools.permutations(repeating, 2):
-        if view.fixes([fine], coarse) and view.variety(fine) > view.variety(coarse):
-            return f"{view.names[coarse]!r} and {view.names[fine]!r} look like two levels of one rating"
-    return ""
-
-
-def _check_are_raters(view: Preview, columns: list[int], is_doubtful: bool) -> None:
-    """One coder never gives a code twice, and two variables agree only by chance."""
-    excess, room = 0.0, 0.0  # their ratio is kappa
-    for first, second in itertools.pairwise(columns):
-        both = [two for two in zip(view.cells[first], view.cells[second]) if all(two)]
-        ones, others = (collections.Counter(two[side] for two in both) for side in (0, 1))
-        by_chance = sum(uses * others[label] for label, uses in ones.items()) / max(len(both), 1)
-        agreed, names = sum(one == other for one, other in both), listing(view.named([first, second]))
-        excess, room = excess + agreed - by_chance, room + len(both) - by_chance
-        if both and agreed <= by_chance / 2 and (len(columns) == 2 or by_chance >= 3 or is_doubtful):
-            cause = f"{names} hardly ever agree. They may be one coder's codes, or first and second choices"
-            raise unclear(view, _levels(view, columns) or cause, columns)
-        if len(both) >= 10 and not _alike(view.cells[first], view.cells[second]):
-            raise unclear(view, _levels(view, columns) or f"{names} do not use the same labels", columns)
-    if (
-        is_doubtful or (view.kinds[columns[0]] != "words" and not view.roles[columns[0]])
-    ) and excess < 0.1 * room:
-        cause = "agree little more than by chance. They may be one coder's codes, or different variables"
-        raise unclear(view, f"{listing(view.named(columns))} {cause}", columns)
-
-
-def _are_counts(view: Preview, columns: list[int]) -> bool:
-    """Counts of raters have many zeros, and add up to much the same in every row. Numbered labels do not."""
-    if len(columns) < 3 or any(view.kinds[column] not in ("ticks", "whole", "empty") for column in columns):
-        return False
-    rows = [
-        [float(value.replace("x", "1") or 0) for value in row]
-        for row in zip(*(view.cells[c] for c in columns))
-    ]
-    sums = list(map(sum, rows))
-    if 2 * sums[-1] == sum(sums) and len(sums) > 2:  # totals
-        del sums[-1], rows[-1]
-    zeros = sum(row.count(0) for row in rows) / (len(rows) * len(columns))
-    if len(sums) < 4 or not zeros or not 2 <= min(sums) <= 1000 or max(map(max, rows)) < 2:
-        return False
-    has_zeros = all(map(view.zeros, columns))
-    return min(sums) == max(sums) or (
-        len(sums) >= 10 and has_zeros and zeros > 0.4 and max(sums) <= 2 * min(sums)
-    )
-
-
-def _check_for_counts(view: Preview, labels: list[int]) -> None:
-    """Where no pair repeats, numbers beside the pairs may well be counts under a name of their own."""
-    for column in view.free if view.is_distinct(*labels) else ():
-        if column not in labels and view.kinds[column] in ("ticks", "whole", "numbers"):
-            first, name = view.cells[column][0], view.names[column]
-            if first not in ("0", "1") or view.cells[column] != [
-                str(int(first) + n) for n in range(len(view.body))
-            ]:
-                choices = [("If so", {"count": name}), ("If not", {"count": ""})]
-                raise unclear(view, f"it is not clear if the column {name!r} holds counts", choices=choices)
+def _check_raters(view: Preview, columns: list[int], must_beat_chance: bool) -> None:
+    if doubt := evidence.doubt_as_raters(view, columns, must_beat_chance):
+        raise unclear(view, doubt, columns)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from skerry.categories.labels import gist, parse_count, parse_number, text
-from skerry.categories.readers.preview import header_at, role_of
+from skerry.categories.readers.preview import TOTALS, header_at, role_of
 from skerry.categories.readers.tables import ERROR_CELL, TITLE_ROWS, InputTable, Row, cell
 
-_TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
 _SAMPLE = 30  # rows and columns
 
 
@@ -33,7 +32,7 @@ class Matrix:
             else:
                 table.check_cells(number, row, [self.side])
                 label = text(cell(row, self.side))
-            is_total = (label or first).lower() in _TOTALS and (label or first) not in labels
+            is_total = (label or first).lower() in TOTALS and (label or first) not in labels
             if is_total or (label not in labels and not is_filled):
                 continue
             if not label or label in seen:
@@ -71,14 +70,16 @@ def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix |
     needed = max(2, len(names) / 2, 0.75 * min(len(names), len(top)) if corner else 0)
     if shared < needed or len(set(names)) < 0.9 * len(names) or parse_number(corner) is not None:
         return None
-    # A column of remarks is no category.
     known = set(names)
-    top = {c: label for c, label in top.items() if gist(label) in known or _share_of_numbers(body, [c]) > 0.5}
+    top = {c: label for c, label in top.items() if gist(label) in known or not _is_extra(table, body, c)}
     if _share_of_numbers(body, list(top)) <= 0.6:
         return None
-    if top[last := max(top)].lower() in _TOTALS and _adds_up(body, list(top)):
-        del top[last]
-    if role_of(corner) in ("item", "person", "part", "rater") or _are_numbered(names, list(top.values())):
+    last = top[max(top)]
+    if (last.lower() in TOTALS or gist(last) not in known) and _adds_up(
+        body, list(top), last.lower() in TOTALS
+    ):
+        del top[max(top)]
+    if _are_numbered(names, list(top.values()), role_of(corner) in ("item", "person", "part", "rater")):
         return None
     table.check_cells(number, header, top)
     if len(set(labels := list(top.values()))) < len(top):
@@ -87,11 +88,18 @@ def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix |
     return Matrix(number + 1, top, side, len(header))
 
 
-def _are_numbered(rows: list[str], columns: list[str]) -> bool:
+def _is_extra(table: InputTable, body: list[list[str]], column: int) -> bool:
+    """For a column without a row: remarks, or rates such as a recall. In a long table its row may follow."""
+    values = [value for row in body if (value := cell(row, column)) and value != "-"]
+    counts = [parse_number(value) if table.is_long else parse_count(value, True) for value in values]
+    return 2 * counts.count(None) > len(values) or not (values or table.is_long)
+
+
+def _are_numbered(rows: list[str], columns: list[str], are_items: bool) -> bool:
     """Items 1 to 10 beside raters or categories 1 to 5 share labels, but make no confusion matrix."""
-    rows = [name for name in rows if name not in _TOTALS]
+    rows = [name for name in rows if name not in TOTALS]
     is_run = rows in ([str(n + first) for n in range(len(rows))] for first in (0, 1))
-    return is_run and len(rows) > len(columns) + 1 and rows[: len(columns)] == columns
+    return is_run and (are_items or (len(rows) > len(columns) + 1 and rows[: len(columns)] == columns))
 
 
 def _bare(table: InputTable) -> Matrix | None:
@@ -131,9 +139,11 @@ def _share_of_numbers(body: list[list[str]], columns: Sequence[int]) -> float:
     return numbers / len(values) if values else 0.0
 
 
-def _adds_up(body: list[list[str]], columns: list[int]) -> bool:
-    """ALL may be a diagnosis, so a column is a total only if it looks like one."""
+def _adds_up(body: list[list[str]], columns: list[int], is_named_so: bool) -> bool:
+    """ALL may be a diagnosis, so the last column is a total only if it looks like one."""
     rows = [[parse_count(cell(row, column), True) or 0 for column in columns] for row in body[:_SAMPLE]]
-    return 2 * sum(row[-1] in (0, sum(row[:-1])) for row in rows) > len(rows) and (
-        not any(row[-1] for row in rows) or any(row[-1] == sum(row[:-1]) > 0 for row in rows)
-    )
+    sums = sum(row[-1] == sum(row[:-1]) > 0 for row in rows)
+    if not is_named_so:
+        return sums == len(rows) > 2
+    blanks = sum(not row[-1] for row in rows)
+    return blanks == len(rows) or (sums > 0 and 2 * (sums + blanks) > len(rows))

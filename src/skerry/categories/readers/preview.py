@@ -32,6 +32,7 @@ _ROLES = {
     r"(.* )?(id|at|time|timestamp|date|duration|confidence|comments?|notes?|remarks?|url)",
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items()))
+TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
 TICKS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "x": 1}
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
@@ -53,13 +54,11 @@ def header_at(table: InputTable, number: int) -> list[str]:
         header = header[1:] if header[0] == "#" else [header[0][2:], *header[1:]]
     body = [row for row in table.head[number + 1 :] if sum(map(bool, row)) > 1]
     if table.separator and body and all(len(row) == len(header) + 1 for row in body):
-        firsts, seconds, lasts = ({row[column] for row in body} for column in (0, 1, -1))
-        names_first = (
-            role_of(header[0]) in ("item", "person")
-            and len(header) > 2
-            and any(row[1] == row[2] and parse_number(row[1]) is None for row in body)
-        )
-        if len(firsts) == len(body) and lasts != {""} and seconds != {""} and not names_first:
+        last = max(column for column, name in enumerate(header) if name or not column) + 1
+        starts_with_items = role_of(header[0]) in ("item", "person") and last > 2
+        starts_with_items &= any(row[1:2] == row[2:3] and parse_number(row[1]) is None for row in body)
+        are_row_names = len({row[0] for row in body}) == len(body) and any(row[last] for row in body)
+        if are_row_names and not starts_with_items:
             return ["", *header]
     return header
 
@@ -93,6 +92,8 @@ class Preview:
     def _load(self) -> None:
         rows = [row for row in self.table.head[self.start :] if any(row) and row != self.header]
         self.body = [row for row in rows if sum(map(bool, row)) > 1] or rows  # without footnotes
+        if len(self.body) > 1 and next(filter(None, self.body[-1])).lower() in TOTALS:
+            self.body.pop()
         values = set(itertools.chain.from_iterable(self.body))
         folded = {
             v: "" if NOT_RATED.fullmatch(v) or ERROR_CELL.fullmatch(v) else v.casefold() for v in values
@@ -113,11 +114,9 @@ class Preview:
         recur = [any(value in uses for uses in self.uses) for value in first]
         numbers = [parse_number(value) is not None for value in first]
         for value, recurs, is_number, kind in zip(first, recur, numbers, self.kinds):
-            if (
-                value
-                and not recurs
-                and (role_of(value) or (is_number != (kind != "words") and kind != "empty"))
-            ):
+            heads_numbers = not is_number and kind not in ("words", "flags", "empty")
+            is_a_name = not recurs and (role_of(value) or (is_number and kind == "words"))
+            if value and not NOT_RATED.fullmatch(value) and (heads_numbers or is_a_name):
                 return False
         has_corner = not first[0] and self.kinds[0] != "empty" and self.is_distinct(0)
         return not has_corner and (any(recur) or any(numbers))
@@ -158,19 +157,6 @@ class Preview:
         """How many different rows these columns have."""
         return len(set(zip(*(self.cells[column] for column in columns))))
 
-    def zeros(self, column: int) -> int:
-        return sum(value in ("", "0", "0.0") for value in self.cells[column])
-
-    def fixes(self, keys: Sequence[int], column: int) -> bool:
-        """Whether enough rows with the same keys show that these settle the column."""
-        return self.variety(*keys, column) == self.variety(*keys) <= len(self.body) - 10
-
-    def may_be_a_rating(self, column: int, items: Sequence[int], rater: int | None) -> bool:
-        """It is none if it describes the item or the rater, or is different in nearly every row."""
-        is_unique = len(self.uses[column]) > max(20, 0.9 * self.uses[column].total())
-        owners = [items, [] if rater is None else [rater]]
-        return not is_unique and not any(self.fixes(keys, column) for keys in owners if keys)
-
     @functools.cached_property
     def free(self) -> list[int]:
         """The columns that may hold labels, for all that their names and row numbers say."""
@@ -178,20 +164,6 @@ class Preview:
         free = [column for column, role in enumerate(self.roles) if role in roles and self.uses[column]]
         has_row_names = self.header and not self.header[0] and self.is_distinct(0)
         return [column for column in free if column or not has_row_names]
-
-    def longest_run(self, *kinds: str) -> list[int]:
-        """Three or more neighbours of these kinds. A category may be named "question" or "N"."""
-
-        def fits(column: int) -> bool:
-            name, role, kind = plain(cell(self.header, column)), self.roles[column], self.kinds[column]
-            is_sparse = kind in ("ticks", "flags") or self.zeros(column) > len(self.body) / 3
-            is_word = role not in ("rater", "item") and not name.endswith("id") and kind != "empty"
-            is_free = column in self.free or (not role and kind == "empty") or (is_sparse and is_word)
-            return bool(name) and kind in (*kinds, "empty") and is_free
-
-        runs = [list(run) for fit, run in itertools.groupby(range(len(self.roles)), fits) if fit]
-        longest = max(runs, key=lambda run: sum(self.kinds[c] != "empty" for c in run), default=[])
-        return longest if sum(self.kinds[column] != "empty" for column in longest) > 2 else []
 
 
 def _kind(values: set[str]) -> str:
@@ -214,5 +186,5 @@ def _find_header(table: InputTable, asked: list[str]) -> int:
         below = (other for other in table.head[number + 1 :] if other != row)
         if len(names) > 1 and not any(names.intersection(other) for other in below):
             is_title = not any(table.head[full][max(c for c, name in enumerate(row) if name) :])
-            return number if number <= full or is_title else full
+            return number if number <= full or is_title or names >= set(row) - {""} else full
     return full

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from skerry.categories.labels import listing
+from skerry.categories.readers.evidence import longest_run, may_be_a_rating
 from skerry.categories.readers.preview import WHO, Preview, plain
 from skerry.categories.unclear import Choice, UnclearInputError
 
@@ -51,7 +52,7 @@ def _names(view: Preview, columns: Sequence[int]) -> list[str]:
 
 def _as_ratings(view: Preview, is_one_of_several: bool) -> Iterator[Choice]:
     """Readings with a row per rating."""
-    ticks = view.longest_run("ticks") or view.longest_run("flags")
+    ticks = longest_run(view, "ticks") or longest_run(view, "flags")
     keys = _guess_keys(view, ticks, is_one_of_several)
     if keys is None:
         return
@@ -70,7 +71,7 @@ def _as_ratings(view: Preview, is_one_of_several: bool) -> Iterator[Choice]:
             {"categories": _names(view, ticks), **options},
         )
     labels = [column for column in view.free if column not in (*items, rater, *ticks)]
-    labels = [column for column in labels if view.may_be_a_rating(column, items, rater)] or labels * (
+    labels = [column for column in labels if may_be_a_rating(view, column, items, rater)] or labels * (
         not ticks
     )
     labels.sort(
@@ -114,7 +115,7 @@ def _as_items(view: Preview, raters: Sequence[int], is_last_resort: bool) -> Ite
     """Readings with a row per item, or per rater."""
     if view.chosen:
         return
-    numbers = view.longest_run("ticks", "whole") or view.longest_run("flags")
+    numbers = longest_run(view, "ticks", "whole") or longest_run(view, "flags")
     columns = (
         raters or numbers or [column for column in view.free if not view.is_distinct(column)] or view.free
     )

@@ -13,6 +13,7 @@ from skerry.categories.rules import Apart, Placed, Rule, Together
 from skerry.errors import InputError
 
 _MAX_LINKS = 2_000_000
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
 def place_rules(rules: Any, names: Names, encoding: str | None = None) -> list[Placed]:
@@ -72,6 +73,9 @@ def _read(table: InputTable, top: int, names: Names) -> list[Placed]:
         weight = parse_number(written)
         if written and weight is None:
             raise table.error(number, f"the weight {written!r} is not a number")
+        if (mark := _THOUSANDS.fullmatch(written)) and (mark[1] == "," or table.separator == ";"):
+            cause = f"the weight {written!r} may be thousands or a fraction"
+            raise table.error(number, f"{cause}; leave out the {mark[1]!r}, or add a 0 at the end")
         categories = list(filter(None, [*itertools.compress(row, named), *row[len(header) :]]))
         try:
             rule = kind(*categories, weight=weight)

@@ -41,7 +41,7 @@ def _find_encoding(name: str, file: BinaryIO) -> str:
     for match in sorted(
         fitting, key=lambda one: [name not in one.could_be_from_charset for name in _ENCODINGS[:2]]
     ):
-        if "\0" not in str(match):
+        if "\0" not in str(match) and (match.encoding in _ENCODINGS[:2] or re.search("[\r\n]", str(match))):
             return "utf_8" if "utf_8" in match.could_be_from_charset else match.encoding
     raise InputError(
         f"{name} is neither a spreadsheet nor text in a usual encoding; save it as CSV UTF-8, "
