@@ -9,9 +9,10 @@ tri-state buses into plain gates and latches that do just that, so nothing else 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -38,6 +39,10 @@ class Function(NamedTuple):
 
 ZERO = Function(0)
 ONE = Function(0, ("",))
+AND_FUNCTIONS = [Function(2, (cube,)) for cube in ("11", "01", "10", "00")]  # a bit for each inverted input
+
+# Only $finish is a success. An oscillation is a loop through clocks or resets that does not come to rest.
+StopKind = Literal["assertion", "$stop", "$finish", "$error", "$fatal", "oscillation"]
 
 
 class WritePort(NamedTuple):
@@ -78,7 +83,7 @@ class Stop(NamedTuple):
     """Ends the run. Its latch is 1 after a cycle in which that happened, and that cycle is the last."""
 
     latch: int
-    kind: Literal["assertion", "$stop", "$finish", "$error", "$fatal"]  # only $finish is a success
+    kind: StopKind
     place: str  # such as "cpu.v, line 12"
 
 
@@ -104,7 +109,7 @@ class Netlist:
     source: str
     fanin_start: Ints  # node n takes fanins[fanin_start[n] : fanin_start[n + 1]]
     fanins: Indices
-    weights: Ints
+    weights: np.ndarray  # whole numbers, except in RepCut's graph
     latch_values: Indices
     latch_inputs: Indices  # the node that gives each latch's next state
     output_nodes: Indices
@@ -119,11 +124,14 @@ class Netlist:
     latch_initial: Bytes  # 0, 1 or UNKNOWN
     graph_ids: Ints | None = None  # each node's id in RepCut's graph
     notes: list[str] = field(default_factory=list)  # what the reader assumed, for the user to see
+    files: list[Path] = field(default_factory=list)  # for Verilog, all that it was read from
     memories: list[Memory] = field(default_factory=list)
     stops: list[Stop] = field(default_factory=list)
     clocks: list[int] = field(default_factory=list)  # positions of the inputs that are the clock, and unread
     declared_words: NamedWords | None = None  # where the format has words
     why_not_simulated: str | None = None  # a whole message, if the circuit can only be partitioned
+    # What release 0.1 made of the same files, where that differs: its partitions and checkpoints refer to it.
+    as_first_released: Callable[[], "Netlist"] | None = None
 
     @cached_property
     def words(self) -> NamedWords:

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.upgrade import carry_over
 from skerry.errors import InputError, check_count, protect_inputs
 
 MAX_BLOCKS = 1024
-_FORMAT, _VERSION = "skerry-partition", 1
+FORMAT, _VERSION = "skerry-partition", 1
 
 
 def write_partition(
     path: str | os.PathLike[str], netlist: Netlist, latches: np.ndarray, outputs: np.ndarray, k: int
 ) -> None:
-    protect_inputs([path], [netlist.source], "the netlist")
+    protect_inputs([path], [netlist.source, *netlist.files], "the netlist")
     content = {
-        "format": _FORMAT,
+        "format": FORMAT,
         "version": _VERSION,
         "k": k,
         "latches": dict(zip(netlist.latch_names, latches.tolist())),
@@ -35,13 +36,32 @@ def read_partition(path: str | os.PathLike[str], netlist: Netlist) -> tuple[np.n
     """
     try:
         content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
-        return check_partition(content, netlist)
+        return _of_any_release(content, netlist)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not a partition file: {error.msg}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, RecursionError):
         raise InputError(f"{path}: not a partition file, which is JSON text") from None
+
+
+def _of_any_release(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+    if netlist.as_first_released is None:
+        return check_partition(content, netlist)
+    # The lists of an earlier --json could fit today's netlist by chance.
+    is_earlier = isinstance(content, dict) and "sweep" in content and "format" not in content
+    try:
+        if not is_earlier:
+            return check_partition(content, netlist)
+        fault = None
+    except InputError as error:
+        fault = error
+    try:
+        earlier = netlist.as_first_released()
+        latches, outputs, k = check_partition(content, earlier)
+    except InputError as error:
+        raise fault or error from None
+    return *carry_over(earlier, latches, outputs, netlist), k
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ _COMMANDS = {
 }
 
 
-def _parser(wanted: str | None) -> argparse.ArgumentParser:
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="skerry", description="Optimise with islands of evolving solutions."
     )
@@ -37,11 +37,13 @@ def _parser(wanted: str | None) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         # Lets values such as -5:5 and -1e-3 follow an option.
         command._negative_number_matcher = re.compile(r"^-\.?\d")
-        if name == wanted:
+        if [name] == argv[:1]:
             module = importlib.import_module(f"skerry.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser
+            if command.get_default("options_between_files"):
+                return command.parse_intermixed_args(argv[1:], argparse.Namespace(command_name=name))
+    return parser.parse_args(argv)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -51,7 +53,7 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
         try:
-            return _run(_parser(argv[0] if argv else None).parse_args(argv))
+            return _run(_parse(argv))
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # The reader has had enough, as `head` does.

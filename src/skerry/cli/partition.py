@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from skerry.backends.ranks import Ranks
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.netlists import add_netlist_arguments, load_netlist
 from skerry.errors import InputError, protect_inputs
 
 if TYPE_CHECKING:
@@ -23,9 +24,7 @@ def _counts(text: str) -> list[int]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "netlist", type=Path, nargs="+", help=".bench, BLIF, AIGER, RepCut's graph, or Verilog files"
-    )
+    add_netlist_arguments(parser, ".bench, BLIF, AIGER, RepCut's graph, or Verilog files")
     parser.add_argument(
         "-k", type=_counts, metavar="K[,K...]", help="the number of blocks; give several to compare them"
     )
@@ -35,7 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="GATES",
         help="what each side pays for a latch that crosses blocks (default: 0.5)",
     )
-    parser.add_argument("--top", metavar="MODULE", help="the top module")
     parser.add_argument("--start", type=Path, metavar="FILE", help="score and improve this partition")
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many partitions")
     parser.add_argument("--islands", type=int, metavar="N", help="each can use a thread (default: 4; som: 7)")
@@ -86,7 +84,9 @@ def _show(arguments: argparse.Namespace, result: "Partitioning") -> None:
 
 
 def _print_result(arguments: argparse.Namespace, result: "Partitioning") -> None:
-    for note in result.netlist.notes:
+    from skerry.circuits.partition_file import FORMAT
+
+    for note in filter(None, [*result.netlist.notes, result.netlist.why_not_simulated]):
         print(f"skerry: note: {note}", file=sys.stderr)
     if not arguments.json:
         _print_summary(result)
@@ -94,18 +94,16 @@ def _print_result(arguments: argparse.Namespace, result: "Partitioning") -> None
     names = ("total", "largest_cone", "largest_cone_size", "start_cycle_time", "seed", "latches", "outputs")
     facts = result.figures() | {"comm_cost": result.costs.comm_cost, "traffic": result.costs.traffic}
     facts |= {name: getattr(result, name) for name in names}
-    print(to_json(facts | {"sweep": [row.figures() for row in result.sweep]}))
+    print(to_json({"format": FORMAT} | facts | {"sweep": [row.figures() for row in result.sweep]}))
 
 
-def _check_targets(arguments: argparse.Namespace) -> None:
-    protect_inputs(
-        (arguments.output, arguments.report, arguments.checkpoint), arguments.netlist, "the netlist"
-    )
+def _check_targets(arguments: argparse.Namespace, sources: list[Path]) -> None:
+    protect_inputs((arguments.output, arguments.report, arguments.checkpoint), sources, "the netlist")
     protect_inputs((arguments.report, arguments.checkpoint), [arguments.start], "the partition to start from")
     if folder := arguments.netlists:
         from skerry.circuits.writers import check_folder
 
-        check_folder(arguments.netlist[0], folder)
+        check_folder(sources[0], folder)
         for path in (arguments.output, arguments.report, arguments.checkpoint):
             if path and path.resolve() == folder.resolve():
                 raise InputError(f"{path} cannot be both a file and the folder of --netlists")
@@ -117,16 +115,17 @@ def _check_targets(arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.k is None and arguments.start is None:
         raise InputError("give the number of blocks with -k")
-    names = ("comm_cost", "top", "start", "max_evals", "target", "islands", "super_cones")
+    names = ("comm_cost", "start", "max_evals", "target", "islands", "super_cones")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
     def search(**options: Any) -> "Partitioning":
         with Ranks.of(options["comm"]).errors_on_all_ranks():
+            netlist = load_netlist(arguments, arguments.netlist)
             if options["comm"] is None or options["comm"].rank == 0:
-                _check_targets(arguments)
+                _check_targets(arguments, netlist.files or [Path(netlist.source)])
 
         from skerry.circuits import partition
 
-        return partition(arguments.netlist, arguments.k, **given, **options)
+        return partition(netlist, arguments.k, **given, **options)
 
     search_and_show(arguments, search, functools.partial(_show, arguments))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skerry.cli.common import check_writable, to_json
+from skerry.cli.netlists import add_netlist_arguments, load_netlist
 from skerry.errors import InputError, protect_inputs
 
 if TYPE_CHECKING:
@@ -16,8 +17,7 @@ _OPTIONS = ("cycles", "lanes", "check", "vcd", "signals", "vcd_lane", "comm_cost
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("netlist", type=Path, nargs="+", help=".bench, BLIF, AIGER, or Verilog files")
-    parser.add_argument("--top", metavar="MODULE", help="the top module")
+    add_netlist_arguments(parser, ".bench, BLIF, AIGER, or Verilog files")
     parser.epilog = (
         "After the netlist may come a partition file, as skerry partition writes it with -o or --json. "
         "Without one, the circuit is split for the cores if that makes it faster."
@@ -91,16 +91,19 @@ def _print_summary(run: "Simulation") -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from skerry.circuits.readers import is_netlist_name, read_netlist
+    from skerry.circuits.readers import is_netlist_name
     from skerry.circuits.simulation import DesignError, MismatchError, simulate
 
     files = list(arguments.netlist)
-    if files[0].suffix.lower() == ".json":
+    may_end_in_partition = len(files) > (0 if arguments.file_lists else 1)
+    if files and files[0].suffix.lower() == ".json" and (len(files) > 1 or not may_end_in_partition):
         raise InputError(f"give the netlist first, and then the partition file {files[0]}")
     check_writable(arguments.vcd)
     protect_inputs([arguments.vcd], files, "an input")
-    partition = files.pop() if len(files) > 1 and not is_netlist_name(files[-1]) else None
-    netlist = read_netlist(files, arguments.top)
+    is_partition = may_end_in_partition and not is_netlist_name(files[-1]) and str(files[-1])[0] != "+"
+    partition = files.pop() if is_partition else None
+    netlist = load_netlist(arguments, files)
+    protect_inputs([arguments.vcd], netlist.files, "an input")
     for note in netlist.notes:
         print(f"skerry: note: {note}", file=sys.stderr)
 

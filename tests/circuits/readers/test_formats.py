@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from skerry.circuits import read_netlist
 from skerry.circuits.readers import source
+from skerry.circuits.search.cones import Cones
 from skerry.circuits.simulation import simulate
 from skerry.errors import InputError
 
@@ -125,7 +126,6 @@ def test_blif_latch_forms(read):
     forms = ["", "1", "re c", "fe c 1", "re NIL 0", "2"]
     netlist = read("l.blif", "".join(f".latch q{i} q{i} {form}\n" for i, form in enumerate(forms)) + ".end")
     assert netlist.latch_initial.tolist() == [2, 1, 2, 1, 0, 2]
-    assert "one clock edge" in netlist.notes[0]
 
 
 def test_each_instance_of_a_blif_model_has_its_own_nets(read):
@@ -163,7 +163,7 @@ def test_aiger_1_9(read):
 
 def test_the_graph_keeps_its_ids_and_drops_unused_nodes(read):
     netlist = read("t.graph", GRAPH)
-    assert dict(zip(netlist.graph_ids.tolist(), netlist.weights.tolist())) == {0: 1, 2: 4, 3: 2, 4: 3}
+    assert dict(zip(netlist.graph_ids.tolist(), netlist.weights.tolist())) == {0: 1, 2: 4, 3: 2.9, 4: 3}
     assert netlist.output_names == ["0", "3"]
     assert_well_formed(netlist)
 
@@ -197,7 +197,7 @@ BOMB = (
         ("e.bench", BENCH.decode().encode("utf-16"), "UTF-8"),
         ("e.bench.gz", gzip.compress(BENCH)[:-9], "truncated"),
         ("e.txt", BENCH, "must end in one of .bench"),
-        ("e.blif", BLIF[:-5], "model differ has no .end"),
+        ("e.blif", BLIF[:-28], "line 5: nothing drives net d, and model differ has no .end"),
         ("e.blif", BLIF.replace(b"10 1", b"101 1"), "line 7: a row for net y needs 2"),
         ("e.blif", BLIF.replace(b"11 0", b"11 1"), "line 13: the rows for net o"),
         ("e.blif", BLIF.replace(b"o=d", b"o=y"), "net y has two drivers"),
@@ -205,7 +205,12 @@ BOMB = (
         ("e.blif", BLIF.replace(b"l=q", b"x=q"), "line 6: model differ has no port x"),
         ("e.blif", BLIF.replace(b"clock 0", b"clock 7"), "line 5: expected .latch"),
         ("e.blif", ".model a\n.subckt a\n.end", "line 1: model a contains itself"),
-        ("e.blif", ".model a\n.subckt $_DFFE_PP_ D=a\n.end", "dffunmap"),
+        ("e.blif", ".model a\n.subckt $_DFFE_PP_ D=a\n.end", "line 2: $_DFFE_PP_ needs the pins C, D, E, Q"),
+        ("e.blif", ".model a\n.subckt $add A=a\n.end", "line 2: $add is a cell of Yosys"),
+        ("e.blif", "\n11 1\n.model a", "line 2: expected .model, not '11 1'"),
+        ("e.blif", ".model a\n.end\n.names y", "line 3: expected .model after .end"),
+        ("e.blif", ".model a\n.inputs \\\n b\nc\n.end", "line 2: 'c' follows .inputs"),
+        ("e.blif", ".model a\n.model b\n.subckt a\n.model c\n.subckt a", "--top; model a is a part of b, c"),
         ("e.blif", BOMB, "limit"),
         ("e.aig", AIG[:24], "truncated"),
         ("e.aig", b"aig 999999999 1 0 1 999999998\n2\n", "line 1: the header claims"),
@@ -221,7 +226,6 @@ BOMB = (
         ("e.aag", "aag 3 1 0 1 1\n2\n4\n4 2 7\n", "line 4: nothing drives literal 7"),
         ("e.aag", "aag 3 1 0 1 1\n2\n4\n4 2 2\n6 2 2\n", "line 5: after the header's 1 AND gates"),
         ("e.graph", GRAPH[:-17], "line 1: the header claims 6 nodes, but the file holds 5"),
-        ("e.graph", GRAPH.replace(b"0 3 4", b"0 3"), "claims 5 edges"),
         ("e.graph", GRAPH.replace(b"0 3 4", b"0 3 6"), "line 4: a successor's id"),
         ("e.graph", GRAPH.replace(b"2.9", b"nan"), "line 5: a weight"),
         ("e.graph", "2 3\nA 1\nB 1 2\nC 1 1", "line 3: combinational loop: 1 -> 2 -> 1"),
@@ -281,4 +285,4 @@ def test_public_circuits_behave_alike_in_two_formats(shared, files):
 
 def test_repcuts_example_has_its_known_weight(shared):
     netlist = read_netlist(shared / "data/circuits/rocket21-1c.graph")
-    assert (netlist.weights.sum(), len(netlist.output_nodes)) == (310_677, 11_128)
+    assert (Cones.of(netlist).total, len(netlist.output_nodes)) == (310_677, 11_128)

@@ -113,7 +113,7 @@ def test_top_is_a_name_and_never_a_command(tmp_path):
             "module b(input a, output y); endmodule module m(input a, output y); b u(a, y); endmodule",
             "module b is empty",
         ),
-        ("module m; endmodule", "the top module is empty"),
+        ("module m; endmodule", "no latch and no output"),
         (INVERTER + "module m(output y); inverter i(y, y); endmodule", "combinational loop through .*y"),
         (
             "module m(input a, b, output y); assign y = ~a; assign y = a & b; endmodule",
@@ -152,19 +152,9 @@ def test_plain_verilog_may_use_systemverilogs_keywords_as_names(tmp_path):
     assert netlist.output_names == ["byte"]
 
 
-@pytest.mark.parametrize(
-    ("body", "note"),
-    [
-        ("always @(posedge c) q <= a; always @(posedge c, posedge e) if (e) r <= 0; else r <= q;", None),
-        ("always @(posedge c) q <= a; always @(negedge e) r <= q;", "has negedge e, posedge c"),
-        ("wire gated = c & e; always @(posedge gated) {q, r} <= {a, q};", "has posedge gated"),
-        ("always @* if (e) {q, r} = {a, c};", "has level-sensitive latches"),
-        ("always @(posedge c) {q, r} <= {a & typo, q};", "taken as 0: m.typo"),
-    ],
-)
-def test_what_synthesis_assumes_is_noted(tmp_path, body, note):
-    notes = design(tmp_path, f"module m(input c, e, a, output reg q, r); {body} endmodule").notes
-    assert [text.endswith(note) for text in notes] == ([True] if note else [])
+def test_an_undriven_net_is_zero_with_a_note(tmp_path):
+    netlist = design(tmp_path, "module m(input a, output y); wire open; assign y = a | open; endmodule")
+    assert netlist.notes == ["nets with no driver are taken as 0: m.open"]
 
 
 def test_a_loop_between_words_is_none_between_bits(tmp_path):

@@ -1,24 +1,30 @@
 """Read a circuit from any of the formats that skerry knows."""
 
 import contextlib
+import functools
 import gc
-from collections.abc import Iterator
+import importlib.util
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from skerry.circuits.netlist import Netlist
-from skerry.circuits.readers.aiger import read_aiger
+from skerry.circuits.readers.aiger import read_aiger, write_aiger
 from skerry.circuits.readers.bench import read_bench
-from skerry.circuits.readers.blif import read_blif
+from skerry.circuits.readers.blif.hierarchy import read_blif
+from skerry.circuits.readers.clocking.logic import TooMuchLogicError
 from skerry.circuits.readers.repcut import read_graph
-from skerry.circuits.readers.source import Files, Source, paths
-from skerry.circuits.readers.verilog import read_verilog, synthesise
-from skerry.errors import InputError
+from skerry.circuits.readers.source import MAX_NODES, Files, Source, paths
+from skerry.circuits.readers.verilog.cache import cached_netlist
+from skerry.circuits.readers.verilog.options import VerilogOptions, macro, parameter
+from skerry.errors import InputError, import_extra
 
 __all__ = ["Files", "read_netlist", "synthesise"]
 
 _FLAT = {".bench": read_bench, ".aig": read_aiger, ".aag": read_aiger, ".graph": read_graph}
 _BLIF = (".blif", ".eblif")
-_VERILOG = (".v", ".sv")
+_VERILOG = (".v", ".sv", ".vh", ".svh")
 
 
 @contextlib.contextmanager
@@ -34,27 +40,108 @@ def _no_collection() -> Iterator[None]:
 
 
 @_no_collection()
-def read_netlist(path: Files, top: str | None = None) -> Netlist:
+def read_netlist(
+    path: Files = (),
+    top: str | None = None,
+    *,
+    include: Files = (),
+    define: Mapping[str, object] | Iterable[str] = (),
+    parameters: Mapping[str, object] | Iterable[str] = (),
+    file_lists: Files = (),
+    clock: str | Iterable[str] = (),
+) -> Netlist:
     """Read one netlist, or synthesise one or more Verilog files. Any file may be gzipped.
 
     The end of the name gives the format: .bench, .blif, .aig, .aag, .graph (RepCut), .v or .sv.
-    `top` names the top module of Verilog, or a BLIF model other than the first.
+
+    top:        the top module of Verilog, or the top model of BLIF.
+    include:    folders in which `include looks, as with -I.
+    define:     macros, as with -D: {"WIDTH": 8}, or ["WIDTH=8", "FAST"].
+    parameters: values for the top module's parameters, as with -G: numbers, paths, or Verilog as text.
+    file_lists: files that name more files and options, as with -f.
+    clock:      the input that is the clock, or several that tick together, where that cannot be told.
     """
-    files = paths(path)
-    suffixes = [_suffix(file) for file in files]
+    options = _options(path, top, include, define, parameters, file_lists, clock)
+    files = options.files
+    suffixes = [".v"] if options.lists else [_suffix(file) for file in files]
     if all(suffix in _VERILOG for suffix in suffixes):
-        netlist = read_verilog(files, top)
+        netlist = _read_verilog(options, keep_arrays=True)
     elif len(files) > 1:
         raise InputError(f"{', '.join(map(str, files))}: only Verilog can come in several files")
+    elif options.include or options.define or options.parameters:
+        raise InputError(f"{files[0]}: -I, -D and -G are for Verilog")
     elif suffixes[0] in _BLIF:
-        netlist = read_blif(Source.load(files[0]), top)
-    elif top is not None:
-        raise InputError(f"{files[0]}: this format has no modules, so leave out --top")
+        netlist = read_blif(Source.load(files[0]), top, options.clocks)
+    elif top is not None or options.clocks:
+        what = "modules, so leave out --top" if top is not None else "clocks, so leave out --clock"
+        raise InputError(f"{files[0]}: this format has no {what}")
     else:
         netlist = _FLAT[suffixes[0]](Source.load(files[0]))
     if not len(netlist.latch_values) and not len(netlist.output_nodes):
         raise InputError(f"{netlist.source}: the circuit has no latch and no output")
     return netlist
+
+
+def synthesise(files: Files, top: str | None = None, **options: Any) -> bytes:
+    """The design as binary AIGER, with memories as latches and stops as bad states.
+
+    The options are those of `read_netlist`.
+    """
+    netlist = _read_verilog(_options(files, top, **options), keep_arrays=False)
+    if netlist.why_not_simulated:  # AIGER could not say so
+        raise InputError(netlist.why_not_simulated)
+    return write_aiger(netlist)
+
+
+def _options(
+    path: Files,
+    top: str | None,
+    include: Files = (),
+    define: Mapping[str, object] | Iterable[str] = (),
+    parameters: Mapping[str, object] | Iterable[str] = (),
+    file_lists: Files = (),
+    clock: str | Iterable[str] = (),
+) -> VerilogOptions:
+    options = VerilogOptions(
+        include=paths(include), clocks=[clock] if isinstance(clock, str) else list(clock)
+    )
+    for file in paths(file_lists):
+        options.read_list(file)
+    options.files += paths(path)
+    if not options.files:
+        raise InputError("no netlist file was given")
+    options.top = top or options.top
+    options.define |= map(macro, _assignments(define))
+    options.parameters |= map(parameter, _assignments(parameters))
+    return options
+
+
+def _assignments(given: Mapping[str, object] | Iterable[str]) -> Iterator[str]:
+    if not isinstance(given, Mapping):
+        yield from [given] if isinstance(given, str) else given
+        return
+    for name, value in given.items():
+        if isinstance(value, os.PathLike):
+            value = '"' + os.fspath(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
+        yield name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
+
+
+def _read_verilog(options: VerilogOptions, keep_arrays: bool) -> Netlist:
+    for module in ("pyosys", "pyslang"):
+        if importlib.util.find_spec(module) is None:
+            import_extra(module, "verilog")
+    return cached_netlist((options, keep_arrays), functools.partial(_synthesise, options, keep_arrays))
+
+
+def _synthesise(options: VerilogOptions, keep_arrays: bool, consulted: set[Path]) -> Netlist:
+    from skerry.circuits.readers.verilog.synthesis import synthesise_design
+
+    try:
+        return synthesise_design(options, keep_arrays, consulted)
+    except TooMuchLogicError:
+        raise InputError(
+            f"{options.name}: the circuit has more than {MAX_NODES:,} nodes, the limit"
+        ) from None
 
 
 def _suffix(file: Path) -> str:

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skerry.circuits.netlist import NO_FUNCTION, UNKNOWN, ZERO, Function, Netlist, distinct
+from skerry.circuits.netlist import AND_FUNCTIONS, NO_FUNCTION, UNKNOWN, ZERO, Netlist, distinct
 from skerry.circuits.readers.ordering import in_order, starts
 from skerry.circuits.readers.source import Source, quoted
 from skerry.compiled import IntRows, Ints
 
-# An AND's index here has a bit for each complemented input.
-_FUNCTIONS = [*(Function(2, (cube,)) for cube in ("11", "01", "10", "00")), ZERO]
+_FUNCTIONS = [*AND_FUNCTIONS, ZERO]
 _SYMBOL = re.compile(r"([ilobcjf])([0-9]{1,10}) (.*)")
 _MAX_DELTA_BYTES = 5
 
@@ -216,8 +215,9 @@ def read_aiger(source: Source) -> Netlist:
     )
     if reader.binary:
         return netlist
-    names.update(enumerate((f"literal {literal}" for literal in ands[:, 0].tolist()), first_gate))
-    return in_order(netlist, source, lambda node: int(lines[node]))
+    listed = [names.get(node, "") for node in range(first_gate)]
+    listed += [f"literal {literal}" for literal in ands[:, 0].tolist()]
+    return in_order(netlist, source, lambda node: int(lines[node]), listed)[0]
 
 
 def _number_variables(reader: _AigerReader, defined: Ints, lines: Ints) -> np.ndarray:
@@ -245,3 +245,26 @@ def _check_driven(reader: _AigerReader, literals: IntRows, node_of: np.ndarray, 
         first_line,
         lambda row: f"nothing drives literal {literals[row][undriven[row]][0]}",
     )
+
+
+def write_aiger(netlist: Netlist) -> bytes:
+    """Binary AIGER for a netlist of the constant 0, inputs, latches and ANDs, in that order."""
+    inputs, latches = len(netlist.input_nodes), len(netlist.latch_values)
+    gates = np.arange(1 + inputs + latches, netlist.node_count)
+    inverted = netlist.function_of[gates, None] >> np.arange(2) & 1
+    low, high = np.sort(2 * netlist.fanins.reshape(-1, 2) + inverted, axis=1).T
+    states = 2 * netlist.latch_inputs + netlist.latch_inverted
+    bad = [states[stop.latch] for stop in netlist.stops if stop.kind != "$finish"]
+    counts = (netlist.node_count - 1, inputs, latches, len(netlist.output_nodes), len(gates), len(bad))
+    lines = ["aig " + " ".join(map(str, counts if bad else counts[:-1]))]
+    lines += (f"{state}{' 1' * (start == 1)}" for state, start in zip(states, netlist.latch_initial.tolist()))
+    lines += map(str, [*2 * netlist.output_nodes + netlist.output_inverted, *bad])
+
+    groups = np.stack((2 * gates - high, high - low), axis=1).reshape(-1, 1) >> 7 * np.arange(
+        _MAX_DELTA_BYTES
+    )
+    is_written = (groups > 0) | (np.arange(_MAX_DELTA_BYTES) == 0)
+    deltas = (groups & 127 | 128 * (groups > 127))[is_written].astype(np.uint8)
+    names = {"i": map(netlist.name, netlist.input_nodes), "l": netlist.latch_names, "o": netlist.output_names}
+    symbols = "".join(f"{kind}{index} {name}\n" for kind in names for index, name in enumerate(names[kind]))
+    return "\n".join([*lines, ""]).encode() + deltas.tobytes() + symbols.encode()

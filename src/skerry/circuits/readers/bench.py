@@ -1,8 +1,13 @@
 """The .bench format of the ISCAS and ITC benchmarks, with the constants and look-up tables that ABC adds."""
 
 import functools
+import itertools
 import re
+from collections import defaultdict
 
+import numpy as np
+
+from skerry.circuits.blocks import Assignment, split
 from skerry.circuits.netlist import ONE, UNKNOWN, ZERO, Function, Netlist
 from skerry.circuits.readers.nets import Nets
 from skerry.circuits.readers.source import Source, quoted
@@ -16,7 +21,9 @@ _MAX_TABLE_INPUTS = 8
 def read_bench(source: Source) -> Netlist:
     # Counting refuses an oversized file long before parsing would.
     source.check_size(min(source.data.count(b"="), source.data.count(b"\n")), source.data.count(b","))
-    nets = Nets(source)
+    names: list[str] = []
+    nets = Nets(source, names)
+    net_named: dict[str, int] = defaultdict(itertools.count().__next__)
     for number, line in enumerate(source.lines(), 1):
         statement = line.partition("#")[0]
         if gate := _GATE.fullmatch(statement):
@@ -27,9 +34,9 @@ def read_bench(source: Source) -> Netlist:
             kind = kind.upper()
             # DFFRSE with its controls tied low is how ABC writes a plain latch.
             if (kind == "DFF" and len(fanins) == 1) or (kind == "DFFRSE" and fanins[1:] == ["gnd"] * 4):
-                nets.add_latch(net, fanins[0], UNKNOWN, number)
+                nets.add_latch(net_named[net], net_named[fanins[0]], UNKNOWN, number)
             elif function := _function(kind, len(fanins)):
-                nets.add_gate(net, function, fanins, number)
+                nets.add_gate(net_named[net], function, [*map(net_named.__getitem__, fanins)], number)
             else:
                 raise source.error(
                     f"net {net}: there is no gate {quoted(kind)} of {len(fanins)} input(s); there are AND, "
@@ -37,12 +44,23 @@ def read_bench(source: Source) -> Netlist:
                     number,
                 )
         elif port := _PORT.fullmatch(statement):
-            (nets.add_input if port[1].upper() == "INPUT" else nets.add_output)(port[2], number)
+            (nets.add_input if port[1].upper() == "INPUT" else nets.add_output)(net_named[port[2]], number)
         elif statement.strip():
             raise source.error(
                 f"expected INPUT(a), OUTPUT(a) or a = GATE(b, c), not {quoted(statement)}", number
             )
-    return nets.netlist()
+    names += net_named
+    undriven = nets.tie_undriven()
+    netlist, node_of = nets.netlist()
+    if undriven:
+        # Some public circuits have them, in logic that no cone needs.
+        (whole,) = split(netlist, Assignment.whole(netlist))
+        for net in np.array(undriven)[np.isin(node_of[undriven], whole.nodes)][:1].tolist():
+            raise source.error(
+                f"nothing drives net {names[net]}; is the file truncated, or the name misspelt?",
+                nets.line_that_reads(net),
+            )
+    return netlist
 
 
 @functools.lru_cache(maxsize=4096)

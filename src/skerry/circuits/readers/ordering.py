@@ -12,8 +12,13 @@ from skerry.compiled import Indices, Ints, kernel
 _NEW, _PLACED = -1, -2
 
 
-def in_order(netlist: Netlist, source: Source, line_of: Callable[[int], int]) -> Netlist:
-    """Take a netlist whose nodes are in any order. A combinational loop is an error."""
+def in_order(
+    netlist: Netlist, source: Source, line_of: Callable[[int], int], names: list[str]
+) -> tuple[Netlist, Indices]:
+    """Take a netlist whose nodes are in any order, and their names or "". Also return their new numbers.
+
+    A combinational loop is an error.
+    """
     count = netlist.node_count
     order, path = np.empty(count, np.int32), np.empty(count, np.int32)
     next_pin = np.full(count, _NEW, np.int64)
@@ -21,28 +26,34 @@ def in_order(netlist: Netlist, source: Source, line_of: Callable[[int], int]) ->
     if depth:
         walk = path[:depth].tolist()
         loop = walk[walk.index(netlist.fanins[next_pin[walk[-1]]]) :]
-        names = [netlist.name(node) for node in (loop[0], *loop[:0:-1], loop[0])]
-        shown = names if len(names) <= 8 else [*names[:6], f"({len(names) - 7:,} more)", names[-1]]
+        ring = [names[node] for node in (loop[0], *loop[:0:-1], loop[0])]
+        shown = ring if len(ring) <= 8 else [*ring[:6], f"({len(ring) - 7:,} more)", ring[-1]]
         raise source.error(f"combinational loop: {' -> '.join(shown)}", line_of(loop[0]))
 
     number = np.empty(count, np.int32)
     number[order] = np.arange(count, dtype=np.int32)
     widths = np.diff(netlist.fanin_start)[order]
-    start = starts(widths)
-    pins = np.repeat(netlist.fanin_start[order] - start[:-1], widths) + np.arange(start[-1])
-    return dataclasses.replace(
+    named = zip(number.tolist(), names)
+    ordered = dataclasses.replace(
         netlist,
-        fanin_start=start,
-        fanins=number[netlist.fanins[pins]],
+        fanin_start=starts(widths),
+        fanins=number[netlist.fanins[ranges(netlist.fanin_start[order], widths)]],
         weights=netlist.weights[order],
         function_of=netlist.function_of[order],
         latch_values=number[netlist.latch_values],
         latch_inputs=number[netlist.latch_inputs],
         output_nodes=number[netlist.output_nodes],
         input_nodes=number[netlist.input_nodes],
-        names=dict(zip(number[list(netlist.names)].tolist(), netlist.names.values())),
+        names=dict(named) if all(names) else {node: name for node, name in named if name},
         graph_ids=None if netlist.graph_ids is None else netlist.graph_ids[order],
     )
+    return ordered, number
+
+
+def ranges(firsts: np.ndarray, counts: np.ndarray) -> Ints:
+    """Each range(first, first + count), one after another."""
+    start = starts(counts)
+    return np.repeat(firsts - start[:-1], counts) + np.arange(start[-1])
 
 
 def starts(widths: np.ndarray) -> Ints:

@@ -17,10 +17,7 @@ Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 def paths(given: Files) -> list[Path]:
-    files = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(file) for file in given]
-    if not files:
-        raise InputError("no netlist file was given")
-    return files
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(file) for file in given]
 
 
 @dataclass(frozen=True)

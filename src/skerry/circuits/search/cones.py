@@ -22,6 +22,7 @@ from skerry.errors import InputError
 MAX_PINS = 2**27
 _MOST_TICKS = 2**30  # the search keeps its gains in 32 bits
 _UNUSED = -1
+_SLACK = 1e-4  # so that three of 0.33333 make 1
 
 
 class ConeSets(Struct, saved=False):
@@ -144,7 +145,8 @@ class Cones:
         if len(roots) == 0:
             raise InputError(f"{netlist.source}: the circuit has no latch and no output")
         sets, set_of = _trace(netlist, roots)
-        work = np.bincount(set_of + 1, netlist.weights, sets.count + 1)[1:].astype(np.int64)
+        # As in RepCut, fractions of weights add up before they are rounded down.
+        work = (np.bincount(set_of + 1, netlist.weights, sets.count + 1)[1:] + _SLACK).astype(np.int64)
         work[: len(netlist.latch_inputs)] += 1
         return cls(len(roots), sets, work, set_of[netlist.latch_values])
 

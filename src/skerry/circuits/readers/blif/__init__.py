@@ -1,0 +1,1 @@
+"""BLIF: `statements` scans it, `models` parses it, `hierarchy` expands it."""

@@ -1,0 +1,1 @@
+"""Turn a design with any clocking into a netlist whose latches all change once a cycle."""

@@ -1,0 +1,90 @@
+"""Tell a design's resets from its clocks, and find the input that is the clock."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from skerry.circuits.readers.clocking.design import ClockedDesign
+from skerry.circuits.readers.clocking.logic import FALSE, TRUE
+from skerry.circuits.readers.source import some
+from skerry.errors import InputError
+
+_CLOCK_NAME = re.compile(r"(.*(clk|clock)|(.*_)?t?ck|phi)\d*(_?(i|in|n|p|ni))?(\[\d+\])?", re.IGNORECASE)
+
+
+class Resets(NamedTuple):
+    forcing: dict[int, list[tuple[int, int]]]  # for each signal, the stored nodes that it sets, and to what
+    tested: set[int]  # edges that their own blocks test, as in `if (reset)`: no clocks, whatever they load
+
+
+def split_off_resets(design: ClockedDesign) -> Resets:
+    """In actions with several edges, remove those at which nothing happens or a constant is loaded.
+
+    A constant can be loaded for as long as its signal is 1, which needs no memory of the signal's past.
+    """
+    graph, resets = design.graph, Resets({}, set())
+    assumptions: dict[int, dict[int, int]] = {}
+
+    def at(edge: int, literal: int) -> int:
+        if edge > TRUE:
+            simpler = graph.assuming(assumptions.setdefault(edge, {edge >> 1: edge & 1 ^ 1}), literal)
+            if simpler != literal:
+                resets.tested.add(edge)
+            return simpler
+        return literal
+
+    for bit in design.bits:
+        for load in (load for load in bit.loads if len(load.edges) > 1):
+            remaining = []
+            for edge in load.edges:
+                data = at(edge, load.data[0])
+                if data <= TRUE and at(edge, load.enable) == TRUE and edge in resets.tested:
+                    resets.forcing.setdefault(edge, []).append((bit.value >> 1, data))
+                elif data != bit.value:
+                    remaining.append(edge)
+            load.edges = tuple(remaining) or (FALSE,)
+    for action in design.actions():
+        if len(action.edges) > 1:
+            action.edges = tuple(edge for edge in action.edges if at(edge, action.enable)) or (FALSE,)
+    return resets
+
+
+def named_clocks(inputs: Sequence[str], names: Sequence[str], source: str) -> list[int]:
+    """The positions of the inputs that the user named."""
+    if unknown := [name for name in names if name not in inputs]:
+        raise InputError(f"{source}: there is no one-bit input {unknown[0]!r} to be the clock")
+    return sorted({inputs.index(name) for name in names})
+
+
+def find_clock(
+    design: ClockedDesign, resets: Resets, simplify: Callable[[int], int]
+) -> tuple[list[int], str | None]:
+    """The position of the clock among the inputs, if it has one, or else why that cannot be told.
+
+    It is the input that clocks something directly, or that is named like a clock and leads to a clock pin.
+    """
+    position_of = {literal >> 1: position for position, (_, literal) in enumerate(design.inputs)}
+    edges = {edge: action.place for action in design.actions() for edge in action.edges}
+    tested = {simplify(edge): place for edge, place in edges.items() if edge in resets.tested}
+    edges = {simplify(edge): place for edge, place in edges.items() if edge not in resets.tested}
+    enables = {simplify(bit.loads[0].enable): bit.loads[0].place for bit in design.bits if bit.is_transparent}
+    found: dict[int, str] = {}
+    reaching: dict[int, str] = {}
+    for signal, place in (enables | tested | edges).items():
+        for node in design.graph.cone([signal]) & position_of.keys():
+            position = position_of[node]
+            if signal in edges:
+                reaching.setdefault(position, place)
+            if (signal in edges and signal >> 1 == node) or _CLOCK_NAME.fullmatch(design.inputs[position][0]):
+                found.setdefault(position, place)
+    if not found and design.unnamed_clock is not None:
+        return [], None
+    candidates = sorted(found or reaching)
+    if len(candidates) <= 1:
+        return candidates, None
+    names = some([design.inputs[position][0] for position in candidates])
+    cause = f"{names} are independent clocks" if found else f"any of {names} could be the clock"
+    return candidates, (
+        f"{(found or reaching)[candidates[1]]}: {cause}, so the design can be partitioned but not simulated; "
+        "name the clock with --clock, and drive the others as inputs, or name all that tick together"
+    )

@@ -1,0 +1,132 @@
+"""The arrays of an elaborated module. Large ones stay memories, and small ones become flip-flops."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from skerry.circuits.readers.clocking.design import Action, ClockedDesign, StoredArray, StoredBit
+from skerry.circuits.readers.clocking.logic import FALSE, TRUE, BitOf, WordOf
+from skerry.circuits.readers.verilog.cells import Word, complement, constant, number, resized
+from skerry.circuits.readers.verilog.nets import Cell, Net, NetValues, bit_names
+from skerry.errors import InputError
+
+LARGEST_AS_LATCHES = 256  # bits of an array
+MAX_MEMORY_BITS = 2**33
+
+
+class ModuleArrays:
+    def __init__(
+        self, nets: NetValues, design: ClockedDesign, registers: dict[str, Word], keep_arrays: bool
+    ) -> None:
+        """The words of those that become flip-flops are added to `registers`."""
+        self.nets, self.words, self.design, self.graph = nets, nets.words, design, design.graph
+        self.registers, self.keep_arrays = registers, keep_arrays
+        self.unwritten: list[str] = []  # those in use whose write ports are still to be built
+        self._memories = nets.module.get("memories", {})
+        self._arrays: dict[str, int | list[list[StoredBit]]] = {}  # an index into the design's, or its words
+        self._cells: dict[tuple[str, str], list[Cell]] = defaultdict(list)
+        for cell in nets.module["cells"].values():
+            if "MEMID" in cell["parameters"]:
+                self._cells[cell["parameters"]["MEMID"].removeprefix("\\"), cell["type"]].append(cell)
+        for name, memory in self._memories.items():
+            if "keep" in memory["attributes"]:
+                self._array(name)
+
+    def _array(self, name: str) -> int | list[list[StoredBit]]:
+        if name in self._arrays:
+            return self._arrays[name]
+        memory = self._memories[name]
+        width, depth, first = memory["width"], memory["size"], memory["start_offset"]
+        place = self.nets.text.place(memory["attributes"].get("src", "")) or self.design.source
+        if first < 0 or width * depth > MAX_MEMORY_BITS:
+            limit = "negative indices" if first < 0 else f"more than {MAX_MEMORY_BITS >> 33} GiB"
+            raise InputError(f"{place}: the array {name} has {limit}, which skerry cannot read")
+        initial = self._initial(name, width, depth, first)
+        is_kept = "keep" in memory["attributes"]
+        # Yosys makes unnamed tables of some case statements.
+        if self.keep_arrays and width * depth > LARGEST_AS_LATCHES and not memory["hide_name"]:
+            self._arrays[name] = len(self.design.arrays)
+            self.design.arrays.append(StoredArray(name, width, first, initial, []))
+        else:
+            words = []
+            for index, row in enumerate(np.unpackbits(initial, axis=1, bitorder="little").tolist(), first):
+                names = bit_names(f"{name}[{index}]", {"bits": range(width)})
+                words.append([self.design.add_bit(bit, name, start) for bit, start in zip(names, row)])
+                if not memory["hide_name"]:
+                    self.registers[f"{name}[{index}]"] = [bit.value for bit in words[-1]]
+            self._arrays[name] = words
+        if is_kept:
+            self.design.kept.add(name)
+        self.unwritten.append(name)
+        return self._arrays[name]
+
+    def _initial(self, name: str, width: int, depth: int, first: int) -> np.ndarray:
+        initial = np.zeros((depth, -(-width // 8)), np.uint8)
+
+        def rows(nets: list[Net]) -> np.ndarray:
+            ones = np.frombuffer("".join(map(str, nets)).encode(), np.uint8) == ord("1")
+            return np.packbits(ones.reshape(-1, width), axis=1, bitorder="little")
+
+        cells = self._cells[name, "$meminit_v2"]
+        for cell in sorted(cells, key=lambda cell: number(cell["parameters"]["PRIORITY"])):
+            pins = cell["connections"]
+            data, mask = rows(pins["DATA"]), rows(pins["EN"])
+            target = initial[number("".join(pins["ADDR"][::-1])) - first :][: len(data)]
+            target[:] = target & ~mask | data[: len(target)] & mask
+        return initial
+
+    def _address(self, name: str, cell: Cell) -> tuple[Word, int]:
+        """From 0, and whether it is in the array."""
+        memory, given = self._memories[name], self.nets.word(cell["connections"]["ADDR"])
+        first, depth = memory["start_offset"], memory["size"]
+        width = max(len(given), (first + depth).bit_length())
+        given = resized(given, width)
+        below, inside = (self.words.less(given, constant(bound, width)) for bound in (first, first + depth))
+        bits = max(1, depth - 1).bit_length()
+        address = self.words.add(given[:bits], complement(constant(first, bits)), TRUE)
+        return address, self.graph.both(below ^ 1, inside)
+
+    def read(self, cell: Cell) -> Word:
+        name = cell["parameters"]["MEMID"].removeprefix("\\")
+        array, (address, inside) = self._array(name), self._address(name, cell)
+        if isinstance(array, int):
+            word = self.graph.apply(WordOf(array), [*address, inside ^ 1])
+            return [
+                self.graph.apply(BitOf(array, bit), [word]) for bit in range(self.design.arrays[array].width)
+            ]
+        is_table = not self._cells[name, "$memwr_v2"] and name not in self.design.kept
+        data = self.words.select(
+            [[bit.initial if is_table else bit.value for bit in word] for word in array], address
+        )
+        return self.words.choose(inside, data, [FALSE] * len(data))
+
+    def add_writes(self, name: str) -> None:
+        array = self._arrays[name]
+        for write in self._writes(name):
+            if isinstance(array, int):
+                self.design.arrays[array].writes.append(write)
+                continue
+            for index, word in enumerate(array):
+                hit = self.graph.equal(write.address, constant(index, len(write.address)))
+                if enable := self.graph.both(write.enable, hit):
+                    for bit, data in zip(word[write.first_bit :], write.data):
+                        bit.loads.append(
+                            Action(edges=write.edges, enable=enable, place=write.place, data=[data])
+                        )
+
+    def _writes(self, name: str) -> Iterator[Action]:
+        """In order, with one for each run of bits that share an enable."""
+        cells = self._cells[name, "$memwr_v2"]
+        for cell in sorted(cells, key=lambda cell: number(cell["parameters"]["PORTID"])):
+            pins, place = cell["connections"], self.nets.place(cell)
+            edges = self.nets.edges(pins["CLK"], cell["parameters"]["CLK_POLARITY"])
+            (address, inside), data = self._address(name, cell), self.nets.word(pins["DATA"])
+            for enable, run in itertools.groupby(enumerate(self.nets.word(pins["EN"])), lambda pair: pair[1]):
+                bits = [bit for bit, _ in run]
+                if enable := self.graph.both(enable, inside):
+                    part = data[bits[0] : bits[-1] + 1]
+                    yield Action(
+                        edges=edges, enable=enable, place=place, data=part, address=address, first_bit=bits[0]
+                    )

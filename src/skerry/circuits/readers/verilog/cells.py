@@ -1,0 +1,221 @@
+"""Yosys's word-wide cells as gates. A word is a list of literals from its least significant bit.
+
+Adders ripple, as a simulator pays for gates and not for depth. What Verilog leaves undefined is 0.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from skerry.circuits.readers.clocking.logic import FALSE, TRUE, LogicGraph
+
+Word = list[int]
+
+
+def number(parameter: str | int) -> int:
+    return parameter if isinstance(parameter, int) else int(parameter.replace("x", "0") or "0", 2)
+
+
+def constant(value: int, width: int) -> Word:
+    return [value >> bit & 1 for bit in range(width)]
+
+
+def resized(word: Word, width: int, signed: bool = False) -> Word:
+    return word[:width] + [word[-1] if signed and word else FALSE] * (width - len(word))
+
+
+def complement(word: Word) -> Word:
+    return [literal ^ 1 for literal in word]
+
+
+class WordLogic:
+    def __init__(self, graph: LogicGraph) -> None:
+        self.graph = graph
+
+    def choose(self, select: int, if_true: Word, if_false: Word) -> Word:
+        if select <= TRUE:
+            return if_true if select else if_false
+        return [self.graph.choose(select, a, b) for a, b in zip(if_true, if_false)]
+
+    def add(self, a: Word, b: Word, carry: int = FALSE) -> Word:
+        graph, total = self.graph, []
+        for x, y in zip(a, b):
+            half = graph.differ(x, y)
+            total.append(graph.differ(half, carry))
+            carry = graph.either(graph.both(x, y), graph.both(half, carry))
+        return total
+
+    def negate_if(self, condition: int, a: Word) -> Word:
+        return self.add([self.graph.differ(bit, condition) for bit in a], [FALSE] * len(a), condition)
+
+    def less(self, a: Word, b: Word, signed: bool = False) -> int:
+        graph, result = self.graph, FALSE
+        for position, (x, y) in enumerate(zip(a, b)):
+            if signed and position == len(a) - 1:
+                x, y = y, x
+            result = graph.either(graph.both(x ^ 1, y), graph.both(graph.both(x, y ^ 1) ^ 1, result))
+        return result
+
+    def multiply(self, a: Word, b: Word) -> Word:
+        if a.count(FALSE) > b.count(FALSE):
+            a, b = b, a
+        product = [FALSE] * len(a)
+        for shift, bit in enumerate(b):
+            if bit:
+                row = [self.graph.both(bit, x) for x in a[: len(a) - shift]]
+                product[shift:] = self.add(product[shift:], row)
+        return product
+
+    def divide(self, a: Word, b: Word, signed: bool) -> tuple[Word, Word]:
+        """The quotient, rounded towards 0, and the remainder."""
+        graph = self.graph
+        a_sign, b_sign = (a[-1], b[-1]) if signed else (FALSE, FALSE)
+        a, b = self.negate_if(a_sign, a), self.negate_if(b_sign, b)
+        divisor, quotient, rest = _trimmed(b), [], [FALSE]
+        for bit in reversed(a):
+            rest = [bit, *_trimmed(rest)[: len(divisor)]]
+            low, high = resized(divisor, len(rest)), divisor[len(rest) :]
+            fits = graph.any_of([self.less(rest, low), *high]) ^ 1
+            rest = self.choose(fits, self.add(rest, complement(low), TRUE), rest)
+            quotient.append(fits)
+        results = (
+            self.negate_if(graph.differ(a_sign, b_sign), quotient[::-1]),
+            self.negate_if(a_sign, resized(rest[: len(divisor)], len(a))),
+        )
+        defined, zero = graph.any_of(b), [FALSE] * len(a)
+        return self.choose(defined, results[0], zero), self.choose(defined, results[1], zero)
+
+    def power(self, base: Word, exponent: Word, base_signed: bool, exponent_signed: bool) -> Word:
+        graph, one = self.graph, constant(1, len(base))
+        result, square = one, base
+        for bit in _trimmed(exponent):
+            result = self.choose(bit, self.multiply(result, square), result)
+            square = self.multiply(square, square)
+        if not exponent_signed:
+            return result
+        is_unit = graph.either(graph.equal(base, one), graph.all_of(base) if base_signed else FALSE)
+        return self.choose(graph.both(exponent[-1], is_unit ^ 1), [FALSE] * len(base), result)
+
+    def shift_right(self, a: Word, amount: Word, width: int, fill: int = FALSE) -> Word:
+        useful = max(1, len(a) - 1).bit_length()
+        for bit in reversed(range(min(useful, len(amount)))):
+            needed, step = min(len(a), width + (1 << bit) - 1), 1 << bit
+            a = self.choose(amount[bit], (a[step:] + [fill] * step)[:needed], a[:needed])
+        return self.choose(self.graph.any_of(amount[useful:]), [fill] * width, (a + [fill] * width)[:width])
+
+    def shift_left(self, a: Word, amount: Word, width: int) -> Word:
+        return self.shift_right(resized(a, width)[::-1], amount, width)[::-1]
+
+    def select(self, words: list[Word], index: Word) -> Word:
+        """One of the words, or 0 past their end."""
+        zero = [FALSE] * len(words[0])
+        for bit in index:
+            words = [self.choose(bit, odd, even) for even, odd in zip(words[::2], [*words[1::2], zero])]
+        return words[0]
+
+    def first_of(self, selects: Word, words: Word, otherwise: Word) -> Word:
+        """Yosys makes these only where at most one select can be 1."""
+        graph, width = self.graph, len(otherwise)
+        none = graph.any_of(selects) ^ 1
+        result = []
+        for bit, default in enumerate(otherwise):
+            choosers: dict[int, Word] = {default: [none]}
+            for select, literal in zip(selects, words[bit::width]):
+                choosers.setdefault(literal, []).append(select)
+            terms = (graph.both(literal, graph.any_of(each)) for literal, each in choosers.items() if literal)
+            result.append(default if len(choosers) == 1 else graph.any_of(terms))
+        return result
+
+    def cell(
+        self, kind: str, parameters: dict[str, Any], pin: Callable[[str], Word], width: int
+    ) -> Word | None:
+        """The output of a cell, or None if its kind is unknown."""
+        graph, a = self.graph, pin("A")
+        match kind:
+            case "$mux":
+                return self.choose(pin("S")[0], pin("B"), a)
+            case "$pmux":
+                return self.first_of(pin("S"), pin("B"), a)
+            case "$bwmux":
+                return list(map(graph.choose, pin("S"), pin("B"), a))
+            case "$tribuf":
+                return self.choose(pin("EN")[0], a, [FALSE] * width)
+            case "$bmux":
+                return self.select([a[first : first + width] for first in range(0, len(a), width)], pin("S"))
+            case "$demux":
+                index = pin("S")
+                hits = (graph.equal(index, constant(value, len(index))) for value in range(1 << len(index)))
+                return [graph.both(hit, bit) for hit in hits for bit in a]
+        signed = bool(number(parameters.get("A_SIGNED", 0)))
+        if "B_WIDTH" in parameters:
+            word = self._binary(kind, a, pin("B"), width, signed, bool(number(parameters["B_SIGNED"])))
+        else:
+            word = self._unary(kind, a, width, signed)
+        return None if word is None else resized(word, width)
+
+    def _unary(self, kind: str, a: Word, width: int, signed: bool) -> Word | None:
+        graph = self.graph
+        match kind:
+            case "$pos":
+                return resized(a, width, signed)
+            case "$not":
+                return complement(resized(a, width, signed))
+            case "$neg":
+                return self.negate_if(TRUE, resized(a, width, signed))
+            case "$reduce_and":
+                return [graph.all_of(a)]
+            case "$reduce_or" | "$reduce_bool" | "$logic_not":
+                return [graph.any_of(a) ^ (kind == "$logic_not")]
+            case "$reduce_xor" | "$reduce_xnor":
+                parity = int(kind == "$reduce_xnor")
+                for bit in a:
+                    parity = graph.differ(parity, bit)
+                return [parity]
+        return None
+
+    def _binary(self, kind: str, a: Word, b: Word, width: int, signed: bool, b_signed: bool) -> Word | None:
+        graph = self.graph
+        match kind:
+            case "$logic_and" | "$logic_or":
+                return [
+                    (graph.both if kind == "$logic_and" else graph.either)(graph.any_of(a), graph.any_of(b))
+                ]
+            case "$shl" | "$sshl":
+                return self.shift_left(resized(a, width, signed), b, width)
+            case "$shr" | "$sshr" | "$shift" | "$shiftx":
+                a = resized(a, max(width, len(a)), signed and kind != "$shiftx")
+                right = self.shift_right(a, b, width, a[-1] if signed and kind == "$sshr" else FALSE)
+                if kind in ("$shr", "$sshr") or not b_signed or b[-1] == FALSE:
+                    return right
+                return self.choose(b[-1], self.shift_left(a, self.negate_if(TRUE, b), width), right)
+            case "$pow":
+                return self.power(resized(a, max(width, len(a)), signed), b, signed, b_signed)
+        signed = signed and b_signed
+        size = max(len(a), len(b), 1 if kind in ("$eq", "$ne", "$lt", "$le", "$gt", "$ge") else width)
+        a, b = resized(a, size, signed), resized(b, size, signed)
+        match kind:
+            case "$and" | "$or" | "$xor":
+                return list(map({"$and": graph.both, "$or": graph.either, "$xor": graph.differ}[kind], a, b))
+            case "$xnor":
+                return complement(list(map(graph.differ, a, b)))
+            case "$eq" | "$ne":
+                return [graph.equal(a, b) ^ (kind == "$ne")]
+            case "$lt" | "$ge":
+                return [self.less(a, b, signed) ^ (kind == "$ge")]
+            case "$gt" | "$le":
+                return [self.less(b, a, signed) ^ (kind == "$le")]
+            case "$add":
+                return self.add(a[:width], b)
+            case "$sub":
+                return self.add(a[:width], complement(b), TRUE)
+            case "$mul":
+                return self.multiply(a[:width], b[:width])
+            case "$div" | "$mod":
+                return self.divide(a, b, signed)[kind == "$mod"]
+        return None
+
+
+def _trimmed(word: Word) -> Word:
+    end = len(word)
+    while end > 1 and word[end - 1] == FALSE:
+        end -= 1
+    return word[:end]
