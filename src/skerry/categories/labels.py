@@ -1,76 +1,16 @@
-"""Cells as labels and as counts."""
+"""Labels that nearly match."""
 
-import json
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-
-from skerry.categories.unclear import UnclearInputError
 from skerry.errors import InputError
+from skerry.tables.cells import listing, parse_number
+from skerry.tables.unclear import UnclearInputError
 
-MAX_COUNT = 10**12
-_WHOLE = re.compile(r"\+?([0-9]{1,30}|[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+)(?:[.,](?:0{1,2}|0{4,}))?")
-_WITH_COMMAS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.0+)?")
-_WITH_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}")
-_INVISIBLE = dict.fromkeys([0xFEFF, 0x200B, *range(9), *range(14, 28)])  # controls would drive a terminal
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _JOINTS = re.compile(r"(?<=[^\W\d_])[ _'\u2019\u2010-\u2015-]+(?=[^\W\d_])| (?=[/,;:(&])|(?<=[/,;:&]) ")
 _STRAY = ".,;:!'\"` \u3002\u3001\u2018\u2019\u201c\u201d"
-
-
-def text(cell: Any) -> str:
-    """A cell as a label, without stray spaces. An empty cell gives ""."""
-    if isinstance(cell, str):
-        if not (cell.isascii() and cell.isprintable()):
-            cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
-        return " ".join(cell.split())
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-        return ""
-    if isinstance(cell, float | np.floating):
-        # Spreadsheets, and data frames with gaps, hold whole numbers as floats.
-        return "" if cell != cell else str(int(cell)) if float(cell).is_integer() else str(cell)
-    if isinstance(cell, list | tuple | set | np.ndarray):  # several labels
-        return json.dumps(sorted(map(text, cell)), ensure_ascii=False)
-    return text(str(cell))
-
-
-def texts(cells: Sequence[Any]) -> list[str]:
-    """`text` of each cell. Most are clean already, which is quicker to see for all at once."""
-    if set(map(type, cells)) == {str}:
-        joined = "".join(cells)
-        if joined.isascii() and joined.isprintable() and "  " not in joined:
-            return list(map(str.strip, cells))
-    return list(map(text, cells))
-
-
-def parse_count(cell: str, commas_group_digits: bool) -> int | None:
-    """None unless it is plainly a whole number of pairs: 1.000 may be one or a thousand."""
-    if match := _WHOLE.fullmatch(cell):
-        count = float(re.sub(r"\D", "", match[1]))
-    elif (commas_group_digits and _WITH_COMMAS.fullmatch(cell)) or _WITH_EXPONENT.fullmatch(cell):
-        count = float(cell.replace(",", ""))
-    else:
-        return None
-    return int(count) if count.is_integer() and count <= MAX_COUNT else None
-
-
-def parse_number(cell: str) -> float | None:
-    """A finite number with a decimal point or comma, or None."""
-    try:
-        number = float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
-def listing(labels: Iterable[str], most: int = 8) -> str:
-    labels = list(labels)
-    rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(repr(label if len(label) < 60 else label[:57] + "...") for label in labels[:most]) + rest
 
 
 def gist(label: str) -> str:

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from skerry.categories.findings import Findings, estimate_keys
-from skerry.categories.readers.codebook import write_table
 from skerry.categories.statistics.validation import Validation
 from skerry.categories.summary import summarise
 from skerry.categories.wording import methods_paragraph, verdict
 from skerry.results.viewing import Viewable
+from skerry.tables.writing import write_table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,7 +69,7 @@ class Regrouping(Findings, Viewable):
             }
         order = [category for members in self.members.values() for category in members]
         rows = [[category, *(column.get(category, "") for column in columns.values())] for category in order]
-        write_table(path, [["category", *columns], *rows])
+        write_table(path, [["category", *columns], *rows], "groups")
 
 
 def _validation_keys(validation: Validation) -> dict[str, Any]:

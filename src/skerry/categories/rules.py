@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skerry.categories.labels import listing, text
 from skerry.errors import InputError, check_number
+from skerry.tables.cells import listing, text
 
 _AFFINITY = 1e-6  # enough to place a category on which the data is silent
 

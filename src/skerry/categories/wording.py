@@ -4,8 +4,8 @@ import math
 
 from skerry._version import __version__
 from skerry.categories.findings import Findings
-from skerry.categories.labels import listing
 from skerry.categories.statistics.validation import ROUNDING
+from skerry.tables.cells import listing
 
 TITLES = {
     "kappa": "Cohen's kappa",

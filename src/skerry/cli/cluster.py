@@ -82,7 +82,7 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     inputs = (*arguments.pairs, arguments.compare, arguments.rules, arguments.weights)
     protect_inputs((arguments.output, arguments.report), inputs, "an input of this run")
     if arguments.output and arguments.output.suffix.lower() != ".json":
-        from skerry.categories.readers.codebook import check_format
+        from skerry.tables.writing import check_format
 
         check_format(arguments.output)
 

@@ -2,7 +2,7 @@ import pytest
 
 from skerry import InputError
 from skerry.categories import read_pairs
-from skerry.categories.readers.codebook import read_codebook, write_table
+from skerry.categories.readers.codebook import read_codebook
 
 PAIRS = [("a", "b"), ("c", "d")]
 MEMBERS = {"x": ["a", "b"], "y": ["c", "d"]}
@@ -62,11 +62,3 @@ def test_a_group_that_may_mean_none(write):
 )
 def test_groups_that_release_0_1_saved(write, name, content):
     assert members(write(content, name)) == {"1": ["a", "b"], "2": ["c", "d", "-e"]}
-
-
-@pytest.mark.parametrize(("name", "unwritable"), [("groups.csv", "\ud800"), ("groups.xlsx", object())])
-def test_a_failed_write_leaves_the_old_file(write, name, unwritable):
-    path = write("old", name)
-    with pytest.raises((UnicodeError, TypeError)):
-        write_table(path, [["category", "group"], ["a", unwritable]])
-    assert path.read_text() == "old" and list(path.parent.iterdir()) == [path]

@@ -1,10 +1,8 @@
-"""Groupings in files: the existing one that is read, and the new one that is written."""
+"""The existing grouping, from a file, a data frame or a dictionary."""
 
-import csv
 import functools
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import Names, gist, is_tidy, listing, text
+from skerry.categories.labels import Names, gist, is_tidy
 from skerry.categories.pairs import MAX_CATEGORIES, Pairs
 from skerry.categories.readers.options import as_names
 from skerry.categories.readers.preview import header_at, plain
-from skerry.categories.readers.sources import open_table
-from skerry.categories.readers.tables import TITLE_ROWS, InputTable, cell
 from skerry.categories.readers.vocabulary import NOT_RATED, MissingLabels, missing_error
 from skerry.errors import InputError
-from skerry.files import replacing
+from skerry.tables.cells import listing
+from skerry.tables.sources import open_table
+from skerry.tables.table import TITLE_ROWS, InputTable, cell
+from skerry.tables.writing import unguard
 
 _CATEGORY = ("category", "categories", "code", "label", "class", "item", "name")
 _GROUP = ("group", "groups", "cluster", "family", "parent", "theme", "chapter", "domain")
-_FORMULA = re.compile(r"'*[=+\-@]")  # a spreadsheet would run it, but for an apostrophe in front
 
 
 @dataclass(frozen=True)
@@ -79,8 +77,8 @@ def _filled_rows(
     for number, row in rows:
         table.check_cells(number, row, (category, group))
         label, name = (
-            row[category] if row[category] in known else _unguard(row[category]),
-            _unguard(row[group]),
+            row[category] if row[category] in known else unguard(row[category]),
+            unguard(row[group]),
         )
         if header and any(row[len(header) :]):
             raise table.error(number, f"more cells than the header has; does {label!r} need quotation marks?")
@@ -145,7 +143,7 @@ def _find_columns(table: InputTable, labels: set[str]) -> tuple[int, int, int]:
     """The first row of data, the column of the categories and that of the groups."""
 
     def matches(column: int) -> int:
-        return len({gist(_unguard(cell(row, column))) for row in table.head} & labels)
+        return len({gist(unguard(cell(row, column))) for row in table.head} & labels)
 
     for number, row in enumerate(table.head[:TITLE_ROWS]):
         row = header_at(table, number)
@@ -168,45 +166,7 @@ def _find_columns(table: InputTable, labels: set[str]) -> tuple[int, int, int]:
     listed = list(filter(None, (cell(row, category) for row in table.head[number:])))
     if len(set(listed)) + 1 < 0.8 * len(listed):  # such as a sheet of ratings beside the codebook
         raise table.error(number, "expected the columns 'category' and 'group', with each category once")
-    is_data = gist(_unguard(cell(first, category))) in labels or any(
+    is_data = gist(unguard(cell(first, category))) in labels or any(
         cell(row, group) == cell(first, group) for row in table.head[number + 1 :]
     )
     return number + (not is_data), category, group
-
-
-def _guard(value: str) -> str:
-    return "'" + value if _FORMULA.match(value) else value
-
-
-def _unguard(value: str) -> str:
-    return value.removeprefix("'") if _FORMULA.match(value) else value
-
-
-def check_format(path: Path) -> None:
-    """Any other name gets CSV, which a program that goes by these endings could not open."""
-    if path.suffix.lower() in (".xls", ".ods", ".xlsm", ".xlsb", ".json"):
-        raise InputError(f"{path}: a table of groups can be written as .xlsx, .csv or .tsv")
-
-
-def write_table(path: str | os.PathLike[str], rows: list[list[Any]]) -> None:
-    """As Excel, TSV or CSV, by the name's ending. Text stays text when a spreadsheet opens it."""
-    check_format(path := Path(path))
-    if path.suffix.lower() == ".xlsx":
-        from xlsxwriter import Workbook
-
-        as_text = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-        with replacing(path) as draft, draft.open("wb") as binary, Workbook(binary, as_text) as workbook:
-            sheet = workbook.add_worksheet("groups")
-            for number, row in enumerate(rows):
-                for column, value in enumerate(row):
-                    (sheet.write_string if isinstance(value, str) else sheet.write)(number, column, value)
-            sheet.autofit()
-        return
-    cells = [[_guard(value) if isinstance(value, str) else text(value) for value in row] for row in rows]
-    # Excel needs the byte-order mark to see UTF-8, but some other programs trip over it.
-    encoding = "utf-8" if all(value.isascii() for row in cells for value in row) else "utf-8-sig"
-    # Where Excel splits at semicolons, a formula after one would begin a cell.
-    quoting = csv.QUOTE_ALL if any(";" in value for row in cells for value in row) else csv.QUOTE_MINIMAL
-    with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
-        separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        csv.writer(file, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(cells)  # type: ignore[arg-type]

@@ -4,8 +4,8 @@ import collections
 import itertools
 from collections.abc import Sequence
 
-from skerry.categories.labels import listing
 from skerry.categories.readers.preview import Preview
+from skerry.tables.cells import listing
 
 _ENOUGH_ROWS = 10
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skerry.categories.labels import listing
 from skerry.categories.readers import evidence
 from skerry.categories.readers.preview import NAMED_PAIRS, WHO, Preview, plain
 from skerry.categories.readers.questions import unclear
 from skerry.errors import InputError
+from skerry.tables.cells import listing
 
 _NOT_CLEAR = "it is not clear which columns hold the ratings"
 
@@ -25,7 +25,7 @@ class Layout:
     rater: int | None = None
 
     def __str__(self) -> str:
-        roles = {
+        roles: dict[str, Sequence[int | None]] = {
             "categories" if self.are_categories else "labels": self.values,
             "counts": [self.count],
             "items": self.items,

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.categories.labels import listing
 from skerry.categories.ratings import Ratings, begins, spans
-from skerry.categories.readers.cells import Counts, Identifiers, blocks, tick_counts
+from skerry.categories.readers.blocks import Counts, Identifiers, blocks, tick_counts
 from skerry.categories.readers.layout import Layout
 from skerry.categories.readers.options import ReadingOptions
 from skerry.categories.readers.preview import plain
 from skerry.categories.readers.vocabulary import Vocabulary
 from skerry.categories.readers.wide import number_headings
-from skerry.categories.unclear import Choice, UnclearInputError
 from skerry.errors import InputError
+from skerry.tables.cells import listing
+from skerry.tables.unclear import Choice, UnclearInputError
 
 
 class RatingRows:
@@ -171,4 +171,4 @@ def _combined(keys: list[np.ndarray]) -> np.ndarray:
 
 
 def _variety(keys: list[np.ndarray]) -> int:
-    return np.count_nonzero(begins(np.sort(_combined(keys))))
+    return int(begins(np.sort(_combined(keys))).sum())

@@ -1,11 +1,16 @@
 """Square tables of numbers with labels along the top and down the side: confusions, or weights."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from skerry.categories.labels import gist, parse_count, parse_number, text
+import numpy as np
+
+from skerry.categories.labels import gist
 from skerry.categories.readers.preview import TOTALS, header_at, role_of
-from skerry.categories.readers.tables import ERROR_CELL, TITLE_ROWS, InputTable, Row, cell
+from skerry.tables.cells import parse_count, parse_number, text
+from skerry.tables.table import ERROR_CELL, TITLE_ROWS, InputTable, Row, cell
 
 _SAMPLE = 30  # rows and columns
 
@@ -44,6 +49,19 @@ class Matrix:
         if self.side is None and len(seen) < len(columns):
             cause = f"a matrix with {len(columns):,} columns has {len(seen):,} rows"
             raise table.error(self.start, f"{cause}; for other tables, use --columns or --categories")
+
+
+def with_labels(source: Any) -> Any:
+    """A square array, or counts by pair, as rows under a header. Any other source stays as it is."""
+    is_numbers = isinstance(source, np.ndarray) and source.dtype.kind in "iuf"
+    if is_numbers and source.ndim == 2 and source.shape[0] == source.shape[1]:
+        body = ([label, *row.tolist()] for label, row in enumerate(source))
+        return itertools.chain([["", *range(len(source))]], body)
+    if hasattr(source, "items") and not hasattr(source, "columns"):  # a dictionary or a series
+        counts = list(source.items())
+        if all(isinstance(pair, tuple) for pair, _ in counts):
+            return [("first", "second", "count"), *((*pair, count) for pair, count in counts)]
+    return source
 
 
 def find_matrix(table: InputTable) -> Matrix | None:

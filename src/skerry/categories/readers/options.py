@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from skerry.categories.labels import text
 from skerry.errors import InputError
+from skerry.tables.cells import text
 
 
 @dataclass(frozen=True, kw_only=True)

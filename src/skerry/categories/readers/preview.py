@@ -6,11 +6,11 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from skerry.categories.labels import listing, parse_number
 from skerry.categories.readers.options import ReadingOptions
-from skerry.categories.readers.tables import ERROR_CELL, TITLE_ROWS, InputTable, cell
 from skerry.categories.readers.vocabulary import NOT_RATED
 from skerry.errors import InputError
+from skerry.tables.cells import listing, parse_number
+from skerry.tables.table import ERROR_CELL, TITLE_ROWS, InputTable, cell
 
 WHO = "rater|coder|annotator|judge|observer|reviewer|worker|labell?er|assessor|grader"
 WHAT = "rating|code|label|category|diagnosis"

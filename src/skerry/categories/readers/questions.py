@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from skerry.categories.labels import listing
 from skerry.categories.readers.evidence import longest_run, may_be_a_rating
 from skerry.categories.readers.preview import WHO, Preview, plain
-from skerry.categories.unclear import Choice, UnclearInputError
+from skerry.tables.cells import listing
+from skerry.tables.unclear import Choice, UnclearInputError
 
 _MOST_SHOWN = 24
 

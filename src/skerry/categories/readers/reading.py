@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import listing
 from skerry.categories.pairs import Pairs
 from skerry.categories.ratings import MAX_PAIRS, PairCounter, Ratings, add_up
 from skerry.categories.readers import wide
-from skerry.categories.readers.cells import Counts
+from skerry.categories.readers.blocks import Counts
 from skerry.categories.readers.layout import Layout, find_layout
 from skerry.categories.readers.long import RatingRows
-from skerry.categories.readers.matrices import Matrix, find_matrix
+from skerry.categories.readers.matrices import Matrix, find_matrix, with_labels
 from skerry.categories.readers.options import ReadingOptions, as_names
 from skerry.categories.readers.preview import Preview
-from skerry.categories.readers.sources import open_table
-from skerry.categories.readers.tables import InputTable
 from skerry.categories.readers.vocabulary import Vocabulary, spelling_note
 from skerry.errors import InputError
+from skerry.tables.cells import listing
+from skerry.tables.sources import open_table
+from skerry.tables.table import InputTable
 
 _MOST_RATERS = 10**6  # of one item, in a table of counts
 
@@ -70,7 +70,7 @@ def read_pairs(
     ratings, skipped = None, 0
     for number, (one, title) in enumerate(sources, 1):
         what = "the pairs" if len(sources) == 1 else f"table {number}"
-        with open_table(one, find, what, encoding, title, offer_sheets=True) as (table, layout):
+        with open_table(with_labels(one), find, what, encoding, title, offer_sheets=True) as (table, layout):
             if isinstance(layout, Matrix):
                 return _read_matrix(table, layout, options, vocabulary)
             tables.append(table)
@@ -83,6 +83,7 @@ def read_pairs(
     if ratings is None:
         ratings, skipped = rows.ratings(), rows.skipped
     name = tables[0].name if len(tables) == 1 else f"{tables[0].name} and {len(tables) - 1} more"
+    assert isinstance(layout, Layout)
     pairs = _pairs_of(ratings, vocabulary, layout, name)
     notes = (*(note for table in tables for note in table.notes), *pairs.notes)
     return replace(pairs, skipped=skipped, notes=notes)

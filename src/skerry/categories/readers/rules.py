@@ -5,12 +5,13 @@ import os
 import re
 from typing import Any
 
-from skerry.categories.labels import Names, parse_number
+from skerry.categories.labels import Names
 from skerry.categories.readers.preview import plain
-from skerry.categories.readers.sources import open_table
-from skerry.categories.readers.tables import InputTable
 from skerry.categories.rules import Apart, Placed, Rule, Together
 from skerry.errors import InputError
+from skerry.tables.cells import parse_number
+from skerry.tables.sources import open_table
+from skerry.tables.table import InputTable
 
 _MAX_LINKS = 2_000_000
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import gist, is_tidy, listing, text, twin_error
+from skerry.categories.labels import gist, is_tidy, twin_error
 from skerry.categories.pairs import MAX_CATEGORIES
 from skerry.categories.readers.options import ReadingOptions
-from skerry.categories.readers.tables import ERROR_CELL, CellNumbers, Row
-from skerry.categories.unclear import Choice, UnclearInputError
 from skerry.errors import InputError
+from skerry.tables.cells import listing, text
+from skerry.tables.table import ERROR_CELL, CellNumbers, Row
+from skerry.tables.unclear import Choice, UnclearInputError
 
 EMPTY = -1
 NOT_RATED = re.compile(

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import Names, listing, parse_number, texts
+from skerry.categories.labels import Names
 from skerry.categories.pairs import Pairs
-from skerry.categories.readers.matrices import Matrix, find_matrix
-from skerry.categories.readers.sources import open_table
-from skerry.categories.readers.tables import InputTable
+from skerry.categories.readers.matrices import Matrix, find_matrix, with_labels
 from skerry.errors import InputError
+from skerry.tables.cells import listing, parse_number, texts
+from skerry.tables.sources import open_table
+from skerry.tables.table import InputTable
 
 
 def read_weights(source: Any, pairs: Pairs, case: str | None, encoding: str | None = None) -> np.ndarray:
     """Weights of agreement between the categories: 1 on the diagonal, and 0 for none."""
-    with open_table(source, _find, "the weights", encoding) as (table, matrix):
+    with open_table(with_labels(source), _find, "the weights", encoding) as (table, matrix):
         return _read(table, matrix, pairs, case)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skerry.categories.ratings import MAX_PAIRS, Ratings, add_up
-from skerry.categories.readers.cells import Counts, Identifiers, blocks, tick_counts
+from skerry.categories.readers.blocks import Counts, Identifiers, blocks, tick_counts
 from skerry.categories.readers.layout import Layout
 from skerry.categories.readers.vocabulary import EMPTY, Vocabulary
 from skerry.errors import InputError

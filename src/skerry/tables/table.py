@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import text, texts
 from skerry.errors import InputError
+from skerry.tables.cells import text, texts
 
 Row = Sequence[Any]
 

@@ -8,9 +8,9 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from skerry.categories.labels import listing
-from skerry.categories.readers.tables import ERROR_CELL, InputTable, column_letters, in_blocks
 from skerry.errors import InputError
+from skerry.tables.cells import listing
+from skerry.tables.table import ERROR_CELL, InputTable, column_letters, in_blocks
 
 _MOST_EMPTY_CELLS = 2_000_000  # the library holds every cell up to the last one, filled or not
 _MOST_STRAYS = 20

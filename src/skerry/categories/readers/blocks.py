@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from skerry.categories.labels import parse_count, text, texts
 from skerry.categories.readers.layout import Layout
 from skerry.categories.readers.options import ReadingOptions
 from skerry.categories.readers.preview import FLAGS, TICKS
-from skerry.categories.readers.tables import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell
 from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels, Vocabulary, missing_error
 from skerry.errors import InputError
+from skerry.tables.cells import parse_count, text, texts
+from skerry.tables.table import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell
 
 _BAD = -2
 _POINT_ZERO = re.compile(r"(?<=\d)\.0$")

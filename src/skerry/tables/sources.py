@@ -11,12 +11,12 @@ from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from skerry.categories.labels import listing, parse_number
-from skerry.categories.readers.tables import InputTable, Row, in_blocks
-from skerry.categories.readers.text_files import read_text
-from skerry.categories.readers.workbooks import InputWorkbook
-from skerry.categories.unclear import Choice, UnclearInputError
 from skerry.errors import InputError, import_extra
+from skerry.tables.cells import listing, parse_number
+from skerry.tables.table import InputTable, Row, in_blocks
+from skerry.tables.text_files import read_text
+from skerry.tables.unclear import Choice, UnclearInputError
+from skerry.tables.workbooks import InputWorkbook
 
 Found = TypeVar("Found")
 
@@ -91,18 +91,11 @@ def _rows_of_object(source: Any, what: str) -> Iterable[Row]:
     if hasattr(source, "iter_rows"):  # Polars
         return itertools.chain([source.columns], source.iter_rows())
     if isinstance(source, np.ndarray) and source.ndim == 2:
-        if source.shape[0] == source.shape[1] and source.dtype.kind in "iuf":
-            body = ([label, *row.tolist()] for label, row in enumerate(source))
-            return itertools.chain([["", *range(len(source))]], body)
         return (row.tolist() for row in source)
-    if hasattr(source, "value_counts"):  # a series, with pairs as its index
-        source = source.to_dict()
     if isinstance(source, Mapping):
-        if all(isinstance(key, tuple) for key in source):
-            return [("first", "second", "count"), *((*key, count) for key, count in source.items())]
         if all(np.ndim(column) == 1 for column in source.values()):
             return itertools.chain([list(source)], itertools.zip_longest(*source.values()))
-    elif isinstance(source, Iterable):
+    elif isinstance(source, Iterable) and not hasattr(source, "items"):
         return (_check_row(row, what) for row in source)
     raise InputError(
         f"{what} must be a file's name, a data frame or a list of rows, not {type(source).__name__}"

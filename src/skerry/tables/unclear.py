@@ -11,7 +11,7 @@ _ONE_EACH = ("item", "sheet")  # on the command line these are repeated for each
 
 
 class UnclearInputError(InputError):
-    """`choices` holds each reading, with the options of `cluster` that choose it."""
+    """`choices` holds each reading, with the options that choose it."""
 
     def __init__(self, cause: str, choices: Sequence[Choice]) -> None:
         super().__init__(cause, choices)

@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
-from skerry.categories.readers.tables import InputTable, Row, RowBlock
 from skerry.errors import InputError
+from skerry.tables.table import InputTable, Row, RowBlock
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
