@@ -20,7 +20,6 @@ from numba.core.runtime import rtsys
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, fold_arguments
 from numba.extending import infer_getattr, lower_builtin
-from numba.np.arrayobj import populate_array
 
 SAFE_CONVERSION = Conversion.safe
 
@@ -102,6 +101,8 @@ class _Compiler(compiler.Compiler):
         idle = {typed_passes.NopythonRewrites, untyped_passes.WithLifting}
         if not any(isinstance(constant, CodeType) for constant in self.state.func_id.code.co_consts):
             idle |= {untyped_passes.InlineClosureLikes, untyped_passes.MakeFunctionToJitFunction}
+        if not self.state.flags.nrt:
+            idle.add(typed_passes.IRLegalization)  # It marks where references are released.
         pipeline.passes = [step for step in pipeline.passes if step[0] not in idle]
         pipeline.finalize()
         return [pipeline]
@@ -247,14 +248,20 @@ def call_by_address(context: Any, builder: Any, load: Callable[[Any], Any], kind
 
 def array_of(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
     """Generate the code for a C-ordered array that borrows the memory at `data`."""
-    array = context.make_array(array_type)(context, builder)
-    item_size = context.get_constant(types.intp, _item_size(array_type.dtype))
-    strides = [item_size]
+    model = context.data_model_manager[array_type]
+    # Numba's own way goes through memory, in four times as many instructions, which take time to compile.
+    array = model.get_value_type()(None)
+    strides = [item_size := context.get_constant(types.intp, _item_size(array_type.dtype))]
     for extent in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
-    data = builder.bitcast(data, array.data.type)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
-    return array._getvalue()
+    data = builder.bitcast(data, array.type.elements[model.get_field_position("data")])
+    scalars = {"nitems": functools.reduce(builder.mul, shape), "itemsize": item_size, "data": data}
+    for name, value in scalars.items():
+        array = builder.insert_value(array, value, model.get_field_position(name))
+    for name, values in {"shape": shape, "strides": strides}.items():
+        for axis, value in enumerate(values):
+            array = builder.insert_value(array, value, [model.get_field_position(name), axis])
+    return array
 
 
 @functools.cache
