@@ -94,7 +94,7 @@ def with_user_operators(
             operators.user_cross = _wrap_crossover(crossover, space.gene_dtype)
         if mutation:
             operators.user_mutate = _wrap_mutation(mutation, space.gene_dtype)
-    except NumbaError as error:
+    except (NumbaError, TypeError) as error:  # Numba 0.60 lets a wrong number of arguments through.
         raise InputError(
             "Numba cannot compile your operator; the forms are crossover(mother, father, child, rng) and "
             f"mutation(genome, rng)\n{error}"
