@@ -1,7 +1,8 @@
 """Verilator on the same gates as skerry, for benchmarks/simulation.py. Builds are kept in a cache folder.
 
 The model is written the way that Verilator runs fastest. Its inputs are registered, and either edge of the
-clock ends a cycle, so one call of `eval` is one cycle and evaluates each gate once.
+clock ends a cycle, so one call of `eval` is one cycle and evaluates each gate once. GCC gets -O2, which
+was twice as fast as Verilator's default of -Os, and no slower than -O3.
 """
 
 import hashlib
@@ -108,8 +109,8 @@ def build(cache, verilog, harness, options, may_build=True):
     return Build(folder / "obj_dir" / "Vtop", **json.loads(record.read_text()))
 
 
-def build_gates(cache, netlist, threads=1, level="-O2", may_build=True):
-    options = ["-MAKEFLAGS", f"OPT_FAST={level}", *(["--threads", str(threads)] if threads > 1 else [])]
+def build_gates(cache, netlist, threads=1, may_build=True):
+    options = ["-MAKEFLAGS", "OPT_FAST=-O2", *(["--threads", str(threads)] if threads > 1 else [])]
     return build(cache, gates_verilog(netlist), GATES_HARNESS, options, may_build)
 
 
@@ -127,3 +128,35 @@ def run_gates(model, netlist, stimulus, seconds, threads=1):
             np.fromfile(found, np.uint8).reshape(len(rows), -1), axis=1, bitorder="little"
         )
     return float(rate), outputs[:, : len(netlist.output_nodes)]
+
+
+RTL_HARNESS = """
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include "Vtop.h"
+int main(int, char** argv) {  // cycles
+    Vtop top;
+    const long cycles = atol(argv[1]);
+    auto start = std::chrono::steady_clock::now();
+    for (long cycle = 0; cycle < cycles; cycle++) {
+        top.clk = 0;
+        top.eval();
+        top.clk = 1;
+        top.eval();
+    }
+    double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    printf("%f %u\\n", cycles / seconds, top.checksum);
+}
+"""
+
+
+def build_rtl(cache, verilog, may_build=True):
+    """For a module `top` with the input `clk` and the output `checksum`."""
+    options = ["-MAKEFLAGS", "OPT_FAST=-O2", "--top-module", "top", "--no-timing"]
+    return build(cache, verilog, RTL_HARNESS, options, may_build)
+
+
+def run_rtl(model, cycles):
+    rate, checksum = subprocess.check_output([model.program, str(cycles)]).split()
+    return float(rate), int(checksum)

@@ -23,8 +23,6 @@ def load(path):
 def run(cpu, memory):
     """Be the processor's memory and console until it traps. Return what it printed."""
     printed = ""
-    cpu.step(4)
-    cpu["resetn"] = cpu["mem_ready"] = 1
     while not cpu["trap"]:
         if cpu["mem_valid"]:
             address, strobes = cpu["mem_addr"], cpu["mem_wstrb"]
@@ -47,10 +45,14 @@ print(f"circuit     {netlist.gate_count:,} gates, {len(netlist.latch_names):,} l
 result = partition(netlist, BLOCKS, rng=1)
 Path("build").mkdir(exist_ok=True)
 result.save("build/picorv32.json")
-print(f"partition   {BLOCKS} blocks; the slowest costs {result.cycle_time:,g} of {result.total:,}", flush=True)
+print(
+    f"partition   {BLOCKS} blocks; the slowest costs {result.cycle_time:,g} of {result.total:,}", flush=True
+)
 
-# A cycle of so small a circuit is over before a second thread has heard of it.
-cpu = Simulator(netlist, result, workers=1)
+cpu = Simulator(netlist, result)
+cpu.step(4)
+cpu["resetn"] = cpu["mem_ready"] = 1
+assert not cpu["trap"]
 started = time.perf_counter()
 printed = run(cpu, load(Path(__file__).with_name("primes.hex")))
 seconds = time.perf_counter() - started

@@ -56,7 +56,7 @@ def test_each_lane_has_its_own_numbers(tmp_path, width, lanes):
 
 
 def test_steps_and_runs_share_the_state(bench):
-    simulator, expected = Simulator(bench.netlist, bench.blocks), bench.run(bench.stimulus)
+    simulator, expected = Simulator(bench.netlist, bench.blocks, workers=2), bench.run(bench.stimulus)
     assert simulator.run(bench.stimulus[:21]).tolist() == expected[:21]
     for row, outputs in zip(bench.stimulus[21:40], expected[21:40]):
         for bit, value in enumerate(row):
@@ -125,7 +125,8 @@ def test_the_waveform_has_the_chosen_signals_of_one_lane(tmp_path):
 
 def test_threads_end_with_their_simulator(bench, four_cores):
     before = threading.active_count()
-    simulator = Simulator(bench.netlist, bench.blocks)
+    assert Simulator(bench.netlist, bench.blocks).threads == 1  # too small to gain from more
+    simulator = Simulator(bench.netlist, bench.blocks, workers=4)
     simulator.step(1000)
     during = threading.active_count()
     del simulator

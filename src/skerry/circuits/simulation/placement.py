@@ -39,10 +39,15 @@ def given_assignment(given: GivenPartition, netlist: Netlist) -> Assignment:
     return Assignment(*check_partition(dict(given) if isinstance(given, Mapping) else given, netlist))
 
 
+def useful_threads(logic: MappedLogic) -> int:
+    """With more, each would have too little to do between two waits."""
+    return max(1, logic.work // _WORK_PER_THREAD)
+
+
 def own_assignment(netlist: Netlist, logic: MappedLogic, workers: int) -> Assignment:
     """A block for each thread that will pay, which may be just one."""
-    k = min(workers, logic.work // _WORK_PER_THREAD)
-    if k < 2:
+    k = min(workers, useful_threads(logic))
+    if k == 1:
         return Assignment.whole(netlist)
     mapped = _as_netlist(netlist, logic)
     digest = hashlib.sha256(repr((__version__, k, _WAITING_COST, _COMM_COST, len(logic.latches))).encode())

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.circuits.blocks import Assignment, split
+from skerry.circuits.blocks import MAX_BLOCKS, Assignment, split
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.readers import Files
 from skerry.circuits.search.partition import DEFAULT_COMM_COST
@@ -50,6 +50,7 @@ def simulate(
                the file's order, and with lanes a last axis. The result's `outputs` then has the same form.
     check:     False leaves out the whole circuit, and so the comparison.
     vcd:       a file for the waveforms of `signals` in `vcd_lane`, as in `Simulator.waveform`.
+    workers:   the most threads to use, up to one for each core, which is the default.
     comm_cost: for the predicted costs; by default the result's own, or else that of `partition`.
 
     The rest are as for `Simulator`. `$finish` ends the run. So does a failure such as an assertion's, with a
@@ -64,7 +65,7 @@ def simulate(
         comm_cost = partition.costs.comm_cost if isinstance(partition, Partitioning) else DEFAULT_COMM_COST
     comm_cost = check_number("the communication cost", comm_cost, 0, 1e6)
     seed = make_seed(rng)
-    blocks = Simulator(netlist, partition, top, lanes, workers)
+    blocks = Simulator(netlist, partition, top, lanes, MAX_BLOCKS if workers is None else workers)
     netlist, assignment = blocks.netlist, blocks.machine.assignment
     rows = RowFormat(len(netlist.input_nodes), len(netlist.output_nodes), blocks.lanes)
     given = None if stimulus is None else rows.checked(stimulus)

@@ -15,7 +15,12 @@ from skerry.circuits.simulation.compiler.layout import MAX_LANES, WORD_BITS
 from skerry.circuits.simulation.compiler.mapping import map_logic
 from skerry.circuits.simulation.machine import Machine
 from skerry.circuits.simulation.memories import check_memory_size
-from skerry.circuits.simulation.placement import GivenPartition, given_assignment, own_assignment
+from skerry.circuits.simulation.placement import (
+    GivenPartition,
+    given_assignment,
+    own_assignment,
+    useful_threads,
+)
 from skerry.circuits.simulation.signals import Accessors, Signal, SignalFinder
 from skerry.circuits.simulation.stimulus import RowFormat
 from skerry.circuits.simulation.stops import DesignError, StopEvent
@@ -37,7 +42,7 @@ class Simulator:
     partition: what `partition` returned, a partition file, or a mapping with "latches" and "outputs". By
                default the circuit is split for the cores, if that makes it faster.
     lanes:     how many copies of the circuit to run at once, up to 512. Each has its own inputs and state.
-    workers:   the most threads to use, up to one for each core, which is the default.
+    workers:   the most threads to use, up to one for each core. By default, as many as the size rewards.
 
     Inputs start at 0, and so do the registers and memories that have no initial value.
     """
@@ -51,7 +56,7 @@ class Simulator:
         workers: int | None = None,
     ) -> None:
         self.lanes = check_count("lanes", lanes, most=MAX_LANES)
-        workers = usable_cores() if workers is None else min(check_count("workers", workers), usable_cores())
+        workers = None if workers is None else check_count("workers", workers)
         self.netlist = netlist = netlist if isinstance(netlist, Netlist) else read_netlist(netlist, top)
         if not netlist.has_logic:
             raise InputError(
@@ -63,8 +68,9 @@ class Simulator:
         assignment = None if partition is None else given_assignment(partition, netlist)
         processor = this_processor()
         logic = map_logic(netlist, processor.table_costs())
-        assignment = assignment or own_assignment(netlist, logic, workers)
-        self.machine = Machine(netlist, logic, processor, assignment, self.lanes, workers)
+        threads = min(workers or useful_threads(logic), usable_cores())
+        assignment = assignment or own_assignment(netlist, logic, threads)
+        self.machine = Machine(netlist, logic, processor, assignment, self.lanes, threads)
         finder = SignalFinder(self.machine)
         self._readable, self._writable = Accessors(finder.readable), Accessors(finder.writable)
         self._loop, self._settled = self.machine.loop, False

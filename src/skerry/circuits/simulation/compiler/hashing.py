@@ -18,7 +18,7 @@ from skerry.compiled import IndexRows, Indices, Ints, Struct, kernel
 CutRows = Annotated[NDArray[np.int32], np.int32, 3]
 
 TABLE = 3  # a cut's columns are its leaves, descending and filled up with 0, and then this
-_CUTS = 8  # of a node, at most; the first is the node itself
+_CUTS = 10  # of a node, at most; the first is the node itself
 _NOT_FOUND = -1
 
 
