@@ -95,9 +95,7 @@ def ratio(top, bottom):
 def summary(what, ratios):
     if ratios := [each for each in ratios if each]:
         mean = statistics.geometric_mean(ratios)
-        print(
-            f"{what}: geometric mean {mean:.2f}, from {min(ratios):.2f} to {max(ratios):.2f}, of {len(ratios)}"
-        )
+        print(f"{what}: geometric mean {mean:.2f} of {len(ratios)}, {min(ratios):.2f} to {max(ratios):.2f}")
 
 
 def circuits(arguments, least_gates):

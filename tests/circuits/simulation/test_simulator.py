@@ -1,5 +1,6 @@
 """`Simulator`, as a test bench uses it."""
 
+import dataclasses
 import threading
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from vcdvcd import VCDVCD
 
 from skerry.circuits import Simulator, read_netlist
+from skerry.circuits.netlist import ALWAYS_0, ALWAYS_1
 from skerry.errors import InputError
 
 
@@ -105,6 +107,18 @@ def test_a_bad_name_or_value_is_refused_and_changes_nothing(tmp_path, lanes, nam
     with pytest.raises(InputError, match=cause):
         simulator[name] = value
     assert np.all(simulator["next"] == 0)
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_the_constant_bits_of_a_register_cannot_be_changed(tmp_path, lanes):
+    netlist = accumulator(tmp_path, 2)
+    words = netlist.words._replace(registers={"mode": [0, ALWAYS_1, ALWAYS_0, 1]})
+    simulator = Simulator(dataclasses.replace(netlist, declared_words=words), lanes=lanes)
+    for value, cause in [(0b1001, "bit 1 of mode is always 1"), (0b0110, "bit 2 of mode is always 0")]:
+        with pytest.raises(InputError, match=cause):
+            simulator["mode"] = value
+    simulator["mode"] = 0b1010
+    assert np.all(simulator["mode"] == 0b1010) and np.all(simulator["next"] == 2)
 
 
 def test_the_waveform_has_the_chosen_signals_of_one_lane(tmp_path):

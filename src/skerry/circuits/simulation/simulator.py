@@ -27,7 +27,7 @@ from skerry.circuits.simulation.stops import DesignError, StopEvent
 from skerry.circuits.simulation.waveform import WaveformWriter, chosen_names
 from skerry.errors import InputError, check_count, protect_inputs
 from skerry.files import replacing
-from skerry.runner import usable_cores
+from skerry.processes.cores import usable_cores
 
 
 class Simulator:
