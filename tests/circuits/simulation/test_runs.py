@@ -32,14 +32,14 @@ def test_without_a_partition_a_small_circuit_is_one_block_and_claims_no_check(be
 
 @pytest.fixture
 def lost_latch(monkeypatch):
-    """The last lane of the blocks starts with the latch q3 wrong."""
+    """The last lane of the blocks starts with its latches wrong."""
     assemble = machine.Machine.__init__
 
-    def spoil(self, *arguments):
-        assemble(self, *arguments)
-        if self.assignment.k > 1:
-            word, bit = divmod(self.lanes - 1, 32)
-            self.values[self.layout.latches, word] ^= 1 << bit
+    def spoil(self, circuit):
+        assemble(self, circuit)
+        if circuit.assignment.k > 1:
+            word, bit = divmod(circuit.lanes - 1, 32)
+            circuit.values[:, circuit.layout.latches, word] ^= 1 << bit
 
     monkeypatch.setattr(machine.Machine, "__init__", spoil)
 

@@ -14,12 +14,12 @@ class CycleChecker:
 
     def __init__(self, blocks: Machine, whole: Machine) -> None:
         self._machines, self._cycle = (blocks, whole), 0
-        self._lanes = blocks.loop.running.copy()
+        self._lanes = blocks.circuit.running.copy()
         self._found: list[np.ndarray] = []
         self._expected: list[np.ndarray] = []
         self._listeners = self._keep_found, self._keep_expected
         for machine, listener in zip(self._machines, self._listeners):
-            layout = machine.layout
+            layout = machine.circuit.layout
             machine.tracer.add(
                 listener, np.append(layout.frame + layout.latches, layout.outputs), range(layout.words)
             )
@@ -41,18 +41,18 @@ class CycleChecker:
             machine.tracer.remove(listener)
 
     def _keep_found(self, trace: np.ndarray) -> None:
-        self._found.append(trace.copy())
+        self._found.append(trace)
 
     def _keep_expected(self, trace: np.ndarray) -> None:
-        self._expected.append(trace.copy())
+        self._expected.append(trace)
 
     def _describe(self, differences: np.ndarray, found: np.ndarray) -> str:
         cycle, sink, word = np.argwhere(differences)[0].tolist()
-        bit, machine = int(differences[cycle, sink, word]).bit_length() - 1, self._machines[0]
-        names = [f"latch {name}" for name in machine.netlist.latch_names]
-        names += [f"output {name}" for name in machine.netlist.output_names]
+        bit, circuit = int(differences[cycle, sink, word]).bit_length() - 1, self._machines[0].circuit
+        names = [f"latch {name}" for name in circuit.netlist.latch_names]
+        names += [f"output {name}" for name in circuit.netlist.output_names]
         value = int(found[cycle, sink, word]) >> bit & 1
-        lane = f" of lane {32 * word + bit}" if machine.lanes > 1 else ""
+        lane = f" of lane {32 * word + bit}" if circuit.lanes > 1 else ""
         return (
             f"in cycle {self._cycle + cycle}{lane}, {names[sink]} is {value} in its block "
             f"but {1 - value} in the whole circuit"

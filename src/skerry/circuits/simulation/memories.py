@@ -1,7 +1,4 @@
-"""Memories as arrays of words, one array for each lane.
-
-All blocks read the same array during a cycle, and one thread carries out the writes between cycles.
-"""
+"""Memories as arrays of words, one array for each lane. They are read in a cycle and written after it."""
 
 from typing import Annotated
 
@@ -19,8 +16,12 @@ Contents = Annotated[NDArray[np.uint32], np.uint32, 3]  # by lane, address, and 
 _MOST_BYTES = 2**33
 
 
-def check_memory_size(netlist: Netlist, lanes: int) -> None:
-    size = 4 * lanes * sum(memory.depth * word_count(memory.width) for memory in netlist.memories)
+def check_memory_size(netlist: Netlist, lanes: int, copies: list[int]) -> None:
+    size = (
+        4
+        * lanes
+        * sum(count * each.depth * word_count(each.width) for each, count in zip(netlist.memories, copies))
+    )
     if size > _MOST_BYTES:
         raise InputError(
             f"{netlist.source}: with {lanes} lane(s) its memories would take {size / 2**30:,.0f} GiB, "
@@ -28,11 +29,12 @@ def check_memory_size(netlist: Netlist, lanes: int) -> None:
         )
 
 
-def initial_contents(memory: Memory, lanes: int) -> Contents:
-    contents = np.zeros((lanes, memory.depth, word_count(memory.width)), np.uint32)
+def initial_contents(memory: Memory, lanes: int, copies: int) -> np.ndarray:
+    """`Contents` for each copy."""
+    contents = np.zeros((copies, lanes, memory.depth, word_count(memory.width)), np.uint32)
     # The system gives no memory to the zeros that are never touched.
     filled = np.flatnonzero(memory.initial.any(axis=1))
-    contents.view(np.uint8)[:, filled, : memory.initial.shape[1]] = memory.initial[filled]
+    contents.view(np.uint8)[:, :, filled, : memory.initial.shape[1]] = memory.initial[filled]
     return contents
 
 

@@ -66,7 +66,7 @@ def simulate(
     comm_cost = check_number("the communication cost", comm_cost, 0, 1e6)
     seed = make_seed(rng)
     blocks = Simulator(netlist, partition, top, lanes, MAX_BLOCKS if workers is None else workers)
-    netlist, assignment = blocks.netlist, blocks.machine.assignment
+    netlist, assignment = blocks.netlist, blocks.machine.circuit.assignment
     rows = RowFormat(len(netlist.input_nodes), len(netlist.output_nodes), blocks.lanes)
     given = None if stimulus is None else rows.checked(stimulus)
     whole = None
@@ -82,7 +82,7 @@ def simulate(
     cycles = blocks.cycle
 
     loads, transfers = _costs(netlist, assignment)
-    times = time_blocks(blocks.machine)
+    times = time_blocks(blocks.machine, transfers)
     result = Simulation(
         netlist=netlist,
         cycles=cycles,
@@ -96,7 +96,11 @@ def simulate(
         transfers=transfers,
         whole_load=int(_costs(netlist, Assignment.whole(netlist))[0][0]),
         times=times,
-        whole_times=time_blocks(whole.machine) if whole else times if assignment.k == 1 else None,
+        whole_times=time_blocks(whole.machine, np.zeros(1))
+        if whole
+        else times
+        if assignment.k == 1
+        else None,
         seconds=run.seconds,
         outputs=None if given is None else rows.for_user(np.concatenate(run.outputs), given.ndim == 3),
     )
@@ -116,7 +120,7 @@ class _Run:
         self.seconds = 0.0
 
     def through(self, batches: Iterator[np.ndarray], cycles: int) -> None:
-        blocks, whole, layout = self._blocks, self._whole, self._blocks.machine.layout
+        blocks, whole, layout = self._blocks, self._whole, self._blocks.machine.circuit.layout
         checker = CycleChecker(blocks.machine, whole.machine) if whole else None
         most = max(1, _CHECKED_WORDS // (layout.size * layout.words))
         pieces = (batch[first : first + most] for batch in batches for first in range(0, len(batch), most))
@@ -132,8 +136,6 @@ class _Run:
 
     def _run_blocks(self, stimulus: np.ndarray) -> None:
         outputs, first = self._rows.blank_outputs(len(stimulus)), self._blocks.cycle
-        if first == 0:  # loads the loop before the clock starts
-            self._blocks.machine.loop.replay(stimulus[:0], outputs)
         started = time.perf_counter()
         try:
             self._blocks.machine.replay(stimulus, outputs)

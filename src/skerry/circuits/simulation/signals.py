@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from skerry.circuits.netlist import ALWAYS_0, ALWAYS_1
+from skerry.circuits.simulation.assembly import CompiledCircuit
 from skerry.circuits.simulation.buses import word_count
 from skerry.circuits.simulation.compiler.layout import WORD_BITS
-from skerry.circuits.simulation.machine import Machine
 from skerry.errors import InputError
 
 _ELEMENT = re.compile(r"(.+)\[(-?\d+)\]")
@@ -59,25 +59,25 @@ def _by_lane(words: np.ndarray, lanes: int, name: str) -> np.ndarray:
     return words
 
 
+def _number_of(bits: np.ndarray) -> int:
+    return sum(1 << bit for bit in np.flatnonzero(bits).tolist())
+
+
 class Signal:
     """A port or a register."""
 
-    def __init__(self, machine: Machine, name: str, slots: np.ndarray, is_output: bool) -> None:
+    def __init__(self, circuit: CompiledCircuit, name: str, slots: np.ndarray, is_output: bool) -> None:
         self.name, self.slots, self.is_output, self.width = name, slots, is_output, len(slots)
-        self._loop, self._lanes, layout = machine.loop, machine.lanes, machine.layout
-        self._reader = self._writer = machine.bus(slots)
-        self._constant, self._ones = (
-            sum(1 << bit for bit in np.flatnonzero(np.isin(slots, constants)).tolist())
-            for constants in ((layout.zero, layout.one), layout.one)
-        )
-        if self._constant:  # The bits beyond the last lane would spoil the constants.
-            self._writer = machine.bus(
-                np.where(np.isin(slots, (layout.zero, layout.one)), layout.waste, slots)
-            )
-        self._bytes = self._writer.numbers.data.cast("B")
+        self._first, self._lanes, layout = circuit.shares[0], circuit.lanes, circuit.layout
+        is_constant = np.isin(slots, (layout.zero, layout.one))
+        self._constant, self._ones = _number_of(is_constant), _number_of(slots == layout.one)
+        self._reader = circuit.reading_bus(slots)
+        # The bits beyond the last lane would spoil the constants.
+        self._writers = circuit.writing_buses(np.where(is_constant, layout.waste, slots))
+        self._bytes = self._writers[0].numbers.data.cast("B")
 
     def get(self) -> Any:
-        self._reader.read(self._loop.cycle & 1)
+        self._reader.read(self._first.cycle & 1)
         if self._lanes == 1:
             return int.from_bytes(self._reader.numbers, "little")
         return to_numbers(self._reader.numbers.T, self.width)
@@ -88,8 +88,9 @@ class Signal:
         else:
             words = _by_lane(to_words(value, self.width, self.name), self._lanes, self.name)
             self._check_constant_bits(words)
-            self._writer.numbers.T[:] = words
-        self._writer.write(self._loop.cycle & 1)
+            self._writers[0].numbers.T[:] = words
+        for writer in self._writers:
+            writer.write(self._first.cycle & 1)
 
     def _check_constant_bits(self, words: np.ndarray) -> None:
         for number in to_numbers(np.atleast_2d(words), self.width).tolist() if self._constant else ():
@@ -102,28 +103,28 @@ class Signal:
 
 
 class MemoryWords:
-    """A memory from one of its words on: that word alone, or all of them."""
+    """One word of a memory, or all of them."""
 
     is_output = False
 
     def __init__(self, name: str, contents: np.ndarray, width: int) -> None:
         self.name, self.width = name, width
-        self._contents = np.moveaxis(contents, 0, -2)  # by address if it has one, lane and word
-        self._lanes = len(contents)
+        self._copies = np.moveaxis(contents, 1, -2)  # by copy, address if it has one, lane and word
+        self._lanes = contents.shape[1]
 
     def get(self) -> Any:
-        numbers = to_numbers(self._contents, self.width)
+        numbers = to_numbers(self._copies[0], self.width)
         if self._lanes > 1:
             return numbers
         return numbers[:, 0] if numbers.ndim == 2 else int(numbers[0])
 
     def set(self, value: Any) -> None:
         words = to_words(value, self.width, self.name)
-        if self._contents.ndim == 2:
-            self._contents[:] = _by_lane(words, self._lanes, self.name)
+        if self._copies.ndim == 3:
+            self._copies[:] = _by_lane(words, self._lanes, self.name)
         else:
-            _check_rows(words.shape[:-1], len(self._contents), self._lanes, self.name)
-            self._contents[: len(words)] = words if words.ndim == 3 else words[:, None]
+            _check_rows(words.shape[:-1], self._copies.shape[1], self._lanes, self.name)
+            self._copies[:, : len(words)] = words if words.ndim == 3 else words[:, None]
 
 
 class RegisterArray:
@@ -166,13 +167,13 @@ class Accessors(dict[str, Accessor]):
 
 
 class SignalFinder:
-    def __init__(self, machine: Machine) -> None:
-        self._machine, self._netlist = machine, machine.netlist
+    def __init__(self, circuit: CompiledCircuit) -> None:
+        self._circuit, self._netlist = circuit, circuit.netlist
 
     def readable(self, name: str) -> Accessor:
         outputs = self._netlist.words.outputs
         if name in outputs:
-            return Signal(self._machine, name, self._machine.layout.outputs[outputs[name]], is_output=True)
+            return Signal(self._circuit, name, self._circuit.layout.outputs[outputs[name]], is_output=True)
         return self._stored(name)
 
     def writable(self, name: str) -> Accessor:
@@ -184,25 +185,25 @@ class SignalFinder:
         return self._stored(name)
 
     def _stored(self, name: str) -> Accessor:
-        machine, layout, words = self._machine, self._machine.layout, self._netlist.words
+        circuit, layout, words = self._circuit, self._circuit.layout, self._netlist.words
         if name in words.inputs:
-            return Signal(machine, name, layout.inputs[words.inputs[name]], is_output=False)
+            return Signal(circuit, name, layout.inputs[words.inputs[name]], is_output=False)
         if name in words.registers:
             return self._register(name)
         element = _ELEMENT.fullmatch(name) if isinstance(name, str) else None
-        for memory, contents in zip(self._netlist.memories, machine.memories):
+        for memory, contents in zip(self._netlist.memories, circuit.memories):
             if name == memory.name:
                 return MemoryWords(name, contents, memory.width)
             if element and element[1] == memory.name:
                 first, last = memory.first_address, memory.first_address + memory.depth - 1
                 if not first <= int(element[2]) <= last:
                     raise InputError(f"{memory.name} has the words {first} to {last}, so there is no {name}")
-                return MemoryWords(name, contents[:, int(element[2]) - first], memory.width)
+                return MemoryWords(name, contents[:, :, int(element[2]) - first], memory.width)
         found = filter(None, map(_ELEMENT.fullmatch, words.registers))
         indices = sorted(int(element[2]) for element in found if element[1] == name)
         if indices and indices == list(range(indices[0], indices[-1] + 1)):
             return RegisterArray(
-                name, [self._register(f"{name}[{index}]") for index in indices], machine.lanes
+                name, [self._register(f"{name}[{index}]") for index in indices], circuit.lanes
             )
         known = [
             *words.inputs,
@@ -215,11 +216,11 @@ class SignalFinder:
         )
 
     def _register(self, name: str) -> Signal:
-        layout = self._machine.layout
+        layout = self._circuit.layout
         constants = {ALWAYS_0: layout.zero, ALWAYS_1: layout.one}
         bits = self._netlist.words.registers[name]
         slots = np.array([constants[bit] if bit < 0 else layout.latches[bit] for bit in bits])
-        return Signal(self._machine, name, slots, is_output=False)
+        return Signal(self._circuit, name, slots, is_output=False)
 
 
 def _hint(name: object, known: Iterable[str]) -> str:

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from skerry.circuits.netlist import Netlist, whole_words
 from skerry.circuits.readers import Files, read_netlist
+from skerry.circuits.simulation.assembly import CompiledCircuit
 from skerry.circuits.simulation.compiler.code import this_processor
 from skerry.circuits.simulation.compiler.layout import MAX_LANES, WORD_BITS
 from skerry.circuits.simulation.compiler.mapping import map_logic
 from skerry.circuits.simulation.machine import Machine
-from skerry.circuits.simulation.memories import check_memory_size
 from skerry.circuits.simulation.placement import (
     GivenPartition,
     given_assignment,
@@ -64,21 +64,20 @@ class Simulator:
             )
         if netlist.why_not_simulated:
             raise InputError(netlist.why_not_simulated)
-        check_memory_size(netlist, self.lanes)
         assignment = None if partition is None else given_assignment(partition, netlist)
         processor = this_processor()
         logic = map_logic(netlist, processor.table_costs())
         threads = min(workers or useful_threads(logic), usable_cores())
         assignment = assignment or own_assignment(netlist, logic, threads)
-        self.machine = Machine(netlist, logic, processor, assignment, self.lanes, threads)
-        finder = SignalFinder(self.machine)
+        self.machine = Machine(CompiledCircuit(netlist, logic, processor, assignment, self.lanes, threads))
+        finder = SignalFinder(self.machine.circuit)
         self._readable, self._writable = Accessors(finder.readable), Accessors(finder.writable)
         self._loop, self._settled = self.machine.loop, False
 
     @property
     def cycle(self) -> int:
         """How many cycles have run."""
-        return self._loop.cycle
+        return self.machine.cycle
 
     @property
     def finished(self) -> bool:
@@ -91,7 +90,7 @@ class Simulator:
 
     @property
     def threads(self) -> int:
-        return self.machine.threads
+        return len(self.machine.circuit.shares)
 
     @property
     def inputs(self) -> dict[str, int]:

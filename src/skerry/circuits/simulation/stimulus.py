@@ -56,15 +56,13 @@ class RowFormat:
             rows = rows if self._packed else np.packbits(rows, axis=2, bitorder="little")
             if self._bytes < self._slot_bytes:
                 rows = np.pad(rows, ((0, 0), (0, 0), (0, self._slot_bytes - self._bytes)))
-        return np.require(rows.reshape(len(rows), self._inputs * self._slot_bytes), requirements="CW").view(
-            self._kind
-        )
+        return np.require(rows.reshape(len(rows), self._inputs * self._slot_bytes), requirements="CW")
 
     def blank_outputs(self, cycles: int) -> np.ndarray:
-        return np.empty((cycles, self._outputs * self._words), self._kind)
+        return np.empty((cycles, self._outputs * self._slot_bytes), np.uint8)
 
     def for_user(self, outputs: np.ndarray, with_lanes: bool) -> np.ndarray:
-        slots = outputs.view(np.uint8).reshape(len(outputs), self._outputs, self._slot_bytes)
+        slots = outputs.reshape(len(outputs), self._outputs, self._slot_bytes)
         if self._lanes > 1 and not self._packed:
             return np.unpackbits(slots, axis=2, count=self._lanes, bitorder="little")
         if self._lanes % 8:
@@ -90,4 +88,5 @@ class RowFormat:
                 # One number picks the lane of a word that departs from its leaning, if any does.
                 pick = draw(np.uint8, cycles, columns) % np.uint8(_RARE)
                 departs = pick == 0 if self._lanes == 1 else np.uint32(pick < WORD_BITS) << pick
-                yield draw(self._kind, cycles, columns) & is_even | (usual ^ departs) & ~is_even
+                rows = draw(self._kind, cycles, columns) & is_even | (usual ^ departs) & ~is_even
+                yield rows.view(np.uint8)

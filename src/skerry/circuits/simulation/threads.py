@@ -1,22 +1,23 @@
 """The threads that help the calling one. They spin between cycles that come soon, and otherwise sleep."""
 
-import heapq
 import threading
 import weakref
 
-from skerry.circuits.simulation.cycles import ASLEEP, ThreadShare
+from skerry.circuits.simulation.cycles import ASLEEP, CycleLoop
 
-_PATIENT_LOOKS = 1_000_000  # about a quarter of a millisecond, in which a test bench can take its next step
+_PATIENT_LOOKS = 1_000_000  # about half a millisecond, in which a test bench can take its next step
 
 
 class HelperThread:
     """The thread ends when this object is dropped."""
 
-    def __init__(self, share: ThreadShare) -> None:
-        self._signals, self._alarm, closed = share.signals, threading.Event(), threading.Event()
-        share.serve(0)  # compiles it here, where an error or Ctrl-C is seen
+    def __init__(self, loop: CycleLoop, share: int) -> None:
+        self._signals, self._alarm, closed = loop.signals[share], threading.Event(), threading.Event()
+        loop.serve(share, 0)  # compiles it here, where an error or Ctrl-C is seen
         self._signals[ASLEEP] = True
-        thread = threading.Thread(target=_help, args=(share, self._alarm, closed), name="skerry", daemon=True)
+        thread = threading.Thread(
+            target=_help, args=(loop, share, self._alarm, closed), name="skerry", daemon=True
+        )
         thread.start()
         weakref.finalize(self, _close, thread, self._alarm, closed)
 
@@ -26,13 +27,13 @@ class HelperThread:
             self._alarm.set()
 
 
-def _help(share: ThreadShare, alarm: threading.Event, closed: threading.Event) -> None:
+def _help(loop: CycleLoop, share: int, alarm: threading.Event, closed: threading.Event) -> None:
     while alarm.wait():
         alarm.clear()
         if closed.is_set():
             return
-        share.serve(_PATIENT_LOOKS)
-        share.signals[ASLEEP] = True
+        loop.serve(share, _PATIENT_LOOKS)
+        loop.signals[share, ASLEEP] = True
 
 
 def _close(thread: threading.Thread, alarm: threading.Event, closed: threading.Event) -> None:
@@ -40,14 +41,3 @@ def _close(thread: threading.Thread, alarm: threading.Event, closed: threading.E
     alarm.set()
     if thread is not threading.current_thread():
         thread.join()  # At exit, it must be out of the compiled code before that is unloaded.
-
-
-def share_out(costs: list[int], threads: int) -> list[list[int]]:
-    """Give each block, the dearest first, to the thread that has least."""
-    shares: list[list[int]] = [[] for _ in range(threads)]
-    totals = [(0, thread) for thread in range(threads)]
-    for block in sorted(range(len(costs)), key=costs.__getitem__, reverse=True):
-        total, thread = totals[0]
-        shares[thread].append(block)
-        heapq.heapreplace(totals, (total + costs[block], thread))
-    return shares

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skerry.circuits.simulation.cycles import EXCHANGE, IDLE, LOAD
 from skerry.circuits.simulation.machine import Machine
+from skerry.circuits.simulation.stopwatch import EXCHANGE, FIRST_BLOCK, IDLE
 
 _WORK = 2**22  # steps in a pass
-_CYCLES = (4, 256)
+_CYCLES = (4, 1024)
 _PASSES = 5
 
 
@@ -21,27 +21,36 @@ class BlockTimes(NamedTuple):
     wall: float
 
 
-def time_blocks(machine: Machine) -> BlockTimes:
-    """Runs on past any stop, so the machine's state is of no use afterwards."""
-    loop, cycles = machine.loop, int(np.clip(_WORK // (machine.work + 1), *_CYCLES))
-    loop.stops, loop.holds_lanes = np.zeros((2, 0), np.int32), False
-    loop.advance(0)
-    first_tick, started, passes = loop.now(), time.perf_counter(), []
-    for _ in range(_PASSES):
+def time_blocks(machine: Machine, transfers: np.ndarray) -> BlockTimes:
+    """A thread's time to exchange latches is shared among its blocks by their `transfers`.
+
+    It runs on past any stop, so the machine's state is of no use afterwards.
+    """
+    circuit = machine.circuit
+    cycles = int(np.clip(_WORK // (circuit.work + 1), *_CYCLES))
+
+    def run_pass() -> float:
         machine.wake_helpers()
-        before = time.perf_counter()
-        loop.advance(cycles)
-        passes.append(time.perf_counter() - before)
-    for block in machine.blocks:
-        block.ticks, block.timed_cycles = np.zeros((cycles, 3), np.int64), 0
-    machine.wake_helpers()
-    loop.timed = True
-    loop.advance(cycles)
-    loop.timed = False
-    tick = 1e9 * (time.perf_counter() - started) / max(loop.now() - first_tick, 1)
-    # The middle half leaves out the cycles in which a thread lost its core. Its mean is finer than a tick.
-    ticks = np.sort([block.ticks for block in machine.blocks], axis=1)[:, cycles // 4 : -(cycles // 4)].mean(
-        axis=1
-    )
-    times = tick * np.maximum(ticks - ticks[:, IDLE, None], 0)
-    return BlockTimes(times[:, LOAD], times[:, EXCHANGE], 1e9 * float(np.median(passes)) / cycles)
+        started = time.perf_counter()
+        machine.loop.advance(cycles)
+        return time.perf_counter() - started
+
+    for share in circuit.shares:
+        share.stops, share.holds_lanes = np.zeros((2, 0), np.int32), False
+    now = circuit.shares[0].stopwatch.now
+    first_tick, started = now(), time.perf_counter()
+    wall = 1e9 * float(np.median([run_pass() for _ in range(_PASSES)])) / cycles
+    for share in circuit.shares:
+        share.stopwatch.ticks = np.zeros((cycles, FIRST_BLOCK + len(share.blocks)), np.int64)
+    run_pass()
+    tick = 1e9 * (time.perf_counter() - started) / max(now() - first_tick, 1)
+
+    load, exchange = np.zeros((2, len(transfers)))
+    for share, blocks in zip(circuit.shares, circuit.members):
+        # The middle half leaves out the cycles in which a thread lost its core. A mean is finer than a tick.
+        usual = np.sort(share.stopwatch.ticks, axis=0)[cycles // 4 : -(cycles // 4)].mean(axis=0)
+        times = tick * np.maximum(usual - usual[IDLE], 0)
+        load[blocks] = times[FIRST_BLOCK:]
+        exchange[blocks] = times[EXCHANGE] * transfers[blocks] / max(1, transfers[blocks].sum())
+        share.stopwatch.ticks = share.stopwatch.ticks[:0]
+    return BlockTimes(load, exchange, wall)

@@ -4,25 +4,26 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skerry.circuits.simulation.compiler.layout import SlotLayout
-from skerry.circuits.simulation.cycles import CycleLoop
+from skerry.circuits.simulation.assembly import CompiledCircuit
 
-Listener = Callable[[np.ndarray], None]  # takes an array by cycle, slot and word, which is then reused
+Listener = Callable[[np.ndarray], None]  # takes an array by cycle, slot and word
 
 _TRACE_WORDS = 2**18
 _UNLIMITED = 2**62
 
 
 class Tracer:
-    def __init__(self, loop: CycleLoop, layout: SlotLayout) -> None:
-        self._loop, self._layout = loop, layout
+    """Each share records the slots that it computes."""
+
+    def __init__(self, circuit: CompiledCircuit) -> None:
+        self._circuit, self._first = circuit, circuit.shares[0]
         self._wanted: dict[Listener, np.ndarray] = {}  # indices of words: by parity, slot and word
+        self._columns = np.empty(0, np.int64)  # where each wanted word is in the shares' traces side by side
 
     def add(self, listener: Listener, slots: np.ndarray, words: range) -> None:
         self.flush()
-        self._wanted[listener] = self._layout.by_parity(slots)[:, :, None] * self._layout.words + np.array(
-            words
-        )
+        layout = self._circuit.layout
+        self._wanted[listener] = layout.by_parity(slots)[:, :, None] * layout.words + np.array(words)
         self._arrange()
 
     def remove(self, listener: Listener) -> None:
@@ -36,20 +37,28 @@ class Tracer:
         """The cycles that may run before the next call."""
         if not self._wanted:
             return _UNLIMITED
-        if self._loop.traced == len(self._loop.trace):
+        if self._first.traced == len(self._first.trace):
             self.flush()
-        return len(self._loop.trace) - self._loop.traced
+        return len(self._first.trace) - self._first.traced
 
     def flush(self) -> None:
-        cycles, self._loop.traced, first = self._loop.traced, 0, 0
-        for listener, words in self._wanted.items() if cycles else ():
-            listener(
-                self._loop.trace[:cycles, first : first + words[0].size].reshape(cycles, *words[0].shape)
-            )
-            first += words[0].size
+        if not (cycles := self._first.traced):
+            return
+        trace, first = np.hstack([share.trace[:cycles] for share in self._circuit.shares]), 0
+        for share in self._circuit.shares:
+            share.traced = 0
+        if len(self._circuit.shares) > 1:
+            trace = trace.take(self._columns, axis=1)
+        for listener, (words, _) in self._wanted.items():
+            listener(trace[:, first : first + words.size].reshape(cycles, *words.shape))
+            first += words.size
 
     def _arrange(self) -> None:
         columns = [words.reshape(2, words[0].size) for words in self._wanted.values()]
-        watched = self._loop.watched = np.hstack([np.empty((2, 0), np.int64), *columns]).astype(np.int32)
-        cycles = max(1, _TRACE_WORDS // (watched.shape[1] + 1)) if columns else 0
-        self._loop.trace = np.zeros((cycles, watched.shape[1]), np.uint32)
+        watched = np.hstack([np.empty((2, 0), np.int64), *columns])
+        owners = self._circuit.owners[watched[0] // self._circuit.layout.words]
+        self._columns = np.argsort(np.argsort(owners, kind="stable"))
+        cycles = max(1, _TRACE_WORDS // (len(owners) + 1)) if columns else 0
+        for index, share in enumerate(self._circuit.shares):
+            share.watched = np.ascontiguousarray(watched[:, owners == index], np.int32)
+            share.trace = np.zeros((cycles, share.watched.shape[1]), np.uint32)

@@ -15,15 +15,16 @@ _MODULE_ROUTINES = 50  # LLVM's memory grows with the module
 
 
 class MachineCode:
-    """The routines can be called at their `addresses` for as long as this object lives."""
+    """Each block's routines can be called at their `addresses` for as long as this object lives."""
 
-    def __init__(self, routines: list[IndexRows], processor: Processor, words: int, frame: int) -> None:
+    def __init__(self, blocks: list[list[IndexRows]], processor: Processor, words: int, frame: int) -> None:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         llvm.initialize_native_asmparser()
         target = llvm.Target.from_triple(processor.triple).create_target_machine(
             cpu=processor.name, features=processor.features, opt=1, codemodel="jitdefault", jit=True
         )
+        routines = [routine for block in blocks for routine in block]
         names = [f"routine{index}" for index in range(len(routines))]
 
         def compile_all() -> bytes:
@@ -41,7 +42,8 @@ class MachineCode:
         for content in objects:
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
         self._engine.finalize_object()
-        self.addresses = [self._engine.get_function_address(name) for name in names]
+        addresses = map(self._engine.get_function_address, names)
+        self.addresses = [[next(addresses) for _ in block] for block in blocks]
 
 
 def _digest(routines: list[IndexRows], settings: tuple) -> str:

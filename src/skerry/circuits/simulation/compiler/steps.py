@@ -27,6 +27,11 @@ class MemoryRead(NamedTuple):
 class BlockSteps:
     parts: list[IndexRows | MemoryRead]  # routines, which have a row for each step, and reads between them
     output_parts: int  # so many of them are enough for the outputs
+    early_parts: int  # and so many for the latches that other blocks read as well
+
+    @property
+    def routines(self) -> list[IndexRows]:
+        return [part for part in self.parts if not isinstance(part, MemoryRead)]
 
 
 class StepPlanner:
@@ -52,18 +57,17 @@ class StepPlanner:
             targets.append(read.address)
         steps, turns = self._steps(order.nodes, np.concatenate(literals), np.concatenate(targets))
 
-        # A stretch ends at each read of a memory, and where the outputs are complete.
-        ends = sorted({*reads, order.output_nodes, len(order.nodes)})
+        ends = sorted({*reads, order.output_nodes, order.early_nodes, len(order.nodes)})
         parts: list[IndexRows | MemoryRead] = []
-        output_parts = 0
+        parts_before = {}
         for end, stretch in zip(ends, np.split(steps, np.searchsorted(turns, ends))):
             parts += np.array_split(stretch, -(-len(stretch) // _ROUTINE_STEPS)) if len(stretch) else []
-            if end == order.output_nodes:
-                output_parts = len(parts)
+            parts_before[end] = len(parts)
             if end in reads:
                 parts.append(reads[end])
-        self._find_slots(steps, [len(part) for part in parts if not isinstance(part, MemoryRead)])
-        return BlockSteps(parts, output_parts)
+        plan = BlockSteps(parts, parts_before[order.output_nodes], parts_before[order.early_nodes])
+        self._find_slots(steps, list(map(len, plan.routines)))
+        return plan
 
     def _steps(self, nodes: Indices, literals: Indices, targets: Indices) -> tuple[IndexRows, Indices]:
         """The steps that evaluate the nodes and store the literals, and the turn of each step's node."""

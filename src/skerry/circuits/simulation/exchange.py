@@ -1,0 +1,89 @@
+"""How values get into and out of a thread's own slots: as rows of bytes, and through mailboxes."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skerry.circuits.simulation.buses import WordRows, Words
+from skerry.circuits.simulation.compiler.layout import CACHE_LINE
+from skerry.compiled import Bytes, IntRows, Ints, Struct, copy_into, kernel
+from skerry.compiled.atomics import load_acquire, store_release
+
+ByteRows = Annotated[NDArray[np.uint8], np.uint8, 2]
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: type) -> np.ndarray:
+    """They share no cache line with anything else."""
+    size = int(np.prod(shape)) * np.dtype(kind).itemsize
+    memory = np.zeros(size + 2 * CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(kind).reshape(shape)
+
+
+class SlotCopier(Struct, saved=False):
+    """In a row, a signal takes a whole slot or, if there is one lane, a byte."""
+
+    words: Words  # the slots, like the next
+    bytes: Bytes
+    signal_bytes: int
+
+    def __init__(self, values: WordRows, lanes: int) -> None:
+        words, signal_bytes = values.reshape(-1), 1 if lanes == 1 else values[0].nbytes
+        super().__init__(words=words, bytes=words.view(np.uint8), signal_bytes=signal_bytes)
+
+    @kernel
+    def load(self, slot: int, row: Bytes) -> None:
+        if self.signal_bytes == 1:
+            copy_into(self.words[slot:], row)
+        else:
+            copy_into(self.bytes[slot * self.signal_bytes :], row)
+
+    @kernel
+    def store(self, slot: int, row: Bytes) -> None:
+        if self.signal_bytes == 1:
+            copy_into(row, self.words[slot : slot + len(row)])
+        else:
+            copy_into(row, self.bytes[slot * self.signal_bytes :][: len(row)])
+
+
+class LatchMailbox(Struct, saved=False):
+    """One thread's view of the next states that a thread posts in each cycle.
+
+    There are two letters, for even and odd cycles. No thread can be two cycles ahead, as each waits for all.
+    """
+
+    letters: ByteRows  # each starts with its stamp
+    stamps: IntRows  # the same memory; a stamp is the number of cycles that have been posted
+    runs: IntRows  # of the latches that this thread posts or takes: a slot in the frame, and a span of bytes
+
+    @kernel(inline=True)
+    def post(self, copier: SlotCopier, frame_start: int, cycle: int) -> None:
+        for run in self.runs:
+            copier.store(frame_start + run[0], self.letters[cycle & 1, run[1] : run[2]])
+        store_release(self.stamps[cycle & 1], 0, cycle + 1)
+
+    @kernel(inline=True)
+    def has_arrived(self, cycle: int) -> bool:
+        return load_acquire(self.stamps[cycle & 1], 0) > cycle
+
+    @kernel(inline=True)
+    def take(self, copier: SlotCopier, frame_start: int, cycle: int) -> None:
+        for run in self.runs:
+            copier.load(frame_start + run[0], self.letters[cycle & 1, run[1] : run[2]])
+
+
+def open_mailboxes(taken: list[Ints], signal_bytes: int) -> tuple[LatchMailbox, list[LatchMailbox]]:
+    """One sender's view, and each reader's, given the slots that each reader takes from it."""
+    posted = np.unique(np.concatenate(taken))
+    header = max(8, signal_bytes)
+    size = header + len(posted) * signal_bytes
+    letters = aligned_zeros((2, size + -size % (2 * CACHE_LINE)), np.uint8)  # Lines are fetched in pairs.
+
+    def view(slots: Ints) -> LatchMailbox:
+        firsts = np.flatnonzero(np.diff(slots, prepend=-2) != 1)
+        starts = header + signal_bytes * np.searchsorted(posted, slots[firsts])
+        ends = starts + signal_bytes * np.diff(firsts, append=len(slots))
+        runs = np.stack((slots[firsts], starts, ends), axis=1).astype(np.int64)
+        return LatchMailbox(letters=letters, stamps=letters.view(np.int64), runs=runs)
+
+    return view(posted), [view(np.unique(slots)) for slots in taken]
