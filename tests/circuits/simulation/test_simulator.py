@@ -137,6 +137,14 @@ def test_the_waveform_has_the_chosen_signals_of_one_lane(tmp_path):
     assert changes == {"sum.x": [(20, 35), (40, 0)], "sum.unit.total": [(20, 70), (30, 105), (40, 140)]}
 
 
+def test_the_calling_thread_works_alone_while_help_has_cost_more_than_it_saved(bench, four_cores):
+    simulator, expected = Simulator(bench.netlist, bench.blocks, workers=3), bench.run(bench.stimulus)
+    assert simulator.run(bench.stimulus[:20]).tolist() == expected[:20]
+    simulator.machine.loop.credit = -(10**6)
+    assert simulator.run(bench.stimulus[20:]).tolist() == expected[20:]
+    assert -(10**6) < simulator.machine.loop.credit < 0
+
+
 def test_threads_end_with_their_simulator(bench, four_cores):
     before = threading.active_count()
     assert Simulator(bench.netlist, bench.blocks).threads == 1  # too small to gain from more

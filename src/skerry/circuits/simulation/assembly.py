@@ -55,6 +55,7 @@ class CompiledCircuit:
         self.members = _share_out(
             costs, max(1, min(threads, int(np.count_nonzero(costs))))
         )  # blocks by share
+        self.others_work = self.work - sum(costs[block] for block in self.members[0])
 
         self._memory_holders = [self._holders(index) for index in range(len(netlist.memories))]
         copies = list(map(len, self._memory_holders))

@@ -4,7 +4,7 @@ Each thread has a share of the blocks, and its own copy of the slots. It first e
 others read and posts them, and evaluates the rest while those travel. So it seldom has to wait.
 
 The calling thread runs the first share, and also any share that no other thread has taken. So a thread that
-is asleep holds nobody up.
+is asleep holds nobody up. One that loses its core does, so on a busy machine the calling thread works alone.
 """
 
 from typing import Any
@@ -21,9 +21,14 @@ from skerry.circuits.simulation.stopwatch import EXCHANGE, FIRST_BLOCK, Stopwatc
 from skerry.compiled import IndexRows, IntRows, Ints, Struct, kernel, virtual
 from skerry.compiled.atomics import exchange, load_acquire, store_release
 
-# A share's signals. It is OFFERED while it has cycles to run and no thread has taken it.
-OFFERED, BUSY, ASLEEP = 0, 1, 16  # The last is on another cache line.
+# A share's signals. There is an OFFER while it has cycles to run and no thread has taken it.
+OFFER, BUSY, ASLEEP = 0, 1, 16  # The last is on another cache line.
 SIGNALS = 32
+_TO_CALLER, _TO_ANY = 1, 2
+
+MOST_CREDIT = 2**25  # about 8 ms
+_STEPS_PER_LOOK = 12
+_REPAYMENT = 16  # working alone repays the credit at this share of the rate at which help earns it
 
 
 @intrinsic
@@ -151,6 +156,10 @@ class ThreadShare(Struct, saved=False):
 class CycleLoop(Struct, saved=False):
     shares: list[ThreadShare]
     signals: IntRows  # by share
+    others_work: int  # the steps in a cycle of all shares but the first
+    credit: (
+        int  # the steps that help has saved the calling thread, less its waiting. Below 0, it works alone.
+    )
 
     @kernel
     def settle(self) -> None:
@@ -163,46 +172,50 @@ class CycleLoop(Struct, saved=False):
     def advance(self, cycles: int) -> bool:
         """Run so many cycles, which is at least one, or up to one in which a lane stops. Tell if one did."""
         own, others = self.shares[0], range(1, len(self.shares))
+        offer, looks = _TO_ANY if self.credit >= 0 else _TO_CALLER, 0
         own.begin(cycles)
         for index in others:
             self.shares[index].begin(cycles)
             self.signals[index, BUSY] = 1
-            store_release(self.signals[index], OFFERED, 1)
+            store_release(self.signals[index], OFFER, offer)
         while not own.is_done():
             if not own.proceed():
-                self._stand_in()
+                looks += self._stand_in(offer)
         for index in others:
             while load_acquire(self.signals[index], BUSY):
-                self._stand_in()
+                looks += self._stand_in(offer)
+        earned = own.row * self.others_work // (1 if offer == _TO_ANY else _REPAYMENT) + 1
+        self.credit = min(self.credit + earned - _STEPS_PER_LOOK * looks, MOST_CREDIT)
         return own.has_stopped
 
     @kernel
     def serve(self, index: int, patience: int) -> None:
         """Run this share whenever it is offered, until so many looks in a row have found nothing to do."""
-        share, looks = self.shares[index], 0
+        share, signals, looks = self.shares[index], self.signals[index], 0
         while looks < patience:
             looks += 1
-            if self._take(index):
+            offer = exchange(signals, OFFER, 0) if load_acquire(signals, OFFER) == _TO_ANY else 0
+            if offer:
                 while not share.is_done() and looks < patience:
                     looks = 0 if share.proceed() else looks + 1
-                self._give_back(index)
+                _give_back(share, signals, offer)
 
     @kernel
-    def _stand_in(self) -> None:
+    def _stand_in(self, offer: int) -> bool:
+        """Take each share that is on offer one cycle further. Tell whether there was none."""
+        is_idle = True
         for index in range(1, len(self.shares)):
-            if self._take(index):
+            signals = self.signals[index]
+            if load_acquire(signals, OFFER) and exchange(signals, OFFER, 0):
                 self.shares[index].proceed()
-                self._give_back(index)
+                _give_back(self.shares[index], signals, offer)
+                is_idle = False
+        return is_idle
 
-    @kernel(inline=True)
-    def _take(self, index: int) -> bool:
-        return (
-            load_acquire(self.signals[index], OFFERED) != 0 and exchange(self.signals[index], OFFERED, 0) != 0
-        )
 
-    @kernel(inline=True)
-    def _give_back(self, index: int) -> None:
-        if self.shares[index].is_done():
-            store_release(self.signals[index], BUSY, 0)
-        else:
-            store_release(self.signals[index], OFFERED, 1)
+@kernel(inline=True)
+def _give_back(share: ThreadShare, signals: Ints, offer: int) -> None:
+    if share.is_done():
+        store_release(signals, BUSY, 0)
+    else:
+        store_release(signals, OFFER, offer)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skerry.circuits.simulation.assembly import CompiledCircuit
-from skerry.circuits.simulation.cycles import SIGNALS, CycleLoop
+from skerry.circuits.simulation.cycles import MOST_CREDIT, SIGNALS, CycleLoop
 from skerry.circuits.simulation.exchange import ByteRows, aligned_zeros
 from skerry.circuits.simulation.stops import DesignError, StopEvent
 from skerry.circuits.simulation.threads import HelperThread
@@ -18,8 +18,9 @@ _NO_ROWS = np.zeros((0, 0), np.uint8)
 class Machine:
     def __init__(self, circuit: CompiledCircuit) -> None:
         self.circuit, self._shares, self._first = circuit, circuit.shares, circuit.shares[0]
+        signals = aligned_zeros((len(self._shares), SIGNALS), np.int64)
         self.loop = CycleLoop(
-            shares=self._shares, signals=aligned_zeros((len(self._shares), SIGNALS), np.int64)
+            shares=self._shares, signals=signals, others_work=circuit.others_work, credit=MOST_CREDIT
         )
         self.stops: list[StopEvent] = []
         self.finished = False  # every lane has stopped
@@ -51,8 +52,9 @@ class Machine:
                 self._halt_lanes()
 
     def wake_helpers(self) -> None:
-        for helper in self._helpers:
-            helper.wake()
+        if self._helpers and self.loop.credit >= 0:
+            for helper in self._helpers:
+                helper.wake()
 
     def _begin(self) -> None:
         if self.finished:

@@ -154,7 +154,7 @@ class Simulator:
         `signals` are ports and registers, or patterns such as "cpu.*"; by default, all ports.
         """
         lane = check_count("the lane", lane, least=0, most=self.lanes - 1)
-        protect_inputs([path], [self.netlist.source], "the netlist")
+        protect_inputs([path], [self.netlist.source, *self.netlist.files], "the netlist")
         chosen = [self._readable[name] for name in chosen_names(self.netlist, signals)]
         failure = None
         with replacing(path) as draft, draft.open("w", encoding="ascii", newline="\n") as file:

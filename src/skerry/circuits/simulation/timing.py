@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skerry.circuits.simulation.cycles import MOST_CREDIT
 from skerry.circuits.simulation.machine import Machine
 from skerry.circuits.simulation.stopwatch import EXCHANGE, FIRST_BLOCK, IDLE
 
@@ -30,6 +31,7 @@ def time_blocks(machine: Machine, transfers: np.ndarray) -> BlockTimes:
     cycles = int(np.clip(_WORK // (circuit.work + 1), *_CYCLES))
 
     def run_pass() -> float:
+        machine.loop.credit = MOST_CREDIT
         machine.wake_helpers()
         started = time.perf_counter()
         machine.loop.advance(cycles)
