@@ -20,6 +20,22 @@ _FEWEST_HEAD_ROWS, _MOST_HEAD_ROWS, _HEAD_CELLS = 60, 2000, 20_000  # the layout
 _BLOCK_ROWS = 4096
 
 
+class RepeatedCells(Sequence[str]):
+    """A column as a few values, and each cell's place among them."""
+
+    def __init__(self, values: list[str], places: np.ndarray) -> None:
+        self.values, self.places = values, places
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, row: Any) -> str:
+        return self.values[self.places[row]]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.values.__getitem__, self.places.tolist())
+
+
 class RowBlock:
     """Some consecutive rows."""
 
@@ -30,7 +46,7 @@ class RowBlock:
     def rows(self) -> Iterable[Row]:
         return self._rows
 
-    def column(self, column: int) -> list[Any]:
+    def column(self, column: int) -> Row:
         if column < min(self.widths, default=0):
             return list(map(operator.itemgetter(column), self._rows))
         return [cell(row, column) for row in self._rows]
@@ -45,21 +61,21 @@ class InputTable:
         self.has_header: bool | None = None  # known for a data frame or a list, but not for a file
         self.line_of: Callable[[int], int] = lambda row: row + 1
         self.has_lettered_columns = False
-        self._blocks, self.first_rows, cells = iter(blocks), list[Row](), 0
+        self._blocks, self._first, cells = iter(blocks), list[Row](), 0
         self.is_long = False  # it may go on after `head`
         for block in self._blocks:
             rows = iter(block.rows())
             for row in rows:
-                self.first_rows.append(row)
+                self._first.append(row)
                 cells += len(row)
-                if len(self.first_rows) >= (_MOST_HEAD_ROWS if cells < _HEAD_CELLS else _FEWEST_HEAD_ROWS):
+                if len(self._first) >= (_MOST_HEAD_ROWS if cells < _HEAD_CELLS else _FEWEST_HEAD_ROWS):
                     self.is_long = True
                     break
             if self.is_long:
                 self._blocks = itertools.chain([RowBlock(list(rows))], self._blocks)
                 break
-        self.width = max(map(len, self.first_rows), default=0)
-        self.head = [texts(row) for row in self.first_rows]
+        self.width = max(map(len, self._first), default=0)
+        self.head = [texts(row) for row in self._first]
         if not any(map(any, self.head)):
             raise InputError(f"{name} is empty")
 
@@ -79,7 +95,7 @@ class InputTable:
 
     def blocks(self, start: int) -> Iterator[tuple[int, RowBlock]]:
         """The rows from `start` on, which lies in the head, each block with the number of its first."""
-        for block in itertools.chain([RowBlock(self.first_rows[start:])], self._blocks):
+        for block in itertools.chain([RowBlock(self._first[start:])], self._blocks):
             if block.size:
                 yield start, block
                 start += block.size
@@ -114,6 +130,8 @@ class CellNumbers:
         return len(self._places)
 
     def __call__(self, cells: Row) -> np.ndarray:
+        if isinstance(cells, RepeatedCells):
+            return self(cells.values).take(cells.places)
         known = len(self._places)
         places = np.fromiter(map(self._places.__getitem__, cells), np.intp, len(cells))
         if (size := len(self._places)) > known:
@@ -131,6 +149,13 @@ def in_blocks(rows: Iterable[Row]) -> Iterator[RowBlock]:
         if not set(map(type, itertools.chain.from_iterable(block))) <= {str, int, float, type(None)}:
             block = [[value if type(value) is str else text(value) for value in row] for row in block]
         yield RowBlock(block)
+
+
+def find_cells(cells: Row, wanted: str) -> list[int]:
+    """Where the clean text is this."""
+    values = cells.values if isinstance(cells, RepeatedCells) else list(set(cells))
+    spellings = {value for value, clean in zip(values, texts(values)) if clean == wanted}
+    return [row for row, value in enumerate(cells) if value in spellings] if spellings else []
 
 
 def cell(row: Row, column: int) -> Any:

@@ -8,15 +8,16 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from skerry.errors import InputError
+from skerry.tables.regular_text import RegularBlock
 from skerry.tables.table import InputTable, Row, RowBlock
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _SAMPLE_LINES = 60
-_BLOCK_CHARACTERS = 2**17
+_BLOCK_CHARACTERS = 2**19
 
 
 def read_text(name: str, file: BinaryIO, encoding: str | None) -> InputTable:
@@ -49,21 +50,6 @@ def _find_encoding(name: str, file: BinaryIO) -> str:
     )
 
 
-class _FlatBlock(RowBlock):
-    """Rows of one width in a single list, each followed by a newline. That is much quicker to split."""
-
-    def __init__(self, cells: list[str], width: int) -> None:
-        self._cells, self._width = cells, width
-        self.size, self.widths = len(cells) // (width + 1), {width}
-
-    def rows(self) -> Iterable[Row]:
-        starts = range(0, len(self._cells), self._width + 1)
-        return (self._cells[start : start + self._width] for start in starts)
-
-    def column(self, column: int) -> list[Any]:
-        return self._cells[column :: self._width + 1] if column < self._width else [""] * self.size
-
-
 class _TextSplitter:
     """Splits a file into blocks of rows. A quoted cell may span lines, but never swallows other rows."""
 
@@ -87,7 +73,7 @@ class _TextSplitter:
                     block = self._split(part if part.endswith("\n") else part + "\n")
                 self._rows += block.size
                 yield block
-                part = self._file.read(_BLOCK_CHARACTERS) + self._file.readline()
+                part = self._file.read(min(2 * len(part), _BLOCK_CHARACTERS)) + self._file.readline()
         except UnicodeError as error:
             cause = f"is not all {self._file.encoding} text ({error}); save it as CSV UTF-8"
             raise InputError(f"{self._name} {cause}") from None
@@ -96,12 +82,8 @@ class _TextSplitter:
 
     def _split(self, part: str) -> RowBlock:
         separator, width = self.separator, self._width
-        if '"' not in part and separator != " ":
-            cells = part.replace("\n", f"{separator}\n{separator}").split(separator)
-            cells.pop()
-            size = part.count("\n")
-            if len(cells) == size * (width + 1) and cells[width :: width + 1].count("\n") == size:
-                return _FlatBlock(cells, width)
+        if separator != " " and (regular := RegularBlock.split(part, separator, width)):
+            return regular
         lines = part[:-1].split("\n")
         with contextlib.suppress(csv.Error):
             block = RowBlock(list(self._parse(lines)))

@@ -15,7 +15,7 @@ from skerry.categories.readers.preview import FLAGS, TICKS
 from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels, Vocabulary, missing_error
 from skerry.errors import InputError
 from skerry.tables.cells import parse_count, text, texts
-from skerry.tables.table import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell
+from skerry.tables.table import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell, find_cells
 
 _BAD = -2
 _POINT_ZERO = re.compile(r"(?<=\d)\.0$")
@@ -97,19 +97,15 @@ class LaidOutBlock:
         limit = len(header) if header and self._table.separator else self._table.width
         if max(block.widths) > limit and (self._table.separator or not header):
             self._check_widths(limit)
-        self._columns: dict[int, list[str]] = {}
-        self._headers: list[int] = []
+        self._columns: dict[int, Row] = {}
+        self._headers: set[int] = set()
         # Tables that were pasted together repeat their header.
-        first = layout.values[0]
-        if header and (name := cell(self._table.first_rows[layout.view.number], first)) in self.cells(first):
-            suspects = (offset for offset, value in enumerate(self.cells(first)) if value == name)
-            used = [c for c in (*layout.values[:3], *layout.items, layout.rater) if c is not None]
-            self._headers = [
-                offset
-                for offset in suspects
-                if all(text(self.cells(c)[offset]) == cell(header, c) for c in used)
-            ]
-            self._columns = {}
+        first, *others = (c for c in (*layout.values[:3], *layout.items, layout.rater) if c is not None)
+        rows = find_cells(self.cells(first), header[first]) if cell(header, first) else []
+        for column in others:
+            rows = [row for row in rows if text(self.cells(column)[row]) == cell(header, column)]
+        if rows:
+            self._columns, self._headers = {}, set(rows)
 
     def _check_widths(self, limit: int) -> None:
         separator = self._table.separator
@@ -118,11 +114,11 @@ class LaidOutBlock:
                 advice = f"; a label with {separator!r} in it needs quotation marks" if separator else ""
                 raise self._table.error(number, f"{len(row)} cells, where {limit} are expected{advice}")
 
-    def cells(self, column: int) -> list[str]:
+    def cells(self, column: int) -> Row:
         if column not in self._columns:
             cells = self._columns[column] = self._block.column(column)
-            for offset in self._headers:
-                cells[offset] = ""
+            if self._headers:
+                self._columns[column] = ["" if row in self._headers else one for row, one in enumerate(cells)]
         return self._columns[column]
 
     def _where(self, column: int) -> Callable[[int], str]:
@@ -134,7 +130,7 @@ class LaidOutBlock:
         return np.column_stack([vocabulary.number(self.cells(c), self._where(c)) for c in self.layout.values])
 
     def counts(self, counts: Counts, columns: Sequence[int]) -> np.ndarray:
-        return np.column_stack([counts(self.cells(column), self._where(column)) for column in columns])
+        return np.array([counts(self.cells(column), self._where(column)) for column in columns]).T
 
     def names(
         self, identifiers: Identifiers, column: int, needed: np.ndarray, advice: str = ""
