@@ -35,7 +35,7 @@ def _virtual_methods() -> Iterator[KernelCall]:
         package = importlib.import_module(f"skerry.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
-    structs = Struct.__subclasses__()
+    structs: list[Any] = Struct.__subclasses__()
     for struct in structs:
         structs += struct.__subclasses__()
         yield from virtual_calls(struct).values()

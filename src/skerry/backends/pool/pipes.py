@@ -15,7 +15,7 @@ class PipeWatch:
     def __init__(self, connections: list[Any]) -> None:
         self._connections = {connection.fileno(): connection for connection in connections}
         self._is_prompt = False
-        self._poll = select.poll() if os.name == "posix" else None
+        self._poll = select.poll() if hasattr(select, "poll") else None
         if self._poll:
             for number in self._connections:
                 self._poll.register(number, select.POLLIN)

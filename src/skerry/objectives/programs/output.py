@@ -19,6 +19,7 @@ _ALONE = re.compile(
 _NAME_STARTS = re.compile(rf"(?:^[\s#*>-]*|[]:,;|{{(]\s*|\s-\s+|\t|=\s*\S+\s+|:\s*{_NUMBER}\s+)[\"']?$", re.I)
 _SUPERSEDING = re.compile(r"\b(?:final|best|last|converged|optimal)[ _-]$", re.IGNORECASE)
 _DECORATION = re.compile(r"\x1b\[[\d;]*m|^\[1\] |\ufeff", re.MULTILINE)  # colours, R's index, a BOM
+_COMPARED = 200  # mentions on each side of a value, among which a rival is looked for
 _CONTEXT = 200  # characters of a line that count before a name, or are quoted
 
 
@@ -51,19 +52,19 @@ class PrintedValues:
     def value(self, name: str) -> float:
         """The last value of that name, as programs print interim ones first."""
         mentions = self._mentions(name)
-        whole = [mention for mention in mentions if mention.is_whole]
-        if not whole:
+        index = next((index for index in reversed(range(len(mentions))) if mentions[index].is_whole), None)
+        if index is None:
             similar = f", only {_quoted(mentions[-1].line)}; give the whole name" if mentions else ""
             raise ProgramFailed(f"did not print `{name} = NUMBER`{similar}")
-        last = whole[-1]
+        last = mentions[index]
         if not (number := _ALONE.match(last.after)):
             raise ProgramFailed(
                 f"printed {_quoted(last.line)}, where {name} is not a number alone; "
                 f"print it as `{name} = 1.5e-3`, with no unit or remark"
             )
-        later = mentions[mentions.index(last) + 1 :]
+        earlier, later = mentions[:index][-_COMPARED:], mentions[index + 1 :][-_COMPARED:]
         rivals = [other for other in later if self._may_be_meant(other, name)]
-        rivals += [other for other in whole[:-1] if _is_another_quantity(other, last, name)]
+        rivals += [other for other in earlier if other.is_whole and _is_another_quantity(other, last, name)]
         for rival in rivals:
             if not (other := _ALONE.match(rival.after)) or _to_float(other) != _to_float(number):
                 lines = " and ".join(dict.fromkeys(_quoted(each.line) for each in sorted((last, rival))))
