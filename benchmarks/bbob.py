@@ -1,48 +1,72 @@
 """Quality on BBOB: the share of the 51 targets from 1e2 to 1e-8 that a run reaches, over the 24 functions.
 
     python benchmarks/bbob.py --solvers auto de cma --results bbob.jsonl
+    python benchmarks/bbob.py --solvers auto scipy-cobyqa --cases 5x100 5x100:rounded
 
+A case is VARIABLESxEVALUATIONS, and may end in one of these:
+
+    :rounded  the solver sees six digits of the cost
+    :noisy    N(0, 1) is added to it, and only the 21 targets down to 1e-2 count
+    :wide     the solver must ask for 16 points at once
+
+A run is scored by the true cost of the point that it returns; if it returns none, of the best that it saw.
 The figures depend on the seeds alone, not on the machine's load. The peers are slow, pycma most of all,
 so finished rows are kept in the results file and not run again.
 """
 
 import argparse
 import functools
-import json
+import math
 import warnings
 from pathlib import Path
 
 import ioh
 import numpy as np
+from stored import StoredScores
 
 import skerry
+from skerry.methods import Auto
 
 TARGETS = np.logspace(2, -8, 51)
 CASES = ["10x1000", "10x20000", "10x100000", "20x40000"]
 LOW, HIGH = -5.0, 5.0
+WIDTH = 16
 
 
 class Trial:
     """One function, which ends the run at the budget or the last target, whatever the solver intends."""
 
-    def __init__(self, function, instance, dimension, budget):
-        self.problem = ioh.get_problem(function, instance, dimension)
-        self.dimension, self.budget, self.seed = dimension, budget, 100 * function + instance
-        self.bounds = [(LOW, HIGH)] * dimension
-        self.optimum, self.best, self.used = self.problem.optimum.y, np.inf, 0
-        self.rng = np.random.default_rng(self.seed)
+    def __init__(self, function, instance, case):
+        size, _, self.kind = case.partition(":")
+        self.dimension, self.budget = map(int, size.split("x"))
+        self.problem, self.seed = (
+            ioh.get_problem(function, instance, self.dimension),
+            100 * function + instance,
+        )
+        self.bounds = [(LOW, HIGH)] * self.dimension
+        self.optimum, self.used = self.problem.optimum.y, 0
+        self.least_seen = self.best = np.inf  # `best` is the true cost where the least was seen
+        self.returned = None
+        self.rng, self.noise = np.random.default_rng(self.seed), np.random.default_rng([self.seed, 1])
 
     @property
     def finished(self):
-        return self.used >= self.budget or self.best - self.optimum <= TARGETS[-1]
+        is_exact = self.kind in ("", "wide")
+        return self.used >= self.budget or (is_exact and self.best - self.optimum <= TARGETS[-1])
 
     def many(self, points):
         if self.finished:
             raise RuntimeError("finished")  # the one type that all peers pass on
-        costs = self.problem(points)
-        self.best = min(self.best, *costs[: self.budget - self.used])
-        self.used += len(costs)
-        return costs
+        seen = costs = self.problem(points)
+        if self.kind == "rounded":
+            seen = [float(f"{cost:g}") for cost in costs]
+        elif self.kind == "noisy":
+            seen = (costs + self.noise.normal(size=len(costs))).tolist()
+        least = np.argmin(seen[: self.budget - self.used])
+        if seen[least] < self.least_seen:
+            self.least_seen, self.best = seen[least], costs[least]
+        self.used += WIDTH * math.ceil(len(costs) / WIDTH) if self.kind == "wide" else len(costs)
+        return seen
 
     def one(self, point):
         return self.many([point])[0]
@@ -51,26 +75,40 @@ class Trial:
         return self.rng.uniform(-4, 4, self.dimension)
 
     def score(self, solver):
-        while not self.finished:  # a solver that gives up starts again
+        while not self.finished and self.returned is None:  # a peer that gives up starts again
             try:
                 solver(self)
             except RuntimeError:
                 if not self.finished:
                     raise
             self.seed += 10_000
-        return float(np.mean(self.best - self.optimum <= TARGETS))
+        cost = self.best if self.returned is None else self.problem(self.returned)
+        return float(np.mean(cost - self.optimum <= TARGETS[: 21 if self.kind == "noisy" else None]))
 
 
 def run_skerry(method, trial):
-    skerry.minimize(
+    trial.returned = skerry.minimize(
         lambda points: trial.many(points.tolist()),
         trial.bounds,
-        method=method,
+        method=Auto(parallel=WIDTH) if trial.kind == "wide" and method == "auto" else method,
         max_evals=trial.budget,
         rng=trial.seed,
         batch=True,
         progress=False,
-    )
+    ).x
+
+
+def pycma_plain(size, trial):
+    """Under noise it returns its mean, which is far better than the best that it saw."""
+    import cma
+
+    options = {"seed": trial.seed, "verbose": -9, "bounds": [LOW, HIGH], "popsize": size}
+    search = cma.CMAEvolutionStrategy(trial.start(), 2.0, options)
+    while not trial.finished and (trial.kind == "noisy" or not search.stop()):
+        points = search.ask()
+        search.tell(points, trial.many(points))
+    if trial.kind == "noisy":
+        trial.returned = search.result.xfavorite
 
 
 def pycma_bipop(trial):
@@ -141,12 +179,15 @@ def scipy_de(trial):
 def scipy_local(method, trial):
     from scipy.optimize import minimize
 
-    minimize(trial.one, trial.start(), method=method, bounds=trial.bounds, tol=1e-12)
+    # Differences must be wide enough to show in six digits.
+    options = {"eps": 1e-2} if trial.kind == "rounded" and method != "COBYQA" else {}
+    minimize(trial.one, trial.start(), method=method, bounds=trial.bounds, tol=1e-12, options=options)
 
 
 PEERS = {
     "pycma-bipop": pycma_bipop,
     "pycma-lq": pycma_surrogate,
+    **{f"pycma-{size}": functools.partial(pycma_plain, size) for size in (WIDTH, 100)},
     **{f"modcma-{name.lower()}": functools.partial(modcma, name) for name in ("BIPOP", "IPOP")},
     **{
         f"minionpy-{name.lower()}": functools.partial(minion, name)
@@ -154,39 +195,35 @@ PEERS = {
     },
     "pygmo-sade": pygmo_sade,
     "scipy-de": scipy_de,
-    **{f"scipy-{name.lower()}": functools.partial(scipy_local, name) for name in ("SLSQP", "L-BFGS-B")},
+    **{
+        f"scipy-{name.lower()}": functools.partial(scipy_local, name)
+        for name in ("SLSQP", "L-BFGS-B", "COBYQA")
+    },
 }
 
 
 def scores(solver, case, instances):
     """A row for each function and a column for each instance."""
-    dimension, budget = map(int, case.split("x"))
     return [
-        [Trial(function, instance, dimension, budget).score(solver) for instance in instances]
-        for function in range(1, 25)
+        [Trial(function, instance, case).score(solver) for instance in instances] for function in range(1, 25)
     ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--solvers", nargs="+", default=["auto", "de", "cma", *PEERS])
-    parser.add_argument("--cases", nargs="+", default=CASES, help="VARIABLESxEVALUATIONS")
+    parser.add_argument("--cases", nargs="+", default=CASES)
     parser.add_argument("--instances", nargs="+", type=int, default=[1, 2, 3, 4, 5])
     parser.add_argument("--results", type=Path, help="a file of finished rows, which is read and extended")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    lines = options.results.read_text().splitlines() if options.results and options.results.exists() else []
-    known = {(name, case, tuple(instances)): table for name, case, instances, table in map(json.loads, lines)}
+    stored = StoredScores(options.results)
     print("| Solver |", " | ".join(options.cases), "|\n|---|" + "---|" * len(options.cases))
     for name in options.solvers:
         solver, cells = PEERS.get(name) or functools.partial(run_skerry, name), []
         for case in options.cases:
-            table = known.get((name, case, tuple(options.instances)))
-            if table is None:
-                table = scores(solver, case, options.instances)
-                if options.results:
-                    with options.results.open("a") as file:
-                        print(json.dumps([name, case, options.instances, table]), file=file)
+            run = functools.partial(scores, solver, case, options.instances)
+            table = stored.get([name, case, options.instances], run)
             cells.append(f"{np.mean(table):.3f}")
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 

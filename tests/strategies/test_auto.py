@@ -59,6 +59,8 @@ def test_the_offset_of_the_cost_changes_nothing(method):
     def cost(x):  # in steps that an offset cannot round
         return round(2**20 * rosenbrock(x)) / 2**20
 
+    if method == "auto":  # the coordinate search allows for rounding, which does depend on the offset
+        method = Auto(strategies=("models",))
     expected = trail(cost, CUBE * 4, method, budget=600)
     for offset in (-1000, 1000):
         moved = trail(lambda x, o=offset: cost(x) + o, CUBE * 4, method, budget=600)
@@ -165,7 +167,7 @@ def test_a_small_grid_is_tried_once(budget):
 
 
 def test_fixed_variables_alone_take_one_evaluation():
-    assert solve(sphere, [(1, 1), (2, 2)]).nfev == 1
+    assert solve(sphere, skerry.Box([1, 2], [1, 2])).nfev == 1
 
 
 @pytest.mark.parametrize(

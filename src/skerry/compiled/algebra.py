@@ -2,7 +2,7 @@
 
 import math
 
-from skerry.compiled import FloatRows, Floats, kernel
+from skerry.compiled import FloatRows, Floats, fill, kernel
 
 
 @kernel(inline=True, reorder=True)
@@ -45,6 +45,34 @@ def solve_factored(factor: FloatRows, vector: Floats) -> None:
     """Replace the vector by the solution of `matrix @ x = vector`, given the matrix's Cholesky factor."""
     for row in range(len(vector)):
         vector[row] = (vector[row] - dot(vector[:row], factor[row])) / factor[row, row]
+    solve_transposed(factor, vector)
+
+
+@kernel(inline=True)
+def solve_transposed(factor: FloatRows, vector: Floats) -> None:
+    """Replace the vector by the solution of `factor.T @ x = vector`, for a lower triangle."""
     for row in range(len(vector) - 1, -1, -1):
         vector[row] /= factor[row, row]
         add_scaled(vector[:row], -vector[row], factor[row])
+
+
+@kernel(reorder=True)
+def invert_lower(factor: FloatRows, inverse: FloatRows) -> None:
+    """From and into lower triangles."""
+    for row in range(len(factor)):
+        target = inverse[row]
+        fill(target[:row], 0.0)
+        target[row] = 1.0
+        for earlier in range(row):
+            add_scaled(target[: earlier + 1], -factor[row, earlier], inverse[earlier])
+        scale = 1.0 / factor[row, row]
+        for column in range(row + 1):
+            target[column] *= scale
+
+
+@kernel(reorder=True)
+def add_product(target: FloatRows, factor: float, left: FloatRows, right: FloatRows) -> None:
+    """Add `factor * left @ right.T`."""
+    for row in range(len(left)):
+        for column in range(len(right)):
+            target[row, column] += factor * dot(left[row], right[column])

@@ -38,7 +38,19 @@ def best_of(states: list[IslandState], at_rest: bool = True) -> Best:
     ]
     for rows in _rows_after(states, "booked") if at_rest else ():
         found += map(Best, rows.violations.tolist(), rows.costs.tolist(), rows.points)
-    return Best.among(found)
+    best = Best.among(found)
+    return (_recommended_equal(states, best) if at_rest else None) or best
+
+
+def _recommended_equal(states: list[IslandState], best: Best) -> Best | None:
+    """Many points share a rounded cost. A model may know which of them is the best."""
+    for island in (state.island for state in states if state.island.recommended.size):
+        record = island.record
+        rows = np.flatnonzero((record.genomes[: record.shared] == island.recommended.genomes[0]).all(axis=1))
+        for row in rows[record.is_settled[rows]]:
+            if (record.violations[row], record.costs[row]) == best[:2]:
+                return best._replace(point=record.points[row])
+    return None
 
 
 def counts_of(states: list[IslandState]) -> tuple[int, int]:

@@ -1,0 +1,60 @@
+"""The evaluations that a model island learns from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skerry.engine.python_island import Evaluated, Saveable
+from skerry.engine.record import Record
+from skerry.strategies.models.features import FeatureMap
+
+
+class Samples(Saveable):
+    """Each distinct point once, in the order of arrival. `values` holds the cost, and then the residuals."""
+
+    def __init__(self, genes: int, features: int, residuals: int) -> None:
+        self.genomes, self.features = np.zeros((0, genes)), np.zeros((0, features))
+        self.values, self.violations = np.zeros((0, 1 + residuals)), np.zeros(0)
+        self.read = 0  # the rows of the record
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def find(self, features: np.ndarray) -> int:
+        """The row that has these features, or -1."""
+        return self._rows().get(features.tobytes(), -1)
+
+    def _rows(self) -> dict[bytes, int]:
+        if not hasattr(self, "_index"):
+            self._index = {features.tobytes(): row for row, features in enumerate(self.features)}
+        return self._index
+
+    def add(self, trials: Evaluated, feature_map: FeatureMap) -> list[int]:
+        """Return each trial's row."""
+        features, index, known = feature_map.of(trials.genomes), self._rows(), len(self)
+        rows = [index.setdefault(point.tobytes(), len(index)) for point in features]
+        if new := [rows.index(row) for row in range(known, len(index))]:
+            values = np.concatenate([trials.costs[new, None], trials.residuals[new]], axis=1)
+            values[~np.isfinite(values).all(axis=1) | np.isinf(trials.violations[new])] = np.inf
+            self.genomes = np.concatenate([self.genomes, trials.genomes[new]])
+            self.features = np.concatenate([self.features, features[new]])
+            self.values = np.concatenate([self.values, values])
+            self.violations = np.concatenate([self.violations, trials.violations[new]])
+        return rows
+
+    def read_record(self, record: Record, feature_map: FeatureMap) -> range:
+        """Take in what others have evaluated, and return its rows."""
+        first, end = len(self), self.read
+        while end < record.shared and record.is_settled[end]:
+            end += 1
+        rows, self.read = slice(self.read, end), end
+        genomes = record.genomes[rows].view(float)
+        if not all(genome.tobytes() in self._rows() for genome in genomes):
+            self.add(
+                Evaluated(genomes, record.costs[rows], record.violations[rows], record.residuals[rows]),
+                feature_map,
+            )
+        return range(first, len(self))
+
+    def best_of(self, rows: Sequence[int]) -> int:
+        return rows[np.lexsort((self.values[rows, 0], self.violations[rows]))[0]]

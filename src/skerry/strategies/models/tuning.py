@@ -1,0 +1,92 @@
+"""The constants of the model islands.
+
+They were tuned together by an evolution strategy, on other problems than those in docs/benchmarks.md.
+"""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from skerry.strategies.models.fitting import Priors
+
+
+@dataclass(frozen=True)
+class ModelTuning:
+    """The fields of `Priors`, where they are explained."""
+
+    amplitudes: tuple[float, ...]  # linear, quadratic, bowl, rough, noise, distortion
+    floors: tuple[float, ...]
+    amplitude_rate: float
+    amplitude_leap: float
+    amplitude_pull: float
+    length: float
+    length_range: float
+    length_rate: float
+    turning_rate: float  # in 5 variables
+    stretching_rate: float
+    stretching_pull: float
+    knee: float
+    warp_penalty: float
+    most_power: float
+
+    def priors(self, variables: int) -> Priors:
+        fields = asdict(self) | {"amplitudes": np.array(self.amplitudes), "floors": np.array(self.floors)}
+        return Priors(**fields | {"turning_rate": self.turning_rate * (5 / variables) ** 0.7})
+
+
+@dataclass(frozen=True)
+class TrustTuning:
+    samples_per_variable: float = 6.6  # in a model of 5 variables
+    samples_exponent: float = 0.3  # that grows with this power of the variables
+    samples_per_width: float = 2.0
+    noisy_samples: float = 3.0  # times as many, once the differences are near the noise
+    most_samples: int = 250
+    refits_exponent: float = 0.6  # a batch is worth this power of its width in fits
+    design_per_variable: float = 2.3
+
+    first_radius: float = 0.157  # for each variable, as a share of its range
+    start_radius: float = 0.3  # times that, round a starting point that beats the design
+    basin_radius: float = 0.02  # and round one that does not, which gets the second run
+    widest: float = 0.4
+    kept_promise: float = 0.72  # the share of the promised gain that counts as a full success
+    growth: float = 2.35  # the radius after one, in lengths of the step
+    weak_growth: float = 1.29  # and after a lesser gain
+    following: float = 0.88  # how far the radius follows a short step that gained
+    failure_following: float = 0.094  # and one that did not
+    shrinkage: float = 0.05  # after a failure, in 5 variables with 100 evaluations
+    shrinkage_by_budget: float = 0.36  # it is slower by this power of a larger budget
+    shrinkage_by_width: float = 0.8
+    late_shrinkage: float = 1.6  # and this much faster at the budget's end
+    signal: float = 3.0  # the region stays so large that costs in it differ by this many times the noise
+
+    boldness: float = 5.0  # a step hopes for a cost this many deviations below the mean
+    boldness_after_failure: float = 3.5
+    boldness_fade: float = 0.43  # the power of the budget's remaining share that scales both
+    batch_boldness: float = 1.0  # times that, for the boldest step of a batch
+    batch_radii: float = 0.5  # the spread of the logarithms of a batch's radii
+    jitter: float = 0.68  # a bold step is sought from this share of the likeliest step away
+    least_jitter: float = 0.11
+    careful_share: float = 0.4  # of steps that are not bold, under constraints or among equal costs
+    margin: float = 1.0  # they keep this many deviations inside each constraint
+
+    patience: float = 5.0  # for each variable, the evaluations over which a run's pace is judged
+    least_pace: float = 0.11  # as a share of how far it lags behind the best
+
+
+TRUST = TrustTuning()
+LOCAL_MODEL = ModelTuning(
+    amplitudes=(1.0, 0.32, 1.2, 0.28, 2e-6, 8e-5),
+    floors=(1e-8, 4e-6, 1e-8, 2e-5, 1e-16, 1e-12),
+    amplitude_rate=0.65,
+    amplitude_leap=6.7,
+    amplitude_pull=0.24,
+    length=0.59,
+    length_range=5.0,
+    length_rate=1.06,
+    turning_rate=0.033,
+    stretching_rate=0.107,
+    stretching_pull=0.0,
+    knee=0.34,
+    warp_penalty=0.32,
+    most_power=2.0,
+)
