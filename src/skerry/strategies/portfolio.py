@@ -45,7 +45,7 @@ class PortfolioTuning:
     sqp: Claims = Claims(3.0, 20.0, 3.0, 15.0)  # noqa: RUF009
     coordinates: Claims = Claims(0.01, 10.0, 0.02, 1.0)  # noqa: RUF009
     many_coordinates: Claims = Claims(0.1, 10.0, 1.0, 10.0)  # noqa: RUF009
-    coordinates_by_models: Claims = Claims(0.01, 1.0, 0.02, 1.0)  # noqa: RUF009
+    coordinates_by_models: Claims = Claims(0.01, 0.5, 0.02, 0.5)  # noqa: RUF009
     cma: Claims = Claims(1.0, 1.0, 1.0, 2.0)  # noqa: RUF009
     cma_share: float = 0.8  # of the budget, that it plans for
     cma_sigma: float = 0.17

@@ -139,6 +139,10 @@ class TrustRegionIsland(ModelIsland):
         else:
             region.shrink(length, self.spent_share())
         region.trail.append(region.centre)
+        is_leading = (
+            costs[region.centre] <= self.leader_cost and region.centre not in region.trail[: -region.span]
+        )
+        self.claim = TRUST.leading_claim if is_leading else 1.0
 
     def _on_bounds(self, features: np.ndarray) -> np.ndarray:
         return (

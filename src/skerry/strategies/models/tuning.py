@@ -70,6 +70,7 @@ class TrustTuning:
     margin: float = 1.0  # they keep this many deviations inside each constraint
 
     patience: float = 5.0  # for each variable, the evaluations over which a run's pace is judged
+    leading_claim: float = 6.0  # on the budget, while a run improves the best solution; otherwise 1
     least_pace: float = 0.11  # as a share of how far it lags behind the best
 
 
