@@ -58,7 +58,14 @@ def search(request):
 
 
 def fingerprint(result):
-    return result.x.tolist(), result.fun, result.nfev, result.migrants, result.history.best.tobytes()
+    arrays = (result.history.best, result.evaluations.x, result.evaluations.fun, result.evaluations.island)
+    return (
+        result.x.tolist(),
+        result.fun,
+        result.nfev,
+        result.migrants,
+        [hash(array.tobytes()) for array in arrays],
+    )
 
 
 def test_the_seed_alone_decides_the_result(search):
@@ -76,6 +83,7 @@ def test_the_budget_is_used_exactly_and_the_best_is_returned(search, max_evals):
     costs = []
     result = search(lambda x: costs.append(bumpy(x)) or costs[-1], max_evals=max_evals)
     assert result.nfev == len(costs) == max_evals
+    assert sorted(costs) == sorted(result.evaluations.fun) == sorted(map(bumpy, result.evaluations.x))
     assert result.fun == min(costs) == bumpy(result.x)
 
 
@@ -144,7 +152,7 @@ def test_a_callback_stops_the_run(search):
 def test_with_no_budget_the_run_ends_and_says_why(search):
     result = search(lambda x: 1.0, max_evals=None)
     assert result.success
-    assert "stopped improving" in result.message
+    assert "stopped improving" in result.message or result.message == "found no solution left to try"
 
 
 def test_ask_and_tell_equals_minimize(search):

@@ -3,6 +3,11 @@
 Run this once for each new format or strategy. It writes the files that are missing, and no others.
 """
 
+import contextlib
+import dataclasses
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import skerry
@@ -12,14 +17,35 @@ from skerry.checkpoints.files import FORMAT
 FOLDER = Path(__file__).parent
 MAX_EVALS = 20_000
 _PLANE = {"type": "ineq", "fun": lambda x: x.sum() - 1}
+_NAMED = {
+    "rate": skerry.Real(1e-3, 1, log=True),
+    "depth": skerry.Integer(1, 9),
+    "kind": skerry.Choice("a", "b"),
+}
+
+calls = []  # of the objective
+fault_at = []  # the numbers of the calls that raise
 
 
-def _minimize(method, fun=sphere, space=((-1, 2),) * 3):
-    return lambda **options: skerry.minimize(fun, space, method=method, max_evals=MAX_EVALS, **options)
+def _minimize(method, fun=sphere, space=((-1, 2),) * 3, max_evals=MAX_EVALS, **fixed):
+    def counted(x):
+        calls.append(x)
+        if len(calls) in fault_at:
+            time.sleep(0.05)  # so that later trials overtake it
+            raise MemoryError
+        return fun(x)
+
+    return lambda **options: skerry.minimize(
+        counted, space, method=method, max_evals=max_evals, **fixed, **options
+    )
 
 
 def _disorder(order):
     return float(abs(order[1:] - order[:-1]).sum())
+
+
+def _loss(v):
+    return (v["rate"] - 0.1) ** 2 + abs(v["depth"] - 3) + (v["kind"] == "a")
 
 
 def _partition(**options):
@@ -34,22 +60,44 @@ def _cluster(**options):
 
 SEARCHES = {
     **{method: _minimize(method) for method in skerry.methods.BY_NAME},
-    "auto-constrained": lambda **options: _minimize("auto")(constraints=_PLANE, **options),
-    "auto-exhaustive": lambda **options: _minimize("auto", space=[(0, 9)] * 3)(
-        integrality=[1] * 3, **options
-    ),
+    "auto-constrained": _minimize("auto", constraints=_PLANE),
+    "auto-exhaustive": _minimize("auto", space=[(0, 9)] * 3, integrality=[1] * 3),
     "auto-permutation": _minimize("auto", _disorder, skerry.Permutation(8)),
     "partition": _partition,
     "cluster": _cluster,
 }
+# These were cut short by an error on workers, with gaps among their trials, at this call.
+BROKEN_OFF = {
+    "auto-small": (_minimize("auto", max_evals=150, x0=[1, 1, 1]), 70),
+    "auto-named": (_minimize("auto", _loss, _NAMED, max_evals=400), 150),
+    "auto-wide": (_minimize(skerry.methods.Auto(parallel=8), space=[(-1e12, 1e12)] * 3, max_evals=2000), 700),
+    "auto-bits": (_minimize("auto", sum, skerry.Bits(40), max_evals=2000), 300),
+    "pga-small": (
+        _minimize(
+            dataclasses.replace(skerry.methods.PGA, islands=2, population=8, children=8), max_evals=900
+        ),
+        333,
+    ),
+    "dm-faspga-small": (
+        _minimize(
+            dataclasses.replace(skerry.methods.DM_FASPGA, islands=2, population=8, children=8), max_evals=900
+        ),
+        333,
+    ),
+}
+SEARCHES |= {name: search for name, (search, _) in BROKEN_OFF.items()}
 
 if __name__ == "__main__":
-    import sys
-
-    for name in sys.argv[1:] or SEARCHES:
+    for name, search in SEARCHES.items():
         path = FOLDER / f"format-{FORMAT}" / f"{name}.npz"
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            epochs = iter(range(2))
-            SEARCHES[name](rng=1, checkpoint=path, callback=lambda _: next(epochs))  # noqa: B023
-            print(f"{path}: {path.stat().st_size:,} bytes")
+        if path.exists():
+            continue
+        path.parent.mkdir(exist_ok=True)
+        calls[:], fault_at[:] = [], BROKEN_OFF.get(name, ())[1:]
+        if fault_at:
+            with contextlib.suppress(MemoryError), ThreadPoolExecutor(3) as executor:
+                search(rng=1, checkpoint=path, workers=executor)
+        else:
+            epochs = itertools.count()
+            search(rng=1, checkpoint=path, callback=lambda _: next(epochs))  # noqa: B023
+        print(f"{path}: {path.stat().st_size:,} bytes")

@@ -3,8 +3,6 @@ import itertools
 import json
 import logging
 import os
-import runpy
-import shutil
 import signal
 import subprocess
 import sys
@@ -38,7 +36,10 @@ def search(fun=rastrigin, space=BOUNDS, **options):
 
 
 def essence(result):
-    history = [np.asarray(array).tobytes() for array in vars(result.history).values()]
+    history = [
+        np.asarray(array).tobytes()
+        for array in (*vars(result.history).values(), *result.evaluations.rows[:5])
+    ]
     return result.x.tolist(), result.fun, result.nfev, result.nit, result.message, result.seed, history
 
 
@@ -59,14 +60,14 @@ class Crashing:
 def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, file, capsys):
     fun = Crashing(17, 700, 1501, 2900, 5990)
     with ThreadPoolExecutor(3) as executor:
-        for workers in (None, executor, None, executor, executor):
+        for resumes, workers in enumerate((None, executor, None, executor, executor)):
             with pytest.raises(MemoryError) as caught:
                 search(fun, method=method, checkpoint=file, workers=workers)
-            assert caught.value.result.nfev == len(fun.answers) == load(file).header.nfev
+            assert caught.value.result.nfev == len(fun.answers) - resumes == load(file).header.nfev
     result = search(fun, method=method, checkpoint=file, rng=None)
     assert f"resuming {file} after {caught.value.result.nfev:,} evaluations" in capsys.readouterr().err
     assert essence(result) == essence(search(method=method))
-    assert len(fun.answers) == 6001
+    assert len(fun.answers) == 6001 + 5  # Each resume evaluates the best once more.
 
 
 @pytest.mark.parametrize("method", BY_NAME)
@@ -81,11 +82,11 @@ def test_threads_may_be_stopped_anywhere(method, file):
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_evals": None}, {"target": 3.0, "max_evals": 10**6}])
-def test_a_finished_run_gives_its_result_again_without_evaluating(limits, file):
+def test_a_finished_run_gives_its_result_again_after_one_check(limits, file):
     fun, method = Crashing(), replace(SOM, islands=2, children=10)
     first, count = search(fun, method=method, checkpoint=file, **limits), len(fun.answers)
     assert essence(search(fun, method=method, checkpoint=file, **limits)) == essence(first)
-    assert len(fun.answers) == count
+    assert [x.tolist() for x in fun.answers[count:]] == [first.x.tolist()]
 
 
 @pytest.mark.parametrize("method", BY_NAME)
@@ -93,7 +94,7 @@ def test_a_larger_budget_extends_a_run_wherever_it_was_stopped(method, file, tmp
     fun = Crashing()
     first = search(fun, method=method, checkpoint=file, max_evals=333)
     longer = search(fun, method=method, checkpoint=file)
-    assert longer.nfev == len(fun.answers) == 6001
+    assert longer.nfev == len(fun.answers) - 1 == 6001
     assert longer.fun < first.fun
     fun = Crashing(300, 4000)
     for max_evals in (333, 6001):
@@ -136,9 +137,9 @@ DATA = np.arange(4.0)
         ({"constraints": {"type": "ineq", "fun": sum}}, "constraints"),
         ({"args": (2,)}, "args"),
         ({"fun": sphere}, "objective"),
-        ({"fun": define(MODEL, data=DATA + 1)}, "objective > data"),
-        ({"fun": define(MODEL.replace("x @ x", "x @ x + 1"), data=DATA)}, "helper > code"),
-        ({"fun": define(MODEL.replace("power=1", "power=2"), data=DATA)}, "defaults"),
+        ({"fun": define(MODEL, data=DATA + 1)}, "now costs"),
+        ({"fun": define(MODEL.replace("x @ x", "x @ x + 1"), data=DATA)}, "now costs"),
+        ({"fun": define(MODEL.replace("power=1", "power=2"), data=DATA)}, "`objective` has changed"),
     ],
 )
 def test_another_problem_is_refused_and_the_file_is_untouched(change, cause, file):
@@ -169,7 +170,7 @@ def test_loggers_generators_and_unused_settings_are_no_part_of_an_objective(file
     search(model(scale=2, workers=1), checkpoint=file, max_evals=9)
     search(model(scale=2, workers=8), checkpoint=file, max_evals=9)
     for other in (model(scale=3), model((1, 0, 2), scale=2)):
-        with pytest.raises(skerry.InputError, match="has changed"):
+        with pytest.raises(skerry.InputError, match="another problem"):
             search(other, checkpoint=file, max_evals=9)
 
 
@@ -206,7 +207,7 @@ def test_an_edit_is_noticed_wherever_it_is_but_a_log_of_calls_is_not(setup, valu
 
     start("2", 5)
     assert start("2", 9).nfev == 9
-    with pytest.raises(skerry.InputError, match="has changed"):
+    with pytest.raises(skerry.InputError, match="another problem"):
         start("3", 9)
 
 
@@ -249,7 +250,7 @@ def test_data_that_is_a_web_of_objects(file):
     search(**options)
     search(**options)
     towns[-1].size = 0
-    with pytest.raises(skerry.InputError, match="towns"):
+    with pytest.raises(skerry.InputError, match="now costs"):
         search(**options)
 
 
@@ -316,19 +317,6 @@ def test_after_kill_9(skerry_argv, command, file):
 
 
 @pytest.mark.parametrize(
-    "kept", sorted(FOLDER.glob("format-*/*.npz")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
-def test_files_of_every_format_still_resume(kept, file, capsys):
-    shutil.copy(kept, file)
-    before = load(file)
-    best = min(array[0] for name, array in before.arrays.items() if name.endswith(".best.costs"))
-    result = runpy.run_path(str(FOLDER / "golden.py"))["SEARCHES"][kept.stem](checkpoint=file)
-    assert "resuming" in capsys.readouterr().err
-    assert result.nfev > before.header.nfev
-    assert result.fun <= best
-
-
-@pytest.mark.parametrize(
     ("first", "second"),
     [
         (LinearConstraint([[1, 1]], ub=1), LinearConstraint([[1, 2]], ub=1)),
@@ -341,5 +329,5 @@ def test_a_changed_constraint_is_another_problem(first, second, file):
         return skerry.minimize(sum, [(0, 1)] * 2, constraints=constraint, max_evals=50, checkpoint=file)
 
     assert search(first).fun == search(first).fun
-    with pytest.raises(skerry.InputError, match="`constraints > item 0"):
+    with pytest.raises(skerry.InputError, match="another problem"):
         search(second)

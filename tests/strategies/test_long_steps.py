@@ -43,7 +43,7 @@ def test_ctrl_c_is_seen_before_the_step_is_found():
 
     with pytest.raises(KeyboardInterrupt) as caught:
         skerry.minimize(fun, **arguments, max_evals=5000)
-    assert caught.value.result.nfev == 1001
+    assert caught.value.result.nfev == 1002  # a gradient, and the check for noise
     assert time.process_time() - pressed[0] < 1.0
 
 

@@ -4,39 +4,34 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
-import numpy as np
 from numba.extending import is_jitted
-from numpy.typing import ArrayLike
 
-from skerry.api.problem import make_problem
+from skerry.api.problem import Posed, ProblemKeywords, SpaceLike, make_problem
 from skerry.backends.ranks import Ranks
 from skerry.benchmarks import Benchmark
-from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Method, width_for
 from skerry.engine.record import COMPILED_RECORD, PYTHON_RECORD
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
 from skerry.objectives.compiled import show_python_line
-from skerry.objectives.constraints import EQUALITY_TOLERANCE
-from skerry.objectives.python import PythonObjective
+from skerry.objectives.programs import Program
 from skerry.results.result import Result
 from skerry.runner import RunKeywords, RunOptions, run
 
 
+class Keywords(ProblemKeywords, RunKeywords, total=False):
+    pass
+
+
 def minimize(
     fun: Callable[..., Any],
-    space: Any,
+    space: SpaceLike,
     *,
-    x0: Any = None,
     args: tuple[Any, ...] = (),
     method: str | Method = "auto",
-    max_evals: int | None = None,
     target: float | None = None,
     batch: bool = False,
-    constraints: Any = (),
-    equality_tolerance: float = EQUALITY_TOLERANCE,
-    integrality: ArrayLike | None = None,
-    **run_keywords: Unpack[RunKeywords],
+    **keywords: Unpack[Keywords],
 ) -> Result:
     """Find the solution in `space` for which `fun` is least.
 
@@ -53,28 +48,36 @@ def minimize(
         A `(low, high)` pair for each variable, SciPy's `Bounds`, a dictionary of `Real`, `Integer` and
         `Choice` variables, or a `Box`, `Bits`, `Permutation` or `Partition`.
     x0
-        A solution to start from. It is evaluated first, so the result is never worse.
+        A solution to start from, or several. They are evaluated first, so the result is never worse.
+    known
+        Evaluations not to pay for again: a result's `evaluations`, a log, a table, or a list of those.
     method
         "auto", "de", "cma", "som", "pga", "fasga", "faspga", "dm-faspga", or settings from `skerry.methods`.
     max_evals, max_time, target
         Stop after this many evaluations, which is never exceeded, or seconds, or at a cost this low.
         With no limit on evaluations or time, the run ends when it has stopped improving.
     rng
-        A seed or a NumPy generator. Unless time runs out, the seed alone decides the result.
+        A seed or a NumPy generator. Unless time runs out, the seed and `result.parallel` decide the result.
     workers
         Threads for a compiled objective, by default one per core. For a Python objective, a number of
         processes or a `concurrent.futures.Executor`; by default it runs in this process. -1 is one per core.
+        Above four, "auto" widens its search to keep them busy.
     batch
         `fun` takes one candidate per row, and returns a vector.
     constraints
         One or a list of SciPy's `NonlinearConstraint`, `LinearConstraint`, `Bounds` and dictionaries. Their
         functions take one candidate. Inequalities must hold exactly, equalities to `equality_tolerance`.
+    limits
+        `fun` returns `(cost, values)`. Either the number of values, each of which must be at most 0, or
+        their names and limits, such as `{"stress": {"max": 250}}`.
     integrality
         For each of plain bounds, whether the variable takes whole values only.
     callback
         Receives a `Snapshot` after each epoch, and stops the run by returning True.
     checkpoint
         A file that the run is saved to, and resumed from if it exists; or a `Checkpoint`, for its settings.
+    log
+        A CSV or JSON Lines file, to which each evaluation is appended as it finishes.
     progress
         Whether to show a bar. By default it shows on a terminal and in a notebook.
     comm
@@ -86,32 +89,36 @@ def minimize(
 
     An exception from `fun`, and Ctrl-C, reach the caller with the best so far as the exception's `result`.
     """
-    with Ranks.of(run_keywords.get("comm")).errors_on_all_ranks():
-        method = resolve(method)
-        options = RunOptions(target=target, **run_keywords)
-        problem, constraint_set = make_problem(
-            space, x0, max_evals, constraints, equality_tolerance, integrality
-        )
-        args = tuple(args) if isinstance(args, tuple | list) else () if args is None else (args,)
-        objective = make_objective(fun, problem.space, args, batch, constraint_set, options.needs_python)
-        if isinstance(objective, PythonObjective) and objective.measures:
-            problem = replace(
-                problem, constraints=_with_inequalities(problem.constraints, objective.measures)
-            )
-        is_compiled = is_jitted(fun) or isinstance(fun, Benchmark)
-        problem = replace(
-            problem,
-            record_limit=COMPILED_RECORD if is_compiled else PYTHON_RECORD,
-            width=width_for(method, 1 if is_compiled else options.worker_count()),
-        )
-        try:
-            return run(problem, method, objective, options)
-        except Exception as error:
-            show_python_line(error, fun, args)
-            raise
+    with Ranks.of(keywords.get("comm")).errors_on_all_ranks():
+        posing, running = split_keywords(keywords)
+        settings, options = resolve(method), RunOptions(target=target, **running)
+        posed = make_problem(space, fun.limits if isinstance(fun, Program) else (), **posing)
+        return solve(fun, args, batch, posed, settings, options)
 
 
-def _with_inequalities(constraints: Constraints, count: int) -> Constraints:
-    return Constraints(
-        equality=np.pad(constraints.equality, (0, count)), tolerance=np.pad(constraints.tolerance, (0, count))
+def split_keywords(keywords: Keywords) -> tuple[Any, Any]:
+    """Those that pose the problem, and those that say how to run."""
+    if unknown := keywords.keys() - Keywords.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    posing = {name: value for name, value in keywords.items() if name in ProblemKeywords.__optional_keys__}
+    return posing, {name: value for name, value in keywords.items() if name not in posing}
+
+
+def solve(
+    fun: Callable[..., Any], args: Any, batch: bool, posed: Posed, method: Method, options: RunOptions
+) -> Result:
+    args = tuple(args) if isinstance(args, tuple | list) else () if args is None else (args,)
+    problem, constraints, returned = posed
+    objective = make_objective(fun, problem.space, args, batch, constraints, returned, options.needs_python)
+    # By the function, and not by how it happens to run, so that neither depends on the back end.
+    is_compiled = is_jitted(fun) or isinstance(fun, Benchmark)
+    problem = replace(
+        problem,
+        record_limit=COMPILED_RECORD if is_compiled else PYTHON_RECORD,
+        width=width_for(method, 1 if is_compiled else options.worker_count()),
     )
+    try:
+        return run(problem, method, objective, options)
+    except Exception as error:
+        show_python_line(error, fun, args)
+        raise

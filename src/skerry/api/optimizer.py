@@ -1,25 +1,24 @@
 """Ask and tell, for those who own the loop."""
 
-import copy
 import dataclasses
 import math
 import time
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from skerry.api.problem import make_problem
-from skerry.backends.joint import JointBatch
-from skerry.engine.assembly import assemble
+from skerry.api.problem import ProblemKeywords, SpaceLike, make_problem
+from skerry.api.stepping import Stepper
 from skerry.engine.plan import Method, width_for
-from skerry.errors import InputError, check_number
+from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
-from skerry.objectives.constraints import EQUALITY_TOLERANCE
+from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.values import as_numbers
-from skerry.results.findings import Findings
 from skerry.results.result import Result
 from skerry.runner import make_seed
+
+_MOST_AT_ONCE = 10**6
 
 
 class Optimizer:
@@ -32,95 +31,110 @@ class Optimizer:
     >>> optimizer.result().nfev
     500
 
-    Give `max_evals` if you know it: methods size themselves by it. It can be pickled at any point.
+    The keywords are those of `minimize` that say what is searched. Give `max_evals` if you know it: methods
+    size themselves by it. It can be pickled at any point.
     """
 
     def __init__(
         self,
-        space: Any,
+        space: SpaceLike,
         *,
-        x0: Any = None,
         method: str | Method = "auto",
-        max_evals: int | None = None,
         target: float | None = None,
         rng: int | np.random.Generator | None = None,
-        constraints: Any = (),
-        equality_tolerance: float = EQUALITY_TOLERANCE,
-        integrality: ArrayLike | None = None,
+        **keywords: Unpack[ProblemKeywords],
     ) -> None:
-        self._posed = (space, x0, max_evals, constraints, equality_tolerance, integrality)
-        self._method, self._seed = resolve(method), make_seed(rng)
+        problem, self._constraints, self._returned = make_problem(space, **keywords)
+        settings = resolve(method)
         self._target = None if target is None else check_number("target", target, -math.inf)
-        self._asked = False
-        self._build({})
-        # A pickle must not follow later changes to the caller's arrays.
-        constraints = self._constraints.given
-        self._posed = (self._space, copy.copy(x0), max_evals, constraints, equality_tolerance, None)
+        problem = dataclasses.replace(problem, width=width_for(settings, 1))
+        self._stepper, self._space = Stepper(problem, settings, make_seed(rng), self._target), problem.space
+        self._last: np.ndarray | None = None  # what `tell` answers if it is given no candidates
+        self._started = time.time()
 
-    def _build(self, saved: dict[str, np.ndarray]) -> None:
-        problem, self._constraints = make_problem(*self._posed)
-        problem = dataclasses.replace(problem, width=width_for(self._method, 1))
-        self._problem, self._space = problem, problem.space
-        self._archipelago = assemble(
-            problem,
-            self._method.plan(problem),
-            seed=self._seed,
-            target=self._target,
-            stop_when_stalled=problem.max_evals is None,
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_constraints": self._constraints.given}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._constraints = ConstraintSet(
+            state["_constraints"], self._space, self._stepper.assembly.problem.start
         )
-        for name, array in self._archipelago.saved_arrays() if saved else ():
-            array[...] = saved[name]
-        self._batch = JointBatch(self._archipelago, self._archipelago.states)
-        self._size = self._step(0)
-        self._started = time.perf_counter()
-
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings = {name: vars(self)[name] for name in ("_posed", "_method", "_seed", "_target", "_asked")}
-        return settings, dict(self._archipelago.saved_arrays())
-
-    def __setstate__(self, state: tuple[dict[str, Any], dict[str, np.ndarray]]) -> None:
-        vars(self).update(state[0])
-        self._build(state[1])
 
     @property
     def done(self) -> bool:
-        """Whether the evaluations are used up, the target is reached, or nothing improves any more."""
-        return self._size == 0
+        """Whether all answers are in, and the budget is used, the target is reached or nothing improves."""
+        return self._stepper.is_done
 
-    @property
-    def _points(self) -> np.ndarray:
-        return self._batch.points[: self._size].view(self._space.dtype)
+    def ask(self, count: int | None = None) -> Any:
+        """The next candidates: rows of an array, or a list of dictionaries for named variables.
 
-    def ask(self) -> Any:
-        """The next candidates: rows of an array, or a list of dictionaries for named variables."""
-        if self._asked:
-            raise RuntimeError("ask() was called twice; tell() the costs of the last candidates first")
+        Ask for any `count` at any time; fewer come, or none, only at the end of the run. If the first
+        count is above four, it becomes the width of "auto". With no count, all that are ready come.
+        """
+        count = None if count is None else check_count("the count", count, most=_MOST_AT_ONCE)
+        if count and not (self._stepper.told or self._stepper.outstanding):
+            self._widen(count)
         if self.done:
             raise RuntimeError(f"there is nothing more to ask: the run {self.result().message}")
-        self._asked = True
-        return self._space.solutions(self._points.copy())
+        self._last = self._stepper.ask(count).points
+        return self._space.solutions(self._last.view(self._space.dtype).copy())
 
-    def tell(self, costs: ArrayLike) -> None:
-        """Give the cost of each candidate, in their order. Use NaN for one that failed."""
-        if not self._asked:
-            raise RuntimeError("tell() was called without candidates; call ask() first")
-        values = as_numbers(costs)
-        if values.shape != (self._size,) or values.dtype.kind not in "fiub":
-            raise InputError(f"tell() needs {self._size} numbers, not shape {values.shape} of {values.dtype}")
-        self._constraints.fill_rows(self._points, self._batch.residuals)
-        self._batch.costs[: self._size] = values
-        self._size, self._asked = self._step(self._size), False
+    def _widen(self, count: int) -> None:
+        first = self._stepper.assembly
+        if (width := width_for(first.method, count)) != first.problem.width:
+            self._stepper = Stepper(
+                dataclasses.replace(first.problem, width=width), first.method, first.seed, self._target
+            )
 
-    def _step(self, evaluated: int) -> int:
-        size = self._batch.step(evaluated)
-        while self._batch.is_thinking:
-            size = self._batch.step(0)
-        return size
+    def tell(self, candidates: Any = None, costs: Any = None, values: Any = None) -> None:
+        """Give the costs of any candidates, asked for or not. `tell(costs)` answers the last `ask`.
+
+        Use NaN for one that failed. With `limits`, `values` has each candidate's constrained values.
+        """
+        if candidates is None or costs is None:
+            if self._last is None:
+                raise RuntimeError("tell() was called without candidates; call ask() first")
+            points, costs = self._last, candidates if costs is None else costs
+        else:
+            if self._is_single(candidates):
+                candidates, costs, values = [candidates], [costs], None if values is None else [values]
+            points = self._points(candidates)
+        self._stepper.tell(points, *self._outcomes(points, costs, values))
+        self._last = None
+
+    def withdraw(self, candidates: Any) -> None:
+        """Say that some candidates will never be evaluated, so that nothing waits for them."""
+        for point in self._points([candidates] if self._is_single(candidates) else candidates):
+            self._stepper.withdraw(point)
+        self._last = None
+
+    def _is_single(self, candidates: Any) -> bool:
+        return isinstance(candidates, Mapping) or (
+            self._space.is_plain and len(candidates) > 0 and np.ndim(candidates[0]) == 0
+        )
+
+    def _points(self, candidates: Any) -> np.ndarray:
+        try:
+            points = np.array([self._space.point(each) for each in candidates], self._space.dtype)
+        except InputError as error:
+            raise InputError(str(error).replace("x0", "a candidate")) from None
+        return points.reshape(-1, self._space.dimension).view(np.int64)
+
+    def _outcomes(self, points: np.ndarray, costs: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+        numbers, count = as_numbers(costs), len(points)
+        if numbers.shape != (count,) or numbers.dtype.kind not in "fiub":
+            raise InputError(f"tell() needs {count} numbers, not shape {numbers.shape} of {numbers.dtype}")
+        residuals = np.full((count, len(self._stepper.assembly.problem.limits)), np.nan)
+        if values is not None and not self._returned:
+            raise InputError("tell() takes `values` only if the Optimizer was given their `limits`")
+        if self._returned and values is None and not np.isnan(numbers).all():
+            raise InputError(f"tell() needs the `values` of {', '.join(self._returned.names)} too")
+        if self._returned and values is not None and count:
+            residuals[:, -len(self._returned.limits) :] = self._returned.residuals(values, count)
+        self._constraints.fill_rows(points.view(self._space.dtype), residuals)
+        return numbers.astype(float), residuals
 
     def result(self) -> Result:
         """The best so far. It may be called at any time."""
-        seconds = time.perf_counter() - self._started
-        findings = Findings.of(self._archipelago, self._space)
-        return findings.result(
-            self._problem, None, True, seed=self._seed, seconds=seconds, method=self._method
-        )
+        return self._stepper.findings().result(self._stepper.assembly, time.time() - self._started)

@@ -1,21 +1,43 @@
 """The arguments that say what is searched, checked and made into a `Problem`."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skerry.api.known import Known, read_known
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Problem
+from skerry.engine.plan import Limit, Problem
 from skerry.engine.record import PYTHON_RECORD
 from skerry.errors import InputError, check_count, check_number
-from skerry.objectives.constraints import ConstraintSet
+from skerry.objectives.constraints import EQUALITY_TOLERANCE, ConstraintSet, ConstraintsLike
+from skerry.objectives.limits import Limits, ReturnedValues
 from skerry.spaces.box import Box
 from skerry.spaces.named import Named
 
+if TYPE_CHECKING:
+    from scipy.optimize import Bounds
+
 _FORMS = "write [(0, 1), (-5, 5)] or, for the lows and the highs, skerry.Box([0, -5], [1, 5])"
+
+
+SpaceLike: TypeAlias = (
+    "Space | Mapping[str, Any] | Bounds | ArrayLike | Iterable[tuple[float | None, float | None]]"
+)
+
+
+class ProblemKeywords(TypedDict, total=False):
+    """The keywords that say what is searched, with the meanings that `skerry.minimize` documents."""
+
+    x0: Any
+    known: Known
+    max_evals: int | None
+    constraints: ConstraintsLike
+    limits: Limits | None
+    equality_tolerance: float
+    integrality: ArrayLike | None
 
 
 def as_space(space: Any, integrality: ArrayLike | None = None) -> Space:
@@ -65,21 +87,56 @@ def _refuse_lows_and_highs(bounds: Any) -> None:
         )
 
 
+class Posed(NamedTuple):
+    problem: Problem
+    constraints: ConstraintSet
+    returned: ReturnedValues | None
+
+
 def make_problem(
-    space: Any,
-    x0: Any,
-    max_evals: int | None,
-    constraints: Any,
-    equality_tolerance: float,
-    integrality: ArrayLike | None,
-) -> tuple[Problem, ConstraintSet]:
-    """Check the arguments of `minimize` that say what is searched."""
+    space: SpaceLike,
+    printed: Sequence[tuple[str, float, float]] = (),
+    *,
+    x0: Any = None,
+    known: Known = None,
+    max_evals: int | None = None,
+    constraints: ConstraintsLike = (),
+    limits: Limits | None = None,
+    equality_tolerance: float = EQUALITY_TOLERANCE,
+    integrality: ArrayLike | None = None,
+) -> Posed:
+    """Check the `ProblemKeywords`. `printed` holds the limits on what a program prints."""
     space = as_space(space, integrality)
-    x0 = space.default_x0 if x0 is None else x0
-    start = None if x0 is None else space.point(x0)
+    starts = _starts(space, space.default_x0 if x0 is None else x0)
+    table = read_known(known, space)
+    start = starts[0] if len(starts) else table.best_point() if table else None
     space = space.around(start)
     tolerance = check_number("equality_tolerance", equality_tolerance, 0)
     constraint_set = ConstraintSet(constraints, space, start)
-    max_evals = None if max_evals is None else check_count("max_evals", max_evals)
-    limits = Constraints(equality=constraint_set.equality, tolerance=constraint_set.equality * tolerance)
-    return Problem(space, max_evals, start, limits, record_limit=PYTHON_RECORD), constraint_set
+    returned = ReturnedValues(limits) if limits else None
+    measured = [Limit(*limit) for limit in (returned.limits if returned else printed)]
+    equality = np.pad(constraint_set.equality, (0, len(measured)))
+    problem = Problem(
+        space,
+        None if max_evals is None else check_count("max_evals", max_evals),
+        constraints=Constraints(equality=equality, tolerance=equality * tolerance),
+        limits=(*(Limit(*limit) for limit in constraint_set.limits), *measured),
+        starts=starts,
+        record_limit=PYTHON_RECORD,
+    )
+    rows = table.rows(problem, constraint_set, measured) if table else None
+    return Posed(problem.knowing(rows), constraint_set, returned)
+
+
+def _starts(space: Space, x0: Any) -> np.ndarray:
+    """None, one solution or several, as rows of points."""
+    if hasattr(x0, "to_dict") and np.ndim(x0) == 2 and not space.is_plain:
+        x0 = x0.to_dict("records")
+    is_list = isinstance(x0, list | tuple) and len(x0) > 0
+    is_several = (
+        isinstance(x0[0], Mapping | list | tuple | np.ndarray) if is_list else getattr(x0, "ndim", 1) == 2
+    )
+    solutions = [] if x0 is None else (x0 if is_list else np.asarray(x0)) if is_several else [x0]
+    return np.array([space.point(solution) for solution in solutions], space.dtype).reshape(
+        -1, space.dimension
+    )

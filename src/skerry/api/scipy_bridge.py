@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from skerry.api.minimize import minimize
+from skerry.api.minimize import Keywords, minimize
 from skerry.api.problem import lows_and_highs
 from skerry.errors import InputError
-from skerry.runner import RunKeywords, Snapshot
+from skerry.runner import Snapshot
 from skerry.spaces.box import Box
 
 _SCIPY_NAMES = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "disp": "progress"}
@@ -40,11 +40,7 @@ def scipy_method(
     if len(lows) not in (1, len(x0)):
         raise InputError(f"x0 has {len(x0)} variables, so the bounds need {len(x0)} pairs")
     options = {_SCIPY_NAMES.get(name, name): value for name, value in options.items()}
-    if (
-        unknown := options.keys()
-        - inspect.signature(minimize).parameters.keys()
-        - RunKeywords.__optional_keys__
-    ):
+    if unknown := options.keys() - inspect.signature(minimize).parameters.keys() - Keywords.__optional_keys__:
         raise InputError(f"skerry has no option {min(unknown)!r}; limit a run with maxfev or max_time")
     integrality = options.pop("integrality", None)
     box = Box(np.broadcast_to(lows, len(x0)), highs, integer=False if integrality is None else integrality)

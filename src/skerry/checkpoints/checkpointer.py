@@ -1,100 +1,110 @@
 """Keeps a run in its checkpoint: checks that the file is this run's, resumes from it, and saves in time."""
 
+import contextlib
+import dataclasses
 import math
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from skerry.backends.local_islands import LocalIslands
+import numpy as np
+
 from skerry.checkpoints import Checkpoint
-from skerry.checkpoints.files import CheckpointHeader, SavedRun, load, prepare, refusal, save
-from skerry.checkpoints.identity import digest, fingerprint
+from skerry.checkpoints.files import load, save
+from skerry.checkpoints.identity import fingerprint, format_1_difference, problem_digests
+from skerry.checkpoints.saved import SavedRun, Tree, refusal
+from skerry.checkpoints.witness import contradiction
+from skerry.engine.history import COLUMNS
 from skerry.engine.plan import Method, Problem
+from skerry.files import clear_drafts
+from skerry.locks import exclusive
 
 _EVERY_SECONDS = 5.0
 _MOST_OVERHEAD = 0.02
 
 
 class Checkpointer:
-    """Under MPI, only rank 0 has one."""
+    """It holds the file until `stack` closes. Under MPI, only rank 0 has one."""
 
-    def __init__(self, checkpoint: Any, problem: Problem, method: Method, subjects: dict[str, Any]) -> None:
+    def __init__(self, checkpoint: Any, subjects: dict[str, Any], stack: contextlib.ExitStack) -> None:
         self._settings = Checkpoint.of(checkpoint)
-        self._name = Path(self._settings.path)
-        self._path = self._name.resolve()  # The objective may change the working folder.
-        self._subjects, self._max_evals = subjects, problem.max_evals
-        self._problem = {
-            "space": digest(problem.space),
-            "method": digest(method),
-            "starting point": digest(problem.start),
-            "set of constraints": digest((problem.constraints.equality, problem.constraints.tolerance)),
-        }
-        self._objective = fingerprint(subjects)
+        self.name = Path(self._settings.path)
+        self._path = self.name.resolve()  # The objective may change the working folder.
+        stack.enter_context(exclusive(self.name, "checkpoint"))
+        self._subjects, self._objective = subjects, fingerprint(subjects)
         self.every = self._settings.every or _EVERY_SECONDS
         self._due = time.perf_counter() + self.every
-        self._saved_nfev = 0
+        self.latest = load(self.name)  # what was last read, or last meant to be written
+        self._saved_nfev = self.latest.header.nfev if self.latest else 0
 
-    def open(self, seed: int | None) -> SavedRun | None:
-        """What there is to resume. `seed` is None if any will do."""
-        saved = load(self._name)
-        if saved:
-            self._check(saved.header, seed)
-        prepare(self._path)
-        return saved
+    def check(self, problem: Problem, method: Method, seed: int | None) -> None:
+        """Refuse a file that is another run's. `seed` is None if any will do."""
+        self._problem = problem_digests(problem, method)
+        if self.latest:
+            self._check_problem(self.latest, problem, method, seed)
+            self._check_objective(self.latest)
+        clear_drafts(self._path)
 
-    def _check(self, header: CheckpointHeader, seed: int | None) -> None:
-        for what, ours in self._problem.items():
-            if header.problem.get(what) != ours:
-                raise refusal(self._name, f"is from a run with another {what}")
+    def _check_problem(self, saved: SavedRun, problem: Problem, method: Method, seed: int | None) -> None:
+        header = saved.header
+        other = next((what for what, ours in self._problem.items() if header.problem.get(what) != ours), None)
+        if saved.source_format == 1:
+            other = format_1_difference(header.problem, problem, method)
+        if other:
+            raise refusal(self.name, f"is from a run with another {other}")
         if seed not in (None, header.seed):
-            raise refusal(self._name, f"is from a run with the seed {header.seed}, not {seed}")
-        changed = [
-            part for part, theirs in header.objective.items() if self._objective.get(part, theirs) != theirs
-        ]
+            raise refusal(self.name, f"is from a run with the seed {header.seed}, not {seed}")
+        if header.width and (width := getattr(method, "parallel", None)) not in (None, header.width):
+            raise refusal(self.name, f"is from a run with the width {header.width}, not {width}")
+        if (problem.max_evals or math.inf) < header.granted:
+            cause = f"is from a longer run, and needs a budget of at least {header.granted:,} evaluations"
+            raise refusal(self.name, cause)
+
+    def _check_objective(self, saved: SavedRun) -> None:
+        theirs = saved.header.objective
+        changed = [part for part in theirs if self._objective.get(part, theirs[part]) != theirs[part]]
         if changed and not self._settings.changed_objective:
             raise refusal(
-                self._name,
+                self.name,
                 f"is from another problem: `{changed[0]}` has changed",
                 "if its costs still hold, give --changed-objective or "
                 "Checkpoint(path, changed_objective=True); if not, ",
             )
-        if (self._max_evals or math.inf) < header.granted:
-            raise refusal(
-                self._name,
-                f"is from a longer run, and needs a budget of at least {header.granted:,} evaluations",
-            )
-        if not changed:
-            self._objective = {
-                part: ours for part, ours in self._objective.items() if part in header.objective
-            }
-        self._saved_nfev = header.nfev
+        if not changed and saved.source_format > 1:
+            self._objective = {part: ours for part, ours in self._objective.items() if part in theirs}
 
-    def announce(self, header: CheckpointHeader) -> None:
-        print(f"skerry: resuming {self._name} after {header.nfev:,} evaluations", file=sys.stderr, flush=True)
+    def confirm(self, witness: Tree | None, measure: Callable[[np.ndarray], tuple[float, float]]) -> None:
+        """Refuse to resume if a solution no longer costs what it did."""
+        assert self.latest
+        first = [log["rows"][0, COLUMNS.index("best")] for log in self.latest.record["history"]]
+        scale = min((abs(cost) for cost in first if math.isfinite(cost)), default=0.0)
+        if witness and (cause := contradiction(witness, self.latest.header.nfev, scale, measure)):
+            raise refusal(self.name, f"is from another problem: {cause}", "undo the change, or ")
+
+    def announce(self, nfev: int) -> None:
+        print(f"skerry: resuming {self.name} after {nfev:,} evaluations", file=sys.stderr, flush=True)
 
     def is_due(self, nfev: int) -> bool:
         return nfev > self._saved_nfev and time.perf_counter() >= self._due
 
-    def save(self, local: LocalIslands, began: float, **facts: Any) -> None:
+    def save(self, saved: SavedRun, began: float, log: Tree | None) -> None:
         """`began` is when the run stopped for this. A full disk does not end the run."""
-        # What the objective changes as it runs, such as a count of calls or a cache, is not what defines it.
+        # What the objective changes as it runs, such as a list of calls or a log, is not what defines it.
         now = fingerprint(self._subjects)
         self._objective = {part: ours for part, ours in self._objective.items() if now.get(part) == ours}
-        states = local.archipelago.states
-        for state in states:
-            state.book()
-        header = CheckpointHeader(
-            nfev=local.evaluations(),
-            granted=max(state.granted for state in states),
-            problem=self._problem,
-            objective=self._objective,
-            **facts,
-        )
+        header = dataclasses.replace(saved.header, problem=self._problem, objective=self._objective, log=log)
+        self.latest = dataclasses.replace(saved, header=header)
         try:
-            save(self._path, header, dict(local.archipelago.saved_arrays()))
+            save(self._path, self.latest)
             self._saved_nfev = header.nfev
         except OSError as error:
-            print(f"skerry: {self._name}: cannot save the checkpoint: {error.strerror}", file=sys.stderr)
+            print(f"skerry: {self.name}: cannot save the checkpoint: {error.strerror}", file=sys.stderr)
         ended = time.perf_counter()
         self._due = ended + (self._settings.every or max(_EVERY_SECONDS, (ended - began) / _MOST_OVERHEAD))
+
+    def discard_if_empty(self) -> None:
+        """A file that only marks the start of a run must not stand in the way of a mended objective."""
+        if self.latest and self.latest.header.nfev == 0:
+            self._path.unlink(missing_ok=True)

@@ -1,64 +1,24 @@
 """A run on disk.
 
-The file is NumPy's .npz, with no pickle. `header` is JSON in UTF-8, and lists the name, type and shape of
-each array of the state. `state` holds the bytes of those arrays, one after the other.
+The file is NumPy's .npz, with no pickle. `header` is JSON in UTF-8, in which `{"array": [type, shape,
+offset]}` stands for bytes of `state`. `checksum` is the SHA-256 of those two.
 """
 
-import contextlib
-import dataclasses
-import glob
+import hashlib
 import json
-import os
-import shutil
-import uuid
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from skerry._version import __version__
-from skerry.errors import InputError
+from skerry.checkpoints.format_1 import convert
+from skerry.checkpoints.saved import CheckpointHeader, SavedIsland, SavedRun, refusal
+from skerry.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 _NAME = "skerry checkpoint"
-_RENAMED = {"stations": "states", "harbour": "migrator", "post": "mailboxes", "record": "run_best"}
 _COMPRESS_BELOW = 2**21  # bytes; a larger state is written as it is, which is quicker
-
-
-@dataclass(frozen=True, kw_only=True)
-class CheckpointHeader:
-    seed: int
-    seconds: float
-    nfev: int
-    max_evals: int | None
-    sized_for: int | None  # the budget that the method knew when the run began
-    granted: int  # the evaluations that the islands have been promised
-    problem: dict[str, str]  # digests, by what they are of
-    objective: dict[str, str]
-
-
-@dataclass(frozen=True)
-class SavedRun:
-    path: Path
-    header: CheckpointHeader
-    arrays: dict[str, np.ndarray]
-
-    def restore(self, state: dict[str, np.ndarray]) -> None:
-        """Kernels trust their arrays, so each must have the very shape that this run gives it."""
-        ours, theirs = (
-            {name: (array.dtype.kind, array.shape) for name, array in arrays.items()}
-            for arrays in (state, self.arrays)
-        )
-        if ours != theirs:
-            name = next(name for name in ours | theirs if ours.get(name) != theirs.get(name))
-            raise refusal(self.path, f"was saved by a search of another layout ({name} differs)")
-        for name, array in state.items():
-            array[...] = self.arrays[name]
-
-
-def refusal(path: Path, cause: str, remedy: str = "") -> InputError:
-    return InputError(f"{path}: this checkpoint {cause}; {remedy}name another file to start afresh")
 
 
 def load(path: Path) -> SavedRun | None:
@@ -67,60 +27,52 @@ def load(path: Path) -> SavedRun | None:
     with path.open("rb") as stream:
         try:
             archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
-            facts = json.loads(archive["header"].tobytes())
+            text, state = archive["header"].tobytes(), archive["state"]
+            facts = json.loads(text)
             if facts["name"] != _NAME:
                 raise KeyError(_NAME)
+            if facts["format"] == 1:
+                return convert(facts, state)
             if facts["format"] <= FORMAT:
-                header = CheckpointHeader(
-                    **{field.name: facts[field.name] for field in dataclasses.fields(CheckpointHeader)}
-                )
-                return SavedRun(path, header, _split(archive["state"], facts["arrays"]))
+                if archive["checksum"].tobytes() != _checksum(text, state):
+                    raise ValueError("the checksum differs")
+                return _read(text, state)
+            release = facts["skerry"]
         except Exception as error:  # A damaged archive fails in many ways.
             raise refusal(path, "is damaged, or is some other kind of file") from error
-    raise refusal(path, f"needs skerry {facts['skerry']} or later")
+    raise refusal(path, f"needs skerry {release} or later")
 
 
-def _split(state: np.ndarray, layout: list[Any]) -> dict[str, np.ndarray]:
-    arrays, first = {}, 0
-    for name, dtype, shape in layout:
-        name = ".".join(_RENAMED.get(part, part) for part in name.split("."))
-        arrays[name] = np.ndarray(shape, dtype, state, first)
-        first += arrays[name].nbytes
-    return arrays
+def _read(text: bytes, state: np.ndarray) -> SavedRun:
+    def with_arrays(tree: dict[str, Any]) -> Any:
+        if tree.keys() != {"array"}:
+            return tree
+        dtype, shape, offset = tree["array"]
+        return np.ndarray(shape, dtype, state, offset).copy()
+
+    facts = json.loads(text, object_hook=with_arrays)
+    islands = [SavedIsland(**island) for island in facts["islands"]]
+    return SavedRun(CheckpointHeader(**facts["run"]), facts["record"], facts["engine"], islands, FORMAT)
 
 
-def save(path: Path, header: CheckpointHeader, state: dict[str, np.ndarray]) -> None:
-    """The old file stays until the new one is whole and on the disk."""
-    layout = [(name, array.dtype.str, array.shape) for name, array in state.items()]
-    facts = {"name": _NAME, "format": FORMAT, "skerry": __version__, **vars(header), "arrays": layout}
-    members: dict[str, Any] = {
-        "header": np.frombuffer(json.dumps(facts).encode(), np.uint8),
-        "state": np.frombuffer(b"".join(array.tobytes() for array in state.values()), np.uint8),
-    }
-    write = np.savez_compressed if len(members["state"]) < _COMPRESS_BELOW else np.savez
-    draft = _draft(path, uuid.uuid4().hex[:8])
-    try:
-        with draft.open("wb") as stream:
-            with contextlib.suppress(OSError):
-                shutil.copymode(path, draft)
-            write(stream, **members)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def save(path: Path, saved: SavedRun) -> None:
+    state = bytearray()
+
+    def set_aside(array: np.ndarray) -> Any:
+        place = [array.dtype.str, array.shape, len(state)]
+        state.extend(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return {"array": place}
+
+    layers = {"record": saved.record, "engine": saved.engine, "islands": list(map(vars, saved.islands))}
+    facts = {"name": _NAME, "format": FORMAT, "skerry": __version__, "run": vars(saved.header), **layers}
+    text = json.dumps(facts, default=set_aside, separators=(",", ":")).encode()
+    members = {"header": text, "state": state, "checksum": _checksum(text, state)}
+    write: Any = np.savez_compressed if len(state) < _COMPRESS_BELOW else np.savez
+    with replacing(path) as draft, draft.open("wb") as stream:
+        write(stream, **{name: np.frombuffer(content, np.uint8) for name, content in members.items()})  # type: ignore[call-overload]
 
 
-def _draft(path: Path, mark: str) -> Path:
-    return path.with_name(f".{path.name}.{mark}.draft")
-
-
-def prepare(path: Path) -> None:
-    """Find out now whether saving will work, and clear away the drafts of runs that were killed."""
-    try:
-        _draft(path, "0" * 8).touch()
-    except OSError as error:
-        raise InputError(f"{path}: cannot write a checkpoint there: {error.strerror}") from error
-    for draft in path.parent.glob(_draft(Path(glob.escape(path.name)), "?" * 8).name):
-        with contextlib.suppress(OSError):
-            draft.unlink()
+def _checksum(text: bytes, state: Any) -> bytes:
+    checksum = hashlib.sha256(text)
+    checksum.update(state)
+    return checksum.digest()

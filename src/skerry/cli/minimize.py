@@ -41,7 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many evaluations")
     parser.add_argument("--target", type=float, metavar="COST", help="stop at a cost this low")
     parser.add_argument(
-        "--parallel", type=int, metavar="N", help="have auto ask for enough to fill N workers"
+        "--parallel", type=int, metavar="N", help="auto's width; by default it follows more than four workers"
+    )
+    record = parser.add_argument_group("evaluations")
+    record.add_argument("--log", type=Path, metavar="FILE", help="append each one to this CSV or .jsonl file")
+    record.add_argument(
+        "--known",
+        type=Path,
+        metavar="FILE",
+        action="append",
+        help="start from earlier ones: a log, or a table",
     )
     program = parser.add_argument_group("an external program, in place of a function")
     program.add_argument("--command", help="such as 'sim --gain {gain}'; it prints the cost")
@@ -100,13 +109,19 @@ def _space(arguments: argparse.Namespace, function: Any) -> list[tuple[float, fl
 
 def _show(arguments: argparse.Namespace, result: "Result") -> None:
     names = ("x", "fun", "success", "message", "nfev", "nit", "violation", "failures", "migrants", "messages")
-    facts = {name: getattr(result, name) for name in (*names, "seed", "seconds")}
+    facts = {name: getattr(result, name) for name in (*names, "seed", "seconds", "fun_se", "parallel")}
     facts["alternatives"] = [vars(alternative) for alternative in result.alternatives]
     failures = f" ({result.failures:,} failed)" if result.failures else ""
+    cost = (
+        f"{result.fun:.6g} +- {result.fun_se:.2g}, a mean, as it is noisy"
+        if result.fun_se
+        else f"{result.fun:.12g}"
+    )
+    width = f", --parallel {result.parallel}" if result.parallel > 1 else ""
     summary = (
-        f"best cost    {result.fun:.12g}\n"
+        f"best cost    {cost}\n"
         f"at           {to_json(result.x)}\n"
-        f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}\n"
+        f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}{width}\n"
         f"ended        {result.message}"
     )
     if result.folder or result.failed_folders:
@@ -122,7 +137,9 @@ def _kept_folders(result: "Result") -> str:
 
 
 def _protect(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
-    protect_inputs((arguments.output, arguments.report), inputs, "an input")
+    results = (arguments.output, arguments.report)
+    protect_inputs((*results, arguments.log), inputs, "an input")
+    protect_inputs(results, (arguments.log, *(arguments.known or ())), "a table of evaluations")
 
 
 def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
@@ -157,7 +174,7 @@ def run(arguments: argparse.Namespace) -> None:
     def search(**options: Any) -> "Result":
         options |= {
             name: getattr(arguments, name)
-            for name in ("batch", "max_evals", "target", "on_failure", "timeout")
+            for name in ("batch", "max_evals", "target", "on_failure", "timeout", "log", "known")
         }
         if arguments.parallel is not None:
             if arguments.method.lower() != "auto":

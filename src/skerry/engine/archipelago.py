@@ -106,7 +106,8 @@ def _settle(archipelago: Archipelago, state: IslandState, in_turn: bool) -> None
     if record.shared:
         record.settle(trials, state.settled)
     # Free islands stop recording in the same epoch, so what is kept does not depend on their speed.
-    if in_turn or record.known + state.granted + archipelago.turns.extra <= len(record.costs):
+    most = min(state.granted + archipelago.turns.extra, archipelago.budget.most)
+    if in_turn or record.known + most <= len(record.costs):
         record.append(trials, state.settled, state.index, state.epoch)
     state.settled = trials.end
 

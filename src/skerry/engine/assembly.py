@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from skerry.engine.island_state import IslandState, StartingPoints
 from skerry.engine.migration.mailboxes import Mailboxes, Migrator
 from skerry.engine.migration.routes import Routes
 from skerry.engine.migration.topology import hop_distances
-from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.plan import Method, Plan, Problem, check_size
 from skerry.engine.python_island import PythonIsland
 from skerry.engine.recall import REPEATS_SAVED
 from skerry.engine.record import SHARED_RECORD, Record
@@ -25,6 +27,22 @@ from skerry.engine.turns import NOBODY, Turns
 
 _MOST_SEEDS = 256
 _WORDS_BESIDE_POINT = 4  # in a row of the record
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """An archipelago, and what it was made from."""
+
+    problem: Problem
+    method: Method
+    plan: Plan
+    seed: int
+    archipelago: Archipelago
+
+    @classmethod
+    def of(cls, problem: Problem, method: Method, plan: Plan, *, seed: int, **settings: Any) -> "Assembly":
+        """The settings are those of `assemble`."""
+        return cls(problem, method, plan, seed, assemble(problem, plan, seed=seed, **settings))
 
 
 def assemble(
@@ -76,10 +94,7 @@ def assemble(
 
 def _starts(problem: Problem, plan: Plan) -> np.ndarray:
     """The distinct starting points, as words. A plan that tries every solution needs only the first."""
-    starts = problem.starts
-    if starts is None:
-        has_own = problem.start is not None and problem.known is None
-        starts = np.array([problem.start] * has_own, problem.space.dtype).reshape(-1, problem.space.dimension)
+    starts = problem.own_starts
     distinct = {point.tobytes(): point for point in starts[: 1 if plan.solutions else None].view(np.int64)}
     return np.array(list(distinct.values()), np.int64).reshape(-1, problem.space.dimension)
 

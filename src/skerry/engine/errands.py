@@ -122,7 +122,9 @@ class Errands(PythonIsland):
         turns, left = self._turns, self._budget.most - self._turns.released
         if is_last and not self.is_concluding:
             self.is_concluding = True
-            self._hold_contest(left if left <= turns.reserve else self._final_size(turns.released))
+            # Trying each solution once has settled nothing, so the contest gets what is left.
+            size = _MOST if self._budget.is_exhaustive else self._final_size(turns.released)
+            self._hold_contest(left if left <= turns.reserve else min(left, size))
         elif not is_last and not self.contest and turns.released >= self.contest_due:
             size = max(_FEWEST // 2, int(_INTERIM_SHARE * (turns.released - self.contested_at)))
             self._hold_contest(min(size, _MOST, left - turns.reserve))

@@ -95,6 +95,7 @@ class IslandState(Struct):
         for row in range(first, end):
             if trials.done[row] == RECALLED:
                 self.evaluations -= 1
+                trials.costs[row] = trials.violations[row] = np.inf  # until the record settles it
                 continue
             trials.violations[row] = self.constraints.violation(trials.residuals[row]) if constrained else 0.0
             if trials.costs[row] != trials.costs[row]:

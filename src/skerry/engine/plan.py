@@ -1,7 +1,7 @@
 """What a method is told of a problem, and what it answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -42,6 +42,22 @@ class Problem:
     known: RecordRows | None = None  # evaluations from before; without `starts`, the best is `start`
     record_limit: RecordLimit = NO_RECORD
     width: int = 1  # the evaluations to keep going at once
+
+    @property
+    def own_starts(self) -> np.ndarray:
+        """The starting points that are not from known evaluations, as rows."""
+        if self.starts is not None:
+            return self.starts
+        rows = [] if self.start is None or self.known else [self.start]
+        return np.array(rows, self.space.dtype).reshape(-1, self.space.dimension)
+
+    def knowing(self, known: RecordRows | None) -> "Problem":
+        """With these known evaluations in place of any others."""
+        starts = self.own_starts
+        start = starts[0] if len(starts) else None
+        if known and start is None:
+            start = known.points[known.ranking()[0]].view(self.space.dtype)
+        return replace(self, start=start, starts=starts, known=known)
 
 
 @dataclass(frozen=True, kw_only=True)

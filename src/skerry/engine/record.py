@@ -143,10 +143,12 @@ class Record(Struct, saved=False):
         """From a row on, give shared rows their costs, and recalled trials theirs."""
         for row in range(first, trials.end):
             slot = trials.slots[row]
+            if slot < 0:
+                continue
             if trials.done[row] == RECALLED:
                 trials.costs[row], trials.violations[row] = self.costs[slot], self.violations[slot]
                 copy_into(trials.residuals[row], self.residuals[slot])
-            elif slot >= 0:
+            else:
                 self._take_outcome(slot, trials, row)
                 self.is_settled[slot] = True
 
@@ -155,10 +157,10 @@ class Record(Struct, saved=False):
         """From a row on, enter the evaluated trials that have no place yet, as far as there is room."""
         count = 0
         for row in range(first, trials.end):
-            count += trials.slots[row] < 0
+            count += _is_unplaced(trials, row)
         slot = fetch_add(self.counter, 0, count)
         for row in range(first, trials.end):
-            if trials.slots[row] < 0 and slot < len(self.costs):
+            if _is_unplaced(trials, row) and slot < len(self.costs):
                 copy_into(self.points[slot], trials.points[row])
                 self.islands[slot], self.epochs[slot] = island, epoch
                 self._take_outcome(slot, trials, row)
@@ -169,6 +171,11 @@ class Record(Struct, saved=False):
         self.costs[slot], self.violations[slot] = trials.costs[row], trials.violations[row]
         for column in range(self.residuals.shape[1]):
             self.residuals[slot, column] = trials.residuals[row, column]
+
+
+@kernel(inline=True)
+def _is_unplaced(trials: Batch, row: int) -> bool:
+    return (trials.slots[row] < 0) & (trials.done[row] != RECALLED)
 
 
 @kernel(inline=True)

@@ -88,11 +88,15 @@ def evaluations_of(archipelago: Archipelago) -> RecordRows:
 
 def _rows_after(states: list[IslandState], mark: str) -> list[RecordRows]:
     """For each island, the evaluated trials that are not yet `booked`, or not yet `settled`."""
-    parts = []
-    for state in states:
-        if (first := getattr(state, mark)) < (trials := state.island.trials).end:
-            rows = trials.evaluated_rows(first)
-            costs, violations = state.constraints.judge(trials.costs[rows], trials.residuals[rows])
-            origin = np.full(len(rows), state.index, np.int32), np.full(len(rows), state.epoch)
-            parts.append(RecordRows(trials.points[rows], costs, violations, trials.residuals[rows], *origin))
-    return parts
+    waiting = [state for state in states if getattr(state, mark) < state.island.trials.end]
+    return [trial_rows(state, state.island.trials.evaluated_rows(getattr(state, mark))) for state in waiting]
+
+
+def trial_rows(state: IslandState, rows: np.ndarray) -> RecordRows:
+    """Some evaluated trials of an island, as the record will hold them."""
+    trials = state.island.trials
+    costs, violations = state.constraints.judge(trials.costs[rows], trials.residuals[rows])
+    is_booked = rows < state.booked
+    violations[is_booked] = trials.violations[rows[is_booked]]
+    origin = np.full(len(rows), state.index, np.int32), np.full(len(rows), state.epoch)
+    return RecordRows(trials.points[rows], costs, violations, trials.residuals[rows], *origin)

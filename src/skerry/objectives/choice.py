@@ -12,6 +12,7 @@ from skerry.engine.coding import Space
 from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective, compile_function
 from skerry.objectives.constraints import ConstraintSet
+from skerry.objectives.limits import ReturnedValues
 from skerry.objectives.programs import Program
 from skerry.objectives.python import PythonObjective
 
@@ -22,6 +23,7 @@ def make_objective(
     args: tuple[Any, ...],
     batch: bool,
     constraints: ConstraintSet,
+    returned: ReturnedValues | None = None,
     needs_python: bool = False,
 ) -> CompiledObjective | PythonObjective:
     if not callable(fun):
@@ -31,10 +33,14 @@ def make_objective(
     if isinstance(fun, Program):
         if batch or args:
             raise InputError("a program takes one candidate at a time, and no args")
+        if returned:
+            raise InputError("give a program's limits as Program(..., constraints=...)")
         fun.check_variables(space.whole_solution(space.example()))
         return replace(
             host, convert=convert and space.whole_solution, measures=len(fun.limits), external=True
         )
+    if returned:
+        return replace(host, measures=len(returned.limits), returned=returned)
     if space.is_plain and not constraints and not needs_python:
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
             return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, host)

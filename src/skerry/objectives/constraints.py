@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from skerry.errors import InputError
-from skerry.objectives.values import as_numbers
+from skerry.objectives.values import as_numbers, has_truth
 
 if TYPE_CHECKING:
+    from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+
     from skerry.engine.coding import Space
 
 EQUALITY_TOLERANCE = 1e-6
+
+Constraint: TypeAlias = "NonlinearConstraint | LinearConstraint | Bounds | Mapping[str, Any]"
+ConstraintsLike: TypeAlias = "Constraint | Iterable[Constraint] | None"
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class _Constraint:
     def residuals(self, solution: Any) -> np.ndarray:
         if (returned := self.fun(solution)) is None:
             raise InputError("a constraint must return numbers, not None")
-        if not self.reads_truth and _has_truth(returned):
+        if not self.reads_truth and has_truth(returned):
             raise InputError(
                 "a constraint returned True or False, which its limits would misread; return a number that "
                 "says how far it is from being met, such as 1 - x[0] for x[0] <= 1 with the type 'ineq'"
@@ -39,12 +44,6 @@ class _Constraint:
         if len(values) != self.size:
             raise InputError(f"a constraint returned {len(values)} values where {self.size} were expected")
         return self.sign * (values[self.source] - self.limit)
-
-
-def _has_truth(values: Any) -> bool:
-    if isinstance(values, list | tuple):
-        return any(map(_has_truth, values))
-    return isinstance(values, bool) or getattr(values, "dtype", None) == np.bool_
 
 
 def _read(constraint: Any, space: "Space") -> tuple[Callable[[Any], Any], Any, Any]:
@@ -134,9 +133,20 @@ class ConstraintSet:
         """For each residual, whether it is an equality's."""
         return np.concatenate([np.zeros(0, bool), *(part.equality for part in self._parts)])
 
+    @property
+    def limits(self) -> list[tuple[str, float, float]]:
+        """For each residual, a name for the value that it limits, the sign of an excess, and the limit."""
+        firsts = np.cumsum([0, *(part.size for part in self._parts)])
+        return [
+            (f"c{first + source}", sign, limit)
+            for first, part in zip(firsts, self._parts)
+            for source, sign, limit in zip(part.source, part.sign.tolist(), part.limit.tolist())
+        ]
+
     def fill(self, point: np.ndarray, residuals: np.ndarray) -> None:
+        """Fill the first residuals, which are those of these constraints."""
         parts = [part.residuals(self._space.solution(point.copy())) for part in self._parts]
-        np.concatenate(parts, out=residuals)
+        np.concatenate(parts, out=residuals[: sum(map(len, parts))])
 
     def fill_rows(self, points: np.ndarray, residuals: np.ndarray) -> None:
         for point, row in zip(points, residuals) if self._parts else ():

@@ -11,6 +11,7 @@ import numpy as np
 from skerry.errors import InputError, Salvage
 from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.failures import FailureTally, cause_of
+from skerry.objectives.limits import ReturnedValues
 from skerry.objectives.values import as_cost, as_numbers
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ class PythonObjective:
     convert: Callable[[np.ndarray], Any] | None = None  # from points to what `fun` takes
     whole_batches: bool = False  # `fun` takes many points at once
     constraints: ConstraintSet | None = None
-    measures: int = 0  # the last residuals, which `fun` returns after its cost
+    measures: int = 0  # the last residuals, which come with the cost
+    returned: ReturnedValues | None = None  # reads those; without it, `fun` returns the cost and then them
     external: bool = False  # `fun` is a Program or, once it runs, its Launcher, which minds the time-out
     folders: "RunFolders | None" = None  # where a Program runs
 
@@ -35,6 +37,7 @@ class PythonObjective:
         files = self.fun.files() if self.external else {}  # type: ignore[attr-defined]
         constraints = self.constraints.definitions if self.constraints else ()
         subjects = {"objective": self.fun, "args": self.args, "constraints": constraints}
+        subjects |= {"limits": self.returned.limits} if self.returned else {}
         return subjects | {f"file {name}": path for name, path in files.items()}
 
     @functools.cached_property
@@ -50,7 +53,7 @@ class PythonObjective:
         before = len(costs)
         try:
             if self.whole_batches:
-                values = self._batch_costs(points)
+                values = self._batch_costs(points, residuals)
                 if self.constraints:
                     self.constraints.fill_rows(points, residuals)
                 costs.extend(values)
@@ -95,14 +98,19 @@ class PythonObjective:
 
     def _constrained_cost(self, point: np.ndarray, residuals: np.ndarray) -> float:
         if self.constraints:
-            self.constraints.fill(point, residuals[: len(residuals) - self.measures])
+            self.constraints.fill(point, residuals)
         value = self._call(point.copy())
-        if self.measures:
+        if self.returned:
+            value, residuals[-self.measures :] = self.returned.split(value)
+        elif self.measures:
             value, *residuals[-self.measures :] = value
         return as_cost(value)
 
-    def _batch_costs(self, points: np.ndarray) -> list[float]:
-        values = as_numbers(self._call(points.copy()))
+    def _batch_costs(self, points: np.ndarray, residuals: np.ndarray) -> list[float]:
+        values = self._call(points.copy())
+        if self.returned:
+            values, residuals[:, -self.measures :] = self.returned.split(values, len(points))
+        values = as_numbers(values)
         if values.shape != (len(points),) or values.dtype.kind not in "fiub":
             raise InputError(
                 f"with batch=True the objective must return one number for each of its {len(points)} rows, "

@@ -8,6 +8,8 @@ import numpy as np
 
 from skerry.errors import InputError
 
+_SEVERAL = "; for several objectives use skerry.pareto, and for constrained values give `limits`"
+
 
 def as_numbers(values: Any) -> np.ndarray:
     """What a function returned. A masked value is NaN, not the number that lies under the mask."""
@@ -20,7 +22,15 @@ def as_numbers(values: Any) -> np.ndarray:
 def as_cost(value: Any) -> float:
     if isinstance(value, Real):
         return float(value)
-    array = as_numbers(value)
+    array = np.zeros(len(value)) if isinstance(value, tuple) and len(value) > 1 else as_numbers(value)
     if array.size != 1 or array.dtype.kind not in "fiub":
-        raise InputError(f"the objective must return one real number, not {value!r}")
+        raise InputError(
+            f"the objective must return one real number, not {value!r}{_SEVERAL * (array.size > 1)}"
+        )
     return float(array.item())
+
+
+def has_truth(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(has_truth, values))
+    return isinstance(values, bool) or getattr(values, "dtype", None) == np.bool_

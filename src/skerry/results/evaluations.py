@@ -26,7 +26,7 @@ class Evaluations:
     constraints: a column for each constrained value, by name.
     island:      the island that asked, or -1 for starting points and checks of noise.
     cause:       why it failed, or "".
-    omitted:     the later evaluations that were left out, as the record has a limited size.
+    omitted:     the evaluations that were left out, as the record has a limited size.
     """
 
     def __init__(
@@ -36,16 +36,16 @@ class Evaluations:
         space: Space,
         limits: tuple[Limit, ...],
         islands: int,
-        nfev: int,
+        omitted: int = 0,
     ) -> None:
         self._unsorted, self._causes, self._islands = rows, causes, islands
-        self.space, self.limits, self.omitted = space, limits, nfev - len(rows.costs)
+        self.space, self.limits, self.omitted = space, limits, omitted
 
     def __len__(self) -> int:
         return len(self._unsorted.costs)
 
     def __repr__(self) -> str:
-        more = f", and {self.omitted:,} later ones omitted" if self.omitted else ""
+        more = f", and {self.omitted:,} omitted" if self.omitted else ""
         return f"<{len(self):,} evaluations{more}>"
 
     @property
@@ -91,13 +91,23 @@ class Evaluations:
     def columns(self) -> dict[str, np.ndarray]:
         """The table: the variables, `fun`, the constrained values, `violation`, `island` and `cause`."""
         variables = self.space.columns(self.rows.points.view(self.space.dtype))
-        own = {"violation": self.violation, "island": self.island, "cause": self.cause}
-        columns = [("fun", self.fun), *self.constraints.items(), *own.items()]
-        names = column_names(self.space, [name for name, _ in columns])
-        return variables | {name: column for name, (_, column) in zip(names, columns)}
+        columns = [
+            *variables.values(),
+            self.fun,
+            *self.constraints.values(),
+            self.violation,
+            self.island,
+            self.cause,
+        ]
+        return dict(zip(table_names(self.space, self.limits), columns))
 
     def to_frame(self) -> "pandas.DataFrame":
         return import_extra("pandas", "tables").DataFrame(self.columns())
+
+
+def table_names(space: Space, limits: tuple[Limit, ...]) -> list[str]:
+    values = dict.fromkeys(limit.name for limit in limits)
+    return [*space.column_names, *column_names(space, ["fun", *values, "violation", "island", "cause"])]
 
 
 def column_names(space: Space, wanted: list[str]) -> list[str]:

@@ -1,16 +1,15 @@
 """Reading a result off an archipelago."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from skerry.engine.archipelago import Archipelago
+from skerry.engine.assembly import Assembly
 from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED
 from skerry.engine.coding import Space
 from skerry.engine.history import COLUMNS
 from skerry.engine.island_state import IslandState
-from skerry.engine.plan import Problem
 from skerry.engine.record import RecordRows
 from skerry.engine.standing import Best, best_of, counts_of, evaluations_of
 from skerry.results.evaluations import Evaluations
@@ -38,7 +37,6 @@ class Findings:
     nfev: int
     failures: int
     generations: int
-    width: int
     history: History
     rows: RecordRows
     causes: dict[bytes, str]
@@ -60,15 +58,17 @@ class Findings:
             nfev=nfev,
             failures=failures,
             generations=max(state.generations for state in islands),
-            width=archipelago.turns.width,
             history=_history(islands),
             rows=evaluations_of(archipelago),
             causes=archipelago.record.causes,
             alternatives=_alternatives(archipelago, best, space) if has_alternatives else [],
         )
 
-    def result(self, problem: Problem, message: str | None, success: bool, **facts: Any) -> Result:
+    def result(
+        self, assembly: Assembly, seconds: float, message: str | None = None, success: bool = True
+    ) -> Result:
         """The message defaults to the islands' own verdict."""
+        problem = assembly.problem
         space, best, history = problem.space, self.best, self.history
         has_number = best.point is not None and (self.failures < self.nfev or best.violation < np.inf)
         fun, violation = (best.cost, best.violation) if has_number else (np.nan, 0.0)
@@ -95,15 +95,22 @@ class Findings:
             failures=self.failures,
             migrants=int(history.migrants[-1].sum()),
             messages=int(history.messages[-1].sum()),
-            parallel=self.width,
+            parallel=problem.width,
             history=history,
             evaluations=Evaluations(
-                self.rows, self.causes, space, problem.limits, len(history.strategies), self.nfev
+                self.rows,
+                self.causes,
+                space,
+                problem.limits,
+                len(history.strategies),
+                self.nfev - len(self.rows.costs),
             ),
             alternatives=[
                 Alternative(space.solution(each.x), each.fun, each.distance) for each in self.alternatives
             ],
-            **facts,
+            seed=assembly.seed,
+            method=assembly.method,
+            seconds=seconds,
         )
 
 

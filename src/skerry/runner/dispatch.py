@@ -49,7 +49,7 @@ class BackendChoice:
         self.pool: PoolBackend | None = None
         self.backend: Backend | None = None
         is_pooled = isinstance(objective, PythonObjective) and (
-            self._needs_workers(objective) or session.is_central
+            self._needs_workers(objective) or session.is_central or options.log is not None
         )
         if session.local.states or session.is_central:
             if isinstance(objective, CompiledObjective):
@@ -109,7 +109,9 @@ class BackendChoice:
             nearest = self.rank_workers.here or workers
             if not options.ranks.speaks:
                 return None
-        return PoolBackend(session.local, work, workers, nearest, self.failures, self._signals)
+        return PoolBackend(
+            session.local, work, workers, nearest, self.failures, self._signals, session.files.log
+        )
 
     def _workers(self, work: "WorkOrder", pruner: CandidatePruner | None) -> "Workers":
         from skerry.backends.pool.workers import (

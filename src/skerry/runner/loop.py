@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skerry.backends import Backend
 from skerry.backends.ranks import PATIENCE_SECONDS, Ranks
 from skerry.backends.signals import Abandoned, Signals, Terminated
@@ -20,9 +22,10 @@ from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
 from skerry.runner.dispatch import BackendChoice
-from skerry.runner.options import RunOptions, Snapshot
+from skerry.runner.options import RunOptions, Snapshot, make_seed
 from skerry.runner.program_folders import search_in_folders
 from skerry.runner.progress import ProgressBar
+from skerry.runner.run_files import RunFiles
 from skerry.runner.session import Session
 
 _SLICE_SECONDS = 0.1
@@ -46,14 +49,17 @@ def run(
 def _run(
     problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
 ) -> Result:
-    with options.ranks.errors_on_all_ranks():
-        first = _Run(Session(problem, method, objective, options, extending=False), options)
+    if options.rng is not None:  # A generator gives another seed each time that it is asked.
+        options = dataclasses.replace(options, rng=make_seed(options.rng))
+    with options.ranks.errors_on_all_ranks(), contextlib.ExitStack() as stack:
+        files = RunFiles(problem, method, objective.identity, options, stack)
+        first = _Run(Session(problem, method, objective, options, files, extending=False), options)
         result = first.complete()
         if first.session.problem.max_evals == problem.max_evals or not first.is_finished:
             return result
         left = options.max_time and max(1e-9, options.max_time - first.elapsed)
-        options = dataclasses.replace(options, rng=result.seed, max_time=left)
-        return _Run(Session(problem, method, objective, options, extending=True), options).complete()
+        options = dataclasses.replace(options, max_time=left)
+        return _Run(Session(problem, method, objective, options, files, extending=True), options).complete()
 
 
 class _Status(NamedTuple):
@@ -86,6 +92,7 @@ class _Run:
         self.ranks = Ranks() if session.is_central else options.ranks  # those that have islands to agree on
         self.errands = errands_of(self.local.states)
         self.error: BaseException | None = None
+        self.may_save = False  # until a checkpoint is known to be this run's
         self.is_finished, self.known_nfev = False, 0
         self.patience = PATIENCE_SECONDS  # with other ranks, which may be in a long evaluation
 
@@ -128,6 +135,8 @@ class _Run:
     def _search(self, backend: Backend) -> str | None:
         self.backend = backend
         self.poll = self.ranks.poll()
+        with self._noting_errors():
+            self._begin()
         with contextlib.closing(self._progress_bar()) as bar:
             status, message = self._drive(bar)
         self._stop(status)
@@ -135,6 +144,36 @@ class _Run:
             self.error = self.failures.first
             self.error.add_note(f"All {int(status.nfev):,} evaluations failed, and this was the first cause.")
         return message
+
+    def _begin(self) -> None:
+        session, files = self.session, self.session.files
+        if session.is_resumed:
+            is_measured = isinstance(session.objective, PythonObjective) or session.objective.python
+            files.confirm(session.assembly, self._measure if is_measured else None)
+        self.may_save, self.started = True, time.perf_counter()
+        if files.log:
+            files.log.begin(session.assembly)
+            session.save(0.0, self.started)  # so that a kill at any moment leaves a run to resume
+
+    def _measure(self, point: np.ndarray) -> tuple[float, float]:
+        """A cost and a violation, outside the budget. If failures are allowed, they give NaN."""
+        problem, objective = self.session.problem, self.session.objective
+        python = objective if isinstance(objective, PythonObjective) else objective.python
+        assert python
+        points = np.tile(point, (problem.width if python.whole_batches else 1, 1)).view(python.dtype)
+        costs: Any = []
+        residuals = np.zeros((len(points), len(problem.constraints.tolerance)))
+        try:
+            if self.pool:
+                costs, residuals = (reply := self.pool.measure(points)).costs, reply.residuals
+            else:
+                with self.signals.at_once():
+                    python.evaluate(points, costs, residuals)
+        except Exception:
+            if self.options.on_failure == "stop":
+                raise
+            return math.nan, math.nan
+        return float(costs[0]), float(problem.constraints.judge(np.array(costs[:1]), residuals[:1])[1][0])
 
     def _progress_bar(self) -> ProgressBar:
         show = self.options.progress if self.options.ranks.speaks else False
@@ -178,7 +217,7 @@ class _Run:
 
     def _work(self, horizon: int) -> bool:
         left = (self.options.max_time or math.inf) - self.elapsed
-        checkpointer, had_failure, at_rest = self.session.checkpointer, self.failures.first, False
+        checkpointer, had_failure, at_rest = self.session.files.checkpointer, self.failures.first, False
         if left < _LAST_SHARE * (self.options.max_time or 0) and self.errands:
             self.errands.hurry()
             self.errands = None
@@ -201,7 +240,7 @@ class _Run:
     def _status(self, at_rest: bool) -> _Status:
         with self._noting_errors():
             self.signals.check()
-        nfev, checkpointer = self.local.evaluations(), self.session.checkpointer
+        nfev, checkpointer = self.local.evaluations(), self.session.files.checkpointer
         return _Status(
             not at_rest,
             not at_rest or any(state.verdict == RUNNING for state in self.local.states),
@@ -258,9 +297,12 @@ class _Run:
         if self.ranks.size > 1:
             self.backend.close()
             self.local.gather(self.ranks, everywhere=True)
-        if status.nfev and not status.all_failed:
-            with self._noting_errors():
+        files = self.session.files
+        with self._noting_errors():
+            if self.may_save and status.nfev and not status.all_failed:
                 self.session.save(self.elapsed, time.perf_counter())
+            elif self.may_save and files.checkpointer:
+                files.checkpointer.discard_if_empty()
 
 
 def _attach(result: Result, error: BaseException) -> None:

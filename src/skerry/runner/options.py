@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 import numpy as np
 
 from skerry.backends.ranks import Ranks
+from skerry.checkpoints.files import load
 from skerry.errors import InputError, check_count, check_number
 from skerry.processes.cores import usable_cores
 
@@ -49,6 +50,7 @@ class RunKeywords(SearchKeywords, total=False):
 
     on_failure: Literal["stop", "continue"]
     timeout: float | None
+    log: str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,7 @@ class RunOptions:
     comm: "Intracomm | None" = None
     on_failure: Literal["stop", "continue"] = "stop"
     timeout: float | None = None
+    log: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.max_time is not None:
@@ -82,13 +85,15 @@ class RunOptions:
             raise InputError(f"callback must be a function, not {self.callback!r}")
         if self.on_failure not in ("stop", "continue"):
             raise InputError(f"on_failure must be 'stop' or 'continue', not {self.on_failure!r}")
-        if not isinstance(self.checkpoint, str | os.PathLike | None):
-            raise InputError(f"checkpoint must be the path of a file, not {self.checkpoint!r}")
+        for name, path in (("checkpoint", self.checkpoint), ("log", self.log)):
+            if not isinstance(path, str | os.PathLike | None):
+                raise InputError(f"{name} must be the path of a file, not {path!r}")
 
     @property
     def needs_python(self) -> bool:
         """Whether these options can only be met by calling the objective from Python."""
-        return self.on_failure != "stop" or bool(self.timeout) or isinstance(self.workers, Executor)
+        watches = self.on_failure != "stop" or self.timeout is not None or self.log is not None
+        return watches or isinstance(self.workers, Executor)
 
     @functools.cached_property
     def ranks(self) -> Ranks:
@@ -106,8 +111,6 @@ class RunOptions:
         """For draws before the run: the given seed, or else the checkpoint's. All ranks get rank 0's."""
         seed = make_seed(self.rng)
         if self.rng is None and self.checkpoint is not None:
-            from skerry.checkpoints.files import load
-
             with self.ranks.errors_on_all_ranks():
                 if self.ranks.speaks and (saved := load(Path(self.checkpoint))):
                     seed = saved.header.seed

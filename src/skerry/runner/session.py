@@ -1,14 +1,13 @@
-"""A run's archipelago: assembled or resumed, and saved."""
+"""A run's archipelago: assembled or resumed, spread over the ranks, and saved."""
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
 from skerry.backends.local_islands import LocalIslands
 from skerry.compiled.together import compiling_together
 from skerry.engine.archipelago import Archipelago
-from skerry.engine.assembly import assemble
-from skerry.engine.budget import RUNNING
+from skerry.engine.assembly import Assembly
 from skerry.engine.island_state import IslandState
 from skerry.engine.plan import Method, Problem
 from skerry.engine.python_island import PythonIsland
@@ -18,9 +17,7 @@ from skerry.objectives.python import PythonObjective
 from skerry.results.findings import Findings
 from skerry.results.result import Result
 from skerry.runner.options import RunOptions, make_seed
-
-if TYPE_CHECKING:
-    from skerry.checkpoints.checkpointer import Checkpointer
+from skerry.runner.run_files import RunFiles
 
 _ENGINE_CALLS = [
     Archipelago.call_of("advance"),
@@ -42,75 +39,52 @@ class Session:
         method: Method,
         objective: CompiledObjective | PythonObjective,
         options: RunOptions,
+        files: RunFiles,
         extending: bool,
     ) -> None:
-        self.method, self._ranks, seed = method, options.ranks, make_seed(options.rng)
-        self.checkpointer = _checkpointer(problem, method, objective, options)
-        saved = self.checkpointer.open(None if options.rng is None else seed) if self.checkpointer else None
-        self.seed, self.is_kept, saved = self._ranks.first((seed, bool(self.checkpointer), saved))
-        self.problem, self._sized_for, self.earlier_seconds = problem, problem.max_evals, 0.0
-        if saved:
-            header = saved.header
-            self.seed, self._sized_for, self.earlier_seconds = header.seed, header.sized_for, header.seconds
-            if not extending and (header.max_evals or math.inf) < (problem.max_evals or math.inf):
-                self.problem = dataclasses.replace(problem, max_evals=header.max_evals)
-        self.is_central = False  # rank 0 has all the islands, and the other ranks evaluate for it
-        self.objective = objective
-        self.local = self._assemble(objective, options)
-        if saved:
-            saved.restore(dict(self.local.archipelago.saved_arrays()))
-            for state in self.local.archipelago.states:
-                state.verdict = RUNNING  # It is reached again at once, unless the limits have changed.
-            if self.checkpointer and not extending:
-                self.checkpointer.announce(saved.header)
-
-    def _assemble(self, objective: CompiledObjective | PythonObjective, options: RunOptions) -> LocalIslands:
-        problem, ranks = self.problem, self._ranks
-        with compiling_together(_ENGINE_CALLS):
-            archipelago = assemble(
-                problem,
-                self.method.plan(dataclasses.replace(problem, max_evals=self._sized_for)),
-                seed=self.seed,
-                target=options.target,
-                stop_when_stalled=problem.max_evals is None and options.max_time is None,
-                make_evaluator=objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
-            )
-        budget = archipelago.budget
-        states = archipelago.states
-        stay_together = archipelago.turns.are_taken or any(
-            isinstance(state.island, PythonIsland) for state in states
+        self.objective, self.files, self._ranks = objective, files, options.ranks
+        seed, self.is_kept, saved = self._ranks.first(
+            (make_seed(options.rng), bool(files.checkpointer), files.saved)
         )
-        if ranks.size > 1 and stay_together and isinstance(objective, CompiledObjective) and objective.python:
-            self.objective = objective.python
+        self._sized_for, self.earlier_seconds = problem.max_evals, 0.0
+        if saved:
+            self._sized_for, self.earlier_seconds = saved.header.sized_for, saved.header.seconds
+            if not extending and (saved.header.max_evals or math.inf) < (problem.max_evals or math.inf):
+                problem = dataclasses.replace(problem, max_evals=saved.header.max_evals)
+        settings: dict[str, Any] = {
+            "target": options.target,
+            "stop_when_stalled": problem.max_evals is None and options.max_time is None,
+            "make_evaluator": objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
+        }
+        with compiling_together(_ENGINE_CALLS):
+            if saved:
+                self.assembly = files.rebuild(saved, problem, method, settings)
+            else:
+                self.assembly = Assembly.of(problem, method, method.plan(problem), seed=seed, **settings)
+        self.problem, self.is_resumed = self.assembly.problem, saved is not None and not extending
+        self.local = self._spread(self.assembly.archipelago, options)
+
+    def _spread(self, archipelago: Archipelago, options: RunOptions) -> LocalIslands:
+        ranks, budget, states = self._ranks, archipelago.budget, archipelago.states
+        in_python = any(isinstance(state.island, PythonIsland) for state in states)
+        stay_together = archipelago.turns.are_taken or in_python or options.log is not None
+        if ranks.size > 1 and stay_together and isinstance(self.objective, CompiledObjective):
+            self.objective = self.objective.python or self.objective
         is_uneven = stay_together or budget.adaptive or ranks.size > len(states)
+        # Rank 0 has all the islands, and the other ranks evaluate for it.
         self.is_central = isinstance(self.objective, PythonObjective) and ranks.size > 1 and is_uneven
-        local = LocalIslands(archipelago, ranks.rank, 1 if self.is_central else ranks.size)
         shapes = (archipelago.mailboxes.offers.genomes.shape, states[0].island.trials.points.shape)
         facts = (shapes, self.is_central, budget.total, budget.target, budget.patience)
         if len(set(ranks.gather_or_raise(facts))) > 1:
             raise InputError("all ranks must be given the same space, method and limits")
-        return local
+        return LocalIslands(archipelago, ranks.rank, 1 if self.is_central else ranks.size)
 
     def save(self, elapsed: float, paused_at: float) -> None:
-        if self.checkpointer:
-            facts = {"seed": self.seed, "max_evals": self.problem.max_evals, "sized_for": self._sized_for}
-            self.checkpointer.save(self.local, paused_at, seconds=self.earlier_seconds + elapsed, **facts)
+        self.files.save(self.assembly, self.earlier_seconds + elapsed, self._sized_for, paused_at)
 
     def result(self, elapsed: float, message: str | None, success: bool) -> Result:
         """All ranks call this together. No kernel may be running."""
         findings = Findings.of(self.local.archipelago, self.problem.space)
         if self.is_central:
             findings = self._ranks.first(findings)
-        facts = {"seed": self.seed, "seconds": self.earlier_seconds + elapsed, "method": self.method}
-        return findings.result(self.problem, message, success, **facts)
-
-
-def _checkpointer(
-    problem: Problem, method: Method, objective: CompiledObjective | PythonObjective, options: RunOptions
-) -> "Checkpointer | None":
-    if options.checkpoint is None or not options.ranks.speaks:
-        return None
-    from skerry.checkpoints.checkpointer import Checkpointer
-
-    subjects = objective.identity if isinstance(objective.identity, dict) else {"data": objective.identity}
-    return Checkpointer(options.checkpoint, problem, method, subjects)
+        return findings.result(self.assembly, self.earlier_seconds + elapsed, message, success)

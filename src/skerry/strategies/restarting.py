@@ -15,7 +15,7 @@ ROUNDING = 2.0**-49  # costs that differ by less than this share of their size c
 _ELITE = 4
 
 
-class BudgetClaim(Struct, saved=False):
+class BudgetClaim(Struct):
     """An island's claim on the budget, in each state that it can be in."""
 
     usual: float

@@ -101,6 +101,8 @@ class Migrator(Struct):
     migrants: int
     messages: int
 
+    scratch_fields = ("chances", "picked")
+
     def __init__(self, index: int, routes: Routes, population_size: int) -> None:
         super().__init__(
             index=index,

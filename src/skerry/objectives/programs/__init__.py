@@ -13,8 +13,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from skerry.errors import InputError, check_number
+from skerry.errors import InputError
 from skerry.objectives.failures import EvaluationFailed
+from skerry.objectives.limits import read_limits
 from skerry.objectives.programs.command import PLACEHOLDER, by_name, fill_in, for_system, split_command
 from skerry.objectives.programs.folders import RunFolders, discard, new_run_folder
 from skerry.objectives.programs.output import PrintedValues
@@ -118,16 +119,6 @@ def read_paths(name: str, given: Any) -> tuple[str, ...]:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise InputError(f"`{name}` takes the names of files or folders, not {path!r}")
     return tuple(for_system(os.fspath(path)) for path in paths)
-
-
-def read_limits(name: str, limits: Any) -> list[tuple[str, float, float]]:
-    """For each limit, the name, the sign of an excess, and the limit."""
-    if not isinstance(limits, Mapping) or not limits or not limits.keys() <= {"min", "max"}:
-        raise InputError(f"the constraint on {name} needs `min`, `max` or both, not {limits!r}")
-    values = {side: check_number(f"{side} of {name}", limit, -math.inf) for side, limit in limits.items()}
-    if values.get("min", -math.inf) > values.get("max", math.inf):
-        raise InputError(f"the limits of {name} are reversed")
-    return [(name, 1.0 if side == "max" else -1.0, limit) for side, limit in sorted(values.items())]
 
 
 class ProgramLauncher:

@@ -8,7 +8,7 @@ from skerry.engine.island import Island
 from skerry.errors import check_number, settle_count
 
 
-class Survival(Struct, saved=False):
+class Survival(Struct):
     size: int
     elite: int
     switch: float

@@ -1,0 +1,62 @@
+"""Evaluations from before the run: an earlier record, a log, or a table from elsewhere."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from skerry.engine.coding import Space
+from skerry.engine.plan import Limit, Problem
+from skerry.engine.record import KNOWN, PYTHON_RECORD, RecordRows
+from skerry.errors import InputError
+from skerry.objectives.constraints import ConstraintSet
+from skerry.results.evaluations import Evaluations
+from skerry.results.result import Result
+from skerry.results.rows import EvaluationRow, read_rows
+
+# A data frame, a dictionary of columns and a list of dictionaries are tables too.
+Known: TypeAlias = Evaluations | Result | str | os.PathLike[str] | Iterable[Any] | None
+
+
+@dataclass(frozen=True)
+class KnownTable:
+    space: Space
+    entries: list[EvaluationRow]
+
+    def best_point(self) -> np.ndarray:
+        return min(self.entries, key=lambda entry: (np.isnan(entry.cost), entry.cost)).point
+
+    def rows(self, problem: Problem, constraints: ConstraintSet, measured: list[Limit]) -> RecordRows:
+        """Constraints that are functions are called again, as they may have changed. The rest is read."""
+        points = np.array([entry.point for entry in self.entries], self.space.dtype)
+        residuals = np.zeros((len(points), len(problem.limits)))
+        if measured:
+            residuals[:, -len(measured) :] = [entry.residuals(measured) for entry in self.entries]
+        constraints.fill_rows(points, residuals)
+        costs, violations = problem.constraints.judge(
+            np.array([entry.cost for entry in self.entries]), residuals
+        )
+        origin = np.full(len(points), KNOWN, np.int32), np.zeros(len(points), np.int64)
+        return RecordRows(points.view(np.int64), costs, violations, residuals, *origin)
+
+
+def read_known(known: Known, space: Space) -> KnownTable | None:
+    """None if there are no rows."""
+    is_several = isinstance(known, list | tuple) and not any(map(_is_row, known))
+    sources: Any = [] if known is None else known if is_several else [known]
+    entries, most = [], PYTHON_RECORD.rows_of(space.dimension)
+    for source in sources:
+        source = source.evaluations if isinstance(source, Result) else source
+        for entry in read_rows(source.columns() if isinstance(source, Evaluations) else source, space):
+            entries.append(entry)
+            if len(entries) > most:
+                raise InputError(f"`known` can hold at most {most:,} evaluations of this space")
+    return KnownTable(space, entries) if entries else None
+
+
+def _is_row(item: Any) -> bool:
+    return isinstance(item, list | tuple) or (
+        isinstance(item, Mapping) and not all(map(np.ndim, item.values()))
+    )

@@ -1,0 +1,43 @@
+"""What is saved of a run, in three layers: the record, the engine's state, and each island's."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skerry.errors import InputError
+
+Tree = dict[str, Any]  # of what JSON holds, and arrays
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointHeader:
+    seed: int
+    seconds: float
+    nfev: int
+    max_evals: int | None
+    sized_for: int | None  # the budget that the method knew when the run began
+    granted: int  # the evaluations that the islands have been promised
+    width: int | None = None
+    problem: dict[str, str] = field(default_factory=dict)  # digests, by what they are of
+    objective: dict[str, str] = field(default_factory=dict)
+    log: Tree | None = None  # how far the log had got
+
+
+@dataclass(frozen=True)
+class SavedIsland:
+    kind: str | None  # the name of its class; None for whatever the method plans in its place
+    version: int
+    fields: Tree
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    header: CheckpointHeader
+    record: Tree  # in the user's own coordinates; no later release changes its meaning
+    engine: Tree
+    islands: list[SavedIsland]
+    source_format: int  # that of the file that it was read from
+
+
+def refusal(path: Path, cause: str, remedy: str = "") -> InputError:
+    return InputError(f"{path}: this checkpoint {cause}; {remedy}name another file to start afresh")

@@ -1,0 +1,146 @@
+"""Structs, and the attributes of strategies in Python, as trees of plain data and back."""
+
+from typing import Any
+
+import numpy as np
+
+from skerry.checkpoints.saved import Tree
+from skerry.compiled import Struct
+from skerry.compiled.fields import ArrayField, ListField, ScalarField, StructField
+from skerry.engine.individuals import Individuals
+from skerry.engine.python_island import PythonIsland, Saveable
+from skerry.errors import InputError
+
+_ATTRIBUTES = "attributes in Python"  # no field can have this name
+_CONTAINERS = {"list": list, "tuple": tuple, "set": set}
+
+
+def to_tree(struct: Struct, without: tuple[str, ...] = ()) -> Tree:
+    """Its saved fields. Of the arrays that it lists as `scratch_fields`, only the shape is kept."""
+    tree: Tree = {}
+    for name, field in struct._fields.items():
+        if name in without or not (isinstance(field, ScalarField) or name in vars(struct)):
+            continue
+        value = getattr(struct, name)
+        if isinstance(field, ListField):
+            tree[name] = [to_tree(item, without) for item in value if item._saved]
+        elif isinstance(field, ArrayField) and name in getattr(struct, "scratch_fields", ()):
+            tree[name] = list(value.shape)
+        elif isinstance(field, ScalarField | ArrayField):
+            tree[name] = value
+        elif isinstance(field, StructField) and value._saved:
+            tree[name] = to_tree(value)
+    if isinstance(struct, PythonIsland):
+        tree[_ATTRIBUTES] = _attributes(struct, type(struct).__name__)
+    return tree
+
+
+def restore(struct: Struct, tree: Tree, may_resize: bool = True) -> None:
+    """What the tree lacks stays as it is. A tree that does not fit raises ValueError."""
+    for name, value in tree.items():
+        field = struct._fields.get(name)
+        if name == _ATTRIBUTES:
+            vars(struct).update({key: _from_plain(item) for key, item in value.items()})
+        elif isinstance(field, ScalarField):
+            setattr(
+                struct,
+                name,
+                np.asarray(value).astype(field.dtype, casting="same_kind").item()
+                if isinstance(value, np.ndarray)
+                else value,
+            )
+        elif isinstance(field, ListField):
+            items = [item for item in getattr(struct, name) if item._saved]
+            branches = value.values() if isinstance(value, dict) else value
+            for item, branch in zip(items, branches, strict=True):
+                restore(item, branch, may_resize)
+        elif isinstance(field, ArrayField):
+            _restore_array(
+                struct,
+                name,
+                np.zeros(value, field.type.dtype.name) if isinstance(value, list) else value,
+                may_resize,
+            )
+        elif not isinstance(field, StructField):
+            raise ValueError(f"{type(struct).__name__} has no field {name}")
+        elif name in vars(struct):
+            restore(getattr(struct, name), value, may_resize)
+
+
+def _restore_array(struct: Struct, name: str, array: np.ndarray, may_resize: bool) -> None:
+    present = vars(struct).get(name)
+    if present is not None and (present.shape, present.dtype) == (array.shape, array.dtype):
+        if not np.array_equal(present, array):  # It may be shared, and read-only.
+            present[...] = array
+    elif may_resize or present is None:
+        setattr(struct, name, array.copy())
+    else:
+        raise ValueError(f"{type(struct).__name__}.{name} has another shape")
+
+
+def check_sizes(struct: Struct, genes: int) -> None:
+    """Kernels trust their arrays, so individuals must be whole."""
+    if isinstance(struct, Individuals):
+        rows = len(struct.costs)
+        columns = (struct.genomes, struct.violations, struct.order, struct.spare)
+        if (
+            struct.genomes.shape[1] != genes
+            or {len(column) for column in columns} != {rows}
+            or not 0 <= struct.size <= rows
+        ):
+            raise ValueError("individuals are of the wrong size")
+    for value in vars(struct).values():
+        if isinstance(value, Struct) and value._saved:
+            check_sizes(value, genes)
+
+
+def _attributes(owner: Any, label: str) -> Tree:
+    fields = getattr(owner, "_fields", ())
+    return {
+        name: _to_plain(value, f"{label}.{name}")
+        for name, value in vars(owner).items()
+        if not name.startswith("_") and name not in fields
+    }
+
+
+def _to_plain(value: Any, label: str) -> Any:
+    """All but numbers, strings and arrays become a pair of a tag and the content."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
+        return ["number", np.array(value)]
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+        return value
+    if type(value) in _CONTAINERS.values():
+        return [type(value).__name__, [_to_plain(item, label) for item in value]]
+    if type(value) is dict:
+        return ["dict", _to_plain(list(value.items()), label)]
+    if type(value) is bytes:
+        return ["bytes", np.frombuffer(value, np.uint8)]
+    if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
+        return ["random", value.bit_generator.state]
+    if isinstance(value, Saveable):
+        return ["object", [type(value).__qualname__, list(_attributes(value, label).items())]]
+    raise InputError(
+        f"{label} holds a {type(value).__name__}, which a checkpoint cannot; keep numbers and arrays, or, "
+        "if it is a setting or can be made again, begin its name with an underscore"
+    )
+
+
+def _from_plain(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value.copy() if isinstance(value, np.ndarray) else value
+    tag, content = value
+    if tag in _CONTAINERS:
+        return _CONTAINERS[tag](map(_from_plain, content))
+    if tag == "dict":
+        return dict(_from_plain(content))
+    if tag == "random":
+        generator = np.random.Generator(np.random.PCG64())
+        generator.bit_generator.state = content
+        return generator
+    if tag == "object":
+        kept: Any = object.__new__(Saveable.kinds[content[0]])
+        vars(kept).update({name: _from_plain(item) for name, item in content[1]})
+        return kept
+    return content.tobytes() if tag == "bytes" else content[()]

@@ -1,0 +1,56 @@
+"""Evaluating a saved solution again, to see whether the objective is still the same."""
+
+import math
+import statistics
+from collections.abc import Callable
+
+import numpy as np
+
+from skerry.checkpoints.saved import Tree
+
+_ROUNDING = 1e-9  # as between two kinds of processor
+_ROUNDING_OF_SCALE = 1e-13  # near an optimum of 0, a cost is what is left of much larger numbers
+_ALIKE = 3  # this many equal answers show that there is no noise
+_MOST_REPEATS = 12
+_DEVIATIONS = 3.5
+
+
+def contradiction(
+    witness: Tree, nfev: int, scale: float, measure: Callable[[np.ndarray], tuple[float, float]]
+) -> str | None:
+    """What has changed, if the cost or the violation is further from the saved one than noise explains.
+
+    `measure` gives both for a point, or NaN. `scale` is the size of the run's first costs.
+    """
+    noise = witness.get("noise", 0.0)
+    # The least of n draws lies this many deviations below their mean. A measured mean is not so lucky.
+    allowance = _DEVIATIONS + (1.0 if noise else math.sqrt(2 * math.log(max(2, nfev))))
+    answers: list[tuple[float, float]] = []
+    failures = 0
+    while len(answers) < _MOST_REPEATS:
+        if math.isnan((answer := measure(witness["point"]))[0]):
+            if (failures := failures + 1) >= _MOST_REPEATS or (failures >= 2 * _ALIKE and not answers):
+                return f"its best solution cost {witness['cost']:.12g}, and now fails"
+            continue
+        answers.append(answer)
+        costs, violations = zip(*answers)
+        cost_holds = _agrees(witness["cost"], costs, noise, allowance, _ROUNDING_OF_SCALE * scale)
+        if cost_holds and _agrees(witness["violation"], violations, 0.0, allowance, _ROUNDING):
+            return None
+        if len(answers) >= _ALIKE and len(set(answers)) == 1:
+            break
+    if cost_holds:
+        before, now = witness["violation"], violations[-1]
+        return f"its best solution missed the constraints by {before:.6g}, and now by {now:.6g}"
+    return f"its best solution cost {witness['cost']:.12g}, and now costs {costs[-1]:.12g}"
+
+
+def _agrees(saved: float, values: tuple[float, ...], noise: float, allowance: float, rounding: float) -> bool:
+    if math.isclose(saved, values[-1], rel_tol=_ROUNDING, abs_tol=rounding):
+        return True
+    if not (finite := [value for value in values if math.isfinite(value)]):
+        return False
+    deviation = statistics.stdev(finite) if len(finite) > 1 else 0.0
+    # What the run knows of the noise counts only while the answers may still be noisy.
+    deviation = max(deviation, noise) if deviation or len(finite) == 1 else 0.0
+    return abs(statistics.fmean(finite) - saved) <= allowance * deviation

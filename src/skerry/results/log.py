@@ -1,0 +1,195 @@
+"""The log: each evaluation, appended to a CSV or JSON Lines file as it finishes."""
+
+import collections
+import contextlib
+import csv
+import hashlib
+import io
+import json
+import math
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry.engine.assembly import Assembly
+from skerry.engine.evaluation import EVALUATED, PENDING
+from skerry.engine.island_state import IslandState
+from skerry.engine.plan import Problem
+from skerry.engine.record import RecordRows
+from skerry.engine.standing import evaluations_of, trial_rows
+from skerry.errors import InputError
+from skerry.locks import exclusive
+from skerry.results.evaluations import Evaluations, table_names
+from skerry.results.rows import JSON_ENDINGS, json_cells, parse_rows
+from skerry.tables.writing import guard, unguard
+
+_ENDING_BYTES = 4096
+
+
+class EvaluationLog:
+    """After a kill, the log is ahead of the checkpoint. A resumed run replays those rows.
+
+    `mark` is what `mark()` gave when the checkpoint was saved.
+    """
+
+    def __init__(
+        self, path: Path, problem: Problem, mark: dict[str, Any] | None, stack: contextlib.ExitStack
+    ) -> None:
+        self._name, self._problem = path, problem
+        self._is_json = path.suffix.lower() in JSON_ENDINGS
+        self._separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        self._columns = table_names(problem.space, problem.limits)
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: a log must be a file")
+        stack.enter_context(exclusive(path, "log"))
+        self._file = stack.enter_context(path.open("a+b", buffering=0))
+        self._check_columns()
+        self._backlog = b""  # what a full disk has kept out
+        # By point, the costs, residuals and causes that the log has and the checkpoint lacks.
+        self.unsaved: dict[bytes, list[tuple[float, list[float], str]]] = collections.defaultdict(list)
+        self._is_current = bool(mark and self._ending(mark["size"]) == mark["ending"])
+        if mark:
+            for point, *outcome in mark["unsaved"]:
+                self.unsaved[point.tobytes()].append(tuple(outcome))
+        if mark and self._is_current:
+            for row in self._rows_from(mark["size"]):
+                outcome = row.cost, row.residuals(problem.limits), row.cells[self._columns[-1]] or ""
+                self.unsaved[row.point.tobytes()].append(outcome)
+
+    def _check_columns(self) -> None:
+        self._file.seek(0)
+        first = self._file.readline().decode("utf-8-sig", "replace")
+        try:
+            found = (
+                list(json.loads(first))
+                if self._is_json
+                else next(csv.reader([first], delimiter=self._separator))
+            )
+        except (ValueError, TypeError, csv.Error):
+            found = []
+        if first and [unguard(str(name)) for name in found] != self._columns:
+            raise InputError(f"{self._name} is no log of these variables and constraints; name another file")
+
+    def _size(self) -> int:
+        return self._file.seek(0, os.SEEK_END)
+
+    def _ending(self, size: int) -> str:
+        self._file.seek(max(0, size - _ENDING_BYTES))
+        return hashlib.sha256(self._file.read(min(size, _ENDING_BYTES))).hexdigest()
+
+    def _rows_from(self, offset: int) -> Any:
+        self._file.seek(offset)
+        content = self._file.readall()
+        if offset and not content.endswith(b"\n"):  # The machine went down in the middle of our last row.
+            content = content[: content.rfind(b"\n") + 1]
+            self._file.truncate(offset + len(content))
+        lines = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
+        if self._is_json:
+            return parse_rows(json_cells(lines, str(self._name)), self._problem.space)
+        rows = list(filter(None, csv.reader(lines, delimiter=self._separator)))[offset == 0 :]
+        cells = ((str(self._name), dict(zip(self._columns, map(unguard, row)))) for row in rows)
+        return parse_rows(cells, self._problem.space)
+
+    def mark(self) -> dict[str, Any] | None:
+        unsaved = [
+            [np.frombuffer(point, np.int64), *outcome]
+            for point, left in self.unsaved.items()
+            for outcome in left
+        ]
+        size = self._size()
+        return None if self._backlog else {"size": size, "ending": self._ending(size), "unsaved": unsaved}
+
+    def witness(self) -> dict[str, Any] | None:
+        """The cheapest of the rows that the checkpoint lacks."""
+        found = [
+            (cost, point, row)
+            for point, left in self.unsaved.items()
+            for cost, row, _ in left
+            if cost == cost
+        ]
+        if not found:
+            return None
+        cost, point, row = min(found)
+        violation = self._problem.constraints.judge(np.array([cost]), np.array([row], float))[1][0]
+        return {"point": np.frombuffer(point, np.int64), "cost": cost, "violation": float(violation)}
+
+    def begin(self, assembly: Assembly) -> None:
+        """Write the header, and any rows of a resumed run that the file does not have."""
+        self._archipelago = archipelago = assembly.archipelago
+        size = self._size()
+        self._file.seek(max(0, size - 1))
+        if size and self._file.read(1) != b"\n":
+            self._write("\n")
+        elif not size and not self._is_json:
+            self._write(self._csv([self._columns]))
+        if not self._is_current and len((rows := evaluations_of(archipelago)).costs):
+            logged = collections.Counter(row.point.tobytes() for row in self._rows_from(0))
+            is_new = []
+            for point in map(np.ndarray.tobytes, rows.points):
+                is_new.append(logged[point] <= 0)
+                logged[point] -= 1
+            self._append(rows.take(np.array(is_new)))
+        self._is_current = True
+
+    def replay(self, state: IslandState) -> None:
+        trials = state.island.trials
+        for row in range(trials.cursor, trials.end) if self.unsaved else ():
+            if trials.done[row] == PENDING and (
+                left := self.unsaved.get(point := trials.points[row].tobytes())
+            ):
+                trials.costs[row], trials.residuals[row], cause = left.pop(0)
+                trials.done[row] = EVALUATED
+                if cause:
+                    self._archipelago.record.causes[point] = cause
+                if not left:
+                    del self.unsaved[point]
+
+    def append(self, state: IslandState, rows: slice) -> None:
+        self._append(trial_rows(state, np.arange(rows.start, rows.stop)))
+
+    def _append(self, rows: RecordRows) -> None:
+        problem, archipelago = self._problem, self._archipelago
+        table = Evaluations(
+            rows, archipelago.record.causes, problem.space, problem.limits, len(archipelago.islands)
+        )
+        lines = zip(*(column.tolist() for column in table.columns().values()))
+        if self._is_json:
+            objects = (dict(zip(self._columns, map(_json_cell, line))) for line in lines)
+            self._write("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))
+        else:
+            self._write(self._csv(lines))
+
+    def _csv(self, lines: Any) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._separator, lineterminator="\n")
+        writer.writerows(map(_csv_cell, line) for line in lines)
+        return text.getvalue()
+
+    def _write(self, text: str) -> None:
+        """Whole rows or none. A full disk does not end the run, and the rows follow when there is room."""
+        size, had_backlog = self._size(), bool(self._backlog)
+        content, self._backlog = self._backlog + text.encode(errors="replace"), b""
+        try:
+            left = memoryview(content)
+            while left:
+                left = left[self._file.write(left) :]
+        except OSError as error:
+            self._backlog = content
+            self._file.truncate(size)
+            if not had_backlog:
+                print(f"skerry: {self._name}: cannot write the log: {error.strerror}", file=sys.stderr)
+
+
+def _csv_cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return "" if value is None or value != value else value
+    return guard(str(value))
+
+
+def _json_cell(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if value is None or isinstance(value, int | float | str) else str(value)

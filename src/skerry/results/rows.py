@@ -1,0 +1,164 @@
+"""Reading evaluations from a table."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skerry.engine.coding import Space
+from skerry.engine.plan import Limit
+from skerry.errors import InputError
+from skerry.results.evaluations import column_names
+from skerry.tables.cells import listing
+from skerry.tables.sources import open_table
+from skerry.tables.table import TITLE_ROWS, InputTable
+from skerry.tables.writing import unguard
+
+JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
+_COST_NAMES = ("cost", "loss", "value", "objective", "error", "f", "y")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+_NO_NUMBER = ("", "na", "n/a", "none", "null", "<na>")
+
+
+class EvaluationRow(NamedTuple):
+    where: str
+    point: np.ndarray
+    cost: float
+    cells: Mapping[str, Any]
+    space: Space
+
+    def residuals(self, limits: Iterable[Limit]) -> list[float]:
+        """A failed evaluation needs no values."""
+        if math.isnan(self.cost):
+            return [math.nan for _ in limits]
+        names = list(dict.fromkeys(name for name, _, _ in limits))
+        columns = dict(zip(names, column_names(self.space, ["fun", *names])[1:]))
+        return [
+            sign * (_number(self.cells, columns[name], self.where) - limit) for name, sign, limit in limits
+        ]
+
+
+def read_rows(source: Any, space: Space) -> Iterator[EvaluationRow]:
+    is_file = isinstance(source, str | os.PathLike)
+    return parse_rows(_file_cells(Path(source), space) if is_file else _object_cells(source), space)
+
+
+def parse_rows(rows: Iterable[tuple[str, Mapping[str, Any]]], space: Space) -> Iterator[EvaluationRow]:
+    """From each row's place, for messages, and its cells by column."""
+    cost_column = None
+    for where, cells in rows:
+        cost_column = cost_column or _cost_column(cells, space, where)
+        try:
+            point = space.point_from_row(cells)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        yield EvaluationRow(where, point, _number(cells, cost_column, where), cells, space)
+
+
+def _cost_column(cells: Mapping[str, Any], space: Space, where: str) -> str:
+    if (own := column_names(space, ["fun"])[0]) in cells:
+        return own
+    found = [
+        name for name in cells if name not in space.column_names and name.lower() in ("fun", *_COST_NAMES)
+    ]
+    if len(found) != 1:
+        doubt = (
+            f"both {found[0]!r} and {found[1]!r} may hold the costs" if found else "no column holds the costs"
+        )
+        raise InputError(f"{where}: {doubt}; name that column {own!r}")
+    return found[0]
+
+
+def _number(cells: Mapping[str, Any], name: str, where: str) -> float:
+    if name not in cells:
+        raise InputError(f"{where}: there is no column {name!r}")
+    if cells[name] is None or str(cells[name]).strip().lower() in _NO_NUMBER:
+        return math.nan
+    try:
+        return float(cells[name])
+    except (TypeError, ValueError):
+        raise InputError(f"{where}: {name!r} must be a number or empty, not {cells[name]!r}") from None
+
+
+def json_cells(lines: Iterable[str], name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                cells = json.loads(line)
+            except ValueError:
+                cells = None
+            if not isinstance(cells, dict):
+                raise InputError(f"{name}, line {number}: expected one JSON object on each line")
+            yield f"{name}, line {number}", cells
+
+
+def _file_cells(path: Path, space: Space) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    if path.suffix.lower() in JSON_ENDINGS:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            yield from json_cells(file, str(path))
+        return
+    wanted = {name.lower(): name for name in space.column_names}
+    options = {str(cell) for column in _choices(space) for cell in column}
+
+    def find_header(table: InputTable) -> int:
+        named = [
+            len(wanted.keys() & {unguard(cell).lower() for cell in row}) for row in table.head[:TITLE_ROWS]
+        ]
+        if not any(named):
+            raise InputError(f"{table.name}: no header names the variables {listing(space.column_names)}")
+        return named.index(max(named))
+
+    with open_table(path, find_header, "known") as (table, header):
+        names = [unguard(name) for name in table.head[header]]
+        names = [name if name in space.column_names else wanted.get(name.lower(), name) for name in names]
+        if twice := [name for name in names if name and names.count(name) > 1]:
+            raise table.error(header, f"two columns are named {twice[0]!r}")
+        has_commas = any(
+            _DECIMAL_COMMA.fullmatch(cell)
+            for row in table.head[header:]
+            for cell in row
+            if cell not in options
+        )
+        for number, row in table.filled_rows(header + 1):
+            if row == table.head[header]:  # as where two logs were joined
+                continue
+            if any(row[len(names) :]):
+                raise table.error(number, f"there are more cells than the {len(names)} columns")
+            cells = [
+                cell if cell in options else _plain_number(cell, table, number, has_commas)
+                for cell in map(unguard, row)
+            ]
+            yield table.where(number), dict(zip(names, cells))
+
+
+def _choices(space: Space) -> list[Any]:
+    return [kind.cells for kind in getattr(space, "variables", {}).values() if hasattr(kind, "cells")]
+
+
+def _plain_number(cell: str, table: InputTable, number: int, has_commas: bool) -> str:
+    """A decimal comma becomes a point."""
+    mark = "." if has_commas and table.separator == ";" else "," if table.separator != ";" else None
+    if mark and re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", cell):
+        raise table.error(
+            number, f"{cell} may have decimals or thousands; write numbers without grouping, with a point"
+        )
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+def _object_cells(source: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    if hasattr(source, "columns") or isinstance(source, Mapping):
+        names = list(getattr(source, "columns", source))
+        source = [
+            dict(zip(map(str, names), row)) for row in zip(*(source[name] for name in names), strict=True)
+        ]
+    if not isinstance(source, Iterable) or isinstance(source, np.ndarray):
+        raise InputError("`known` must be a result's evaluations, a file, or a table with named columns")
+    for number, cells in enumerate(source):
+        if not isinstance(cells, Mapping):
+            raise InputError(f"each row of `known` must be a dictionary by column, not {cells!r}")
+        yield f"row {number} of `known`", cells

@@ -1,0 +1,107 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import skerry
+from skerry.benchmarks import sphere
+
+BOUNDS = [(-4, 5)] * 3
+
+
+@pytest.mark.parametrize("method", ["auto", "cma", "som"])
+@pytest.mark.parametrize("most", [1, 3, 20])
+def test_any_number_in_any_order(method, most):
+    random, out, told = np.random.default_rng(0), [], []
+    optimizer = skerry.Optimizer(BOUNDS, method=method, max_evals=400, rng=1)
+    while not optimizer.done:
+        count = int(random.integers(1, most + 1))
+        asked = optimizer.ask(count)
+        assert len(asked) == min(count, 400 - len(told) - len(out))
+        out += list(asked)
+        answered = [out.pop(random.integers(len(out))) for _ in range(random.integers(len(out) + 1))]
+        optimizer.tell(answered, [sphere(x) for x in answered])
+        told += answered
+        if random.random() < 0.02:
+            optimizer = pickle.loads(pickle.dumps(optimizer))
+    result = optimizer.result()
+    assert result.nfev == len(told) == 400 and result.message == "used all evaluations"
+    assert sorted(map(tuple, told)) == sorted(map(tuple, result.evaluations.x))
+    assert result.fun == min(map(sphere, told)) < {"auto": 1e-4, "cma": 0.5, "som": 3}[method]
+
+
+def test_the_order_of_answers_within_a_round_changes_nothing():
+    optimizer = skerry.Optimizer(BOUNDS, max_evals=300, rng=1)
+    while not optimizer.done:
+        for x in optimizer.ask()[::-1]:
+            optimizer.tell(x, sphere(x))
+    expected = skerry.minimize(sphere, BOUNDS, max_evals=300, rng=1)
+    assert np.array_equal(optimizer.result().evaluations.x, expected.evaluations.x)
+
+
+def test_a_large_first_count_sets_the_width():
+    optimizer = skerry.Optimizer(BOUNDS, max_evals=320, rng=1)
+    while not optimizer.done:
+        optimizer.tell(sphere(optimizer.ask(16)))
+    expected = skerry.minimize(sphere, BOUNDS, max_evals=320, rng=1, method=skerry.methods.Auto(parallel=16))
+    assert (optimizer.result().parallel, optimizer.result().fun) == (16, expected.fun)
+
+
+@pytest.mark.parametrize("method", ["auto", "som"])
+def test_points_of_your_own_count_and_lead_the_search(method):
+    def needle(x):
+        return min(1.0, 1e4 * sphere(x - 2.5))
+
+    optimizer = skerry.Optimizer(BOUNDS, method=method, max_evals=3000, rng=1)
+    for _ in range(3):
+        optimizer.tell([needle(x) for x in optimizer.ask()])
+    own = np.full(3, 2.503)
+    optimizer.tell([own], [needle(own)])
+    assert optimizer.result().x.tolist() == own.tolist()
+    while not optimizer.done:
+        optimizer.tell([needle(x) for x in optimizer.ask()])
+    result = optimizer.result()
+    assert result.fun < needle(own) and result.nfev == len(result.evaluations) == 3000
+
+
+def test_a_lost_candidate_holds_nothing_up():
+    optimizer = skerry.Optimizer(BOUNDS, max_evals=600, rng=1)
+    lost = optimizer.ask(2)
+    while len(asked := optimizer.ask(1)):
+        optimizer.tell(asked, sphere(asked))
+    assert optimizer.result().fun < 1e-8 and (optimizer.result().evaluations.island >= 0).sum() > 500
+    optimizer.tell(lost[0], sphere(lost[0]))
+    assert not optimizer.done
+    optimizer.withdraw(lost[1])
+    assert optimizer.done and optimizer.result().nfev == 599
+
+
+def test_named_candidates_with_their_limited_values():
+    space = {"width": skerry.Real(0, 9), "kind": skerry.Choice("a", "b")}
+    optimizer = skerry.Optimizer(space, limits={"area": {"min": 4}}, max_evals=300, rng=1)
+    while not optimizer.done:
+        asked = optimizer.ask(3)[::-1]
+        with pytest.raises(skerry.InputError, match="values"):
+            optimizer.tell(asked, [0] * len(asked))
+        optimizer.tell(
+            asked,
+            [v["width"] + (v["kind"] == "a") for v in asked],
+            [{"area": v["width"] ** 2} for v in asked],
+        )
+    assert optimizer.result().x == {"width": pytest.approx(2, abs=0.02), "kind": "b"}
+
+
+def test_a_bad_answer_is_refused_and_loses_nothing():
+    optimizer = skerry.Optimizer(BOUNDS, max_evals=9, rng=1)
+    asked = optimizer.ask(2)
+    for arguments in (
+        [[1.0]],
+        [asked, [1.0]],
+        [asked + 99, [1.0, 2.0]],
+        [asked, ["a", "b"]],
+        [asked, [1, 2], [3, 4]],
+    ):
+        with pytest.raises(skerry.InputError):
+            optimizer.tell(*arguments)
+    optimizer.tell([1.0, 2.0])
+    assert optimizer.result().nfev == 2
