@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skerry.circuits.simulation.buses import WordRows, Words
-from skerry.circuits.simulation.compiler.layout import CACHE_LINE
+from skerry.circuits.simulation.compiler.layout import CACHE_LINE, signal_bytes
 from skerry.compiled import Bytes, IntRows, Ints, Struct, copy_into, kernel
 from skerry.compiled.atomics import load_acquire, store_release
 
@@ -21,15 +21,15 @@ def aligned_zeros(shape: tuple[int, ...], kind: type) -> np.ndarray:
 
 
 class SlotCopier(Struct, saved=False):
-    """In a row, a signal takes a whole slot or, if there is one lane, a byte."""
+    """Copies between consecutive slots and a row of bytes."""
 
     words: Words  # the slots, like the next
     bytes: Bytes
     signal_bytes: int
 
     def __init__(self, values: WordRows, lanes: int) -> None:
-        words, signal_bytes = values.reshape(-1), 1 if lanes == 1 else values[0].nbytes
-        super().__init__(words=words, bytes=words.view(np.uint8), signal_bytes=signal_bytes)
+        words = values.reshape(-1)
+        super().__init__(words=words, bytes=words.view(np.uint8), signal_bytes=signal_bytes(lanes))
 
     @kernel
     def load(self, slot: int, row: Bytes) -> None:
@@ -72,17 +72,17 @@ class LatchMailbox(Struct, saved=False):
             copier.load(frame_start + run[0], self.letters[cycle & 1, run[1] : run[2]])
 
 
-def open_mailboxes(taken: list[Ints], signal_bytes: int) -> tuple[LatchMailbox, list[LatchMailbox]]:
-    """One sender's view, and each reader's, given the slots that each reader takes from it."""
+def open_mailboxes(taken: list[Ints], width: int) -> tuple[LatchMailbox, list[LatchMailbox]]:
+    """One sender's view, and each reader's, given the slots that each takes, and the bytes of a signal."""
     posted = np.unique(np.concatenate(taken))
-    header = max(8, signal_bytes)
-    size = header + len(posted) * signal_bytes
+    header = max(8, width)
+    size = header + len(posted) * width
     letters = aligned_zeros((2, size + -size % (2 * CACHE_LINE)), np.uint8)  # Lines are fetched in pairs.
 
     def view(slots: Ints) -> LatchMailbox:
         firsts = np.flatnonzero(np.diff(slots, prepend=-2) != 1)
-        starts = header + signal_bytes * np.searchsorted(posted, slots[firsts])
-        ends = starts + signal_bytes * np.diff(firsts, append=len(slots))
+        starts = header + width * np.searchsorted(posted, slots[firsts])
+        ends = starts + width * np.diff(firsts, append=len(slots))
         runs = np.stack((slots[firsts], starts, ends), axis=1).astype(np.int64)
         return LatchMailbox(letters=letters, stamps=letters.view(np.int64), runs=runs)
 

@@ -1,4 +1,4 @@
-"""Memories as arrays of words, one array for each lane. They are read in a cycle and written after it."""
+"""Memories as arrays, with their own words for each lane. They are read in a cycle and written after it."""
 
 from typing import Annotated
 
@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skerry.circuits.netlist import Memory, Netlist
-from skerry.circuits.simulation.buses import Bus, WordRows, Words, word_count
+from skerry.circuits.simulation.buses import Bus, Words, word_count
 from skerry.circuits.simulation.compiler.layout import WORD_BITS
 from skerry.compiled import Indices, Struct, kernel
 from skerry.errors import InputError
 
-Contents = Annotated[NDArray[np.uint32], np.uint32, 3]  # by lane, address, and word from the lowest
+Contents = Annotated[NDArray[np.uint32], np.uint32, 3]  # by address, word from the lowest, and lane
 
 _MOST_BYTES = 2**33
 
@@ -31,19 +31,23 @@ def check_memory_size(netlist: Netlist, lanes: int, copies: list[int]) -> None:
 
 def initial_contents(memory: Memory, lanes: int, copies: int) -> np.ndarray:
     """`Contents` for each copy."""
-    contents = np.zeros((copies, lanes, memory.depth, word_count(memory.width)), np.uint32)
+    words = word_count(memory.width)
+    contents = np.zeros((copies, memory.depth, words, lanes), np.uint32)
     # The system gives no memory to the zeros that are never touched.
     filled = np.flatnonzero(memory.initial.any(axis=1))
-    contents.view(np.uint8)[:, :, filled, : memory.initial.shape[1]] = memory.initial[filled]
+    rows = np.pad(memory.initial[filled], ((0, 0), (0, 4 * words - memory.initial.shape[1])))
+    contents[:, filled] = np.ascontiguousarray(rows).view(np.uint32)[:, :, None]
     return contents
 
 
 @kernel(inline=True)
-def _is_within(address: WordRows, lane: int, depth: int) -> bool:
-    for word in range(1, len(address)):
-        if address[word, lane]:
-            return False
-    return address[0, lane] < depth
+def _read_addresses(bus: Bus, parity: int) -> None:
+    """Into one word. An address that needs more than 32 bits becomes the highest, which no memory has."""
+    bus.read(parity)
+    for high in bus.numbers[1:]:
+        for lane in range(len(high)):
+            if high[lane]:
+                bus.numbers[0, lane] = 0xFFFFFFFF
 
 
 class MemoryReader(Struct, saved=False):
@@ -53,12 +57,12 @@ class MemoryReader(Struct, saved=False):
 
     @kernel
     def read(self) -> None:
-        contents, address, data = self.contents, self.address.numbers, self.data.numbers
-        self.address.read(np.int64(0))
-        for lane in range(len(contents)):
-            within = _is_within(address, lane, contents.shape[1])
-            for word in range(len(data)):
-                data[word, lane] = contents[lane, address[0, lane], word] if within else 0
+        contents, addresses = self.contents, self.address.numbers[0]
+        _read_addresses(self.address, np.int64(0))
+        for word in range(contents.shape[1]):
+            data = self.data.numbers[word]
+            for lane in range(len(data)):
+                data[lane] = contents[addresses[lane], word, lane] if addresses[lane] < len(contents) else 0
         self.data.write(np.int64(0))
 
 
@@ -72,17 +76,18 @@ class MemoryWriter(Struct, saved=False):
 
     @kernel
     def write(self, parity: int, running: Words) -> None:
-        contents, address, data = self.contents, self.address.numbers, self.data.numbers
         enabled, any_enabled = self.data.values[self.enable[parity]], False
         for word in range(len(running)):
             any_enabled |= enabled[word] & running[word] != 0
         if not any_enabled:
             return
-        self.address.read(parity)
+        contents, addresses = self.contents, self.address.numbers[0]
+        _read_addresses(self.address, parity)
         self.data.read(parity)
-        for lane in range(len(contents)):
-            wanted = (enabled[lane // WORD_BITS] & running[lane // WORD_BITS]) >> lane % WORD_BITS & 1
-            if wanted and _is_within(address, lane, contents.shape[1]):
-                stored = contents[lane, address[0, lane], self.first_word :]
-                for word in range(len(data)):
-                    stored[word] = stored[word] & ~self.masks[word] | data[word, lane]
+        for word, data in enumerate(self.data.numbers):
+            kept, place = ~self.masks[word], np.uint32(self.first_word + word)
+            for lane in range(len(data)):
+                wanted = (enabled[lane // WORD_BITS] & running[lane // WORD_BITS]) >> lane % WORD_BITS & 1
+                if wanted and addresses[lane] < len(contents):
+                    old = contents[addresses[lane], place, lane]
+                    contents[addresses[lane], place, lane] = old & kept | data[lane]

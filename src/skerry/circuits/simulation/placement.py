@@ -15,6 +15,7 @@ from skerry.circuits.netlist import NO_FUNCTION, Netlist
 from skerry.circuits.partition_file import check_partition, read_partition
 from skerry.circuits.search.partition import partition
 from skerry.circuits.search.result import Partitioning
+from skerry.circuits.simulation.compiler.layout import signal_bytes
 from skerry.circuits.simulation.compiler.mapping import NO_TABLE, MappedLogic
 from skerry.errors import InputError
 
@@ -23,7 +24,7 @@ GivenPartition = Partitioning | Mapping[str, Any] | str | os.PathLike[str]
 # These are in steps of the compiled code.
 _WORK_PER_THREAD = 8000
 _WAITING_COST = 2000
-_COMM_COST = 0.5
+_BYTE_COST = 0.5  # of posting or taking one
 _LEAST_SPEEDUP = 1.15
 
 
@@ -44,26 +45,26 @@ def useful_threads(logic: MappedLogic) -> int:
     return max(1, logic.work // _WORK_PER_THREAD)
 
 
-def own_assignment(netlist: Netlist, logic: MappedLogic, workers: int) -> Assignment:
+def own_assignment(netlist: Netlist, logic: MappedLogic, workers: int, lanes: int) -> Assignment:
     """A block for each thread that will pay, which may be just one."""
     k = min(workers, useful_threads(logic))
     if k == 1:
         return Assignment.whole(netlist)
-    mapped = _as_netlist(netlist, logic)
-    digest = hashlib.sha256(repr((__version__, k, _WAITING_COST, _COMM_COST, len(logic.latches))).encode())
+    mapped, comm_cost = _as_netlist(netlist, logic), _BYTE_COST * signal_bytes(lanes)
+    digest = hashlib.sha256(repr((__version__, k, _WAITING_COST, comm_cost, len(logic.latches))).encode())
     for array in (mapped.fanin_start, mapped.fanins, logic.latches, logic.next_states, logic.outputs):
         digest.update(array.tobytes())
     blocks = np.frombuffer(
-        cached("partitions", digest.hexdigest(), lambda: _search(mapped, k).tobytes()), np.int64
+        cached("partitions", digest.hexdigest(), lambda: _search(mapped, k, comm_cost).tobytes()), np.int64
     )
     return Assignment.checked(netlist, *np.split(blocks, [len(logic.latches)]))
 
 
-def _search(mapped: Netlist, k: int) -> np.ndarray:
+def _search(mapped: Netlist, k: int, comm_cost: float) -> np.ndarray:
     """The blocks of the latches and then of the outputs."""
     one_block = np.zeros(len(mapped.latch_inputs) + len(mapped.output_nodes), np.int64)
     try:
-        found = partition(mapped, k, comm_cost=_COMM_COST, rng=0, workers=k, progress=False)
+        found = partition(mapped, k, comm_cost=comm_cost, rng=0, workers=k, progress=False)
     except InputError:  # The cones overlap too much for the search, and so for threads too.
         return one_block
     if found.total < _LEAST_SPEEDUP * (found.cycle_time + _WAITING_COST):

@@ -109,8 +109,8 @@ class MemoryWords:
 
     def __init__(self, name: str, contents: np.ndarray, width: int) -> None:
         self.name, self.width = name, width
-        self._copies = np.moveaxis(contents, 1, -2)  # by copy, address if it has one, lane and word
-        self._lanes = contents.shape[1]
+        self._copies = np.swapaxes(contents, -1, -2)  # by copy, address if it has one, lane and word
+        self._lanes = contents.shape[-1]
 
     def get(self) -> Any:
         numbers = to_numbers(self._copies[0], self.width)
@@ -198,7 +198,7 @@ class SignalFinder:
                 first, last = memory.first_address, memory.first_address + memory.depth - 1
                 if not first <= int(element[2]) <= last:
                     raise InputError(f"{memory.name} has the words {first} to {last}, so there is no {name}")
-                return MemoryWords(name, contents[:, :, int(element[2]) - first], memory.width)
+                return MemoryWords(name, contents[:, int(element[2]) - first], memory.width)
         found = filter(None, map(_ELEMENT.fullmatch, words.registers))
         indices = sorted(int(element[2]) for element in found if element[1] == name)
         if indices and indices == list(range(indices[0], indices[-1] + 1)):

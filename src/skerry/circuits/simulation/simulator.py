@@ -68,7 +68,7 @@ class Simulator:
         processor = this_processor()
         logic = map_logic(netlist, processor.table_costs())
         threads = min(workers or useful_threads(logic), usable_cores())
-        assignment = assignment or own_assignment(netlist, logic, threads)
+        assignment = assignment or own_assignment(netlist, logic, threads, self.lanes)
         self.machine = Machine(CompiledCircuit(netlist, logic, processor, assignment, self.lanes, threads))
         finder = SignalFinder(self.machine.circuit)
         self._readable, self._writable = Accessors(finder.readable), Accessors(finder.writable)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.circuits.simulation.compiler.layout import WORD_BITS, slot_words
+from skerry.circuits.simulation.compiler.layout import WORD_BITS, signal_bytes, slot_words
 from skerry.errors import InputError
 
 _CYCLES_PER_LEANING = 128
@@ -19,7 +19,7 @@ class RowFormat:
         self._inputs, self._outputs, self._lanes, self._packed = inputs, outputs, lanes, packed
         self._kind = np.uint8 if lanes == 1 else np.uint32
         self._words, self._bytes = slot_words(lanes), -(-lanes // 8)
-        self._slot_bytes = self._words * np.dtype(self._kind).itemsize
+        self._slot_bytes = signal_bytes(lanes)
 
     def checked(self, stimulus: ArrayLike) -> np.ndarray:
         """The stimulus as bytes, with a last axis only if it was given one."""

@@ -20,6 +20,11 @@ def slot_words(lanes: int) -> int:
     return next(words for words in (1, 4, 8, 16) if lanes <= words * WORD_BITS)
 
 
+def signal_bytes(lanes: int) -> int:
+    """Outside the slots, as in a row of stimulus, a signal takes a whole slot or, with one lane, a byte."""
+    return 1 if lanes == 1 else 4 * slot_words(lanes)
+
+
 class SlotLayout:
     """Slots are numbered as in an even cycle, which reads the first frame and writes the second."""
 
