@@ -19,6 +19,8 @@ _LACK, _SURPLUS, _UNEVEN = range(3)
 _CLOSING_SWEEPS = 60
 _MOST_WORK = 40_000_000  # edges visited in one call, which keeps it under a tenth of a second or so
 _OFFER_WORK = 25
+_MOST_OFFERS = 500_000  # nodes times groups, up to which each node is offered every group
+_OTHER_GROUPS = 4
 _PARTNERS = 8  # tried for one swap
 
 
@@ -117,7 +119,7 @@ class GroupAnnealer(Struct, saved=False):
     @kernel
     def _sweep(self, graph: Graph, heat: float, rng: Rng) -> int:
         """Offer each node the other groups: to move there or, failing that, to swap with a member."""
-        terms, prices, k, changes = self.terms, self.prices, self.terms.groups, 0
+        terms, prices, changes = self.terms, self.prices, 0
         for node in range(graph.nodes):
             home, size = self.groups[node], graph.sizes[node]
             allowed = heat * self.strengths[node] * self.luck[rng.below(len(_LUCK))] - 1e-13 * terms.scale
@@ -127,18 +129,32 @@ class GroupAnnealer(Struct, saved=False):
             relief += 2 * terms.square_cost * size * (self.loads[home] - size)
             # A swap with a lighter node spares both their repulsion.
             relief += 2 * self._repulsion_between(node, node)
-            needed, target = self._hold(node) - allowed - relief, rng.below(k)
-            for _ in range(k):
-                target = target - 1 if target else k - 1
-                if (
-                    self._pull(node, target) > needed
-                    and target != home
-                    and self._offer(graph, node, target, allowed, rng)
-                ):
-                    changes += 1
-                    break
-            self.work += _OFFER_WORK + k
+            changes += self._offer_groups(graph, node, self._hold(node) - allowed - relief, allowed, rng)
         return changes
+
+    @kernel(inline=True)
+    def _offer_groups(self, graph: Graph, node: int, needed: float, allowed: float, rng: Rng) -> bool:
+        """Those that pull by more than is `needed`. Of many, only its neighbours' and a few others."""
+        k, home, ties, start = self.terms.groups, self.groups[node], self.ties[node], graph.starts[node]
+        target, degree, others = rng.below(k), graph.starts[node + 1] - start, _OTHER_GROUPS
+        if k * graph.nodes <= _MOST_OFFERS or k <= degree + others or self._has_other_ties(node):
+            degree, others = 0, k
+        self.work += _OFFER_WORK + degree + others
+        if self.strengths[node] - ties[home] < needed:
+            return False
+        for step in range(degree + others):
+            if step < others:
+                target = target - 1 if target else k - 1
+            else:
+                target = self.groups[graph.neighbours[start + step - others]]
+            if (
+                ties[np.uint64(target)] > needed
+                and target != home
+                and self._pull(node, target) > needed
+                and self._offer(graph, node, target, allowed, rng)
+            ):
+                return True
+        return False
 
     @kernel(inline=True)
     def _offer(self, graph: Graph, node: int, target: int, allowed: float, rng: Rng) -> bool:
@@ -248,6 +264,11 @@ class GroupAnnealer(Struct, saved=False):
     @kernel(inline=True)
     def _repulsion_between(self, node: int, other: int) -> float:
         return 0.0
+
+    @kernel(inline=True)
+    def _has_other_ties(self, node: int) -> bool:
+        """Than the graph's edges."""
+        return False
 
     @kernel(inline=True)
     def _cost(self) -> float:

@@ -71,13 +71,15 @@ class KappaFitness(CutFitness):
     @kernel
     def evaluate(self, batch: Batch, halt: Halt) -> None:
         terms, chance = self.terms, self.chance
+        self.begin(batch.points[0])
         while batch.cursor < batch.end and not halt.is_set():
             groups = batch.points[batch.cursor]
+            cut, _, broken = self.measure(groups)
             chance.add_up(groups, self.totals)
             chance_cut, squares, excess = chance.spread(self.totals)
-            ratio = chance.ratio(terms.graph.cut(groups), chance_cut, squares, terms.groups)
+            ratio = chance.ratio(cut, chance_cut, squares, terms.groups)
             batch.costs[batch.cursor] = ratio + (chance.preferences.cut(groups) + chance.pushing)
-            batch.residuals[batch.cursor, 0] = self.check_limits(groups)[1] + excess
+            batch.residuals[batch.cursor, 0] = broken + excess
             batch.cursor += 1
 
 
@@ -124,9 +126,9 @@ class KappaAnnealer(GroupAnnealer):
         self.wish_factor = max(self.chance_cut, LEAST_WISH_FACTOR)
         for node in range(graph.nodes):
             for edge in range(wishes.starts[node], wishes.starts[node + 1]):
-                self.ties[node, self.groups[wishes.neighbours[edge]]] += (
-                    self.wish_factor * wishes.weights[edge]
-                )
+                weight = self.wish_factor * wishes.weights[edge]
+                self.ties[node, self.groups[wishes.neighbours[edge]]] += weight
+                self.strengths[node] += max(0.0, weight)
 
     @kernel(inline=True)
     def _update_ratio(self) -> None:
@@ -150,6 +152,11 @@ class KappaAnnealer(GroupAnnealer):
     @kernel(inline=True)
     def _repulsion_between(self, node: int, other: int) -> float:
         return self._repulsion(node, self.margins[other])
+
+    @kernel(inline=True)
+    def _has_other_ties(self, node: int) -> bool:
+        starts = self.wish_coarsener.coarse.starts
+        return starts[node + 1] > starts[node]
 
     @kernel(inline=True)
     def _cost(self) -> float:

@@ -83,6 +83,16 @@ class Graph(Struct, saved=False):
         return total / 2
 
     @kernel(reorder=True)
+    def loss(self, groups: Ints, node: int, target: int) -> float:
+        """What the cut gains if a node moves to another group."""
+        start, end, home, total = self.starts[node], self.starts[node + 1], groups[node], 0.0
+        neighbours, weights = self.neighbours[start:end], self.weights[start:end]
+        for edge in range(len(neighbours)):
+            group = groups[np.uint32(neighbours[edge])]
+            total += weights[edge] * (group == home) - weights[edge] * (group == target)
+        return total
+
+    @kernel(reorder=True)
     def bond(self, node: int, other: int) -> float:
         """The weight of the edge between two nodes, or 0."""
         start, end = self.starts[node], self.starts[node + 1]
