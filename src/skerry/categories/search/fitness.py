@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from skerry.categories.search.graph import Graph
-from skerry.compiled import IntRows, Ints, Struct, copy_into, fill, kernel
+from skerry.categories.search.graph import MOST_DENSE, Graph
+from skerry.compiled import FloatRows, IntRows, Ints, Struct, copy_into, fill, kernel
 from skerry.engine.evaluation import Batch, Evaluator, Halt
 
 _MANY_EDGES = 4000
-_BLOCK = 16
 
 
 class Terms(Struct, saved=False):
@@ -24,6 +23,14 @@ class Terms(Struct, saved=False):
     square_excess: float  # what each step past the limit counts for, in categories
     constant: float
     scale: float  # more than any move can gain
+    dense: FloatRows  # after tabulate(), perhaps: the tie between every two nodes
+    total: float  # of those ties
+
+    def tabulate(self) -> None:
+        """Worth its time and memory if there are many groupings to evaluate."""
+        if self.graph.nodes <= MOST_DENSE and self.graph.edges >= _MANY_EDGES:
+            self.dense = self.graph.dense()
+            self.total = self.dense.sum() / 2
 
     @kernel(inline=True)
     def lack(self, load: int) -> int:
@@ -41,7 +48,9 @@ class Terms(Struct, saved=False):
 class CutFitness(Evaluator):
     """The ties between groups, and the variance term.
 
-    The children of a brood are much alike. So on a large graph each one's cut follows from the first's.
+    The papers' methods make broods by the hundred, so on a large graph there are two short cuts. A child
+    that is much like the brood's first is measured by the moves between them, and one with small groups
+    by the ties within them.
     """
 
     terms: Terms
@@ -50,12 +59,13 @@ class CutFitness(Evaluator):
     first_cut: float
     loads: Ints
     changed: Ints  # the nodes in which a grouping differs from the first
-    homes: Ints  # their groups in the first
+    spare: Ints  # by node
+    lasts: Ints  # by group
 
     def __init__(self, terms: Terms, **fields: object) -> None:
         super().__init__(terms=terms, **fields)
-        self.first, self.changed, self.homes = np.zeros((3, terms.graph.nodes), np.int64)
-        self.first_loads, self.loads = np.zeros((2, terms.groups), np.int64)
+        self.first, self.changed, self.spare = np.zeros((3, terms.graph.nodes), np.int64)
+        self.first_loads, self.loads, self.lasts = np.zeros((3, terms.groups), np.int64)
 
     @kernel
     def evaluate(self, batch: Batch, halt: Halt) -> None:
@@ -69,50 +79,56 @@ class CutFitness(Evaluator):
     @kernel
     def begin(self, first: Ints) -> None:
         copy_into(self.first, first)
-        self.first_cut = self.terms.graph.cut(first)
         fill(self.first_loads, 0)
+        squares = 0
         for node, group in enumerate(first):
             self.first_loads[group] += self.terms.graph.sizes[node]
+            squares += 2 * self.first_loads[group]
+        self.first_cut = self._whole_cut(first, squares)
 
     @kernel
     def measure(self, groups: Ints) -> tuple[float, int, float]:
         """The cut, the sum of the squared sizes, and by how much the limits and rules are broken."""
-        terms, loads, squares, broken = self.terms, self.loads, 0, 0
-        changed = self.changed[: _list_differences(groups, self.first, self.changed)]
+        terms, loads, first, count, squares, broken = self.terms, self.loads, self.first, 0, 0, 0
+        for node in range(len(groups)):
+            self.changed[np.uint64(count)] = node
+            count += groups[node] != first[node]
         copy_into(loads, self.first_loads)
-        for node in changed:
-            loads[self.first[node]] -= terms.graph.sizes[node]
+        for node in self.changed[:count]:
+            loads[first[node]] -= terms.graph.sizes[node]
             loads[groups[node]] += terms.graph.sizes[node]
         for group in range(len(loads)):
             squares += loads[group] * loads[group]
             broken += terms.lack(loads[group]) + terms.surplus(loads[group])
         for rule in range(len(terms.apart)):
             broken += groups[terms.apart[rule, 0]] == groups[terms.apart[rule, 1]]
-        return self._cut(groups, changed), squares, broken + terms.uneven(squares)
+        edges = terms.graph.starts[len(groups)]
+        afresh = min(edges // 2, 2 * squares) if len(terms.dense) else edges // 2
+        if count and (edges < _MANY_EDGES or count * edges > afresh * len(groups)):
+            return self._whole_cut(groups, squares), squares, broken + terms.uneven(squares)
+        return self._cut_by_moves(groups, self.changed[:count]), squares, broken + terms.uneven(squares)
 
-    @kernel(inline=True)
-    def _cut(self, groups: Ints, changed: Ints) -> float:
-        graph, first, cut = self.terms.graph, self.first, self.first_cut
-        if len(changed) and (graph.starts[graph.nodes] < _MANY_EDGES or 2 * len(changed) > len(groups)):
-            return graph.cut(groups)
-        for place, node in enumerate(changed):
-            cut += graph.loss(first, node, groups[node])
-            self.homes[place], first[node] = first[node], groups[node]
-        for place, node in enumerate(changed):
-            first[node] = self.homes[place]
+    @kernel
+    def _cut_by_moves(self, groups: Ints, changed: Ints) -> float:
+        first, homes, cut = self.first, self.spare, self.first_cut
+        for node in changed:
+            cut += self.terms.graph.loss(first, node, groups[node])
+            homes[node], first[node] = first[node], groups[node]
+        for node in changed:
+            first[node] = homes[node]
         return cut
 
-
-@kernel
-def _list_differences(one: Ints, other: Ints, places: Ints) -> int:
-    """Return their number. Blocks are compared whole first, which vectorises."""
-    count, whole = 0, len(one) - len(one) % _BLOCK
-    for start in range(0, len(one), _BLOCK):
-        differs = start == whole
-        if not differs:
-            for place in range(_BLOCK):
-                differs |= one[np.uint64(start + place)] != other[np.uint64(start + place)]
-        for place in range(start, min(start + _BLOCK, len(one)) if differs else start):
-            places[count] = place
-            count += one[place] != other[place]
-    return count
+    @kernel
+    def _whole_cut(self, groups: Ints, squares: int) -> float:
+        terms, earlier, lasts = self.terms, self.spare, self.lasts
+        if not len(terms.dense) or 2 * squares > terms.graph.starts[len(groups)]:
+            return terms.graph.cut(groups)
+        within = 0.0
+        fill(lasts, -1)
+        for node, group in enumerate(groups):
+            mate = earlier[node] = lasts[group]
+            lasts[group] = node
+            while mate >= 0:
+                within += terms.dense[node, mate]
+                mate = earlier[mate]
+        return terms.total - within

@@ -107,6 +107,8 @@ class GroupSearcher:
         method: Any = self.method
         if isinstance(method, Memetic):
             method = MemeticMethod(method, task.terms, task)
+        else:
+            task.terms.tabulate()
         problem = Problem(
             # Aligning the parents' groups is ours, so the papers' methods go without.
             Partition(task.terms.graph.nodes, task.sizes.k, align=not isinstance(method, Genetic)),
