@@ -1,3 +1,4 @@
+import collections
 import csv
 import json
 import runpy
@@ -89,3 +90,16 @@ def test_the_example_recovers_the_planted_groups(tmp_path, monkeypatch, capsys):
     assert result.validation.by_item
     assert "more reliable than the existing one" in " ".join(capsys.readouterr().out.split())
     assert (tmp_path / "new-codebook.xlsx").exists()
+
+
+def test_the_ungrouped_figure_and_the_shares_are_always_given(command, write):
+    rows, planted = synthetic(12, 3, 500, within=0.8)
+    words = "cluster", write(rows), "--compare", write(planted.items(), "old.csv"), "--objective", "kappa"
+    result = json.loads(command(*words, "--json").stdout)
+    assert result["ungrouped"].keys() == result["existing"].keys() <= result.keys()
+    assert (result["ungrouped"]["k"], result["objective"]) == (12, "kappa")
+    uses = collections.Counter(result["groups"][label] for row in rows for label in row)
+    assert result["shares"] == pytest.approx([uses[group] / 1000 for group in (1, 2, 3)])
+    shown = " ".join(command(*words).stdout.split())
+    assert f"Without groups, kappa is {result['ungrouped']['kappa']:.3f}" in shown
+    assert all(f"{share:.1%}" in shown for share in result["shares"]) and f"{result['alpha']:.3f}" in shown

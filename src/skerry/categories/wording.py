@@ -4,6 +4,7 @@ import math
 
 from skerry._version import __version__
 from skerry.categories.findings import Findings
+from skerry.categories.search.kappa import default_balance
 from skerry.categories.statistics.validation import ROUNDING
 from skerry.tables.cells import listing
 
@@ -13,6 +14,7 @@ TITLES = {
     "fleiss_kappa": "Fleiss's kappa",
     "ac1": "Gwet's AC1",
 }
+_SLIGHT = 0.05  # of an even share
 _KEEP = "Keep the existing groups."
 
 
@@ -91,6 +93,12 @@ def fitness_meaning(found: Findings) -> str:
 
 def all_notes(found: Findings) -> list[str]:
     notes = _proof(found) + [f"This preference is not met: {rule}." for rule in found.unmet]
+    slight = [found.name(group) for group, one in found.by_group.items() if one.share < _SLIGHT / found.k]
+    if slight and found.objective != "cut" and not found.limits.balance:
+        notes.append(
+            f"Groups with almost none of the ratings: {', '.join(slight)}. "
+            f"Fewer groups may serve as well. For more even ones, try --balance {default_balance(found.k):g}."
+        )
     if found.unused:
         notes.append(f"Never used, so placed without evidence: {listing(found.unused, 20)}.")
     if found.unlisted:

@@ -127,19 +127,22 @@ class GroupAnnealer(Struct, saved=False):
             relief = prices[_LACK] * min(self.lacking, size) + prices[_UNEVEN] * self._unevenness()
             relief += prices[_SURPLUS] * terms.surplus(self.loads[home])
             relief += 2 * terms.square_cost * size * (self.loads[home] - size)
-            # A swap with a lighter node spares both their repulsion.
-            relief += 2 * self._repulsion_between(node, node)
-            changes += self._offer_groups(graph, node, self._hold(node) - allowed - relief, allowed, rng)
+            changes += self._offer_groups(graph, node, allowed, relief, rng)
         return changes
 
     @kernel(inline=True)
-    def _offer_groups(self, graph: Graph, node: int, needed: float, allowed: float, rng: Rng) -> bool:
-        """Those that pull by more than is `needed`. Of many, only its neighbours' and a few others."""
+    def _offer_groups(self, graph: Graph, node: int, allowed: float, relief: float, rng: Rng) -> bool:
+        """Those that pull hard enough. Of many, only its neighbours' and a few others."""
         k, home, ties, start = self.terms.groups, self.groups[node], self.ties[node], graph.starts[node]
         target, degree, others = rng.below(k), graph.starts[node + 1] - start, _OTHER_GROUPS
         if k * graph.nodes <= _MOST_OFFERS or k <= degree + others or self._has_other_ties(node):
             degree, others = 0, k
         self.work += _OFFER_WORK + degree + others
+        # A swap with a lighter node spares both their repulsion.
+        usually = self._hold(node) - allowed - 2 * self._repulsion_between(node, node)
+        needed = usually - relief
+        if self._may_be_relieved(home):
+            usually = needed
         if self.strengths[node] - ties[home] < needed:
             return False
         for step in range(degree + others):
@@ -147,13 +150,11 @@ class GroupAnnealer(Struct, saved=False):
                 target = target - 1 if target else k - 1
             else:
                 target = self.groups[graph.neighbours[start + step - others]]
-            if (
-                ties[np.uint64(target)] > needed
-                and target != home
-                and self._pull(node, target) > needed
-                and self._offer(graph, node, target, allowed, rng)
-            ):
-                return True
+            if ties[np.uint64(target)] > needed and target != home:
+                pull = self._pull(node, target)
+                tempts = pull > usually or (pull > needed and self._may_be_relieved(target))
+                if tempts and self._offer(graph, node, target, allowed, rng):
+                    return True
         return False
 
     @kernel(inline=True)
@@ -269,6 +270,11 @@ class GroupAnnealer(Struct, saved=False):
     def _has_other_ties(self, node: int) -> bool:
         """Than the graph's edges."""
         return False
+
+    @kernel(inline=True)
+    def _may_be_relieved(self, group: int) -> bool:
+        """Whether a change to this group could lower what the sizes cost."""
+        return True
 
     @kernel(inline=True)
     def _cost(self) -> float:

@@ -159,6 +159,18 @@ class KappaAnnealer(GroupAnnealer):
         return starts[node + 1] > starts[node]
 
     @kernel(inline=True)
+    def _may_be_relieved(self, group: int) -> bool:
+        terms, load, share = (
+            self.terms,
+            self.loads[group],
+            (self.totals[group, 0] + self.totals[group, 1]) / 2,
+        )
+        return (
+            terms.lack(load) + terms.surplus(load) + terms.uneven(self.squares) + self.chance.excess(share)
+            > 0
+        )
+
+    @kernel(inline=True)
     def _cost(self) -> float:
         return self.ratio + self.wish_cut
 

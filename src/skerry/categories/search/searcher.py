@@ -70,7 +70,8 @@ class GroupSearcher:
         if isinstance(method, Genetic):
             return math.ceil(self.effort * _GENERATIONS * method.islands * method.children)
         # Small problems get enough to find the optimum. Large ones get fewer children, as each costs more.
-        children = min(max(100, units * units // 6), 600, max(60, 120_000 // units))
+        thrift = 6 if task.objective == "cut" else 8  # a child costs more under kappa
+        children = min(max(100, units * units // thrift), 600, max(60, 120_000 // units))
         return max(2, math.ceil(self.effort * children))
 
     def _checkpoint(self, k: int | None) -> Any:

@@ -185,6 +185,10 @@ class GwetsAC1(Coefficient):
         others = groups_used - 1 or math.nan
         return 1 / others, -1 / others
 
+    def credit(self, items: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
+        credit = super().credit(items, groups, weights)
+        return credit._replace(chance=credit.chance * self._paired)
+
 
 class Coefficients:
     """All of them, on the ratings whose categories are `listed`."""
@@ -212,7 +216,9 @@ class Coefficients:
     @functools.cached_property
     def raters(self) -> int | None:
         """How many there are, if they are told apart."""
-        return None if self.ratings.rater is None else np.count_nonzero(np.bincount(self.ratings.rater))
+        if self.ratings.rater is None or not self.ratings.ordered:
+            return None
+        return int(np.count_nonzero(np.bincount(self.ratings.rater)))
 
     @property
     def leading(self) -> Coefficient:

@@ -14,6 +14,7 @@ class RatedItems(Struct, saved=False):
     starts: Ints  # an item's entries run from its start to the next item's
     categories: Indices
     raters: Indices  # empty where they are not told apart
+    ordered: bool  # whether a pair has a first label and a second
     worths: Floats
     pairs: Floats  # by item
     as_first: Floats  # by entry, the share of its item's pairs in which it comes first
@@ -24,6 +25,7 @@ class RatedItems(Struct, saved=False):
             starts=np.append(0, np.cumsum(np.bincount(ratings.item))),
             categories=ratings.category,
             raters=np.zeros(0, np.int32) if ratings.rater is None else ratings.rater,
+            ordered=ratings.ordered and ratings.rater is not None,
             worths=worths,
             pairs=np.zeros(len(ratings.repeats)),
             as_first=np.zeros(len(worths)),
@@ -75,7 +77,7 @@ class RatedItems(Struct, saved=False):
             for entry in range(start, end if total else start):
                 as_first[entry] /= total
                 as_second[entry] /= total
-                if not len(self.raters):
+                if not self.ordered:
                     as_first[entry] = as_second[entry] = (as_first[entry] + as_second[entry]) / 2
 
     @kernel
