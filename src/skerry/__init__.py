@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from skerry import benchmarks, methods
     from skerry.api.minimize import minimize
     from skerry.api.optimizer import Optimizer
+    from skerry.api.optuna_sampler import OptunaSampler as OptunaSampler
     from skerry.api.scipy_bridge import scipy_method
     from skerry.checkpoints import Checkpoint
     from skerry.errors import InputError
     from skerry.objectives.programs import Program
+    from skerry.results.evaluations import Evaluations
     from skerry.results.result import Result
     from skerry.runner import Snapshot
     from skerry.spaces.bits import Bits
@@ -27,6 +29,7 @@ __all__ = [
     "Box",
     "Checkpoint",
     "Choice",
+    "Evaluations",
     "InputError",
     "Integer",
     "Named",
@@ -54,6 +57,8 @@ _HOMES = {
     "Integer": "spaces.variables",
     "Named": "spaces.named",
     "Optimizer": "api.optimizer",
+    "OptunaSampler": "api.optuna_sampler",  # not in __all__, as it needs an extra
+    "Evaluations": "results.evaluations",
     "Partition": "spaces.partition",
     "Permutation": "spaces.permutation",
     "Program": "objectives.programs",

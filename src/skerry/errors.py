@@ -1,8 +1,9 @@
 """Errors that are the user's to fix. The command line prints their message and exits with 2."""
 
+import contextlib
 import importlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
@@ -43,9 +44,16 @@ class Salvage:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a module that comes with one of skerry's extras."""
-    try:
+    """Import a library that comes with one of skerry's extras."""
+    with needing_extra(extra):
         return importlib.import_module(module)
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Around imports that need one of skerry's extras."""
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"this needs {error.name}; in skerry's source folder, run: pip install '.[{extra}]'"

@@ -12,6 +12,7 @@ from matplotlib.colors import PowerNorm
 from skerry._version import __version__
 from skerry.methods import BY_NAME
 from skerry.reports import drawing
+from skerry.reports.evaluations import evaluation_sections
 from skerry.reports.page import Chart, Page, Section, Table
 from skerry.results.result import History, Result
 from skerry.results.viewing import brief
@@ -32,16 +33,23 @@ def run_page(result: Result, command: str | None) -> Page:
     }
     closing = [search_section(result, "cost"), repeat_section(result.seed, result, command, problem)]
     details = f"How the search ended: {result.message}."
-    return Page(_answer(result), details, [*_solution(result), *_alternatives(result), *closing])
+    return Page(
+        _answer(result),
+        details,
+        [*_solution(result), *_alternatives(result), *evaluation_sections(result.evaluations), *closing],
+    )
 
 
 def _answer(result: Result) -> str:
-    if result.x is None or result.failures == result.nfev:
+    if np.isnan(result.fun):
         return "The search found no solution: no evaluation gave a number."
     if result.violation:
         return f"No solution met the constraints. The nearest misses them by {result.violation:.3g}."
     place = brief(result.x, digits=5)
-    return f"The lowest cost found is {result.fun:.8g}" + (f", at {place}." if len(place) < 60 else ".")
+    cost = f"The lowest cost found is {result.fun:.8g}"
+    if result.fun_se:
+        cost = f"The cost is noisy. At best, its mean is {result.fun:.5g} ± {result.fun_se:.2g}"
+    return cost + (f", at {place}." if len(place) < 60 else ".")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -116,6 +124,7 @@ def repeat_section(seed: int, search: Result | None, command: str | None, proble
     settings = []
     if search:
         facts["Most evaluations"] = search.max_evals
+        facts["Width (parallel)"] = search.parallel if search.parallel > 1 else None
         facts["Method"] = ", ".join(name for name, known in BY_NAME.items() if known == search.method) or None
         settings.append(Table((), _settings(search.method, "method"), folded="All settings of the method"))
     text = "The same problem, seed, version and settings give the same result, unless time ran out."
