@@ -6,7 +6,7 @@ from skerry.studies.statistics import (
     FAILS,
     HOLDS,
     UNCLEAR,
-    Estimate,
+    ValueWithInterval,
     beats,
     bootstrap,
     compare,
@@ -20,7 +20,7 @@ VALUES = np.arange(1.0, 31.0)
 
 
 def test_the_interval_of_30_values_runs_from_the_10th_to_the_21st():
-    assert median(VALUES[::-1]) == Estimate(15.5, 10, 21)
+    assert median(VALUES[::-1]) == ValueWithInterval(15.5, 10, 21)
 
 
 def test_the_bootstrap_interval_of_a_mean_is_near_the_normal_one():

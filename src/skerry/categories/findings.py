@@ -110,7 +110,7 @@ class RatingDesign:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Findings(Grouping):
+class GroupingFindings(Grouping):
     """The best grouping found, and all that is known of it."""
 
     pairs: Pairs = field(repr=False)
@@ -131,7 +131,7 @@ class Findings(Grouping):
     unlisted: list[str] = field(repr=False)  # categories that the existing grouping lacks
     notes: list[str] = field(repr=False)
     search: Result = field(repr=False)  # the engine's account
-    by_k: "list[Findings]" = field(default_factory=list, repr=False)  # for a range of k, every result
+    by_k: "list[GroupingFindings]" = field(default_factory=list, repr=False)  # for a range of k, every result
 
     @property
     def seed(self) -> int:

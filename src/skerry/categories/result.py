@@ -4,7 +4,7 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from skerry.categories.findings import Findings, estimate_keys
+from skerry.categories.findings import GroupingFindings, estimate_keys
 from skerry.categories.statistics.validation import Validation
 from skerry.categories.summary import summarise
 from skerry.categories.wording import methods_paragraph, verdict
@@ -13,7 +13,7 @@ from skerry.tables.writing import write_table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Regrouping(Findings, Viewable):
+class Regrouping(GroupingFindings, Viewable):
     """The best grouping found. `print` it for the summary that the command shows."""
 
     @property

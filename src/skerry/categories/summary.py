@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable
 
-from skerry.categories.findings import Findings, Grouping
+from skerry.categories.findings import GroupingFindings, Grouping
 from skerry.categories.statistics.agreement import GroupAgreement
 from skerry.categories.statistics.estimates import Estimate
 from skerry.categories.wording import TITLES, all_notes, size_limits, verdict
@@ -15,7 +15,7 @@ _MOST_MOVES = 8
 Rows = list[list[str]]  # the first is the header
 
 
-def summarise(found: Findings) -> str:
+def summarise(found: GroupingFindings) -> str:
     categories, pairs = len(found.groups), found.pairs.total
     sections = [
         _wrap(f"{categories:,} categories and {pairs:,} pair{'s' * (pairs > 1)}, in {size_limits(found)}."),
@@ -55,7 +55,7 @@ def _sizes(grouping: Grouping) -> str:
     return f"{min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else f"{sizes[0]} each"
 
 
-def _range_of_k(found: Findings) -> str:
+def _range_of_k(found: GroupingFindings) -> str:
     if not found.by_k:
         return ""
     name = found.leading
@@ -74,7 +74,7 @@ def _range_of_k(found: Findings) -> str:
     return _table(rows)
 
 
-def figure_rows(found: Findings) -> Rows:
+def figure_rows(found: GroupingFindings) -> Rows:
     """Without groups, with the existing ones and with the new, side by side."""
     groupings = {"Ungrouped": found.no_groups, "Existing": found.existing, "New": found}
     columns = {title: grouping for title, grouping in groupings.items() if grouping}
@@ -116,7 +116,7 @@ def _cells(figures: GroupAgreement) -> list[str]:
     return [f"{figures.share:.1%}", _number(figures.agreement, ".1%"), _number(figures.beyond_chance, "z.3f")]
 
 
-def group_rows(found: Findings, grouping: Grouping) -> Rows:
+def group_rows(found: GroupingFindings, grouping: Grouping) -> Rows:
     is_new = grouping is found
     title = "Existing group" if not is_new else "New group" if found.existing else "Group"
     rows = [[title, "Categories", "Share of ratings", "Agreement", found.leading.capitalize()]]
@@ -126,7 +126,7 @@ def group_rows(found: Findings, grouping: Grouping) -> Rows:
     return rows
 
 
-def category_rows(found: Findings) -> Rows:
+def category_rows(found: GroupingFindings) -> Rows:
     validation, moved = found.validation, found.moved
     # Where two labels are never equal, no category can agree with itself.
     figures = ["Share", "Agreement", found.leading.capitalize()][
@@ -147,7 +147,7 @@ def category_rows(found: Findings) -> Rows:
     return rows
 
 
-def _alternatives(found: Findings) -> str:
+def _alternatives(found: GroupingFindings) -> str:
     lines = ["Alternatives of similar fitness"] if found.alternatives else []
     for number, other in enumerate(found.alternatives, 1):
         moves = [f"{category} to group {group}" for category, (_, group) in other.moves.items()]

@@ -3,7 +3,7 @@
 import math
 
 from skerry._version import __version__
-from skerry.categories.findings import Findings
+from skerry.categories.findings import GroupingFindings
 from skerry.categories.search.kappa import default_balance
 from skerry.categories.statistics.validation import ROUNDING
 from skerry.tables.cells import listing
@@ -18,12 +18,12 @@ _SLIGHT = 0.05  # of an even share
 _KEEP = "Keep the existing groups."
 
 
-def size_limits(found: Findings) -> str:
+def size_limits(found: GroupingFindings) -> str:
     least, most = found.share_limits
     return str(found.limits) + f" that each hold {least:.1%} to {most:.1%} of the ratings" * (most < 1)
 
 
-def verdict(found: Findings) -> str:
+def verdict(found: GroupingFindings) -> str:
     name, ungrouped = found.leading, found.lead(found.no_groups).value
     new = found.validation.leading.new if found.validation else found.lead(found)
     if math.isnan(new.value):
@@ -43,7 +43,7 @@ def verdict(found: Findings) -> str:
     return f"{words} Without groups, {name} is {ungrouped:z.3f}."
 
 
-def _plain_comparison(found: Findings) -> str:
+def _plain_comparison(found: GroupingFindings) -> str:
     if found.existing:
         new, old = found.lead(found).value, found.lead(found.existing).value
         figure = f"the existing one, whose {found.leading} is {old:z.3f}."
@@ -54,7 +54,7 @@ def _plain_comparison(found: Findings) -> str:
     return " It was not cross-validated."
 
 
-def _validated_comparison(found: Findings) -> str:
+def _validated_comparison(found: GroupingFindings) -> str:
     _, existing, gain = found.validation.leading if found.validation else (None, None, None)
     if existing is None or gain is None:
         return ""
@@ -69,7 +69,7 @@ def _validated_comparison(found: Findings) -> str:
     return f" The new grouping is no better than {figures}{', which may be chance' * (gain.value >= 5e-4)}."
 
 
-def _proof(found: Findings) -> list[str]:
+def _proof(found: GroupingFindings) -> list[str]:
     if not (proof := found.proof):
         return []
     name = found.objective
@@ -84,14 +84,14 @@ def _proof(found: Findings) -> list[str]:
     return [f"Proved optimal: {claim}." if proof.optimal else f"Not proved: {proof.message}. {limit}"]
 
 
-def fitness_meaning(found: Findings) -> str:
+def fitness_meaning(found: GroupingFindings) -> str:
     costs = ["uneven sizes" if found.objective == "cut" else "uneven shares"] * (found.limits.balance > 0)
     costs += ["unmet preferences"] * found.has_preferences
     base = "the cut" if found.objective == "cut" else f"1 minus {found.objective}"
     return f"{base} plus the cost of {' and of '.join(costs)}" if costs else base
 
 
-def all_notes(found: Findings) -> list[str]:
+def all_notes(found: GroupingFindings) -> list[str]:
     notes = _proof(found) + [f"This preference is not met: {rule}." for rule in found.unmet]
     slight = [found.name(group) for group, one in found.by_group.items() if one.share < _SLIGHT / found.k]
     if slight and found.objective != "cut" and not found.limits.balance:
@@ -109,11 +109,11 @@ def all_notes(found: Findings) -> list[str]:
     return [*notes, *found.notes, f"To repeat this run, use --seed {found.seed}."]
 
 
-def methods_paragraph(found: Findings) -> str:
+def methods_paragraph(found: GroupingFindings) -> str:
     return " ".join([*_data_and_search(found), *_statistics(found), *_outcome(found)])
 
 
-def _data_and_search(found: Findings) -> list[str]:
+def _data_and_search(found: GroupingFindings) -> list[str]:
     design, (fewest, most) = found.design, found.design.raters_per_item
     data = f"{found.pairs.total:,} pairs of labels"
     if design.items is not None:
@@ -149,7 +149,7 @@ def _data_and_search(found: Findings) -> list[str]:
     return sentences
 
 
-def _statistics(found: Findings) -> list[str]:
+def _statistics(found: GroupingFindings) -> list[str]:
     design = found.design
     unit = "cluster" if design.units else "pair" if design.items is None else "item"
     sentences = [
@@ -165,7 +165,7 @@ def _statistics(found: Findings) -> list[str]:
     return sentences
 
 
-def _outcome(found: Findings) -> list[str]:
+def _outcome(found: GroupingFindings) -> list[str]:
     name = found.leading
     figures = [f"{found.lead(found.no_groups)} without groups"]
     if found.existing:

@@ -22,7 +22,7 @@ ENGINE_VERSION = 1
 UPGRADES: dict[tuple[str | None, int], Callable[[SavedIsland], SavedIsland]] = {}
 
 # What classes of settings were called in format 1, whose digests hold the names.
-FORMAT_1_NAMES: dict[str, str] = {}
+FORMAT_1_NAMES: dict[str, str] = {"MemeticGrouping": "Memetic"}
 
 
 def upgraded(island: SavedIsland) -> SavedIsland:

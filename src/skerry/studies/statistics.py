@@ -19,7 +19,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ValueWithInterval:
     """A value with its 95% interval."""
 
     value: float
@@ -40,15 +40,15 @@ def median_interval(values: np.ndarray) -> np.ndarray:
     return np.array([np.median(ordered, axis=0), ordered[outside], ordered[-1 - outside]])
 
 
-def median(values: np.ndarray) -> Estimate:
-    return Estimate(*median_interval(values).tolist())
+def median(values: np.ndarray) -> ValueWithInterval:
+    return ValueWithInterval(*median_interval(values).tolist())
 
 
-def bootstrap(statistic: Callable[[np.ndarray], float], seeds: int) -> Estimate:
+def bootstrap(statistic: Callable[[np.ndarray], float], seeds: int) -> ValueWithInterval:
     """`statistic` takes the indices of the seeds to use. It may return infinity."""
     draws = np.random.default_rng(0).integers(seeds, size=(_RESAMPLES, seeds))
     ends = np.quantile([statistic(draw) for draw in draws], [LEVEL / 2, 1 - LEVEL / 2], method="nearest")
-    return Estimate(float(statistic(np.arange(seeds))), *ends.tolist())
+    return ValueWithInterval(float(statistic(np.arange(seeds))), *ends.tolist())
 
 
 def rank_test(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,5 +1,7 @@
 import csv
 import itertools
+import shutil
+from pathlib import Path
 
 import krippendorff
 import numpy as np
@@ -159,6 +161,22 @@ def test_many_groups_keep_their_preferences():
     result = cluster(pairs, compare=old, sizes=(5, 15), effort=0.1, folds=0, rng=0)
     assert result.groups["never"] == result.groups["W0001"]
     assert cluster(pairs, 300, folds=0, rng=0).kappa > result.existing.kappa - 0.001
+
+
+def test_a_checkpoint_of_the_cut_goes_on_under_the_cut(tmp_path):
+    kept = Path(__file__).parents[2] / "checkpoints/format-1/cluster.npz"
+    path, pairs = shutil.copy(kept, tmp_path / "run.npz"), synthetic()[0]
+    with pytest.raises(InputError, match="made under the cut; leave out --objective"):
+        cluster(pairs, 4, objective="kappa", checkpoint=path)
+    by_cut = cluster(pairs, 4, objective="cut", folds=2, rng=1)
+    for _ in range(2):  # the second time from the file that the first has saved
+        result = cluster(pairs, 4, checkpoint=path, folds=2)
+        assert (result.objective, result.fitness) == ("cut", by_cut.fitness)
+        assert "went on under the cut" in " ".join(str(result).split())
+    shutil.copy(kept, tmp_path / "run-k4.npz")
+    assert {one.objective for one in cluster(pairs, range(3, 5), checkpoint=path, folds=0, rng=1).by_k} == {
+        "cut"
+    }
 
 
 def test_a_checkpoint_of_kappa_is_not_taken_for_the_cuts(example, tmp_path):

@@ -43,7 +43,7 @@ class GroupingScratch(Struct, saved=False):
     niche: float  # groupings that differ in no more units than this compete for one place
 
 
-class MemeticIsland(Island):
+class GroupingIsland(Island):
     """Each call of `ask` takes the child one level up or down."""
 
     workshop: GroupingScratch
@@ -159,7 +159,7 @@ class MemeticIsland(Island):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memetic:
+class MemeticGrouping:
     """The settings of `method="auto"`. What is None is chosen by the size of the problem.
 
     sweeps: the length of the annealing at each level.
@@ -186,11 +186,14 @@ class Memetic:
         check_number("crossover_rate", self.crossover_rate, 0, 1)
 
 
+Memetic = MemeticGrouping  # each application offers its default's settings under this name
+
+
 @dataclass(frozen=True)
 class MemeticMethod:
     """The settings, bound to one fitness."""
 
-    settings: Memetic
+    settings: MemeticGrouping
     terms: Terms = field(repr=False)
     task: InitVar[Task]  # no field, as checkpoints know it by its identity
 
@@ -226,7 +229,7 @@ class MemeticMethod:
             heat=settings.heat,
             niche=units // 25,
         )
-        return MemeticIsland(
+        return GroupingIsland(
             problem.space.coding(),
             settings.population,
             1,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from skerry.categories.search.memetic import Memetic, MemeticMethod
+from skerry.categories.search.memetic import MemeticGrouping, MemeticMethod
 from skerry.categories.search.task import Task
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Problem, choose_method
@@ -23,7 +23,7 @@ from skerry.spaces.partition import Partition
 from skerry.strategies.genetic.island import Genetic
 from skerry.strategies.genetic.papers import PRESETS
 
-_METHODS = {"auto": Memetic(), **PRESETS}
+_METHODS = {"auto": MemeticGrouping(), **PRESETS}
 _GENERATIONS = 300
 
 
@@ -33,7 +33,7 @@ def is_allowed(search: Result) -> bool:
 
 class GroupSearcher:
     def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
-        self.method, self.options = choose_method(method, _METHODS, Memetic | Genetic), options
+        self.method, self.options = choose_method(method, _METHODS, MemeticGrouping | Genetic), options
         self.effort = check_number("effort", effort, 1e-3, 1e6)
         self.deadline = time.perf_counter() + (options.max_time or math.inf)
         self.seed: int | None = None
@@ -106,7 +106,7 @@ class GroupSearcher:
 
     def _run(self, task: Task, seconds: float, **changes: Any) -> Result:
         method: Any = self.method
-        if isinstance(method, Memetic):
+        if isinstance(method, MemeticGrouping):
             method = MemeticMethod(method, task.terms, task)
         else:
             task.terms.tabulate()
