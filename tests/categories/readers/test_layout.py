@@ -151,6 +151,19 @@ def test_the_names_of_each_items_workers_are_no_labels(study, choices):
     assert choices(study.wide.assign(**workers), "hardly ever agree")
 
 
+def test_two_levels_without_raters_are_not_offered_as_raters(study, choices):
+    frame = study.long.drop(columns="rater").assign(broad=coarse(study.long.label))
+    assert choices(frame, "two levels")[0] == {"columns": ["label"], "item": ["item"], "rater": ""}
+
+
+def test_many_raters_with_few_items_each(study, read, choices):
+    wide = np.full((200, 600), "", object)
+    for row in range(200):
+        wide[row, 3 * row : 3 * row + 3] = study.wide.iloc[row % 40]
+    frame = pd.DataFrame(wide, columns=[f"w{number}" for number in range(600)])
+    assert read(frame, **choices(frame, "not clear")[0]) == {two: 5 * n for two, n in study.pairs.items()}
+
+
 def test_a_rater_who_starts_late_is_not_left_out(study, read, choices):
     late = pd.concat([study.wide.assign(Cleo="")] * 60 + [study.wide], ignore_index=True)
     assert sum(read(late, **choices(late, "whether 'Cleo' is a rater's")[0]).values()) == 60 * 40 + 120

@@ -2,10 +2,12 @@
 
 import collections
 import itertools
+import operator
 import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -121,16 +123,19 @@ class LaidOutBlock:
                 self._columns[column] = ["" if row in self._headers else one for row, one in enumerate(cells)]
         return self._columns[column]
 
-    def _where(self, column: int) -> Callable[[int], str]:
-        table, start = self._table, self.start  # so that the result does not keep the block alive
-        return lambda offset: table.where(start + offset, column)
+    def _numbers(self, number: Callable[..., np.ndarray], columns: Sequence[int]) -> np.ndarray:
+        """A row of the result for each row of the block. It is filled the longer way, in fewer steps."""
+        table, start = self._table, self.start
+        if len(columns) <= max(self.size, 2) or self._headers or min(self._block.widths) <= max(columns):
+            return np.array([number(self.cells(c), partial(_below, table, start, c)) for c in columns]).T
+        rows = enumerate(map(operator.itemgetter(*columns), self._block.rows()), start)
+        return np.array([number(cells, partial(_along, table, row, columns)) for row, cells in rows])
 
     def labels(self, vocabulary: Vocabulary) -> np.ndarray:
-        """A row of the result for each row of the block."""
-        return np.column_stack([vocabulary.number(self.cells(c), self._where(c)) for c in self.layout.values])
+        return np.ascontiguousarray(self._numbers(vocabulary.number, self.layout.values))
 
     def counts(self, counts: Counts, columns: Sequence[int]) -> np.ndarray:
-        return np.array([counts(self.cells(column), self._where(column)) for column in columns]).T
+        return self._numbers(counts, columns)
 
     def names(
         self, identifiers: Identifiers, column: int, needed: np.ndarray, advice: str = ""
@@ -153,6 +158,14 @@ class LaidOutBlock:
                 cells = self.cells(column)
                 rows = [row for row, value in zip(rows, texts([cells[row] for row in rows])) if not value]
         return int((~usable).sum()) - len(rows)
+
+
+def _below(table: InputTable, start: int, column: int, offset: int) -> str:
+    return table.where(start + offset, column)
+
+
+def _along(table: InputTable, row: int, columns: Sequence[int], offset: int) -> str:
+    return table.where(row, columns[offset])
 
 
 def blocks(layout: Layout) -> Iterator[LaidOutBlock]:

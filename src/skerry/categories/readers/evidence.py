@@ -83,7 +83,7 @@ def longest_run(view: Preview, *kinds: str) -> list[int]:
             kind != "empty" and 3 * _zeros(view, column) > len(view.body)
         )
         is_key = role in ("rater", "item") or view.header[column].lower().endswith("id")
-        return not role or column in view.free or (is_sparse and not is_key)
+        return role in ("", "series") or (is_sparse and not is_key)
 
     def filled(run: list[int]) -> int:
         return sum(view.kinds[column] != "empty" for column in run)

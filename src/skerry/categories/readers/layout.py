@@ -1,5 +1,6 @@
 """Which columns hold what. Only a plain meaning is taken; for any other the user is asked."""
 
+import collections
 import itertools
 import re
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 
 from skerry.categories.readers import evidence
 from skerry.categories.readers.preview import NAMED_PAIRS, WHO, Preview, plain
-from skerry.categories.readers.questions import unclear
+from skerry.categories.readers.questions import as_raters, unclear
 from skerry.errors import InputError
 from skerry.tables.cells import listing
 
@@ -158,13 +159,10 @@ def _named_raters(view: Preview, rater: int | None) -> list[int]:
         return []
     if not are_people or len(view.free) >= 2 * len(series):
         _check_raters(view, series, must_beat_chance=stems[0] in ("code", "category", "diagnosis"))
+    users = collections.Counter(label for column in series for label in view.uses[column])
     for column in series:
-        others = [view.uses[other] for other in series if other != column and view.uses[other]]
-        if (
-            others
-            and view.uses[column].total() >= 10
-            and all(map(view.uses[column].keys().isdisjoint, others))
-        ):
+        own = view.uses[column]
+        if own.total() >= 10 and len(users) > len(own) and all(users[label] == 1 for label in own):
             raise unclear(view, f"{view.names[column]!r} has no label in common with the others", series)
     return view.find_all(view.named(series))
 
@@ -183,14 +181,16 @@ def _unnamed_raters(view: Preview, is_counted: bool) -> list[int]:
     raters = max(families, key=len, default=[])
     labels = {label for column in raters for label in view.uses[column]}
     if len(families) != 1 or (len(labels) < 3 and len(view.free) > 2):
-        raise unclear(view, evidence.two_levels(view, words) or _NOT_CLEAR, raters)
+        choices = [as_raters(view, family) for family in families] if 1 < len(families) < 5 else []
+        raise unclear(view, evidence.two_levels(view, words) or _NOT_CLEAR, raters, choices=choices)
     if len(raters) > max(len(view.body), 5) and not view.table.is_long:
         raise unclear(view, "it is not clear whether the raters are in rows or in columns", raters)
-    for column in (c for c in view.with_role("", "label") if c not in raters and any(view.header[c : c + 1])):
+    for column in sorted(set(view.with_role("", "label")).difference(raters)):
         familiar = sum(uses for label, uses in view.uses[column].items() if label in labels)
-        if (column in words and 2 * familiar > len(view.body)) or (
-            view.table.is_long and not view.uses[column]
-        ):
+        may_start_late = (
+            view.table.is_long and not view.uses[column] and any(view.header[column : column + 1])
+        )
+        if may_start_late or (view.kinds[column] == "words" and 2 * familiar > len(view.body)):
             cause = f"it is not clear whether {view.names[column]!r} is a rater's column"
             raise unclear(view, cause, sorted([*raters, column]))
     is_bare_pairs = not view.header and len(raters) == 2 and (len(view.body) < 10 or not view.is_distinct(0))

@@ -24,7 +24,7 @@ _ROLES = {
     "item": f"(item|episode|case|document)({_ID})?|id",
     "part": f"(session|segment|utterance|turn|sentence|unit|text|image|task)({_ID})?|question|"
     f"(instance|example|sample|question|doc|transcript|dialogue|conversation|comment|post|tweet|hit){_ID}",
-    "label": f"({WHAT}|annotation|answer)s?",
+    "label": f"({WHAT}|annotation|answer)s?|class",
     "series": rf"({WHO}|{WHAT}|r) ?(\d+|(?<= )[a-z])",
     "pair": f"(y )?({'|'.join(NAMED_PAIRS).replace(' ', '|')})( choice)?",
     # A consensus of the raters would inflate their agreement.
@@ -111,7 +111,7 @@ class Preview:
             return first == [str(column) for column in range(len(first))]
         if self.table.has_header is False and len(first) == 2 and not all(map(role_of, first)):
             return True
-        recur = [any(value in uses for uses in self.uses) for value in first]
+        recur = list(map(set().union(*self.uses).__contains__, first))
         numbers = [parse_number(value) is not None for value in first]
         for value, recurs, is_number, kind in zip(first, recur, numbers, self.kinds):
             heads_numbers = not is_number and kind not in ("words", "flags", "empty")
@@ -125,16 +125,23 @@ class Preview:
         """FIRST:LAST stands for those columns and all between."""
         columns: list[int] = []
         for name in names:
-            if ":" in name and plain(name) not in map(plain, self.names):
+            if ":" in name and plain(name) not in self._by_name:
                 first, last = sorted(self._find(end.strip()) for end in name.split(":", 1))
                 columns += range(first, last + 1)
             else:
                 columns.append(self._find(name))
         return columns
 
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        columns = collections.defaultdict(list)
+        for column, name in enumerate(self.names):
+            columns[plain(name)].append(column)
+        return dict(columns)
+
     def _find(self, name: str) -> int:
-        found = [column for column, other in enumerate(self.names) if other == name]
-        found = found or [column for column, other in enumerate(self.names) if plain(other) == plain(name)]
+        found = self._by_name.get(plain(name), [])
+        found = [column for column in found if self.names[column] == name] or found
         if len(found) > 1:
             raise self.error(f"{len(found)} columns are named {name!r}")
         if not found:

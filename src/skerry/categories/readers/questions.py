@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from skerry.categories.readers.evidence import longest_run, may_be_a_rating
+from skerry.categories.readers.evidence import are_ticks, longest_run, may_be_a_rating
 from skerry.categories.readers.preview import WHO, Preview, plain
 from skerry.tables.cells import listing
 from skerry.tables.unclear import Choice, UnclearInputError
 
-_MOST_SHOWN = 24
+_MOST_SHOWN, _MOST_TRIED = 24, 60  # columns
 
 
 def unclear(
@@ -66,17 +66,14 @@ def _as_ratings(view: Preview, is_one_of_several: bool) -> Iterator[Choice]:
         yield f"If each row is {whose}", options
         return
     if ticks:
-        yield (
-            f"If each row is {whose}, with a column for each category",
-            {"categories": _names(view, ticks), **options},
-        )
-    labels = [column for column in view.free if column not in (*items, rater, *ticks)]
-    labels = [column for column in labels if may_be_a_rating(view, column, items, rater)] or labels * (
-        not ticks
-    )
-    labels.sort(
-        key=lambda column: (view.kinds[column] != "words", column < (rater or 0), -len(view.uses[column]))
-    )
+        condition = f"If each row is {whose}, with a column for each category"
+        yield condition, {"categories": _names(view, ticks), **options}
+    taken = {*items, rater, *ticks}
+    free = [column for column in view.free if column not in taken][:_MOST_TRIED]
+    labels = [column for column in free if may_be_a_rating(view, column, items, rater)]
+    labels = labels if labels or ticks else free
+    # Words, to the right of the rater, and the finest level first.
+    labels.sort(key=lambda c: (view.kinds[c] != "words", c < (rater or 0), -len(view.uses[c])))
     if is_one_of_several and len(labels) == 1 and options:  # Its name may differ from file to file.
         yield f"If each row is {whose}", options
         return
@@ -90,11 +87,10 @@ def _guess_keys(
     view: Preview, ticks: list[int], is_one_of_several: bool
 ) -> tuple[list[int], int | None] | None:
     """Items and raters: columns that repeat, but not together. Those named like an id are tried first."""
-    others = [c for c, uses in enumerate(view.uses) if len(uses) > 1 and c not in (*ticks, *view.chosen)][:30]
+    taken = {*ticks, *view.chosen}
+    others = [c for c, uses in enumerate(view.uses) if len(uses) > 1 and c not in taken][:_MOST_TRIED]
     others.sort(key=lambda column: (not plain(view.names[column]).endswith("id"), -len(view.uses[column])))
-    known = view.items or [
-        column for column in view.with_role("person", "item", "part") if column not in ticks
-    ]
+    known = view.items or [c for c in view.with_role("person", "item", "part") if c not in taken]
     all_items = [known] if known else [[column] for column in others]
     if is_one_of_several:
         return next((items for items in all_items if view.is_distinct(*items)), []), None
@@ -107,7 +103,8 @@ def _guess_keys(
     for items, rater in itertools.product(all_items, raters):
         if rater not in items and view.variety(*items, rater) >= 0.98 * len(view.body):
             return items, rater
-    is_bare = known and not view.is_distinct(*known) and (ticks or len(view.chosen or view.free) == 1)
+    may_repeat = view.with_role("person") and not taken
+    is_bare = known and not view.is_distinct(*known) and not may_repeat
     return (known, None) if is_bare else None
 
 
@@ -116,14 +113,26 @@ def _as_items(view: Preview, raters: Sequence[int], is_last_resort: bool) -> Ite
     if view.chosen:
         return
     numbers = longest_run(view, "ticks", "whole") or longest_run(view, "flags")
-    columns = (
-        raters or numbers or [column for column in view.free if not view.is_distinct(column)] or view.free
-    )
-    if view.is_distinct(0) and 0 not in columns and len(columns) > len(view.body):
+    columns = raters or numbers or [c for c in view.free if not view.is_distinct(c)] or view.free
+    if view.table.is_long and not numbers and any(not view.uses[column] for column in view.with_role("")):
+        # Some raters have yet to appear, so take all that are not plainly text.
+        named = [column for column in view.with_role("", "series") if any(view.header[column : column + 1])]
+        columns = sorted({*raters, *(c for c in named if 2 * len(view.uses[c]) < len(view.body))})
+    if view.is_distinct(0) and len(columns) > len(view.body) and not view.table.is_long:
         yield "If each row is one rater's", {"rater": view.names[0]}
-    if numbers and not raters and is_last_resort:
-        condition = "If each row is an item, and these columns count how often it was given each category"
+        columns = numbers or [column for column in view.free if column or 0 in raters]
+    if not raters and not is_last_resort:
+        return
+    if not raters and are_ticks(view, numbers):
+        yield "If a row's ticks are to be paired with each other", {"categories": _names(view, numbers)}
+        return
+    if numbers and not raters:
+        condition = "If each row is an item, and these columns count the raters who chose each category"
         yield condition, {"categories": _names(view, numbers)}
-    if len(columns) > 1 and (raters or is_last_resort):
-        condition = "If each of these columns is one rater's, or if they are first and second choices"
-        yield condition, {"columns": _names(view, columns)}
+    if len(columns) > 1:
+        yield as_raters(view, columns)
+
+
+def as_raters(view: Preview, columns: Sequence[int]) -> Choice:
+    condition = "If each of these columns is one rater's, or if they are first and second choices"
+    return condition, {"columns": _names(view, columns)}
