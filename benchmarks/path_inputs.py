@@ -90,6 +90,8 @@ def write_ratings(categories, count):
     pd.crosstab(table["first"], table["second"]).rename_axis(None).to_csv("matrix.csv")
     raters = {"rater 1": table["first"], "rater 2": table["second"], "rater 3": table["first"]}
     pd.DataFrame(raters).to_csv("raters.csv", index=False)
+    by_rating = pd.DataFrame(raters).set_axis([1, 2, 3], axis=1).stack().rename_axis(["item", "rater"])
+    by_rating.rename("label").to_csv("ratings.csv")
     pd.DataFrame(planted.items(), columns=["category", "group"]).to_csv("groups.csv", index=False)
 
 

@@ -100,10 +100,20 @@ def category_rows():
         ("pairs.csv", crosstab.format("csv", "pairs.csv")),
         ("pairs.xlsx", crosstab.format("excel", "pairs.xlsx").replace("str", "str, engine='calamine'")),
         ("matrix.csv", "import pandas as pd; pd.read_csv('matrix.csv', index_col=0)"),
-        ("raters.csv", None),
+        (
+            "raters.csv",
+            "import pandas as pd, itertools; t = pd.read_csv('raters.csv', dtype='category'); "
+            "[t.value_counts(list(two)) for two in itertools.combinations(t, 2)]",
+        ),
+        (
+            "ratings.csv",
+            "import pandas as pd; t = pd.read_csv('ratings.csv', dtype={'label': 'category'}); "
+            "t.merge(t, on='item').query('rater_x < rater_y').value_counts(['label_x', 'label_y'])",
+        ),
     ):
         line = f"skerry cluster {file} -k {{k}} --folds 0 --seed 1"
-        yield f"reader {file}", f"{setup}read_pairs('{file}')", line, peer and ("pandas", peer)
+        call = f"from skerry.categories import read_pairs; read_pairs('{file}')"
+        yield f"reader {file}", call, line, ("pandas", peer)
     call = f"{setup}cluster('pairs.csv', compare='groups.csv', rng=1"
     line = "skerry cluster pairs.csv --compare groups.csv --seed 1"
     yield "cluster, kappas, 5 folds", f"{call})", line, None

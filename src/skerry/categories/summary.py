@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable
 
-from skerry.categories.findings import GroupingFindings, Grouping
+from skerry.categories.findings import Grouping, GroupingFindings
 from skerry.categories.statistics.agreement import GroupAgreement
 from skerry.categories.statistics.estimates import Estimate
 from skerry.categories.wording import TITLES, all_notes, size_limits, verdict

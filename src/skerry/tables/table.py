@@ -60,7 +60,7 @@ class InputTable:
         self.notes: list[str] = []
         self.has_header: bool | None = None  # known for a data frame or a list, but not for a file
         self.line_of: Callable[[int], int] = lambda row: row + 1
-        self.has_lettered_columns = False
+        self.has_lettered_columns = self.has_error_cells = False  # in a workbook
         self._blocks, self._first, cells = iter(blocks), list[Row](), 0
         self.is_long = False  # it may go on after `head`
         for block in self._blocks:

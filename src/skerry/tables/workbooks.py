@@ -39,18 +39,18 @@ class InputWorkbook:
     def table(self, title: str) -> InputTable | None:
         """None if the sheet is empty."""
         with self._errors():
-            rows = self._rows(title)
+            rows, has_errors = self._rows(title)
         if not any(value != "" for row in rows for value in row):
             return None
         table = InputTable(f"{self.name}, sheet {title!r}", in_blocks(rows))
-        table.has_lettered_columns = True
+        table.has_lettered_columns, table.has_error_cells = True, has_errors
         if self._strays:
             table.notes.append(
                 f"Ignored cells of {self.name} far from all others: {', '.join(self._strays)}."
             )
         return table
 
-    def _rows(self, title: str) -> list[list[Any]]:
+    def _rows(self, title: str) -> tuple[list[list[Any]], bool]:
         """A cell that is merged over several rows, as a group's name often is, counts in each of them."""
         from python_calamine import CellError, MergedCellsNotSupported
 
@@ -60,12 +60,12 @@ class InputWorkbook:
         except MergedCellsNotSupported:
             sheet, merged = self._workbook.get_sheet_by_name(title, load_merged_cells=False), []
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        if CellError in set(map(type, itertools.chain.from_iterable(rows))):
+        if has_errors := CellError in set(map(type, itertools.chain.from_iterable(rows))):
             rows = [[_error_text(one) if isinstance(one, CellError) else one for one in row] for row in rows]
         for (top, column), (bottom, right) in merged:
             for row in rows[top + 1 : bottom + 1] if rows and column == right < len(rows[0]) else ():
                 row[column] = rows[top][column]
-        return rows
+        return rows, has_errors
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:

@@ -55,10 +55,13 @@ def test_a_group_that_may_mean_none(write):
     [
         (
             "groups.csv",
-            "category,group,existing group,stability\na,1,NA,1\nb,1,x.,0.9\nc,2,x,1\nd,2,,1\n'-e,2,,1\n",
+            "category,group,existing group,stability\na,1,NA,1\nb,1,x.,0.9\nc,2,x,1\nd,2,,1\n'-e,2,,1\n#N/A,2\n",
         ),
-        ("groups.json", '{"k": 2, "groups": {"a": 1, "b": 1, "c": 2, "d": 2, "-e": 2}, "sizes": [2, 3]}'),
+        (
+            "groups.json",
+            '{"k": 2, "groups": {"a": 1, "b": 1, "c": 2, "d": 2, "-e": 2, "#N/A": 2}, "sizes": [2, 3]}',
+        ),
     ],
 )
 def test_groups_that_release_0_1_saved(write, name, content):
-    assert members(write(content, name)) == {"1": ["a", "b"], "2": ["c", "d", "-e"]}
+    assert members(write(content, name)) == {"1": ["a", "b"], "2": ["c", "d", "#N/A", "-e"]}

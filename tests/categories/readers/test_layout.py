@@ -164,6 +164,12 @@ def test_many_raters_with_few_items_each(study, read, choices):
     assert read(frame, **choices(frame, "not clear")[0]) == {two: 5 * n for two, n in study.pairs.items()}
 
 
+@pytest.mark.parametrize("rows", [[("a", "a")] * 2, [("a", "z")] * 4])
+def test_a_first_row_that_recurs_is_no_header(read, write, rows):
+    rows = [*rows, ("b", "c"), ("c", "b"), ("c", "c")]
+    assert read(write(rows)) == Counter(rows)
+
+
 def test_a_rater_who_starts_late_is_not_left_out(study, read, choices):
     late = pd.concat([study.wide.assign(Cleo="")] * 60 + [study.wide], ignore_index=True)
     assert sum(read(late, **choices(late, "whether 'Cleo' is a rater's")[0]).values()) == 60 * 40 + 120

@@ -24,6 +24,7 @@ PAIRS = dict.fromkeys(ROWS[1:], 2)
         ("pairs", [("patient", *HEADER), ("p", "a", "b"), ("#N/A", "b", "c")], "A3"),
         ("pairs", [("item", "rater", "label"), (1, "A", "a"), (1, "#NAME?", "b")], "B3"),
         ("compare", [("category", "group"), ("a", "x"), ("b", "#N/A"), ("c", "y")], "B3"),
+        ("compare", [("category", "group"), ("a", 1), ("#REF!", 1), ("c", 2)], "A3"),
         ("rules", [("rule", "first", "second", "weight"), ("apart", "a", "b", "#VALUE!")], "D2"),
         ("weights", [("", *"abc"), ("a", 1, 0, 0), ("b", "#NUM!", 1, 0), ("c", 0, 0, 1)], "B3"),
     ],

@@ -75,7 +75,8 @@ def _filled_rows(
     if _fill_down([row for _, row in rows], category, group):
         table.notes.append(f"In {table.name}, a category without a group belongs to the group above it.")
     for number, row in rows:
-        table.check_cells(number, row, (category, group))
+        # A category such as #N/A may be text that an earlier run saved.
+        table.check_cells(number, row, (category, group) if table.has_error_cells else (group,))
         label, name = (
             row[category] if row[category] in known else unguard(row[category]),
             unguard(row[group]),

@@ -15,7 +15,7 @@ def are_alike(first: Sequence[str], second: Sequence[str]) -> bool:
     known = set(second) - {""}, set(first) - {""}
     differing = [(one, other) for one, other in zip(first, second) if one and other and one != other]
     familiar = [sum(two[side] in known[side] for two in differing) for side in (0, 1)]
-    return not known[0].isdisjoint(known[1]) and (len(differing) < 3 or min(familiar) >= 0.2 * len(differing))
+    return not known[0].isdisjoint(known[1]) and (len(differing) < 6 or min(familiar) >= 0.2 * len(differing))
 
 
 def families(view: Preview, columns: list[int]) -> list[list[int]]:

@@ -111,7 +111,10 @@ class Preview:
             return first == [str(column) for column in range(len(first))]
         if self.table.has_header is False and len(first) == 2 and not all(map(role_of, first)):
             return True
-        recur = list(map(set().union(*self.uses).__contains__, first))
+        below, copies = set[str]().union(*self.uses), self.table.head.count(self.header) - 1
+        if copies > len(self.body) / 10 + 1 or (copies and len(set(first)) < len(first)):
+            below.update(first)  # more than tables that were pasted together would have
+        recur = [value in below for value in first]
         numbers = [parse_number(value) is not None for value in first]
         for value, recurs, is_number, kind in zip(first, recur, numbers, self.kinds):
             heads_numbers = not is_number and kind not in ("words", "flags", "empty")
