@@ -128,6 +128,11 @@ def test_blif_latch_forms(read):
     assert netlist.latch_initial.tolist() == [2, 1, 2, 1, 0, 2]
 
 
+def test_fractional_weights_add_up_before_they_are_rounded(read):
+    graph = "# comment\n3 4 # more\n#a 0.5 1\nb 0.6 2 # c\nc 0.9\nd#1 0.9\n"
+    assert Cones.of(read("f.graph", graph)).sizes.tolist() == [2, 0]
+
+
 def test_each_instance_of_a_blif_model_has_its_own_nets(read):
     text = """.model top\n.inputs a\n.outputs y\n.subckt delay i=a o=m\n.subckt delay i=m o=y\n.end
     .model delay\n.inputs i\n.outputs o\n.latch i q 0\n.names q o\n1 1\n.exdc\n.names i o\n0 1\n.end"""

@@ -41,7 +41,7 @@ class Source:
         if b"\0" in self.data:
             raise self.error("this is not UTF-8 text; save it as UTF-8")
         text = self.data.decode("utf-8-sig", "backslashreplace")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def lines(self) -> list[str]:
         return self.text().split("\n")

@@ -211,7 +211,8 @@ class _PartitionSearch:
         largest = int(cones.sizes.argmax())
         message = found.message.split(";")[0] if found else "made no search"
         if found is not None:  # the hypergraph is large, and cannot be pickled
-            found = dataclasses.replace(found, space=Partition(found.space.dimension, min(k, cones.count)))
+            found.evaluations.space = Partition(found.space.dimension, min(k, cones.count))
+            found = dataclasses.replace(found, space=found.evaluations.space)
         start_costs = None
         if self.start is not None:
             start_costs = Costs.of(cones, self.start, int(self.start.max()) + 1, self.comm_cost)

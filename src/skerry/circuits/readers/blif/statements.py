@@ -111,9 +111,10 @@ class _BlifScanner(Struct, saved=False):
     def _number(self, begin: int, end: int) -> int:
         data, texts, table = self.data, self.texts, self.table
         key = 0
-        for at in range(begin, end):
+        for at in range(begin, end - 1):
             key = (key ^ data[at]) * _FNV_PRIME
-        slot = (key ^ key >> 29) & len(table) - 1
+        # Names that differ only in their last digit come together, so they share a line of the cache.
+        slot = (key ^ key >> 29) + data[end - 1] & len(table) - 1
         while table[slot]:
             first, same = self.text_start[table[slot] - 1], 0
             while same < end - begin and texts[first + same] == data[begin + same]:

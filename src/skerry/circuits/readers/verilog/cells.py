@@ -3,6 +3,8 @@
 Adders ripple, as a simulator pays for gates and not for depth. What Verilog leaves undefined is 0.
 """
 
+import itertools
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -56,14 +58,22 @@ class WordLogic:
         return result
 
     def multiply(self, a: Word, b: Word) -> Word:
-        if a.count(FALSE) > b.count(FALSE):
-            a, b = b, a
-        product = [FALSE] * len(a)
-        for shift, bit in enumerate(b):
-            if bit:
-                row = [self.graph.both(bit, x) for x in a[: len(a) - shift]]
-                product[shift:] = self.add(product[shift:], row)
-        return product
+        """After Baugh and Wooley: a bit of negative weight is its complement, less a constant."""
+        columns: list[deque[int]] = [deque() for _ in range(len(a) + 1)]
+        offset = 0
+        for (i, x, x_is_sign), (j, y, y_is_sign) in itertools.product(_weighted(a), _weighted(b)):
+            if i + j < len(a) and (bit := self.graph.both(x, y)):
+                columns[i + j].append(bit ^ (x_is_sign != y_is_sign))
+                offset -= (x_is_sign != y_is_sign) << i + j
+        for position, (column, higher) in enumerate(itertools.pairwise(columns)):
+            if offset >> position & 1:
+                column.append(TRUE)
+            while len(column) > 1:
+                x, y, carry = column.popleft(), column.popleft(), column.popleft() if column else FALSE
+                total, carry = self.add([x, FALSE], [y, FALSE], carry)
+                column.append(total)
+                higher.append(carry)
+        return [column[0] if column else FALSE for column in columns[:-1]]
 
     def divide(self, a: Word, b: Word, signed: bool) -> tuple[Word, Word]:
         """The quotient, rounded towards 0, and the remainder."""
@@ -212,6 +222,14 @@ class WordLogic:
             case "$div" | "$mod":
                 return self.divide(a, b, signed)[kind == "$mod"]
         return None
+
+
+def _weighted(word: Word) -> list[tuple[int, int, bool]]:
+    """Each bit with its position, and whether it is a sign bit, which stands for its copies above."""
+    end = len(word)
+    while end > 1 and word[end - 1] == word[end - 2]:
+        end -= 1
+    return [(position, bit, position == end - 1 < len(word) - 1) for position, bit in enumerate(word[:end])]
 
 
 def _trimmed(word: Word) -> Word:

@@ -4,7 +4,7 @@ Yosys follows the rules of synthesis: it trusts hints such as parallel_case, gue
 the clock, and knows no $finish. So hints are dropped here, and the rest is put in forms that pass through
 Yosys untouched, for `cells` and `elaborated` to find again:
 
-- a stop, a memory image or a construct that cannot be simulated becomes $display("skerry:N"), for `marks[N]`;
+- a stop, a memory image or a construct that cannot be simulated becomes $display("skerry:N:"), for `marks[N]`;
 - several edges become one, of an exclusive or over them and `EDGES_TAG`;
 - a pull-up or pull-down becomes an attribute.
 """
@@ -128,9 +128,9 @@ class Rewriter:
                     yield "\n"
                 waiting += (list(piece) if replaced is None else replaced)[::-1]
 
-    def _mark(self, node: Any, kind: str, cause: str = "", argument: str = "") -> str:
+    def _mark(self, node: Any, kind: str, cause: str = "", argument: str = "1'b0") -> str:
         self.result.marks.append(Mark(kind, *self.design.place(node.getFirstToken().location), cause))
-        return f'$display("skerry:{len(self.result.marks) - 1}:"{argument});'
+        return f'$display("skerry:{len(self.result.marks) - 1}:%h", {argument});'
 
     def _module(self, node: Any) -> Pieces | None:
         declarations = found(node, *SIGNALS, SyntaxKind.ImplicitAnsiPort)
@@ -176,8 +176,8 @@ class Rewriter:
             file, *rest = expression.arguments.parameters
             folder = self.image_folders.get(len(self.result.marks), "")
             path = ["{", _string(folder), ", string'(", file, ")}"]
-            mark = self._mark(node, "image", argument=", skerry_image")
-            naming = ["begin automatic bit [32767:0] skerry_image = {>>{string'(", file, ")}};", mark]
+            mark = self._mark(node, "image", argument="skerry_image")
+            naming = ["begin automatic bit [4095:0] skerry_image = {>>{string'(", file, ")}};", mark]
             return [*naming, name, "(string'(", *path, ")", *rest, "); end"]
         return None
 
