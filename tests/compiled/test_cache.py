@@ -74,6 +74,14 @@ def test_kernels_compile_with_the_jit_disabled(package, tmp_path):
     assert run.communicate()[0] == "20 function\n"
 
 
+def test_bounds_checks_reach_a_callee_and_have_kernels_of_their_own(package, tmp_path):
+    inner = package / "inner.py"
+    inner.write_text(inner.read_text().replace("x + 1", "x[1]"))
+    script = "import numpy; from skerry.outer import outer; print(outer(numpy.arange(2)[:1]))"
+    assert start(package, tmp_path / "cache", script, NUMBA_BOUNDSCHECK="0").communicate()[0] == "10\n"
+    assert "IndexError" in start(package, tmp_path / "cache", script, NUMBA_BOUNDSCHECK="1").communicate()[1]
+
+
 SHAPES = """
 from skerry.compiled import Struct, kernel, virtual
 

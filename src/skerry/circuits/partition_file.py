@@ -10,6 +10,7 @@ import numpy as np
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.upgrade import carry_over
 from skerry.errors import InputError, check_count, protect_inputs
+from skerry.files import write_text
 
 MAX_BLOCKS = 1024
 FORMAT, _VERSION = "skerry-partition", 1
@@ -26,7 +27,7 @@ def write_partition(
         "latches": dict(zip(netlist.latch_names, latches.tolist())),
         "outputs": dict(zip(netlist.output_names, outputs.tolist())),
     }
-    Path(path).write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+    write_text(path, json.dumps(content, indent=1) + "\n")
 
 
 def read_partition(path: str | os.PathLike[str], netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:

@@ -65,3 +65,5 @@ def anchored(arguments: argparse.Namespace) -> Iterator[None]:
         for name, value in vars(arguments).copy().items():
             if isinstance(value, Path):
                 setattr(arguments, name, start / value)
+            elif isinstance(value, list):
+                setattr(arguments, name, [start / each if isinstance(each, Path) else each for each in value])

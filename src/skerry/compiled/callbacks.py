@@ -30,6 +30,8 @@ class Callback(Struct, saved=False):
     address: int
 
     def __init__(self, function: Callable[[], None]) -> None:
+        self.error: BaseException | None = None
+
         def guarded() -> bool:
             try:
                 function()
@@ -37,7 +39,6 @@ class Callback(Struct, saved=False):
                 self.error = error
             return self.error is not None
 
-        self.error: BaseException | None = None
         self._entry = ctypes.CFUNCTYPE(ctypes.c_int64)(guarded)
         super().__init__(address=ctypes.cast(self._entry, ctypes.c_void_p).value)
 

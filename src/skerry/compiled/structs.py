@@ -111,9 +111,9 @@ class Struct:
         for name, value in values.items():
             self._fields[name].__set__(self, value)
         if calls := virtual_calls(type(self)):  # type: ignore[arg-type]
-            when_compiled(calls.values(), self._link)
+            when_compiled(calls.values(), self._link_virtual_methods)
 
-    def _link(self) -> None:
+    def _link_virtual_methods(self) -> None:
         for offset, address in _virtual_addresses(type(self)).items():  # type: ignore[arg-type]
             self._words[offset] = address
 
@@ -144,14 +144,14 @@ class Struct:
 
 
 @functools.cache
-def virtual_calls(struct: type[Struct]) -> dict[VirtualField, KernelCall]:
+def virtual_calls(struct: Any) -> dict[VirtualField, KernelCall]:
     return {
         field: field.call_in(struct) for field in struct._fields.values() if isinstance(field, VirtualField)
     }
 
 
 @functools.cache
-def _virtual_addresses(struct: type[Struct]) -> dict[int, int]:
+def _virtual_addresses(struct: Any) -> dict[int, int]:
     """By their words in the struct. They are compiled here."""
     return {field.offset: field.address(*call) for field, call in virtual_calls(struct).items()}
 

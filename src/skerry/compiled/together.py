@@ -115,7 +115,7 @@ class _Helper:
         self._thread.start()
 
     def _feed(self, missing: collections.deque[KernelCall]) -> None:
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError, pickle.PicklingError, AttributeError):
             while self._process.stdout.read(1):
                 self._is_ready = True
                 if (call := _take(missing.pop)) is None:
@@ -134,5 +134,5 @@ class _Helper:
 def serve() -> None:
     gc.disable()
     warm_up()
-    while os.write(1, b".") and sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while os.write(1, b".") and sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         pickle.load(sys.stdin.buffer).compile()

@@ -50,7 +50,7 @@ class Warden:
             if self._process and self._process.poll() is None:
                 self._tell(charge, True)
                 return
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             self._process = subprocess.Popen(
                 [sys.executable, "-P", __file__], bufsize=0, stdin=subprocess.PIPE, **quiet, **APART
             )

@@ -1,6 +1,8 @@
 import json
 import multiprocessing
 import os
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -138,6 +140,28 @@ def test_an_exception_says_where_the_folders_are():
         search(Program("sh -c '[ $0 -gt 10 ] && echo $0' {n}"), x0={"n": 30})
     assert raised.value.result.failed_folders == [raised.value.folder]
     assert raised.value.result.folder.is_dir()
+
+
+def test_copying_the_folder_leaves_the_checkpoint_locked_and_a_resumed_run_has_the_best_folder():
+    script = (
+        "import pathlib, skerry.locks\nwith skerry.locks.exclusive(pathlib.Path('run'), 'checkpoint'): pass"
+    )
+    refusals = []
+
+    def try_the_lock(_):
+        refusals.append(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr)
+        return True
+
+    program = Program("sh -c 'echo $0 | tee n' {n}")
+    search(program, checkpoint="run", x0={"n": 1}, callback=try_the_lock)
+    assert "in use by another run" in refusals[0]
+    assert (search(program, checkpoint="run", x0={"n": 1}).folder / "n").read_text() == "1\n"
+
+
+def test_a_noisy_program_keeps_the_folder_of_the_solution_that_is_returned():
+    program = Program("bash -c 'echo $0 > x; echo $0e$((RANDOM % 2))' {x0}")
+    result = skerry.minimize(program, [(1, 2)], max_evals=150, rng=1, workers=2)
+    assert float((result.folder / "x").read_text()) == result.x[0]
 
 
 def test_a_folder_past_the_limit_is_refused_unless_it_is_shared(monkeypatch):

@@ -8,6 +8,7 @@ evaluation after another, and between them only what was changed is put back.
 import collections
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Collection
@@ -19,6 +20,8 @@ from skerry.errors import InputError
 MOST_FILES = 50_000
 MOST_BYTES = 8 * 10**9
 RUNS = "skerry-runs"
+# Merely opening the file of a checkpoint's lock, to copy it, would release the lock.
+_OURS = re.compile(rf"{RUNS}|\..+\.(lock|draft)")
 _LARGE_BYTES = 2**20
 _MOST_LINKS_ABOVE = 2_000
 # Folders that belong to tools, by their names and by a file that marks them.
@@ -76,7 +79,9 @@ class FolderListing:
 
     def _list(self, folder: str, name_in_copy: str, branch: str | None) -> None:
         with os.scandir(folder) as listed:
-            entries = [entry for entry in listed if entry.name != RUNS and entry.path != self._left_out]
+            entries = [
+                entry for entry in listed if not _OURS.fullmatch(entry.name) and entry.path != self._left_out
+            ]
         for entry in entries:
             name = name_in_copy + os.sep + entry.name
             with contextlib.suppress(FileNotFoundError):  # It has gone since.
