@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from skerry.errors import InputError, check_number
-from skerry.objectives.limits import read_limits, read_paths
+from skerry.objectives.limits import read_limits
+from skerry.objectives.programs import read_paths
 from skerry.spaces.named import Named, own_conditions
 from skerry.spaces.variables import Choice, Integer, Real, Variable
 

@@ -13,16 +13,21 @@ from skerry.compiled import IntRows, Struct, kernel
 WAITING, IDLE, EXCHANGE, FIRST_BLOCK = range(4)
 
 
+def read_counter(builder: Any) -> Any:
+    name, operands = "llvm.readcyclecounter", []
+    if builder.module.triple.startswith(("arm64", "aarch64")):  # An older LLVM would read a privileged one.
+        name, operands = "llvm.read_volatile_register.i64", [builder.module.add_metadata(["cntvct_el0"])]
+    kind = ir.FunctionType(ir.IntType(64), [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
 @intrinsic
 def _ticks(_: Any) -> Any:
     """The counter, once all earlier loads and stores are done."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.fence("seq_cst")
-        counter = ir.FunctionType(ir.IntType(64), [])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, counter, "llvm.readcyclecounter"), []
-        )
+        return read_counter(builder)
 
     return types.int64(), generate
 
