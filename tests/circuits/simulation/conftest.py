@@ -110,7 +110,8 @@ def random_circuit():
 
 @pytest.fixture
 def four_cores(monkeypatch):
-    monkeypatch.setattr("skerry.circuits.simulation.simulator.usable_cores", lambda: 4)
+    for module in ("simulator", "runs"):
+        monkeypatch.setattr(f"skerry.circuits.simulation.{module}.usable_cores", lambda: 4)
 
 
 @pytest.fixture

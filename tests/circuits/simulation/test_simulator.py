@@ -29,6 +29,7 @@ def accumulator(folder, width):
 def test_ports_and_registers_are_numbers(tmp_path, width):
     simulator, modulus = Simulator(accumulator(tmp_path, width)), 2**width
     assert (simulator.inputs, simulator.registers) == ({"x": width}, {"unit.total": width})
+    assert "next" in simulator and "previous" not in simulator
     x = modulus // 3 * 2 + 1
     simulator["x"] = x
     assert (simulator["x"], simulator["next"], simulator["unit.total"]) == (x, x, 0)

@@ -158,11 +158,11 @@ class CompiledCircuit:
     def _connect(self) -> None:
         """Give each share a mailbox to all the others. Each sees the stops, so all end in the same cycle."""
         needed = []
-        for share, blocks in enumerate(self.members):
+        for reader, blocks in enumerate(self.members):
             latches = [self._orders[block].reads for block in blocks] + [self._stop_latches]
-            latches += [_write_latches(self.netlist.memories[index]) for index in self._memories_of(share)]
+            latches += [_write_latches(self.netlist.memories[index]) for index in self._memories_of(reader)]
             slots = self.layout.latches[np.concatenate(latches).astype(np.int64)]
-            needed.append(slots[self.owners[slots] != share])
+            needed.append(slots[self.owners[slots] != reader])
         views = []
         for sender, share in enumerate(self.shares):
             taken = [slots[self.owners[slots] == sender] for slots in needed]

@@ -58,12 +58,12 @@ class MemoryReader(Struct, saved=False):
     @kernel
     def read(self) -> None:
         contents, addresses = self.contents, self.address.numbers[0]
-        _read_addresses(self.address, np.int64(0))
+        _read_addresses(self.address, 0)
         for word in range(contents.shape[1]):
             data = self.data.numbers[word]
             for lane in range(len(data)):
                 data[lane] = contents[addresses[lane], word, lane] if addresses[lane] < len(contents) else 0
-        self.data.write(np.int64(0))
+        self.data.write(0)
 
 
 class MemoryWriter(Struct, saved=False):

@@ -57,7 +57,7 @@ def own_assignment(netlist: Netlist, logic: MappedLogic, workers: int, lanes: in
     blocks = np.frombuffer(
         cached("partitions", digest.hexdigest(), lambda: _search(mapped, k, comm_cost).tobytes()), np.int64
     )
-    return Assignment.checked(netlist, *np.split(blocks, [len(logic.latches)]))
+    return Assignment.checked(netlist, blocks[: len(logic.latches)], blocks[len(logic.latches) :])
 
 
 def _search(mapped: Netlist, k: int, comm_cost: float) -> np.ndarray:

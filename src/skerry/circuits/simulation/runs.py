@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.circuits.blocks import MAX_BLOCKS, Assignment, split
+from skerry.circuits.blocks import Assignment, split
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.readers import Files
 from skerry.circuits.search.partition import DEFAULT_COMM_COST
@@ -21,6 +21,7 @@ from skerry.circuits.simulation.stimulus import RowFormat
 from skerry.circuits.simulation.stops import DesignError
 from skerry.circuits.simulation.timing import time_blocks
 from skerry.errors import InputError, check_count, check_number
+from skerry.processes.cores import usable_cores
 from skerry.runner import make_seed
 
 _CYCLES = 2000
@@ -65,7 +66,7 @@ def simulate(
         comm_cost = partition.costs.comm_cost if isinstance(partition, Partitioning) else DEFAULT_COMM_COST
     comm_cost = check_number("the communication cost", comm_cost, 0, 1e6)
     seed = make_seed(rng)
-    blocks = Simulator(netlist, partition, top, lanes, MAX_BLOCKS if workers is None else workers)
+    blocks = Simulator(netlist, partition, top, lanes, usable_cores() if workers is None else workers)
     netlist, assignment = blocks.netlist, blocks.machine.circuit.assignment
     rows = RowFormat(len(netlist.input_nodes), len(netlist.output_nodes), blocks.lanes)
     given = None if stimulus is None else rows.checked(stimulus)
@@ -73,7 +74,7 @@ def simulate(
     if check and assignment.k > 1:
         whole = Simulator(netlist, Assignment.whole(netlist)._asdict(), lanes=lanes)
 
-    run = _Run(blocks, whole, rows, keeps_outputs=given is not None)
+    run = _CheckedRun(blocks, whole, rows, keeps_outputs=given is not None)
     with contextlib.nullcontext() if vcd is None else blocks.waveform(vcd, signals, vcd_lane):
         if given is None:
             run.through(rows.random_rows(np.random.default_rng(seed)), cycles)
@@ -83,6 +84,9 @@ def simulate(
 
     loads, transfers = _costs(netlist, assignment)
     times = time_blocks(blocks.machine, transfers)
+    whole_times = times if assignment.k == 1 else None
+    if whole is not None:
+        whole_times = time_blocks(whole.machine, np.zeros(1))
     result = Simulation(
         netlist=netlist,
         cycles=cycles,
@@ -96,11 +100,7 @@ def simulate(
         transfers=transfers,
         whole_load=int(_costs(netlist, Assignment.whole(netlist))[0][0]),
         times=times,
-        whole_times=time_blocks(whole.machine, np.zeros(1))
-        if whole
-        else times
-        if assignment.k == 1
-        else None,
+        whole_times=whole_times,
         seconds=run.seconds,
         outputs=None if given is None else rows.for_user(np.concatenate(run.outputs), given.ndim == 3),
     )
@@ -110,7 +110,7 @@ def simulate(
     return result
 
 
-class _Run:
+class _CheckedRun:
     def __init__(
         self, blocks: Simulator, whole: Simulator | None, rows: RowFormat, keeps_outputs: bool
     ) -> None:

@@ -83,7 +83,7 @@ class Signal:
         return to_numbers(self._reader.numbers.T, self.width)
 
     def set(self, value: Any) -> None:
-        if self._lanes == 1 and type(value) is int and not self._constant:
+        if self._lanes == 1 and isinstance(value, int) and not self._constant:
             self._bytes[:] = _checked(value, self.width, self.name).to_bytes(len(self._bytes), "little")
         else:
             words = _by_lane(to_words(value, self.width, self.name), self._lanes, self.name)

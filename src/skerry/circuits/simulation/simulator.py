@@ -121,6 +121,15 @@ class Simulator:
         self._settled = False
         self._writable[name].set(value)
 
+    def __contains__(self, name: str) -> bool:
+        try:
+            self._readable[name]
+        except InputError:
+            return False
+        return True
+
+    __iter__ = None  # or Python would try the names 0, 1 and so on
+
     def step(self, cycles: int = 1) -> None:
         """Run whole cycles of the clock. `$finish` ends them early, and a failure raises `DesignError`."""
         if type(cycles) is not int or cycles < 0:
@@ -156,14 +165,11 @@ class Simulator:
         lane = check_count("the lane", lane, least=0, most=self.lanes - 1)
         protect_inputs([path], [self.netlist.source, *self.netlist.files], "the netlist")
         chosen = [self._readable[name] for name in chosen_names(self.netlist, signals)]
+        shown, word = [each for each in chosen if isinstance(each, Signal)], lane // WORD_BITS
         failure = None
         with replacing(path) as draft, draft.open("w", encoding="ascii", newline="\n") as file:
-            writer = WaveformWriter(
-                file, self.netlist, [each for each in chosen if isinstance(each, Signal)], lane, self.cycle
-            )
-            self.machine.tracer.add(
-                writer.record, writer.slots, range(lane // WORD_BITS, lane // WORD_BITS + 1)
-            )
+            writer = WaveformWriter(file, self.netlist, shown, lane, self.cycle)
+            self.machine.tracer.add(writer.record, writer.slots, range(word, word + 1))
             try:
                 yield
             except BaseException as error:

@@ -56,7 +56,7 @@ class RowFormat:
             rows = rows if self._packed else np.packbits(rows, axis=2, bitorder="little")
             if self._bytes < self._slot_bytes:
                 rows = np.pad(rows, ((0, 0), (0, 0), (0, self._slot_bytes - self._bytes)))
-        return np.require(rows.reshape(len(rows), self._inputs * self._slot_bytes), requirements="CW")
+        return np.require(rows.reshape(len(rows), self._inputs * self._slot_bytes), None, ["C", "W"])
 
     def blank_outputs(self, cycles: int) -> np.ndarray:
         return np.empty((cycles, self._outputs * self._slot_bytes), np.uint8)

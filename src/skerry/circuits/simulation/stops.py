@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 _LISTED_LANES = 8
+_IN_WORDS = {"assertion": "an assertion failed", "oscillation": "the clocks or resets did not come to rest"}
 
 
 class StopEvent(NamedTuple):
@@ -16,7 +17,7 @@ class StopEvent(NamedTuple):
         return self.kind != "$finish"
 
     def describe(self, with_lanes: bool) -> str:
-        what = "an assertion failed" if self.kind == "assertion" else self.kind
+        what = _IN_WORDS.get(self.kind, self.kind)
         text = f"{self.place}: {what} in cycle {self.cycle:,}"
         if with_lanes:
             more = len(self.lanes) - _LISTED_LANES

@@ -12,6 +12,7 @@ from skerry.circuits.simulation.stopwatch import EXCHANGE, FIRST_BLOCK, IDLE
 _WORK = 2**22  # steps in a pass
 _CYCLES = (4, 1024)
 _PASSES = 5
+_SLOWEST = 1.5  # times the median cycle
 
 
 class BlockTimes(NamedTuple):
@@ -49,8 +50,9 @@ def time_blocks(machine: Machine, transfers: np.ndarray) -> BlockTimes:
 
     load, exchange = np.zeros((2, len(transfers)))
     for share, blocks in zip(circuit.shares, circuit.members):
-        # The middle half leaves out the cycles in which a thread lost its core. A mean is finer than a tick.
-        usual = np.sort(share.stopwatch.ticks, axis=0)[cycles // 4 : -(cycles // 4)].mean(axis=0)
+        # A mean is finer than the counter's steps. It leaves out the cycles in which a thread lost its core.
+        totals = share.stopwatch.ticks[:, IDLE:].sum(axis=1)
+        usual = share.stopwatch.ticks[totals <= _SLOWEST * np.median(totals)].mean(axis=0)
         times = tick * np.maximum(usual - usual[IDLE], 0)
         load[blocks] = times[FIRST_BLOCK:]
         exchange[blocks] = times[EXCHANGE] * transfers[blocks] / max(1, transfers[blocks].sum())

@@ -95,7 +95,7 @@ class BlifWriter:
     def _black_box(self, model: str, memory: Memory, reads: list[ReadPort], models: list[str]) -> str:
         """The instance. Its model is added to the list."""
         nets = self._nets
-        inputs, outputs = {"clock": nets.clock}, {}
+        inputs, outputs = {"clock": nets.clock}, dict[str, str]()
         for number, port in enumerate(memory.writes):
             inputs[f"write{number}_enable"] = nets.latches[port.enable]
             for name, bits, first in (("address", port.address, 0), ("data", port.data, port.first_bit)):

@@ -157,10 +157,10 @@ class _Gates(Struct, saved=False):
 
     @kernel
     def add_to(self, graph: CutGraph, literals: Indices) -> None:
-        graph.add_node(np.int64(1))
+        graph.add_node(1)
         for node in range(len(literals)):
             if self.function_of[node] == NO_FUNCTION:
-                literals[node] = graph.add_node(np.int64(1))
+                literals[node] = graph.add_node(1)
                 continue
             function, count = self.function_of[node], 1
             for fanin in self.fanins[self.fanin_start[node] : self.fanin_start[node + 1]]:
