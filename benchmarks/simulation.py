@@ -7,6 +7,7 @@ threads  two threads, on those of 50,000 gates or more
 start    from the file to the first cycle, in a new process, and for a million gates
 rtl      PicoRV32 with a memory, where Verilator has the RTL and skerry the gates
 model    what communication costs, and how well the cost model predicts the blocks' times
+comm     how fast partitions run that were made with each communication cost
 
 Verilator's builds take about half an hour and are kept in --cache. Time on an idle machine. A rate is that
 of the fastest pass over one stimulus, and both simulators' outputs must be equal.
@@ -44,6 +45,7 @@ MODEL_CIRCUITS = (
     "rocket_tile.aig",
 )
 COMM_COSTS = (0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 8)
+SEARCHED_COSTS = (0, 0.5, 2, 8)
 
 SYSTEM = """
 module top(input clk, output reg [31:0] checksum = 0);
@@ -300,8 +302,24 @@ def model(arguments):
     row("Mean error", *(f"{np.mean([error_at(run, cost) for run in runs]):.1%}" for cost in COMM_COSTS))
 
 
+def comm(arguments):
+    heading("Cycles/s on two threads, partitioned at", *SEARCHED_COSTS)
+    relative = []
+    for name in arguments.only or MODEL_CIRCUITS:
+        netlist = read_netlist(arguments.folder / name)
+        found = (
+            partition(netlist, 2, comm_cost=cost, max_evals=4, rng=1, progress=False)
+            for cost in SEARCHED_COSTS
+        )
+        stimulus = random_stimulus(netlist)
+        rates = in_turns(*(our_timer(Simulator(netlist, each, workers=2), stimulus) for each in found))
+        relative.append([rate / max(rates) for rate in rates])
+        row(name, *(f"{rate:,.0f}" for rate in rates))
+    row("Mean share of the fastest", *(f"{share:.1%}" for share in np.mean(relative, axis=0)))
+
+
 def main():
-    tables = {table.__name__: table for table in (speed, threads, start, rtl, model)}
+    tables = {table.__name__: table for table in (speed, threads, start, rtl, model, comm)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", metavar="TABLE", default=list(tables))
