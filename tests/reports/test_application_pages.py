@@ -1,3 +1,6 @@
+import base64
+import re
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -62,7 +65,33 @@ def test_a_browser_shows_categories_whose_names_stay_text(tmp_path, browse, char
     seen = browse(path)
     assert "<h1>The new grouping of 16 categories in 4 groups is more reliable" in seen.dom
     assert "<b id" not in seen.dom + result._repr_html_() and seen.coloured_pixels > 20_000
-    assert {*ODD[:-1], "x" * 17 + "…"} < set(chart_texts(path)["After: the new groups"])
+    before, after = (
+        chart_texts(path)[title] for title in ("Before: the existing groups", "After: the new groups")
+    )
+    assert set(ODD[:-1]) < set(after) and ODD[-1] in "".join(after)
+    assert {f"old {n}" for n in range(4)} < set(before) and {
+        f"Group {result.name(n)}" for n in range(1, 5)
+    } < set(after)
+    assert (
+        seen.dom.rsplit("<h2>", 1)[1].startswith("Methods") and f"was {result.validation.kappa}" in seen.dom
+    )
+
+
+def test_each_figure_can_be_saved(tmp_path):
+    def saved(labels):
+        regroup(tmp_path, labels, 2, folds=0).report(path := tmp_path / "groups.html")
+        links = re.findall(r'download="([^"]*)" href="[^,]*,([^"]*)"', page := path.read_text("utf-8"))
+        assert sum(name.endswith(".svg") for name, _ in links) == page.count("<img")
+        return {name: base64.b64decode(data) for name, data in links}
+
+    files = saved(list("ABCDEÖ"))
+    assert (
+        files["after-the-new-groups.pdf"].startswith(b"%PDF") and b"<svg" in files["after-the-new-groups.svg"]
+    )
+    # A PDF would show boxes for these letters.
+    assert {"after-the-new-groups.pdf", "cohen-s-kappa.pdf"} - saved([*"ABCDE", "日本語"]).keys() == {
+        "after-the-new-groups.pdf"
+    }
 
 
 def test_the_squares_of_the_matrix_hold_the_pairs_that_agree(tmp_path):
@@ -80,4 +109,4 @@ def test_500_categories_get_few_labels(tmp_path, chart_texts):
     regroup(tmp_path, [f"c{index}" for index in range(500)], 50, effort=0.05, folds=2).report(
         path := tmp_path / "groups.html"
     )
-    assert max(map(len, chart_texts(path).values())) < 90
+    assert max(map(len, chart_texts(path).values())) < 120

@@ -151,19 +151,18 @@ def _settle_objective(
 ) -> tuple[str, list[str]]:
     """The objective, and any notes on it."""
     objective = given or ("cut" if searcher.is_papers_method else leading)
-    if objective == "cut":
-        return objective, []
-    if checkpoint := searcher.saved_under_the_cut(ks):
-        if given:
+    for checkpoint, is_cut in searcher.checkpoints_to_resume(ks).items():
+        if is_cut and objective != "cut" and not given:
+            return "cut", [
+                f"{checkpoint} was made under the cut, so the search went on under the cut. To search for "
+                f"the highest {leading}, name another checkpoint."
+            ]
+        if is_cut != (objective == "cut"):
             raise InputError(
-                f"{checkpoint}: this checkpoint was made under the cut; leave out --objective to go on with "
-                "it, or name another file to start afresh"
+                f"{checkpoint}: this checkpoint was {'made' if is_cut else 'not made'} under the cut; repeat "
+                "the --objective and --method that made it, or name another file to start afresh"
             )
-        return "cut", [
-            f"{checkpoint} was made under the cut, so the search went on under the cut. To search for the "
-            f"highest {leading}, name another checkpoint."
-        ]
-    if any((placed.rule.weight or 0) >= 1 for placed in rules):
+    if objective != "cut" and any((placed.rule.weight or 0) >= 1 for placed in rules):
         return objective, [
             f"A preference's weight is the {objective} that it is worth, such as 0.02. One of 1 or more "
             "gives way only to the rules, the sizes and other preferences."

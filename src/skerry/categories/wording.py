@@ -153,8 +153,8 @@ def _statistics(found: GroupingFindings) -> list[str]:
     design = found.design
     unit = "cluster" if design.units else "pair" if design.items is None else "item"
     sentences = [
-        f"Agreement was measured by {TITLES[found.leading]}. Standard errors came from the delta method, "
-        f"with {unit}s as the independent units; intervals are at 95%."
+        f"Agreement was measured by {TITLES[found.leading]} for nominal labels. Standard errors came from "
+        f"the delta method, with {unit}s as the independent units; intervals are at 95%."
     ]
     if validation := found.validation:
         sentences.append(
@@ -177,5 +177,8 @@ def _outcome(found: GroupingFindings) -> list[str]:
         new, _, gain = found.validation.leading
         difference = f", a difference of {gain} from the existing groups" if gain else ""
         sentences.append(f"Cross-validated {name} was {new}{difference}.")
+    others = {title: getattr(found.agreement, key) for key, title in TITLES.items() if key != name}
+    listed = "; ".join(f"{title} {figure}" for title, figure in others.items() if figure)
+    sentences.append(f"Other coefficients for the new groups, on all the data, were: {listed}.")
     low, high = min(found.shares), max(found.shares)
     return [*sentences, f"The new groups held {low:.1%} to {high:.1%} of the ratings."]

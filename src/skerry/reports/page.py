@@ -1,9 +1,11 @@
 """What a page is made of, and its two forms: an HTML file and a Matplotlib figure."""
 
 import base64
+import contextlib
 import functools
 import io
 import os
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -20,7 +22,8 @@ from skerry.reports.drawing import plain
 
 _COLUMN_INCHES = 5.6
 # The browser sets the text, so it can be in any script. The salt makes equal charts equal files.
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "skerry", "svg.image_inline": True}
+_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "skerry", "svg.image_inline": True, "pdf.fonttype": 42}
+_FORMATS = {"svg": ("image/svg+xml", ("Date", "Creator")), "pdf": ("application/pdf", ("CreationDate",))}
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("skerry.reports", "."),
     autoescape=True,
@@ -45,16 +48,34 @@ class Chart:
 
     @functools.cached_property
     def svg(self) -> bytes:
-        figure = Figure((_COLUMN_INCHES * (2 if self.wide else 1), self.height), layout="constrained")
-        file = io.BytesIO()
-        with matplotlib.rc_context(_SVG_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            self.draw_on(figure.add_subplot())
-            figure.savefig(file, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
-        return file.getvalue()
+        return self._render(["svg"])["svg"]
 
-    def address(self) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+    def addresses(self, formats: Sequence[str]) -> dict[str, str]:
+        """Data addresses of the chart as SVG, and in any other formats."""
+        files = self._render(formats) if "pdf" in formats else {"svg": self.svg}
+        return {
+            name: f"data:{_FORMATS[name][0]};base64,{base64.b64encode(data).decode()}"
+            for name, data in files.items()
+        }
+
+    def _render(self, formats: Sequence[str]) -> dict[str, bytes]:
+        """There is no PDF if its font would lack a letter."""
+        figure = Figure((_COLUMN_INCHES * (2 if self.wide else 1), self.height), layout="constrained")
+        files = {}
+        with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
+            self.draw_on(figure.add_subplot())
+            for name in formats:
+                file, undated = io.BytesIO(), _FORMATS[name][1]
+                warnings.filterwarnings("error" if name == "pdf" else "ignore", "Glyph .* missing from")
+                with contextlib.suppress(UserWarning) if name == "pdf" else contextlib.nullcontext():
+                    figure.savefig(file, format=name, dpi=200, metadata=dict.fromkeys(undated))
+                    files[name] = file.getvalue()
+                figure.set_layout_engine("none")  # once is enough
+        return files
+
+    @property
+    def file_stem(self) -> str:
+        return "-".join(re.findall(r"\w+", self.title.lower()))
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,7 @@ class Section:
     charts: Sequence[Chart] = ()
     tables: Sequence[Table] = ()
     items: Sequence[str] = ()
+    formats: Sequence[str] = ()  # in which a reader can save its charts: "svg", and perhaps "pdf"
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,7 @@ def test_many_groups_keep_their_preferences():
 def test_a_checkpoint_of_the_cut_goes_on_under_the_cut(tmp_path):
     kept = Path(__file__).parents[2] / "checkpoints/format-1/cluster.npz"
     path, pairs = shutil.copy(kept, tmp_path / "run.npz"), synthetic()[0]
-    with pytest.raises(InputError, match="made under the cut; leave out --objective"):
+    with pytest.raises(InputError, match="was made under the cut"):
         cluster(pairs, 4, objective="kappa", checkpoint=path)
     by_cut = cluster(pairs, 4, objective="cut", folds=2, rng=1)
     for _ in range(2):  # the second time from the file that the first has saved
@@ -182,7 +182,7 @@ def test_a_checkpoint_of_the_cut_goes_on_under_the_cut(tmp_path):
 def test_a_checkpoint_of_kappa_is_not_taken_for_the_cuts(example, tmp_path):
     cluster(example[0], 4, checkpoint=tmp_path / "run", folds=0)
     assert cluster(example[0], 4, checkpoint=tmp_path / "run", folds=0).objective == "kappa"
-    with pytest.raises(InputError, match="this checkpoint"):
+    with pytest.raises(InputError, match="not made under the cut"):
         cluster(example[0], 4, objective="cut", checkpoint=tmp_path / "run", folds=0)
 
 

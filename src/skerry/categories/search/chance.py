@@ -61,12 +61,16 @@ class ChanceTerms(Struct, saved=False):
         return (cut + self.balance * (groups * squares - 1.0)) / chance_cut
 
 
+class KappaTerms(Terms):
+    chance: ChanceTerms
+
+
 class KappaFitness(CutFitness):
     chance: ChanceTerms
     totals: FloatRows
 
-    def __init__(self, terms: Terms, chance: ChanceTerms) -> None:
-        super().__init__(terms, chance=chance, totals=np.zeros((terms.groups, 2)))
+    def __init__(self, terms: KappaTerms) -> None:
+        super().__init__(terms, chance=terms.chance, totals=np.zeros((terms.groups, 2)))
 
     @kernel
     def evaluate(self, batch: Batch, halt: Halt) -> None:
@@ -97,9 +101,9 @@ class KappaAnnealer(GroupAnnealer):
     wish_cut: float
     wish_factor: float  # by which the wishes are in `ties`
 
-    def __init__(self, terms: Terms, chance: ChanceTerms) -> None:
+    def __init__(self, terms: KappaTerms) -> None:
         super().__init__(terms)
-        nodes = terms.graph.nodes
+        chance, nodes = terms.chance, terms.graph.nodes
         self.chance, self.wish_coarsener = chance, Coarsener(nodes, chance.wishes.edges)
         self.margins, self.totals = np.zeros((nodes, 2)), np.zeros((terms.groups, 2))
 

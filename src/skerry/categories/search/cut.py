@@ -6,8 +6,7 @@ import numpy as np
 
 from skerry.categories.pairs import Pairs
 from skerry.categories.rules import Knowledge
-from skerry.categories.search.annealing import GroupAnnealer
-from skerry.categories.search.fitness import CutFitness
+from skerry.categories.search.fitness import CutFitness, Terms
 from skerry.categories.search.graph import MOST_DENSE
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.search.task import CutQuestion, Task
@@ -48,11 +47,16 @@ class CutTask(Task):
             for end, column in enumerate((pairs.first, pairs.second))
         )
         graph = self._graph(first, second, np.concatenate([cut.weights, preferred, forbidden]))
-        constant = -pushing.sum() - sizes.balance * total
-        self.terms = self._terms(
-            graph, graph.sketch(), square_cost=square_cost, constant=constant, scale=scale
+        self.terms = Terms(
+            **self._limits(),
+            graph=graph,
+            sketch=graph.sketch(),
+            square_cost=square_cost,
+            constant=-pushing.sum() - sizes.balance * total,
+            scale=scale,
+            first_price=0.1 * scale / graph.nodes,
         )
-        self.first_price, self.tolerance = 0.1 * scale / graph.nodes, _TOLERANCE * scale
+        self.tolerance = _TOLERANCE * scale
 
     def fitness(self, groups: np.ndarray) -> float:
         variance = float(np.bincount(groups[groups >= 0]).var())
@@ -63,9 +67,6 @@ class CutTask(Task):
 
     def evaluator(self) -> CutFitness:
         return CutFitness(self.terms)
-
-    def annealer(self) -> GroupAnnealer:
-        return GroupAnnealer(self.terms)
 
     def identity(self) -> dict[str, str]:
         return {"data": self._digest(self.terms.graph).hexdigest()}

@@ -23,6 +23,7 @@ class Terms(Struct, saved=False):
     square_excess: float  # what each step past the limit counts for, in categories
     constant: float
     scale: float  # more than any move can gain
+    first_price: float  # of breaking a limit by one category
     dense: FloatRows  # after tabulate(), perhaps: the tie between every two nodes
     total: float  # of those ties
 

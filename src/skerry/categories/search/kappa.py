@@ -11,10 +11,10 @@ from skerry.categories.search.chance import (
     LEAST_WISH_FACTOR,
     UNDEFINED_RATIO,
     ChanceTerms,
-    KappaAnnealer,
     KappaFitness,
+    KappaTerms,
 )
-from skerry.categories.search.graph import MOST_DENSE
+from skerry.categories.search.graph import MOST_DENSE, Graph
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.search.task import CutQuestion, Task
 from skerry.categories.statistics.coefficients import Coefficient, Coefficients
@@ -48,6 +48,7 @@ def even_out(start: np.ndarray, shares: np.ndarray, knowledge: Knowledge) -> np.
 
 
 class KappaTask(Task):
+    terms: KappaTerms
     tolerance = 1e-6
 
     def __init__(
@@ -56,33 +57,45 @@ class KappaTask(Task):
         super().__init__(sizes, knowledge, start)
         self.coefficient, self.objective = coefficient, coefficient.name
         margins = np.column_stack([np.bincount(knowledge.units, side) for side in coefficient.margins])
-        self.shares, links = margins.mean(axis=1), coefficient.links
+        self.shares = margins.mean(axis=1)
         if limits_shares(sizes) and start is not None:
             self.share_limits = self._share_limits(start)
         self.preferred = knowledge.weights.copy()
         self.preferred[: knowledge.affinities] = _AFFINITY
-        # Huge weights would drown the ties in rounding, so the annealing sees only their order.
-        size = np.abs(self.preferred)
-        damped = np.minimum(size, _OVERRIDING + np.log1p(size))
-        strongest = np.bincount(knowledge.units[knowledge.preferred].ravel(), damped.repeat(2), 1).max()
-        scale = 2 * (1 + sizes.balance * sizes.k) + strongest
-        forbidden = np.full(len(knowledge.apart), -4 * scale / LEAST_WISH_FACTOR)
+        most_gain = 2 * (1 + sizes.balance * sizes.k)
+        wishes, scale = self._wishes(most_gain)
         self.chance = ChanceTerms(
             margins=margins,
-            wishes=self._graph(
-                *np.vstack([knowledge.preferred, knowledge.apart]).T.copy(),
-                np.concatenate([np.copysign(damped, self.preferred), forbidden]),
-            ),
-            preferences=self._graph(*knowledge.preferred.T.copy(), self.preferred),
+            wishes=wishes,
+            preferences=self._graph(knowledge.preferred[:, 0], knowledge.preferred[:, 1], self.preferred),
             pushing=-np.minimum(self.preferred, 0).sum(),
             balance=sizes.balance,
             least_share=self.share_limits[0],
             most_share=self.share_limits[1],
             categories=sizes.categories,
         )
-        graph = self._graph(links.first, links.second, links.shares / coefficient.chance(2)[1])
-        self.terms = self._terms(graph, graph.sketch(self.shares), scale=scale)
-        self.first_price = 0.1 * (1 + sizes.balance * sizes.k) / graph.nodes
+        first, second, links = coefficient.links
+        graph = self._graph(first, second, links / coefficient.chance(2)[1])
+        self.terms = KappaTerms(
+            **self._limits(),
+            graph=graph,
+            sketch=graph.sketch(self.shares),
+            chance=self.chance,
+            scale=scale,
+            first_price=0.05 * most_gain / graph.nodes,
+        )
+
+    def _wishes(self, most_gain: float) -> tuple[Graph, float]:
+        """The preferences and rules as the annealing sees them, and the most that a move then gains."""
+        knowledge, size = self.knowledge, np.abs(self.preferred)
+        # Huge weights would drown the ties in rounding, so only their order is kept.
+        damped = np.minimum(size, _OVERRIDING + np.log1p(size))
+        scale = (
+            most_gain + np.bincount(knowledge.units[knowledge.preferred].ravel(), damped.repeat(2), 1).max()
+        )
+        forbidden = np.full(len(knowledge.apart), -4 * scale / LEAST_WISH_FACTOR)
+        first, second = np.vstack([knowledge.preferred, knowledge.apart]).T
+        return self._graph(first, second, np.append(np.copysign(damped, self.preferred), forbidden)), scale
 
     def _share_limits(self, start: np.ndarray) -> tuple[float, float]:
         """From a tenth of an even share to halfway from it to all, or as wide as the data needs."""
@@ -97,7 +110,7 @@ class KappaTask(Task):
         first, second, links = coefficient.links
         cut = links @ (groups[first] != groups[second]) / coefficient.chance(2)[1]
         totals = np.column_stack([np.bincount(groups[listed], side[listed]) for side in coefficient.margins])
-        chance_cut, squares, _ = self.chance.spread(totals)
+        chance_cut, squares, _ = self.chance.spread(totals.astype(float))
         ratio = self.chance.ratio(float(cut), chance_cut, squares, len(totals))
         return ratio + self.knowledge.penalty(groups, self.preferred)
 
@@ -105,10 +118,7 @@ class KappaTask(Task):
         return fitness + _SIMILAR
 
     def evaluator(self) -> KappaFitness:
-        return KappaFitness(self.terms, self.chance)
-
-    def annealer(self) -> KappaAnnealer:
-        return KappaAnnealer(self.terms, self.chance)
+        return KappaFitness(self.terms)
 
     def identity(self) -> dict[str, str]:
         digest = self._digest(self.terms.graph, self.chance.preferences, self.chance.wishes)
@@ -141,7 +151,7 @@ class KappaTask(Task):
         margins, sizes = self.coefficient.margins, self.sizes.most_uneven()
         shares = np.add.reduceat(np.sort(margins.mean(axis=0))[::-1], np.cumsum(sizes) - sizes)
         lightest = self.shares[self.shares > 0].min()  # two groups at least hold ratings
-        return float(max(1 - min(shares @ shares, self.share_limits[1]), min(lightest, 1e-3)))
+        return float(max(1 - min(float(shares @ shares), self.share_limits[1]), min(lightest, 1e-3)))
 
     def questions(self, fitness: float, bound: float) -> Iterator[CutQuestion]:
         """One for each set of preferences that a better grouping could afford to break."""

@@ -5,14 +5,14 @@ is annealed there, where one move shifts a whole cluster, and again at each fine
 """
 
 import math
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from skerry.categories.search.annealing import GroupAnnealer
+from skerry.categories.search.chance import KappaAnnealer, KappaTerms
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
-from skerry.categories.search.task import Task
 from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
@@ -195,10 +195,6 @@ class MemeticMethod:
 
     settings: MemeticGrouping
     terms: Terms = field(repr=False)
-    task: InitVar[Task]  # no field, as checkpoints know it by its identity
-
-    def __post_init__(self, task: Task) -> None:
-        object.__setattr__(self, "_task", task)
 
     def plan(self, problem: Problem) -> Plan:
         settings, units = self.settings, self.terms.graph.nodes
@@ -223,7 +219,7 @@ class MemeticMethod:
         workshop = GroupingScratch(
             terms=terms,
             coarsener=Coarsener(units, terms.sketch.edges),
-            annealer=self._task.annealer(),
+            annealer=KappaAnnealer(terms) if isinstance(terms, KappaTerms) else GroupAnnealer(terms),
             node_kinds=np.zeros(units, np.int64),
             sweeps=settings.sweeps,
             heat=settings.heat,
@@ -239,5 +235,5 @@ class MemeticMethod:
             node_counts=np.zeros(_LEVELS, np.int64),
             child=np.zeros(units, np.int64),
             kinds=np.zeros(units, np.int64),
-            prices=np.full(3, self._task.first_price),
+            prices=np.full(3, terms.first_price),
         )

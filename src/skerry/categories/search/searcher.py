@@ -82,15 +82,15 @@ class GroupSearcher:
             return variant(self.options.checkpoint, f"-k{k}")
         return self.options.checkpoint
 
-    def saved_under_the_cut(self, ks: Sequence[int | None]) -> Path | None:
-        """A checkpoint that there is to resume, if it was made under the cut."""
-        found = None
+    def checkpoints_to_resume(self, ks: Sequence[int | None]) -> dict[Path, bool]:
+        """Each with whether it was made under the cut."""
+        found = {}
         if self.options.checkpoint and self.options.ranks.speaks:
             from skerry.checkpoints.files import load
 
             for path in (Path(self._checkpoint(k)) for k in ks):
-                if (saved := load(path)) and set(saved.header.objective) == {"data"}:
-                    found = path
+                if saved := load(path):
+                    found[path] = set(saved.header.objective) == {"data"}
         return self.agreed(found)
 
     def main(self, task: Task, seconds: float, in_range: bool) -> Result:
@@ -107,7 +107,7 @@ class GroupSearcher:
     def _run(self, task: Task, seconds: float, **changes: Any) -> Result:
         method: Any = self.method
         if isinstance(method, MemeticGrouping):
-            method = MemeticMethod(method, task.terms, task)
+            method = MemeticMethod(method, task.terms)
         else:
             task.terms.tabulate()
         problem = Problem(

@@ -4,11 +4,11 @@ import abc
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from skerry.categories.rules import Knowledge
-from skerry.categories.search.annealing import GroupAnnealer
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
 from skerry.categories.search.sizes import Sizes
@@ -32,7 +32,6 @@ class Task(abc.ABC):
 
     objective: str
     terms: Terms
-    first_price: float  # of breaking a limit by one category
     tolerance: float  # a proof may leave this much of the fitness open
     share_limits = (0.0, 1.0)  # the least and the most of the ratings that a group may hold
 
@@ -53,9 +52,6 @@ class Task(abc.ABC):
     def evaluator(self) -> Evaluator: ...
 
     @abc.abstractmethod
-    def annealer(self) -> GroupAnnealer: ...
-
-    @abc.abstractmethod
     def identity(self) -> dict[str, str]:
         """What tells this search's checkpoints from another's."""
 
@@ -69,27 +65,25 @@ class Task(abc.ABC):
 
     def _graph(self, first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> Graph:
         """Of the units, from edges between categories."""
-        ends = (end.astype(np.int32, copy=False) for end in (first, second))
-        listed = Graph.linking(self.sizes.categories, *ends, weights)  # type: ignore[call-arg]
+        first, second = np.ascontiguousarray(first, np.int32), np.ascontiguousarray(second, np.int32)
+        listed = Graph.linking(self.sizes.categories, first, second, weights)
         coarsener = Coarsener(listed.nodes, listed.edges)
         coarsener.contract(listed, self.knowledge.units, self.knowledge.unit_count)
         graph = coarsener.coarse
         graph.starts, graph.sizes = graph.starts[: graph.nodes + 1], graph.sizes[: graph.nodes]
         return graph
 
-    def _terms(self, graph: Graph, sketch: Graph, **costs: float) -> Terms:
+    def _limits(self) -> dict[str, Any]:
+        """The fields of `Terms` that every objective has alike."""
         sizes = self.sizes
-        return Terms(
-            graph=graph,
-            sketch=sketch,
-            apart=self.knowledge.units[self.knowledge.apart],
-            groups=sizes.k,
-            least=sizes.least,
-            most=sizes.most,
-            squares=sizes.squares,
-            square_excess=sizes.k / (2 * sizes.categories),
-            **costs,
-        )
+        return {
+            "apart": self.knowledge.units[self.knowledge.apart],
+            "groups": sizes.k,
+            "least": sizes.least,
+            "most": sizes.most,
+            "squares": sizes.squares,
+            "square_excess": sizes.k / (2 * sizes.categories),
+        }
 
     def _digest(self, *graphs: Graph) -> "hashlib._Hash":
         digest = hashlib.sha256(repr(self.sizes).encode())

@@ -44,7 +44,7 @@ def measure(coefficients: Coefficients, groups: np.ndarray, weights: np.ndarray 
         total - agreeing,
         kappa.estimate(groups),
         coefficients.alpha.estimate(groups),
-        fleiss and fleiss.estimate(groups),
+        fleiss.estimate(groups) if fleiss else None,
         coefficients.ac1.estimate(groups),
         quasi,
         None if weights is None else kappa.estimate(groups, weights),

@@ -80,7 +80,7 @@ class Coefficient:
         if weights is None:
             totals = np.bincount(groups, rows), np.bincount(groups, columns)
             for_second, for_first = totals[0][groups], totals[1][groups]
-            offset, factor = self.chance(np.count_nonzero(totals[0]))
+            offset, factor = self.chance(int(np.count_nonzero(totals[0])))
         else:
             whole = np.where(groups[:, None] == groups, 1.0, weights)
             for_first, for_second, (offset, factor) = whole @ columns, rows @ whole, self.chance(0)
