@@ -59,7 +59,8 @@ def _circuits(folder: Path) -> None:
     for method in ("som", "auto"):
         blocks = circuits.partition(path, 2, method=method, **_BRIEF)
     circuits.simulate(path, blocks, cycles=10)
-    simulator = circuits.Simulator(path)
+    simulator = circuits.Simulator(path, lanes=2)
+    simulator.run([[0]])
     simulator["d0"] = simulator["q9"]
 
 

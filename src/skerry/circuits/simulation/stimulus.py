@@ -6,10 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.circuits.simulation.compiler.layout import WORD_BITS, signal_bytes, slot_words
+from skerry.compiled import Bytes, kernel
 from skerry.errors import InputError
 
 _CYCLES_PER_LEANING = 128
 _RARE = 64  # an input that leans takes its other value once in so many cycles
+_EACH_BYTE = np.uint64(0x0101010101010101)
+_OWN_BIT = np.uint64(0x8040201008040201)  # bit i of byte i
+_BELOW_TOP = np.uint64(0x7F7F7F7F7F7F7F7F)
+
+
+@kernel
+def _spread_bits(packed: Bytes, eights: np.ndarray) -> None:
+    """Each bit as a byte. This takes a third of the time of `numpy.unpackbits`."""
+    for index in range(len(packed)):
+        isolated = np.uint64(packed[index]) * _EACH_BYTE & _OWN_BIT
+        eights[index] = (isolated + _BELOW_TOP) >> np.uint64(7) & _EACH_BYTE
 
 
 class RowFormat:
@@ -53,10 +65,14 @@ class RowFormat:
         if self._lanes > 1 and rows.ndim == 2:
             rows = np.repeat(rows[:, :, None] * np.uint8(255), self._slot_bytes, axis=2)
         elif self._lanes > 1:
-            rows = rows if self._packed else np.packbits(rows, axis=2, bitorder="little")
+            rows = rows if self._packed else self._pack(rows)
             if self._bytes < self._slot_bytes:
                 rows = np.pad(rows, ((0, 0), (0, 0), (0, self._slot_bytes - self._bytes)))
         return np.require(rows.reshape(len(rows), self._inputs * self._slot_bytes), None, ["C", "W"])
+
+    def _pack(self, rows: np.ndarray) -> np.ndarray:
+        axis = 2 if self._lanes % 8 else None  # NumPy is twice as fast with none
+        return np.packbits(rows, axis, "little").reshape(len(rows), self._inputs, self._bytes)
 
     def blank_outputs(self, cycles: int) -> np.ndarray:
         return np.empty((cycles, self._outputs * self._slot_bytes), np.uint8)
@@ -64,7 +80,9 @@ class RowFormat:
     def for_user(self, outputs: np.ndarray, with_lanes: bool) -> np.ndarray:
         slots = outputs.reshape(len(outputs), self._outputs, self._slot_bytes)
         if self._lanes > 1 and not self._packed:
-            return np.unpackbits(slots, axis=2, count=self._lanes, bitorder="little")
+            eights = np.empty((len(slots), self._outputs, self._bytes), np.uint64)
+            _spread_bits(slots[:, :, : self._bytes].ravel(), eights.reshape(-1))
+            return eights.view(np.uint8)[:, :, : self._lanes]
         if self._lanes % 8:
             slots[:, :, self._bytes - 1] &= (1 << self._lanes % 8) - 1
         return slots[:, :, : self._bytes] if with_lanes or self._lanes > 1 else slots[:, :, 0]
