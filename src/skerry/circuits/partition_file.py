@@ -68,7 +68,7 @@ def _of_any_release(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndar
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for name, value in pairs:
-        if content.setdefault(name, value) != value:
+        if content.setdefault(name, value) is not value and content[name] != value:
             raise InputError(f"{name!r} is given twice, as {content[name]!r} and as {value!r}")
     return content
 

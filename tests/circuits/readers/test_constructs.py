@@ -25,8 +25,10 @@ AS_ICARUS = {
         assign y = {p, q & one, r === 1'bz, a[0] !== 1'bx};""",
     "a bus": """reg [3:0] r = 0, d; always @(posedge clk) r <= r + y; always @* d = a[0] ? r : 'z;
         assign y = d; assign y = a[0] ? {4{1'bz}} : a;""",
-    "set and reset": """reg [3:0] r = 0; reg set = 0, clear = 0; always @(negedge clk) {set, clear} <= a[1:0] & a[3:2];
-        always @(posedge clk or posedge set or posedge clear) if (clear) r <= 0; else if (set) r <= 9; else r <= r + 1;
+    "set and reset": """reg [3:0] r = 0; reg set = 0, clear = 0;
+        always @(negedge clk) {set, clear} <= a[1:0] & a[3:2];
+        always @(posedge clk or posedge set or posedge clear)
+          if (clear) r <= 0; else if (set) r <= 9; else r <= r + 1;
         assign y = r;""",
     "a load": """reg [3:0] r = 0, n = 0; always @(posedge clk) n <= n + 1;
         always @(posedge clk or posedge a[0]) r <= #0 a[0] ? n : r + 1; assign y = r;""",
@@ -34,9 +36,10 @@ AS_ICARUS = {
         always @(posedge clk or posedge clear) if (clear) r <= 0; else r <= r + 1; assign y = r;""",
     "a ripple counter": """reg [3:0] r; initial r <= 0; always @(posedge clk) r[0] <= ~r[0];
         for (genvar i = 1; i < 4; i++) always @(posedge r[i - 1]) r[i] <= ~r[i]; assign y = r;""",
-    "two phases of latches": """reg [3:0] m = 0, s = 0; always @* if (!clk) m = s + a; always @* if (clk) s = m;
-        assign y = s;""",
-    "hints": """reg [3:0] r = 0; always @* (* full_case *) case (a[1:0]) 0: r = a; 1: r = 7; endcase assign y = r;""",
+    "two phases of latches": """reg [3:0] m = 0, s = 0; always @* if (!clk) m = s + a;
+        always @* if (clk) s = m; assign y = s;""",
+    "hints": """reg [3:0] r = 0;
+        always @* (* full_case *) case (a[1:0]) 0: r = a; 1: r = 7; endcase assign y = r;""",
     "ifndef SYNTHESIS": """reg [3:0] r; always @(posedge clk) r <= r + 1; assign y = r;
         `ifndef SYNTHESIS
         initial if (!$test$plusargs("quiet")) r = 5;
@@ -116,10 +119,11 @@ def test_an_inout_port_reads_the_outside_while_it_is_released(read):
 
 def test_registers_go_by_the_names_of_their_parts(read):
     simulator = Simulator(
-        read("""struct packed {logic valid; logic [0:2] tag;} entry; logic [1:0][1:0] pair; logic [3:0] unread;
-        logic [3:0] stack [1:2]; (* keep *) logic [3:0] cycles; logic [3:0] fixed = 6;
+        read("""struct packed {logic valid; logic [0:2] tag;} entry; logic [1:0][1:0] pair;
+        logic [3:0] unread, stack [1:2]; (* keep *) logic [3:0] cycles; logic [3:0] fixed = 6;
         always_ff @(posedge clk) begin
-          entry <= a; pair <= entry; stack[a[0] + 1] <= a; unread <= a + 1; cycles <= cycles + 1; fixed <= fixed;
+          entry <= a; pair <= entry; stack[a[0] + 1] <= a;
+          unread <= a + 1; cycles <= cycles + 1; fixed <= fixed;
         end
         assign y = pair ^ stack[a[1] + 1] ^ fixed;"""),
         workers=1,
@@ -132,8 +136,8 @@ def test_registers_go_by_the_names_of_their_parts(read):
 
 
 def test_synthesise_gives_the_same_circuit_as_aiger(read, random_rows, tmp_path):
-    netlist = read("""reg [3:0] m [0:127], r = 5; always @(posedge clk) begin m[a] <= r; r <= r + m[~a] + 1; end
-        assign y = ~r;""")
+    netlist = read("""reg [3:0] m [0:127], r = 5;
+        always @(posedge clk) begin m[a] <= r; r <= r + m[~a] + 1; end assign y = ~r;""")
     (tmp_path / "t.aig").write_bytes(synthesise(tmp_path / "t.sv"))
     aiger, rows = read_netlist(tmp_path / "t.aig"), random_rows(netlist, 100)
     assert (len(netlist.memories), aiger.output_names) == (1, netlist.output_names)

@@ -109,7 +109,7 @@ def _options(
         options.read_list(file)
     options.files += paths(path)
     if not options.files:
-        raise InputError("no netlist file was given")
+        raise InputError(f"{options.name} names no file" if options.lists else "no netlist file was given")
     options.top = top or options.top
     options.define |= map(macro, _assignments(define))
     options.parameters |= map(parameter, _assignments(parameters))

@@ -2,21 +2,26 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
+from skerry.checkpoints import Checkpoint, variant
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.partition_file import MAX_BLOCKS, check_partition, read_partition
 from skerry.circuits.readers import Files, read_netlist
 from skerry.circuits.search.cones import Cones
 from skerry.circuits.search.costs import TIE_BREAK, Costs, CycleTime
+from skerry.circuits.search.earlier_runs import EarlierRun, earlier_run
 from skerry.circuits.search.hypergraph import Hypergraph
 from skerry.circuits.search.memetic import Memetic, usual_children
 from skerry.circuits.search.result import Partitioning
 from skerry.circuits.search.space import CircuitSpace, step, super_cone_graph
+from skerry.circuits.upgrade import carry_over
 from skerry.engine.plan import Problem, choose_method
 from skerry.errors import InputError, Salvage, check_count, check_number
 from skerry.objectives.compiled import CompiledObjective
@@ -87,6 +92,7 @@ def partition(
     if start is not None:
         latches, outputs, start_k = _read_start(start, job.netlist)
         job.start, counts = np.concatenate([latches, outputs]), counts or [start_k]
+        job.given_start = start
     assert counts is not None
     return job.sweep(counts, options)
 
@@ -105,8 +111,6 @@ def _share_out(options: RunOptions, counts: list[int]) -> list[RunOptions]:
     seconds = options.max_time and max(1e-9, options.max_time / len(searched))
     checkpoints: dict[int, Any] = dict.fromkeys(counts, options.checkpoint)
     if options.checkpoint is not None and len(counts) > 1:
-        from skerry.checkpoints import variant
-
         checkpoints = {k: variant(options.checkpoint, f"-k{k}") for k in counts}
     seed = dataclasses.replace(options, checkpoint=checkpoints[searched[0]]).seed()
     return [
@@ -135,6 +139,8 @@ class _PartitionSearch:
     mocc: bool
     max_evals: int | None
     start: np.ndarray | None = None
+    given_start: Start | None = None
+    earlier_runs: dict[int, EarlierRun | None] = dataclasses.field(default_factory=dict)  # by k
 
     @cached_property
     def cones(self) -> Cones:
@@ -162,6 +168,38 @@ class _PartitionSearch:
     def _solve(self, k: int, options: RunOptions, earlier: list[Partitioning]) -> Partitioning:
         if min(k, self.cones.count) == 1:
             return self._conclude(k, None, options, earlier)
+        if options.checkpoint is not None and self.netlist.as_first_released:
+            return self._conclude(k, self._resume(k, options), options, earlier)
+        return self._conclude(k, self._search(k, options), options, earlier)
+
+    def _resume(self, k: int, options: RunOptions) -> Result:
+        """The checkpoint may be from release 0.1, whose netlist of these files was another."""
+        assert options.checkpoint is not None
+        checkpoint, ranks, saved = Checkpoint.of(options.checkpoint), options.ranks, None
+        with ranks.errors_on_all_ranks():
+            if ranks.speaks:
+                saved = earlier_run(Path(checkpoint), self.netlist, self.cones, k, self.comm_cost)
+        saved = self.earlier_runs[k] = ranks.first(saved)
+        if saved is None:
+            return self._search(k, options)
+        if saved.can_resume:
+            search = dataclasses.replace(self, netlist=saved.netlist)
+            if self.given_start is not None:
+                search.start = np.concatenate(_read_start(self.given_start, saved.netlist)[:2])
+            checkpoint = dataclasses.replace(checkpoint, changed_objective=True)
+            return search._search(k, dataclasses.replace(options, checkpoint=checkpoint))
+        checkpoint = variant(checkpoint, "-continued")
+        if ranks.speaks:
+            print(
+                f"skerry: {Path(options.checkpoint)} does not say in which order it holds the registers, so "
+                f"it stays as it is, and the rest of its search starts anew in {Path(checkpoint)}",
+                file=sys.stderr,
+            )
+        remaining = self.max_evals and max(self.method.islands, self.max_evals - saved.nfev)
+        search = dataclasses.replace(self, max_evals=remaining)
+        return search._search(k, dataclasses.replace(options, checkpoint=checkpoint))
+
+    def _search(self, k: int, options: RunOptions) -> Result:
         graph, ticks = self.weighed
         blocks, bound = min(k, graph.vertices), self.cones.lower_bound(k)
         start = self._start_for(blocks)
@@ -182,8 +220,7 @@ class _PartitionSearch:
         objective = CompiledObjective(lambda: CycleTime(graph, ticks, blocks), identity)
         enough = max(bound, options.target or 0)
         options = dataclasses.replace(options, target=enough + TIE_BREAK / ticks)
-        found = run(Problem(space, max_evals, start), self.method, objective, options)
-        return self._conclude(k, found, options, earlier)
+        return run(Problem(space, max_evals, start), self.method, objective, options)
 
     def _start_for(self, k: int) -> np.ndarray | None:
         """The user's partition. If it uses too many blocks, the surplus is folded into the others."""
@@ -197,8 +234,15 @@ class _PartitionSearch:
         """The best of what the search found and what was known without it."""
         cones, netlist, latches = self.cones, self.netlist, len(self.netlist.latch_names)
         candidates = [] if (start := self._start_for(k)) is None else [start]
-        if found is not None and found.x is not None:
-            candidates.append(found.x[step(cones.count, len(found.x))])
+        point = None if found is None else found.x
+        if saved := self.earlier_runs.get(k):
+            best = saved.best
+            if saved.can_resume and point is not None:
+                best, point = point[step(len(best), len(point))], None
+            parts = np.split(best, [len(saved.netlist.latch_names)])
+            candidates.append(np.concatenate(carry_over(saved.netlist, parts[0], parts[1], netlist)))
+        if point is not None:
+            candidates.append(point[step(cones.count, len(point))])
         else:
             candidates.append(cones.rough_blocks(min(k, cones.count)))
         if isinstance(self.method, Memetic):

@@ -1,5 +1,6 @@
 """Cut a BLIF file into statements, in one compiled pass that also numbers the distinct words."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -131,7 +132,8 @@ class _BlifScanner(Struct, saved=False):
 
 
 def scan(source: Source) -> Statements:
-    content = source.text().encode() + b"\n"
+    text = source.text()
+    content = (text if text.isascii() else re.sub(r"[^\S\n]", " ", text)).encode() + b"\n"
     data = np.frombuffer(bytearray(content), np.uint8)
     most_lines = content.count(b"\n") + 1
     most_words = int(np.count_nonzero((data[:-1] > _SPACE) & (data[1:] <= _SPACE))) + 1

@@ -17,20 +17,32 @@ import numpy as np
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.readers.aiger import read_aiger
 from skerry.circuits.readers.source import Source
+from skerry.circuits.readers.verilog.cache import cached_netlist
 from skerry.circuits.readers.verilog.nets import bit_names
 from skerry.circuits.readers.verilog.yosys_process import run_yosys
 from skerry.errors import InputError
 
+# Writing JSON sorts the cells, which would renumber the latches, so it comes last.
 _COMMANDS = """
     hierarchy -check; proc; design -push-copy; insbuf; flatten; check; design -pop; chformal -remove;
-    delete t:$print; synth -flatten -noabc; write_json skerry.registers; async2sync; dffunmap;
+    delete t:$print; synth -flatten -noabc; design -save registers; async2sync; dffunmap;
     setundef -undriven -zero -init; aigmap; opt_clean -purge; check -assert; splitnets -ports;
-    write_aiger -symbols -vmap skerry.map skerry.aig; write_json skerry.json
+    write_aiger -symbols -vmap skerry.map skerry.aig; write_json skerry.json;
+    design -load registers; write_json skerry.registers
 """
 
 
-def as_first_released(files: list[Path], top: str, source: str) -> Netlist:
+def as_first_released(files: list[Path], top: str, source: str, all_read: list[Path]) -> Netlist:
     """Its `words` give each latch by the names that its register has in the Verilog."""
+
+    def build(consulted: set[Path]) -> Netlist:
+        consulted.update(all_read)
+        return _synthesise(files, top, source)
+
+    return cached_netlist(("0.1", files, top, source), build)
+
+
+def _synthesise(files: list[Path], top: str, source: str) -> Netlist:
     with tempfile.TemporaryDirectory(prefix="skerry-") as scratch:
         folder = Path(scratch)
         _stage(files, folder)

@@ -4,7 +4,7 @@ Yosys follows the rules of synthesis: it trusts hints such as parallel_case, gue
 the clock, and knows no $finish. So hints are dropped here, and the rest is put in forms that pass through
 Yosys untouched, for `cells` and `elaborated` to find again:
 
-- a stop, a memory image or a construct that cannot be simulated becomes $display("skerry:N:"), for `marks[N]`;
+- a stop, a memory image or what cannot be simulated becomes $display("skerry:N:"), for `marks[N]`;
 - several edges become one, of an exclusive or over them and `EDGES_TAG`;
 - a pull-up or pull-down becomes an attribute.
 """

@@ -45,11 +45,13 @@ def synthesise_design(options: VerilogOptions, keep_arrays: bool, consulted: set
         refusal = f"{obstacle}, so the design can be partitioned but not simulated"
         if _mentioned("SYNTHESIS", consulted) and "SYNTHESIS" not in options.define:
             refusal += "; if synthesis is meant to skip that, give -D SYNTHESIS"
+    files = sorted(path.absolute() for path in {*consulted, *options.lists} if path.is_file())
+    given = [file.absolute() for file in options.files]
     return dataclasses.replace(
         netlist,
-        files=sorted(path.absolute() for path in {*consulted, *options.lists} if path.is_file()),
+        files=files,
         why_not_simulated=refusal,
-        as_first_released=functools.partial(as_first_released, options.files, module.text.top, options.name),
+        as_first_released=functools.partial(as_first_released, given, module.text.top, options.name, files),
     )
 
 

@@ -1,0 +1,69 @@
+"""What release 0.1 wrote with `partition -k 3 --seed 1 --max-evals 8`, for designs that it read otherwise."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from skerry.circuits import partition, read_netlist, read_partition, simulate
+from skerry.errors import InputError
+
+pytest.importorskip("pyosys")
+
+
+@pytest.fixture(autouse=True)
+def kept_files(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("release-0.1"), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def blocks_of(netlist, file):
+    latches, outputs, k = read_partition(file, netlist)
+    assert k == 3
+    return dict(zip(netlist.latch_names, latches.tolist())), dict(zip(netlist.output_names, outputs.tolist()))
+
+
+def test_each_latch_keeps_its_block_even_if_it_had_no_name():
+    netlist, saved = read_netlist("core.v"), json.loads(Path("core.json").read_text())
+    latches, outputs = blocks_of(netlist, "core.json")
+    assert outputs == saved["outputs"]
+    named = [f"{name}[{bit}]" for name in ("product", "mixed") for bit in range(8)]
+    assert [latches[name] for name in named] == [saved["latches"][name] for name in named]
+
+    # The file has l8 to l15 in block 2, and the other unnamed ones in block 0.
+    assert [{latches[f"{name}.sum[{bit}]"] for bit in range(8)} for name in "uv"] == [{2}, {0}]
+    assert partition(netlist.as_first_released(), start="core.json", max_evals=1).start_cycle_time == 263.5
+
+
+@pytest.mark.parametrize("name", ["ram.v", "gated.blif"])
+def test_a_partition_file_simulates(name):
+    assert len(simulate(name, Path(name).with_suffix(".json"), cycles=20, rng=0).loads) == 3
+
+
+def test_the_lists_that_json_printed():
+    netlist = read_netlist("gated.blif")
+    assert blocks_of(netlist, "gated.printed.json") == blocks_of(netlist, "gated.json")
+
+
+def test_a_file_for_another_design_is_still_refused():
+    with pytest.raises(InputError, match=r"ram.json: core.v has no latch named"):
+        read_partition("ram.json", read_netlist("core.v"))
+
+
+@pytest.mark.parametrize("name", ["core.v", "gated.blif"])
+def test_a_checkpoint_resumes(name, capsys):
+    checkpoint = Path(name).with_suffix(".npz")
+    for done, budget in ((8, 12), (12, 16)):
+        result = partition(name, 3, max_evals=budget, checkpoint=checkpoint, workers=1)
+        assert f"after {done} evaluations" in capsys.readouterr().err
+        assert (result.search.nfev, result.seed) == (budget, 1)
+    assert result.netlist.latch_names == read_netlist(name).latch_names
+    assert result.speedup > 1.3
+
+
+def test_a_checkpoint_whose_order_is_lost_is_kept_and_its_budget_counts():
+    before = Path("ram.npz").read_bytes()
+    result = partition("ram.v", 3, max_evals=12, checkpoint="ram.npz", workers=1)
+    assert (result.search.nfev, result.seed, Path("ram.npz").read_bytes()) == (4, 1, before)
+    assert Path("ram-continued.npz").exists()
