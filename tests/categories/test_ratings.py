@@ -59,3 +59,19 @@ def test_past_a_limit_units_are_pooled_and_no_pair_is_lost(monkeypatch):
     pairs = read_pairs([("item", "first", "second"), *rows])
     assert counted(pairs) == Counter(row[1:] for row in rows)
     assert len(pairs.ratings.repeats) <= 6 * 1024
+
+
+@pytest.mark.parametrize("raters", [2, 3])
+def test_named_items_come_in_one_order_whatever_that_of_the_rows(raters):
+    labels = np.random.default_rng(0).choice(list("abcd"), (50, raters))
+    header, rows = (
+        ["item", *(f"rater {n}" for n in range(raters))],
+        [(n, *row) for n, row in enumerate(labels)],
+    )
+    long = [
+        ("item", "rater", "label"),
+        *((n, *two) for n, row in enumerate(labels) for two in enumerate(row)),
+    ]
+    first, *others = (read_pairs(table).ratings for table in ([header, *rows], [header, *rows[::-1]], long))
+    for other in others:
+        assert np.array_equal(first.item, other.item) and np.array_equal(first.category, other.category)

@@ -91,6 +91,10 @@ class Ratings:
         if self.unit is not None:
             units, numbers = np.unique(self.unit[is_kept], return_inverse=True)
             unit = numbers.astype(np.int32) if 1 < len(units) < repeats.sum() else None
+            if unit is None and len(units) > 1:  # In the order of their names' hashes, and not of the rows.
+                order, sizes = np.argsort(numbers), np.bincount(kept.item)
+                kept = kept._entries(spans((np.cumsum(sizes) - sizes)[order], sizes[order]))
+                kept = replace(kept, item=numbers[kept.item])
         category = kept.category if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - 1)[kept.category]
         item = kept.item.astype(np.int32, copy=False)
         return replace(kept, item=item, category=category, repeats=repeats, unit=unit, lone=lone), occurs

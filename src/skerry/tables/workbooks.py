@@ -12,7 +12,8 @@ from skerry.errors import InputError
 from skerry.tables.cells import listing
 from skerry.tables.table import ERROR_CELL, InputTable, column_letters, in_blocks
 
-_MOST_EMPTY_CELLS = 2_000_000  # the library holds every cell up to the last one, filled or not
+# The library holds every cell up to the last one, filled or not.
+_HARMLESS_EMPTY_CELLS, _MOST_EMPTY_CELLS = 200_000, 20_000_000
 _MOST_STRAYS = 20
 _FAR_COLUMNS, _FAR_ROWS = 50, 1000  # a gap of this many sets a cell apart from the table
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>]*(?<!/)>.*?</(?:\w+:)?c>', re.DOTALL)
@@ -107,7 +108,7 @@ def _may_be_vast(sheet: bytes) -> bool:
     columns = set(re.findall(rb' r="([A-Z]+)', sheet))
     last_row = re.match(rb' r="[A-Z]*(\d+)', sheet[sheet.rfind(b' r="') :])
     area = max(map(_column_number, columns), default=0) * int(last_row[1] if last_row else 0)
-    return area > _MOST_EMPTY_CELLS + len(sheet)
+    return area > _HARMLESS_EMPTY_CELLS + len(sheet)
 
 
 def _trim(name: str, sheet: bytes) -> tuple[bytes, list[str]]:
@@ -117,16 +118,15 @@ def _trim(name: str, sheet: bytes) -> tuple[bytes, list[str]]:
     rows, columns = zip(*places)
     height, width = _reach(rows, _FAR_ROWS), _reach(columns, _FAR_COLUMNS)
     strays = [f"{column_letters(c - 1)}{row}" for row, c in places if row > height or c > width]
-    if max(rows) * max(columns) <= _MOST_EMPTY_CELLS + len(sheet):
-        return sheet, []
-    if len(strays) > _MOST_STRAYS or height * width > 10 * (_MOST_EMPTY_CELLS + len(sheet)):
+    if len(strays) > _MOST_STRAYS or max(rows) * max(columns) <= _HARMLESS_EMPTY_CELLS + len(sheet):
+        height, width, strays = max(rows), max(columns), []
+    if height * width > _MOST_EMPTY_CELLS + len(sheet):
         raise InputError(
             f"{name}: a sheet is nearly empty, yet reaches to column {column_letters(max(columns) - 1)} and "
             f"row {max(rows):,}; delete the stray cells, or save the sheet as CSV"
         )
-    return _FILLED_CELL.sub(
-        lambda cell: b"" if (cell[1] + cell[2]).decode() in strays else cell[0], sheet
-    ), strays
+    trimmed = _FILLED_CELL.sub(lambda cell: b"" if (cell[1] + cell[2]).decode() in strays else cell[0], sheet)
+    return trimmed, strays
 
 
 def _reach(places: tuple[int, ...], gap: int) -> int:

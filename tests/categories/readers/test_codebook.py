@@ -55,7 +55,7 @@ def test_a_group_that_may_mean_none(write):
     [
         (
             "groups.csv",
-            "category,group,existing group,stability\na,1,NA,1\nb,1,x.,0.9\nc,2,x,1\nd,2,,1\n'-e,2,,1\n#N/A,2\n",
+            "category,group,existing group,stability\na,1,NA,1\nb,1,,1\nc,2,x,1\nd,2,,1\n'-e,2,,1\n#N/A,2\n",
         ),
         (
             "groups.json",

@@ -63,7 +63,7 @@ def test_ratings_and_codebook_in_one_workbook(write, workbook):
     assert cluster(path, compare=path, folds=0).existing.members == {"x": ["a", "b"], "y": ["c"]}
 
 
-@pytest.mark.parametrize("cell", ["XFD5000", "Z1048576", "XFD1048576"])
+@pytest.mark.parametrize("cell", ["XFD5000", "XFD100", "Z1048576", "XFD1048576"])
 def test_a_stray_cell_costs_nothing(read, write, workbook, cell):
     path = write(workbook(lambda book: book["data"].__setitem__(cell, "oops"), data=ROWS))
     tracemalloc.start()
@@ -72,6 +72,15 @@ def test_a_stray_cell_costs_nothing(read, write, workbook, cell):
     tracemalloc.stop()
     assert peak < 5e6 and cell in pairs.notes[0]
     assert read(path) == PAIRS
+
+
+def test_a_vast_and_nearly_empty_sheet_is_refused(write, workbook):
+    def scatter(book):
+        for row in range(5000, 5030):
+            book["data"][f"XFD{row}"] = "oops"
+
+    with pytest.raises(InputError, match="reaches to column XFD and row 5,029"):
+        read_pairs(write(workbook(scatter, data=ROWS)))
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
