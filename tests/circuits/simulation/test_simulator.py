@@ -111,15 +111,18 @@ def test_a_bad_name_or_value_is_refused_and_changes_nothing(tmp_path, lanes, nam
 
 
 @pytest.mark.parametrize("lanes", [1, 3])
-def test_the_constant_bits_of_a_register_cannot_be_changed(tmp_path, lanes):
+def test_a_register_refuses_what_synthesis_has_left_no_room_for(tmp_path, lanes):
     netlist = accumulator(tmp_path, 2)
-    words = netlist.words._replace(registers={"mode": [0, ALWAYS_1, ALWAYS_0, 1]})
+    registers = {"mode": [0, ALWAYS_1, ALWAYS_0, 1, 1], "stack[1]": [0], "stack[2]": [1]}
+    words = netlist.words._replace(registers=registers)
     simulator = Simulator(dataclasses.replace(netlist, declared_words=words), lanes=lanes)
-    for value, cause in [(0b1001, "bit 1 of mode is always 1"), (0b0110, "bit 2 of mode is always 0")]:
-        with pytest.raises(InputError, match=cause):
+    simulator["mode"] = 0b11010
+    for value in (0b00001, 0b00111, 0b01011):
+        with pytest.raises(InputError, match=f"constant or equal, so it cannot hold {value}"):
             simulator["mode"] = value
-    simulator["mode"] = 0b1010
-    assert np.all(simulator["mode"] == 0b1010) and np.all(simulator["next"] == 2)
+    with pytest.raises(InputError, match=r"did you mean stack\[1\]"):
+        simulator["stack"] = [1, 0]
+    assert np.all(simulator["mode"] == 0b11010) and np.all(simulator["next"] == 2)
 
 
 def test_the_waveform_has_the_chosen_signals_of_one_lane(tmp_path):

@@ -59,10 +59,6 @@ def _by_lane(words: np.ndarray, lanes: int, name: str) -> np.ndarray:
     return words
 
 
-def _number_of(bits: np.ndarray) -> int:
-    return sum(1 << bit for bit in np.flatnonzero(bits).tolist())
-
-
 class Signal:
     """A port or a register."""
 
@@ -70,9 +66,8 @@ class Signal:
         self.name, self.slots, self.is_output, self.width = name, slots, is_output, len(slots)
         self._first, self._lanes, layout = circuit.shares[0], circuit.lanes, circuit.layout
         is_constant = np.isin(slots, (layout.zero, layout.one))
-        self._constant, self._ones = _number_of(is_constant), _number_of(slots == layout.one)
+        self._has_tied_bits = bool(is_constant.any()) or len(np.unique(slots)) < len(slots)
         self._reader = circuit.reading_bus(slots)
-        # The bits beyond the last lane would spoil the constants.
         self._writers = circuit.writing_buses(np.where(is_constant, layout.waste, slots))
         self._bytes = self._writers[0].numbers.data.cast("B")
 
@@ -83,23 +78,32 @@ class Signal:
         return to_numbers(self._reader.numbers.T, self.width)
 
     def set(self, value: Any) -> None:
-        if self._lanes == 1 and isinstance(value, int) and not self._constant:
+        if self._lanes == 1 and isinstance(value, int):
             self._bytes[:] = _checked(value, self.width, self.name).to_bytes(len(self._bytes), "little")
         else:
-            words = _by_lane(to_words(value, self.width, self.name), self._lanes, self.name)
-            self._check_constant_bits(words)
-            self._writers[0].numbers.T[:] = words
+            words = to_words(value, self.width, self.name)
+            self._writers[0].numbers.T[:] = _by_lane(words, self._lanes, self.name)
+        if self._has_tied_bits:
+            self._write_if_it_holds()
+        else:
+            self._write()
+
+    def _write(self) -> None:
         for writer in self._writers:
             writer.write(self._first.cycle & 1)
 
-    def _check_constant_bits(self, words: np.ndarray) -> None:
-        for number in to_numbers(np.atleast_2d(words), self.width).tolist() if self._constant else ():
-            if changed := (number ^ self._ones) & self._constant:
-                bit = changed.bit_length() - 1
-                raise InputError(
-                    f"bit {bit} of {self.name} is always {self._ones >> bit & 1} in the design, "
-                    f"so synthesis removed it, and the register cannot hold {number}"
-                )
+    def _write_if_it_holds(self) -> None:
+        self._reader.read(self._first.cycle & 1)
+        before, wanted = self._reader.numbers.copy(), self._writers[0].numbers
+        self._write()
+        self._reader.read(self._first.cycle & 1)
+        if (is_lost := (self._reader.numbers != wanted).any(axis=0)).any():
+            number = to_numbers(wanted.T, self.width)[is_lost][0]
+            wanted[:] = before
+            self._write()
+            raise InputError(
+                f"synthesis made some bits of {self.name} constant or equal, so it cannot hold {number}"
+            )
 
 
 class MemoryWords:
@@ -201,19 +205,14 @@ class SignalFinder:
                 return MemoryWords(name, contents[:, int(element[2]) - first], memory.width)
         found = filter(None, map(_ELEMENT.fullmatch, words.registers))
         indices = sorted(int(element[2]) for element in found if element[1] == name)
-        if indices and indices == list(range(indices[0], indices[-1] + 1)):
+        # Synthesis drops the words that nothing reads, so only from 0 on is a word's place certain.
+        if indices and indices == list(range(len(indices))):
             return RegisterArray(
                 name, [self._register(f"{name}[{index}]") for index in indices], circuit.lanes
             )
-        known = [
-            *words.inputs,
-            *words.outputs,
-            *words.registers,
-            *(each.name for each in self._netlist.memories),
-        ]
-        raise InputError(
-            f"{self._netlist.source} has no port, register or memory named {name!r}{_hint(name, known)}"
-        )
+        source, memories = self._netlist.source, [memory.name for memory in self._netlist.memories]
+        hint = _hint(name, [*words.inputs, *words.outputs, *words.registers, *memories])
+        raise InputError(f"{source} has no port, register or memory named {name!r}{hint}")
 
     def _register(self, name: str) -> Signal:
         layout = self._circuit.layout
@@ -225,7 +224,6 @@ class SignalFinder:
 
 def _hint(name: object, known: Iterable[str]) -> str:
     names = list(dict.fromkeys(known))[:_SUGGEST_AMONG]
-    close = [each for each in names if each.endswith(f".{name}")] or difflib.get_close_matches(
-        str(name), names
-    )
+    close = [each for each in names if each.endswith(f".{name}") or each.startswith(f"{name}[")]
+    close = close or difflib.get_close_matches(str(name), names)
     return f"; did you mean {' or '.join(close[:3])}?" if close else ""
