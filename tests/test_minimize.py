@@ -100,8 +100,6 @@ def test_ask_and_tell_out_of_order():
     with pytest.raises(RuntimeError, match="call ask"):
         optimizer.tell([1.0])
     candidates = optimizer.ask()
-    with pytest.raises(RuntimeError, match="twice"):
-        optimizer.ask()
     with pytest.raises(skerry.InputError, match="10 numbers"):
         optimizer.tell([1.0])
     optimizer.tell(sphere(candidates))

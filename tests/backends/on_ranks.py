@@ -41,7 +41,11 @@ def search(fun=rastrigin, **options):
 
 
 def essence(result):
-    history = [np.asarray(array).tobytes() for array in vars(result.history).values()]
+    history = [
+        np.asarray(array).tobytes()
+        for array in (*vars(result.history).values(), *result.evaluations.rows[:5])
+    ]
+    history.append(result.evaluations.cause.tolist())
     alternatives = [alternative.x.tolist() for alternative in result.alternatives]
     return result.x.tolist(), result.fun, result.nfev, result.nit, result.message, history, alternatives
 
@@ -62,6 +66,17 @@ def every_method():
     for method in BY_NAME:
         assert_as_alone(method=method)
     assert_as_alone(bowl, method="auto", max_evals=3000)
+
+
+@check
+def the_record_and_the_log():
+    assert_as_alone(lambda x: bowl(x) / int(x[0] < 4), on_failure="continue", max_evals=3000)
+    earlier = search(max_evals=50)
+    assert_as_alone(known=earlier, max_evals=3000)
+    assert_as_alone(x0=earlier.evaluations.x, max_evals=3000)
+    search(comm=WORLD, max_evals=900, log="ranks.csv")
+    assert len(Path("ranks.csv").read_text().splitlines()) == 1 + 900
+    assert search(bowl, comm=WORLD, method="auto", max_evals=60, workers=2).parallel == 6
 
 
 @check

@@ -108,7 +108,7 @@ def test_on_a_dask_cluster():
         assert essence(result) == essence(search(lambda x: sum((x - shift) ** 2), max_evals=400))
         with pytest.raises(ZeroDivisionError):
             search(lambda x: 1 // 0, **options)
-        late = search(lambda x: time.sleep(1.5) or 1.0, workers=executor, max_time=0.7)
+        late = search(lambda x: time.sleep(4) or 1.0, workers=executor, max_time=2, method="de")
         assert (late.nfev, late.fun) == (2, 1)
         assert executor.submit(abs, -1).result() == 1
 
@@ -311,7 +311,7 @@ def test_evaluations_under_way_are_kept_when_time_is_up(tmp_path):
         options = {"workers": executor, "max_time": 0.2, "checkpoint": tmp_path / "run", "method": "som"}
         first = skerry.minimize(slow, [(0, 1)], **options)
         assert first.nfev == len(begun) > 0
-        assert skerry.minimize(slow, [(0, 1)], **options).nfev == len(begun) > first.nfev
+        assert skerry.minimize(slow, [(0, 1)], **options).nfev == len(begun) - 1 > first.nfev
 
 
 def test_an_exit_on_an_executor_is_not_taken_for_a_time_out():

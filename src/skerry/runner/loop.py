@@ -27,6 +27,7 @@ from skerry.runner.program_folders import search_in_folders
 from skerry.runner.progress import ProgressBar
 from skerry.runner.run_files import RunFiles
 from skerry.runner.session import Session
+from skerry.runner.stopwatch import Stopwatch
 
 _SLICE_SECONDS = 0.1
 _LAST_SHARE = 0.12  # of the time, in which the best of a noisy objective is measured
@@ -88,7 +89,7 @@ class _Status(NamedTuple):
 class _Run:
     def __init__(self, session: Session, options: RunOptions) -> None:
         self.session, self.options = session, options
-        self.local, self.signals = session.local, Signals()
+        self.local, self.signals, self.stopwatch = session.local, Signals(), Stopwatch()
         self.ranks = Ranks() if session.is_central else options.ranks  # those that have islands to agree on
         self.errands = errands_of(self.local.states)
         self.error: BaseException | None = None
@@ -98,15 +99,14 @@ class _Run:
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self.started
+        return self.stopwatch.seconds
 
     def complete(self) -> Result:
         message = None
-        with self.signals:
+        with self.signals, self.stopwatch.without_compiling():
             with contextlib.ExitStack() as stack:
                 dispatch = BackendChoice(self.session, self.options, self.signals, stack)
-                self.failures, self.started = dispatch.failures, time.perf_counter()
-                self.pool = dispatch.pool
+                self.failures, self.pool = dispatch.failures, dispatch.pool
                 if dispatch.backend:
                     message = self._search(dispatch.backend)
                 elif dispatch.rank_workers:
@@ -150,10 +150,11 @@ class _Run:
         if session.is_resumed:
             is_measured = isinstance(session.objective, PythonObjective) or session.objective.python
             files.confirm(session.assembly, self._measure if is_measured else None)
-        self.may_save, self.started = True, time.perf_counter()
+        self.may_save = True
+        self.stopwatch.restart()
         if files.log:
             files.log.begin(session.assembly)
-            session.save(0.0, self.started)  # so that a kill at any moment leaves a run to resume
+            session.save(0.0, time.perf_counter())  # so that a kill at any moment leaves a run to resume
 
     def _measure(self, point: np.ndarray) -> tuple[float, float]:
         """A cost and a violation, outside the budget. If failures are allowed, they give NaN."""

@@ -3,13 +3,11 @@
 import contextlib
 import dataclasses
 import math
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from skerry.categories.search.memetic import MemeticGrouping, MemeticMethod
 from skerry.categories.search.task import Task
@@ -19,6 +17,7 @@ from skerry.errors import check_number
 from skerry.objectives.compiled import CompiledObjective
 from skerry.results.result import Result
 from skerry.runner import RunOptions, run
+from skerry.runner.stopwatch import Stopwatch
 from skerry.spaces.partition import Partition
 from skerry.strategies.genetic.island import Genetic
 from skerry.strategies.genetic.papers import PRESETS
@@ -35,9 +34,8 @@ class GroupSearcher:
     def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
         self.method, self.options = choose_method(method, _METHODS, MemeticGrouping | Genetic), options
         self.effort = check_number("effort", effort, 1e-3, 1e6)
-        self.deadline = time.perf_counter() + (options.max_time or math.inf)
+        self._stopwatch = Stopwatch()
         self.seed: int | None = None
-        self._compiling = event.TimingListener()
 
     @property
     def is_papers_method(self) -> bool:
@@ -47,7 +45,7 @@ class GroupSearcher:
     def timing(self) -> Iterator[None]:
         """Around all searches. Compiling, on the very first run, is not held against the limit."""
         with (
-            event.install_listener("numba:compile", self._compiling),
+            self._stopwatch.without_compiling(),
             self.options.ranks.errors_on_all_ranks(),
         ):
             yield
@@ -57,12 +55,8 @@ class GroupSearcher:
         return self.options.ranks.first(value)
 
     def seconds_left(self) -> float:
-        compiling = self._compiling.duration if self._compiling.done else 0.0
-        return (
-            self.agreed(self.deadline + compiling - time.perf_counter())
-            if self.options.max_time
-            else math.inf
-        )
+        limit = self.options.max_time
+        return self.agreed(limit - self._stopwatch.seconds) if limit else math.inf
 
     def work(self, task: Task) -> int:
         """The evaluations of a search. They depend on the problem's size alone, and never on the clock."""
