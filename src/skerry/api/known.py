@@ -30,7 +30,7 @@ class KnownTable:
 
     def rows(self, problem: Problem, constraints: ConstraintSet, measured: list[Limit]) -> RecordRows:
         """Constraints that are functions are called again, as they may have changed. The rest is read."""
-        points = np.array([entry.point for entry in self.entries], self.space.dtype)
+        points: np.ndarray = np.array([entry.point for entry in self.entries], self.space.dtype)
         residuals = np.zeros((len(points), len(problem.limits)))
         if measured:
             residuals[:, -len(measured) :] = [entry.residuals(measured) for entry in self.entries]

@@ -116,7 +116,7 @@ class Optimizer:
 
     def _points(self, candidates: Any) -> np.ndarray:
         try:
-            points = np.array([self._space.point(each) for each in candidates], self._space.dtype)
+            points: np.ndarray = np.array([self._space.point(each) for each in candidates], self._space.dtype)
         except InputError as error:
             raise InputError(str(error).replace("x0", "a candidate")) from None
         return points.reshape(-1, self._space.dimension).view(np.int64)

@@ -57,8 +57,10 @@ def convert(facts: Tree, state: np.ndarray) -> SavedRun:
 
 
 def _header(facts: Tree) -> CheckpointHeader:
-    counts = {name: check_count(name, facts[name], 0, 2**128) for name in ("seed", "nfev", "granted")}
-    budgets = {name: facts[name] and check_count(name, facts[name]) for name in ("max_evals", "sized_for")}
+    counts: Tree = {name: check_count(name, facts[name], 0, 2**128) for name in ("seed", "nfev", "granted")}
+    budgets: Tree = {
+        name: facts[name] and check_count(name, facts[name]) for name in ("max_evals", "sized_for")
+    }
     if not all(budget is None or budget > 0 for budget in budgets.values()):
         raise ValueError("a budget is no count")
     # Of an objective's digests, only those of data and files can still be made.

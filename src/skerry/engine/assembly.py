@@ -127,7 +127,7 @@ def _turns(plan: Plan, record: Record, first: int) -> Turns:
 def _budget(problem: Problem, plan: Plan, record: Record, target: float | None, may_stall: bool) -> Budget:
     total = most = problem.max_evals or UNLIMITED
     if plan.solutions:
-        total = plan.solutions - np.count_nonzero(record.table)
+        total = plan.solutions - int(np.count_nonzero(record.table))
     return Budget(
         most=most,
         total=min(total, most),

@@ -71,7 +71,7 @@ class Errands(PythonIsland):
             self.starts = self.starts[len(points) :] if len(points) else self.starts[:0]
             turns.is_held = len(points) > 0
             if turns.is_held:
-                self._add(genomes_of(self._space, points), points)
+                self._add_trials(genomes_of(self._space, points), points)
         elif self.noise:
             self._ask_contest(is_last)
         elif self.probes and self._room() and (is_last or turns.released >= self.probes[0]):
@@ -84,7 +84,7 @@ class Errands(PythonIsland):
         room = min(len(self.trials.costs), self._budget.most - self._turns.released) - self.trials.size
         return max(0, room)
 
-    def _add(self, genomes: np.ndarray, points: np.ndarray) -> None:
+    def _add_trials(self, genomes: np.ndarray, points: np.ndarray) -> None:
         rows = slice(self.trials.size, self.trials.size + len(points))
         self.trials.genomes[rows], self.trials.points[rows], self.trials.size = genomes, points, rows.stop
 
@@ -99,7 +99,7 @@ class Errands(PythonIsland):
         rows = rows[np.isfinite(self.record.costs[rows]) & (rows >= self.record.known)][:1]
         # A run that has passed its first probe and ends early needs no second one.
         if len(rows) and (not is_last or self.probes[0] <= _FIRST_PROBE):
-            self._add(self.record.genomes[rows], self.record.points[rows])
+            self._add_trials(self.record.genomes[rows], self.record.points[rows])
             self.probed_cost = float(self.record.costs[rows[0]])
             del self.probes[0]
         elif is_last:
@@ -132,7 +132,7 @@ class Errands(PythonIsland):
             wanted = self.contest.wanted()
             count = min(self._room(), wanted + -(turns.released + wanted) % turns.width)
             rows = self.contest.ask(count)
-            self._add(self.contest.genomes[rows], self.contest.points[rows])
+            self._add_trials(self.contest.genomes[rows], self.contest.points[rows])
 
     def _final_size(self, evaluations: int) -> int:
         size = min(_MOST, max(_FEWEST, int(_FINAL_SHARE * evaluations), int(math.sqrt(evaluations))))
@@ -152,17 +152,18 @@ class Errands(PythonIsland):
         if last := self.last_contest:
             entries.append((last.genomes[last.alive[0]], last.points[last.alive[0]]))
         bests = sorted((state for state in islands if state.best.size), key=lambda state: state.best.costs[0])
-        rows = self._ranked_rows()[: 8 * _CONTENDERS] if self.record.shared < len(self.record.genomes) else []
+        rows: Any = (
+            self._ranked_rows()[: 8 * _CONTENDERS] if self.record.shared < len(self.record.genomes) else []
+        )
         entries += [(self.record.genomes[row], self.record.points[row]) for row in rows]
         entries += [
-            (state.island.population.genomes[0], None) for state in bests if state.island.population.size
+            (state.island.population.genomes[0], self._decode(state.island.population.genomes[0]))
+            for state in bests
+            if state.island.population.size
         ]
-        distinct = {}
-        for genome, point in entries:
-            point = self._decode(genome) if point is None else point
-            distinct.setdefault(point.tobytes(), (genome, point))
-        kept = list(distinct.values())[: max(_CONTENDERS, favoured)]
-        self.contest = Contest(*map(np.array, zip(*kept)), favoured, evaluations)
+        distinct = {point.tobytes(): (genome, point) for genome, point in entries}
+        kept, points = zip(*list(distinct.values())[: max(_CONTENDERS, favoured)])
+        self.contest = Contest(np.array(kept), np.array(points), favoured, evaluations)
 
     def _decode(self, genome: np.ndarray) -> np.ndarray:
         points = np.zeros((1, self._space.dimension), np.int64)
@@ -187,7 +188,7 @@ class Errands(PythonIsland):
                 point = self._decode(genome)
                 if self.record.find(point) < 0 and point.tobytes() not in taken:
                     taken.add(point.tobytes())
-                    self._add(genome[None], point[None])
+                    self._add_trials(genome[None], point[None])
                     break
 
     def learn(self, trials: Evaluated) -> None:

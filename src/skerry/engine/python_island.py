@@ -48,7 +48,7 @@ class PythonIsland(Island):
         callbacks = {"on_ask": Callback(self._ask), "on_tell": Callback(self._tell)}
         coding, operators = space.coding(), space.operators()
         super().__init__(coding, population_size, batch_size, operators=operators, **callbacks, **fields)
-        self._gene_dtype = space.gene_dtype
+        self._gene_dtype: Any = space.gene_dtype
 
     def propose(self) -> ArrayLike:
         """From one to `batch_size` genomes, as rows. To take more time, return none and be called again."""

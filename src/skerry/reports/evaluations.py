@@ -89,7 +89,7 @@ def _draw_variable(
         **dots,
     )
     if (failed := np.isnan(violations)).any():
-        top = {"transform": axes.get_xaxis_transform(), "clip_on": False, "ms": 5}
+        top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "ms": 5}
         axes.plot(
             values[failed], np.full(failed.sum(), 1.03), "x", color=drawing.RED, label="failed", **dots | top
         )

@@ -161,7 +161,9 @@ class _Run:
         problem, objective = self.session.problem, self.session.objective
         python = objective if isinstance(objective, PythonObjective) else objective.python
         assert python
-        points = np.tile(point, (problem.width if python.whole_batches else 1, 1)).view(python.dtype)
+        points: np.ndarray = np.tile(point, (problem.width if python.whole_batches else 1, 1)).view(
+            python.dtype
+        )
         costs: Any = []
         residuals = np.zeros((len(points), len(problem.constraints.tolerance)))
         try:
