@@ -11,6 +11,7 @@ import numpy as np
 
 import skerry
 from skerry import categories, circuits
+from skerry.backends.mpi.migrants import MigrantPacker
 from skerry.benchmarks import sphere
 from skerry.compiled.structs import Struct, virtual_calls
 from skerry.compiled.together import KernelCall, compiling_together
@@ -22,7 +23,7 @@ _BRIEF: dict[str, Any] = {"max_evals": 300, "rng": 1, "progress": False}
 
 
 def rehearse() -> None:
-    with compiling_together(_virtual_methods()):
+    with compiling_together(_known_calls()):
         pass
     with tempfile.TemporaryDirectory() as folder:
         _minimize(Path(folder))
@@ -30,7 +31,7 @@ def rehearse() -> None:
     _categories()
 
 
-def _virtual_methods() -> Iterator[KernelCall]:
+def _known_calls() -> Iterator[KernelCall]:
     for name in _PACKAGES:
         package = importlib.import_module(f"skerry.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
@@ -39,6 +40,7 @@ def _virtual_methods() -> Iterator[KernelCall]:
     for struct in structs:
         structs += struct.__subclasses__()
         yield from virtual_calls(struct).values()
+    yield from map(MigrantPacker.call_of, ("plan", "pack", "deliver"))  # called only on ranks
 
 
 def _minimize(folder: Path) -> None:
@@ -49,8 +51,15 @@ def _minimize(folder: Path) -> None:
     skerry.minimize(lambda x: sum(x.values()), mixed, x0=dict.fromkeys(mixed, 1), **_BRIEF)
     for space in (box, skerry.Bits(20), skerry.Permutation(9), skerry.Partition(12, 3)):
         skerry.minimize(np.ptp, space, **_BRIEF)
-    limit = {"type": "ineq", "fun": np.sum}
-    skerry.minimize(np.ptp, box, constraints=limit, workers=2, checkpoint=folder / "run", **_BRIEF)
+    skerry.minimize(np.ptp, [(None, None), (-1e12, 1e12)], x0=[1, 2], **_BRIEF)
+    limited: dict[str, Any] = {"constraints": {"type": "ineq", "fun": np.sum}, "checkpoint": folder / "run"}
+    for budget in (20, 40):
+        result = skerry.minimize(np.ptp, box, workers=2, **limited, **_BRIEF | {"max_evals": budget})
+    optimizer = skerry.Optimizer(box, max_evals=40, rng=1)
+    while not optimizer.done:
+        optimizer.tell(candidates := optimizer.ask(2), [np.ptp(x) for x in candidates])
+    optimizer.result()
+    skerry.minimize(np.ptp, box, known=result.evaluations, log=folder / "log.csv", **_BRIEF)
 
 
 def _circuits(folder: Path) -> None:
@@ -58,10 +67,13 @@ def _circuits(folder: Path) -> None:
     (path := folder / "chain.bench").write_text("\n".join(["INPUT(d0)\nq0 = DFF(d0)\nOUTPUT(q9)", *lines]))
     for method in ("som", "auto"):
         blocks = circuits.partition(path, 2, method=method, **_BRIEF)
-    circuits.simulate(path, blocks, cycles=10)
-    simulator = circuits.Simulator(path, lanes=2)
-    simulator.run([[0]])
-    simulator["d0"] = simulator["q9"]
+    circuits.simulate(path, blocks, cycles=10, lanes=2)
+    (path := folder / "wire.blif").write_text(".model wire\n.inputs a\n.outputs b\n.names a b\n1 1\n.end\n")
+    for lanes in (1, 9):
+        simulator = circuits.Simulator(path, lanes=lanes)
+        simulator["a"] = simulator["b"]
+        simulator.step()
+        simulator.run(np.zeros((2, 1, lanes) if lanes > 1 else (2, 1), np.uint8))
 
 
 def _categories() -> None:
