@@ -33,7 +33,8 @@ class Rules:
     """Each rate for the first input low, middle or high (rows) and the second likewise (columns).
 
     The paper's table is lost, so this one is ours. A high first input is an island that is advancing
-    quickly, and a high second input one that is diverse.
+    quickly, and a high second input one that is diverse. A migration rate below 0 is a vote against: it
+    lets the rate reach 0 between two sets.
     """
 
     crossover: Table = ((0.9, 1.0, 1.0), (1.0, 1.0, 1.0), (1.0, 1.0, 1.0))
@@ -41,10 +42,10 @@ class Rules:
     migration: Table = ((0.02, 0.02, 0.02), (0.04, 0.04, 0.04), (0.07, 0.07, 0.07))
 
     def __post_init__(self) -> None:
-        for name, most in (("crossover", 1), ("mutation", 500), ("migration", 1)):
+        for name, least, most in (("crossover", 0, 1), ("mutation", 0, 500), ("migration", -1, 1)):
             table = np.array(getattr(self, name), dtype=object)
-            if table.shape != (3, 3) or not all(0 <= rate <= most for rate in table.flat):
-                raise InputError(f"the {name} rules must be 3 rows of 3 rates from 0 to {most}")
+            if table.shape != (3, 3) or not all(least <= rate <= most for rate in table.flat):
+                raise InputError(f"the {name} rules must be 3 rows of 3 rates from {least} to {most}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,4 +147,4 @@ class FuzzyController(Controller):
         first, second = self.first.read(island, costs), self.second.read(island, costs)
         island.rates.crossover = infer(self.crossover, first, second)
         island.rates.mutation = infer(self.mutation, first, second)
-        island.rates.migration = infer(self.migration, first, second)
+        island.rates.migration = max(0.0, infer(self.migration, first, second))
