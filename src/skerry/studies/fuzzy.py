@@ -3,6 +3,7 @@
 import functools
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -21,6 +22,7 @@ from skerry.methods import (
     NoMigration,
 )
 from skerry.results.result import Result
+from skerry.studies.fuzzy_functions import UNSEEN
 from skerry.studies.runs import Runs
 
 VARIABLES = 20
@@ -34,13 +36,23 @@ GENOTYPIC = {
 }
 GRAY = {f"Gray-{name}": inputs for name, inputs in GENOTYPIC.items()}
 RUN_ON = "dm-faspga, run on"  # for three times the budget, to see when it passes PGA
+FIXED_MIGRATION = (0.0, 0.005, 0.02, 0.1, 0.5)
 
 _LARGEST_SHIFT = 0.4  # of half the range
+_MOST_UNSEEN_SEEDS = 30  # each gives a rank on ten functions
 _FIRST_TUNING_SEED = 10**6
-_FOCUSED_MUTATION = 0.7  # the middle of the rule table of dm-faspga
+_FOCUSED_MUTATION = 0.7  # near the middle of the rule table of dm-faspga
 # Crossover, mutation and migration.
 _RATES = list(itertools.product((0.5, 1.0), (0.35, 0.55, 0.85, 1.3, 2.0, 3.0, 4.5), (0.007, 0.025, 0.1)))
 _ROUNDS = ((len(_RATES), 4), (12, 16), (4, 60))  # of the race: the rates that enter, and the seeds
+
+
+def _shift(seed: int, limit: float) -> np.ndarray:
+    return np.random.default_rng(seed).uniform(-1, 1, VARIABLES) * _LARGEST_SHIFT * limit
+
+
+def _search(function: Any, bounds: Any, method: Genetic, max_evals: int, seed: int) -> Result:
+    return minimize(function, bounds, method=method, max_evals=max_evals, rng=seed, workers=1, progress=False)
 
 
 @dataclass(frozen=True)
@@ -54,12 +66,8 @@ class Case:
 
     def search(self, method: Genetic, max_evals: int, seed: int) -> Result:
         """Each seed has its own shift, which moves the optimum off the code's special points."""
-        shift = np.random.default_rng(seed).uniform(-1, 1, VARIABLES) * _LARGEST_SHIFT * self.function.limit
-        function = self.function.shifted(shift) if self.shifted else self.function
-        bounds = function.bounds(VARIABLES)
-        return minimize(
-            function, bounds, method=method, max_evals=max_evals, rng=seed, workers=1, progress=False
-        )
+        function = self.function.shifted(_shift(seed, self.function.limit)) if self.shifted else self.function
+        return _search(function, function.bounds(VARIABLES), method, max_evals, seed)
 
 
 CASES = [Case(function, shifted) for function in (rastrigin, rosenbrock) for shifted in (False, True)]
@@ -71,6 +79,7 @@ class FuzzyStudy:
     max_evals: int
     runs: dict[str, dict[str, Runs]]  # by case and method
     rates: dict[str, dict[str, tuple[float, float, float]]]  # those that the two PGAs were given
+    unseen: dict[str, dict[str, np.ndarray]]  # by function and method, each seed's final cost
 
 
 def table_1() -> dict[str, Genetic]:
@@ -109,8 +118,31 @@ def _best_rates(case: Case, coding: str, max_evals: int, quick: bool) -> tuple[f
     return field[0]
 
 
+def with_fixed_migration(method: Genetic, rate: float) -> Genetic:
+    """The controller still sets crossover and mutation."""
+    assert method.control
+    row = (rate, rate, rate)
+    rules = replace(method.control.rules, migration=(row, row, row))
+    return replace(method, control=replace(method.control, rules=rules))
+
+
+def run_unseen(name: str, seeds: int, max_evals: int) -> dict[str, np.ndarray]:
+    """dm-faspga, and the same with each fixed migration rate. Moving the bounds shifts the function."""
+    function, limit = UNSEEN[name]
+    methods = {f"rate {rate:g}": with_fixed_migration(DM_FASPGA, rate) for rate in FIXED_MIGRATION}
+    bounds = [np.add.outer(-_shift(seed, limit), [-limit, limit]) for seed in range(seeds)]
+    return {
+        label: np.array(
+            [_search(function, each, method, max_evals, seed).fun for seed, each in enumerate(bounds)]
+        )
+        for label, method in ({"dm-faspga": DM_FASPGA} | methods).items()
+    }
+
+
 def run_fuzzy(seeds: int, max_evals: int, quick: bool = False) -> FuzzyStudy:
-    study = FuzzyStudy(seeds, max_evals, {}, {})
+    names = tqdm(UNSEEN, "Other functions", disable=None, leave=False)
+    unseen = {name: run_unseen(name, min(seeds, _MOST_UNSEEN_SEEDS), max_evals) for name in names}
+    study = FuzzyStudy(seeds, max_evals, {}, {}, unseen)
     for case in CASES:
         codings = {"PGA": "binary", "Gray-PGA": "gray"}
         tuning = tqdm(codings.items(), f"{case.name}: tuning PGA", disable=None, leave=False)

@@ -119,8 +119,55 @@ def _part_helps(study: FuzzyStudy, part: str, function: str) -> Claim:
     return compare(f"{part} helps dm-faspga on {function}, judged halfway", cases)
 
 
+def _mean_ranks(study: FuzzyStudy) -> dict[str, np.ndarray]:
+    """For each method and seed, its mean rank over the unseen functions."""
+    finals = [list(by_method.values()) for by_method in study.unseen.values()]
+    return dict(zip(next(iter(study.unseen.values())), rankdata(finals, axis=1).mean(axis=0)))
+
+
+def _beats_every_rate(study: FuzzyStudy) -> Claim:
+    ranks = _mean_ranks(study)
+    ours = ranks.pop("dm-faspga")
+    verdicts = beats(ours, ranks)
+    figures = (
+        f"{name}: {ours.mean():.2f} against {ranks[name].mean():.2f}, {verdicts[name]}" for name in ranks
+    )
+    text = f"dm-faspga ranks better than every fixed migration rate, on {len(study.unseen)} other functions"
+    return Claim(text, every(verdicts.values()), "; ".join(figures))
+
+
+def _keeps_up_with_isolation(study: FuzzyStudy) -> Claim:
+    """Runs with the same seed are paired, as they are the same until the first migrant."""
+    ratios = {}
+    for case, runs in _on(study, "Rosenbrock").items():
+        finals = np.array([runs["dm-faspga"].final, runs[_ABLATIONS["Migration"]].final])
+        ratios[case] = bootstrap(partial(_ratio_of_means, finals), study.seeds)
+    return Claim(
+        "The mean cost of dm-faspga on Rosenbrock is within 10% of that with no migration",
+        every(ratio.at_most(1.1) for ratio in ratios.values()),
+        "; ".join(f"{case}: {ratio:.2f}" for case, ratio in ratios.items()),
+    )
+
+
+def _ratio_of_means(finals: np.ndarray, chosen: np.ndarray) -> float:
+    return float(np.divide(*finals[:, chosen].mean(axis=1)))
+
+
+def _unseen_section(study: FuzzyStudy) -> Section:
+    ranks = _mean_ranks(study)
+    rows = [
+        (name, *(f"{np.median(each):.3g}" for each in finals.values()))
+        for name, finals in study.unseen.items()
+    ]
+    rows.append(("Mean rank", *(f"{each.mean():.2f}" for each in ranks.values())))
+    text = (
+        "Median costs on shifted functions. With a fixed rate, the controller still sets the other two rates."
+    )
+    return Section("Controlled against fixed migration", text, [], [Table(("Function", *ranks), rows)])
+
+
 def _targets(study: FuzzyStudy) -> list[Claim]:
-    claims = []
+    claims = [_beats_every_rate(study), _keeps_up_with_isolation(study)]
     for function in ("Rastrigin", "Rosenbrock"):
         cases = _on(study, function)
         claims += [
@@ -167,10 +214,12 @@ def write_fuzzy(study: FuzzyStudy, folder: Path) -> list[Claim]:
         f"Each method made {study.max_evals:,} evaluations in {VARIABLES} variables, with seeds 0 to "
         f"{study.seeds - 1}. Lines and figures are medians, and bands and brackets are 95% intervals. "
         "Verdicts rest on Mann and Whitney's test at 5%. The rates of PGA and Gray-PGA are the best of a "
-        "grid on each problem; the rule tables and the presets pga and dm-faspga were tuned on other "
-        "functions. The paper's own rule table is lost, so the verdicts are on its ideas with our table."
+        "grid on each problem; the rule tables and the preset pga were tuned on other functions, and "
+        "the tables of dm-faspga on those and on Rastrigin's and Rosenbrock's. "
+        "The paper's own rule table is lost, so the verdicts are on its ideas with our table."
     )
     claims, targets = _claims(study), _targets(study)
-    page = study_page("fuzzy control", method, claims, targets, [_case_section(study, c) for c in study.runs])
+    sections = [*(_case_section(study, case) for case in study.runs), _unseen_section(study)]
+    page = study_page("fuzzy control", method, claims, targets, sections)
     write_study(folder, page, claims + targets, study)
     return claims + targets

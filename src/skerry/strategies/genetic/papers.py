@@ -23,7 +23,11 @@ PGA = Genetic(
 FASPGA = replace(PGA, migration=Roulette(), control=FuzzyControl(inputs=("AF", "DF")))
 FASGA = replace(FASPGA, islands=1, population=500, children=500, migration=NoMigration(interval=1))
 # Steps of the right size are seldom harmless, as flips of low bits are, so they need a table of their own.
-_FOCUSED_RULES = Rules(mutation=((0.45, 0.85, 1.6), (0.35, 0.7, 1.3), (0.3, 0.55, 1.1)))
-DM_FASPGA = replace(FASPGA, control=FuzzyControl(rules=_FOCUSED_RULES), coding="gray", focus=0.9)
+# Islands that stay diverse while they advance are in a valley. They do better alone, and with more mutation.
+_FOCUSED_RULES = Rules(
+    mutation=((0.4, 0.7, 2.0), (0.3, 0.6, 2.0), (0.3, 0.5, 1.8)),
+    migration=((0.3, 0.3, -0.1), (0.3, 0.1, -0.5), (0.3, 0.1, -0.5)),
+)
+DM_FASPGA = replace(FASPGA, control=FuzzyControl(rules=_FOCUSED_RULES), coding="gray", focus=0.97)
 
 PRESETS = {"som": SOM, "pga": PGA, "fasga": FASGA, "faspga": FASPGA, "dm-faspga": DM_FASPGA}
