@@ -32,6 +32,8 @@ class Coding(Struct, saved=False):
 class Operators(Struct, saved=False):
     """How genomes vary. Each island has its own, so they may hold scratch space."""
 
+    topic: int  # `move` may leave a number here, which comes back with that move's outcome
+
     def kinds(self) -> int:
         """The number of kinds that `move` knows."""
         return 1
@@ -55,6 +57,10 @@ class Operators(Struct, saved=False):
     def move(self, genome: Ints, kind: int, rng: Rng) -> None:
         """Make one change of the given kind, for a strategy that learns which kinds pay."""
         self.mutate(genome, rng)
+
+    @virtual
+    def note_rise(self, topic: int, rise: float) -> None:
+        """Take note of what a move added to the cost, whether or not it is kept."""
 
     @virtual
     def learn(self, before: Ints, after: Ints) -> None:

@@ -28,6 +28,11 @@ class UserOperators(Operators, saved=True):
             self.mutate(genome, rng)
         else:
             self.built_in.move(genome, kind - 1, rng)
+        self.topic = self.built_in.topic if kind else -1
+
+    @kernel
+    def note_rise(self, topic: int, rise: float) -> None:
+        self.built_in.note_rise(topic, rise)
 
     @kernel
     def learn(self, before: Ints, after: Ints) -> None:

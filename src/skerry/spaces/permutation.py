@@ -1,19 +1,25 @@
 """Orders of n elements. A gene is the element at its position."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skerry.compiled import Flags, IntRows, Ints, Rng, fill, kernel
+from skerry.compiled import Flags, Floats, IntRows, Ints, Rng, fill, kernel
 from skerry.engine.coding import Coding, Operators, Space
 from skerry.errors import InputError, settle_count
 
 MAX_ELEMENTS = 1_000_000
 
+# Three blind kinds of move, two to a former neighbour, and three to a promising partner.
 _REVERSE, _SHIFT, _SWAP, _REVERSE_TO_REJOIN, _SHIFT_TO_REJOIN = range(5)
+_REVERSE_TO_PARTNER, _SHIFT_TO_PARTNER, _SWAP_TO_PARTNER = range(5, 8)
 _REMEMBERED = 8  # former neighbours of each element
 _LONGEST_SHIFT = 3
+_MOST_PAIRS = 2**17  # above 512 elements, pairs share entries
+_MOST_CANDIDATES = 64
+_RISE_MEMORY = 0.2  # the weight of the newest trial
 
 
 @kernel
@@ -24,9 +30,9 @@ def _reverse(genome: Ints, first: int, last: int) -> None:
 
 
 @kernel
-def _shift(genome: Ints, source: int, target: int, rng: Rng) -> None:
-    """Move a short run that starts at `source`, and leads away from `target`, to just beyond `target`."""
-    extra, turned = rng.below(_LONGEST_SHIFT), rng.below(2)
+def _shift(genome: Ints, source: int, target: int, extra: int, rng: Rng) -> None:
+    """Move `source` to beside `target`, with the `extra` elements that follow it away from `target`."""
+    turned = rng.below(2)
     if source > target:
         end = min(source + extra, len(genome) - 1)
         first, last = min(target + 1 - turned, source), end
@@ -44,17 +50,20 @@ def _shift(genome: Ints, source: int, target: int, rng: Rng) -> None:
 
 
 class PermutationOperators(Operators, saved=True):
-    """Besides blind moves, it can rejoin elements that were neighbours in kept solutions.
+    """Besides blind moves, it can bring together elements that seem to belong together. That is ours.
 
-    That is ours. Where adjacency matters, as in a tour, it finds near neighbours without any distances.
+    Such are elements that were neighbours in kept solutions, and those whose joining has lately raised the
+    cost least. On a tour they are near cities, and in a schedule jobs that suit the same stretch of it.
     """
 
     neighbours: IntRows  # for each element, the latest first
+    rises: Floats  # for each pair, the running mean of what joining it did to the cost
     used: Flags
 
     def __init__(self, elements: int) -> None:
         following = (np.arange(elements)[:, None] + np.arange(1, _REMEMBERED + 1)) % elements
-        super().__init__(neighbours=following, used=np.zeros(elements, bool))
+        pairs = min(_MOST_PAIRS, 1 << (elements * (elements + 1) // 2).bit_length())
+        super().__init__(neighbours=following, rises=np.zeros(pairs), used=np.zeros(elements, bool))
 
     @kernel
     def randomize(self, genome: Ints, rng: Rng) -> None:
@@ -83,24 +92,54 @@ class PermutationOperators(Operators, saved=True):
         self.move(genome, rng.below(_SWAP + 1), rng)
 
     def kinds(self) -> int:
-        return _SHIFT_TO_REJOIN + 1
+        return _SWAP_TO_PARTNER + 1
 
     @kernel
     def move(self, genome: Ints, kind: int, rng: Rng) -> None:
         one = rng.below(len(genome))
-        if kind >= _REVERSE_TO_REJOIN:
+        self.topic = -1
+        if kind >= _REVERSE_TO_PARTNER:
+            other = self._partner(genome, one, rng)
+            self.topic = self._pair(genome[one], genome[other])
+        elif kind >= _REVERSE_TO_REJOIN:
             other = self._former_neighbour(genome, one, rng)
         else:
             other = (one + 1 + rng.below(len(genome) - 1)) % len(genome)
-        if kind == _SWAP:
+        if kind == _SWAP or kind == _SWAP_TO_PARTNER:
+            if kind == _SWAP_TO_PARTNER:
+                other = (other + 2 * rng.below(2) - 1) % len(genome)
             genome[one], genome[other] = genome[other], genome[one]
+        elif kind == _SHIFT_TO_PARTNER:
+            _shift(genome, one, other, rng.below(_LONGEST_SHIFT) * (rng.below(3) == 0), rng)
         elif kind == _SHIFT or kind == _SHIFT_TO_REJOIN:
-            _shift(genome, one, other, rng)
+            _shift(genome, one, other, rng.below(_LONGEST_SHIFT), rng)
         elif kind == _REVERSE:
             _reverse(genome, min(one, other), max(one, other))
         else:
             side = rng.below(2)
             _reverse(genome, min(one, other) + side, max(one, other) - 1 + side)
+
+    @kernel(inline=True)
+    def _pair(self, first: int, second: int) -> int:
+        larger = max(first, second)
+        return (larger * (larger + 1) // 2 + min(first, second)) & (len(self.rises) - 1)
+
+    @kernel
+    def _partner(self, genome: Ints, position: int, rng: Rng) -> int:
+        """Where the most promising of a few or many random elements is. It is not beside this one."""
+        element, length = genome[position], len(genome)
+        chosen, least = (position + 1) % length, math.inf
+        for _ in range(int(min(length / 3, _MOST_CANDIDATES) ** math.sqrt(rng.random()))):
+            other = rng.below(length)
+            rise = self.rises[self._pair(element, genome[other])]
+            if rise < least and abs(other - position) > 1:
+                chosen, least = other, rise
+        return chosen
+
+    @kernel
+    def note_rise(self, topic: int, rise: float) -> None:
+        if topic >= 0:
+            self.rises[topic] += _RISE_MEMORY * (rise - self.rises[topic])
 
     @kernel
     def _former_neighbour(self, genome: Ints, position: int, rng: Rng) -> int:
