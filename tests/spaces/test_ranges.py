@@ -42,6 +42,34 @@ def test_a_wide_box_whose_optimum_lies_far_from_zero():
     assert result.fun < 1e-14
 
 
+@pytest.mark.parametrize("max_evals", [600, 2000])
+@pytest.mark.parametrize(
+    ("bound", "centre", "scale", "start"),
+    [(None, 1e6, 1e5, 0.5), (1e308, 1.0, 1.0, None), (1e12, 1e6, 1.0, None), (1e12, 1e9, 1.0, 1e9 + 3)],
+)
+def test_a_straight_valley_is_followed_at_any_scale(bound, centre, scale, start, max_evals):
+    def cost(x):
+        with np.errstate(all="ignore"):
+            return np.sum(np.cumsum((x - centre) / scale) ** 2)
+
+    bounds, x0 = [(bound and -bound, bound)] * 3, start and [start] * 3
+    assert skerry.minimize(cost, bounds, x0=x0, max_evals=max_evals, rng=1).fun < 1e-10
+
+
+def test_open_bounds_with_a_constraint_resume_to_the_same_end(tmp_path):
+    def run(**arguments):
+        far = {"type": "ineq", "fun": lambda x: x.sum() - 2e5}
+        space = [(None, None), (0, None)]
+        return skerry.minimize(
+            lambda x: x @ x, space, x0=[1, 1], constraints=far, max_evals=3000, rng=1, **arguments
+        )
+
+    whole = run()
+    assert whole.success and whole.x == pytest.approx([1e5, 1e5], rel=1e-5)
+    run(checkpoint=tmp_path / "run.npz", callback=lambda snapshot: snapshot.nfev > 60)
+    assert run(checkpoint=tmp_path / "run.npz").x.tolist() == whole.x.tolist()
+
+
 FLOATS = st.floats(-LARGEST, LARGEST) | st.floats(-1e13, 1e13) | st.floats(-100, 100)
 
 

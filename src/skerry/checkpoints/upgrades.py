@@ -12,14 +12,26 @@ from typing import Any
 import numpy as np
 
 from skerry.checkpoints.saved import SavedIsland, SavedRun, Tree
+from skerry.engine.control.fuzzy import Rules
 from skerry.engine.island import Island
 from skerry.engine.plan import Method, Plan, Problem
 from skerry.spaces.box import Box
+from skerry.strategies.genetic.island import Genetic
+from skerry.strategies.genetic.papers import DM_FASPGA
 
 ENGINE_VERSION = 1
 
+
+def _gauge_by_all_moves(island: SavedIsland) -> SavedIsland:
+    """Its shares of uphill moves were those of all kinds."""
+    fields = island.fields | {"gauging": np.ones(len(island.fields["successes"]), bool)}
+    return SavedIsland(island.kind, 2, fields)
+
+
 # By the kind and the version that it reads. It returns a later version, or another kind.
-UPGRADES: dict[tuple[str | None, int], Callable[[SavedIsland], SavedIsland]] = {}
+UPGRADES: dict[tuple[str | None, int], Callable[[SavedIsland], SavedIsland]] = {
+    ("AnnealingIsland", 1): _gauge_by_all_moves,
+}
 
 # What classes of settings were called in format 1, whose digests hold the names.
 FORMAT_1_NAMES: dict[str, str] = {"MemeticGrouping": "Memetic"}
@@ -41,12 +53,14 @@ def blank_island(kind: str, problem: Problem) -> Island:
     from skerry.strategies.exhaustive import exhaustive_plan
     from skerry.strategies.local.coordinates import CoordinateIsland
     from skerry.strategies.local.descent import DescentIsland
+    from skerry.strategies.local.framed import FramedIsland
     from skerry.strategies.local.sqp import SqpIsland
 
     box: Any = problem.space
     makers: dict[str, Callable[[], Any]] = {
         "DescentIsland": lambda: DescentIsland(box),
         "SqpIsland": lambda: SqpIsland(box, problem.constraints),
+        "FramedIsland": lambda: FramedIsland(problem, box),
         "CoordinateIsland": lambda: CoordinateIsland(box),
         "CmaIsland": lambda: Cma().plan(problem).islands[0],
         "DifferentialIsland": lambda: Differential().plan(problem).islands[0],
@@ -61,6 +75,21 @@ def as_in_format_1(method: Any) -> Iterator[Any]:
     yield method
     if getattr(method, "parallel", None) == 1:
         yield dataclasses.replace(method, parallel=None)
+    if isinstance(method, Genetic):
+        yield from _before_dm_faspga_was_retuned(method)
+
+
+def _before_dm_faspga_was_retuned(method: Genetic) -> Iterator[Genetic]:
+    """Each value that is the preset's may have come from it, or have been the user's own."""
+    controls = [method.control]
+    if method.control and DM_FASPGA.control:
+        rules, preset = method.control.rules, DM_FASPGA.control.rules
+        old = Rules(mutation=((0.45, 0.85, 1.6), (0.35, 0.7, 1.3), (0.3, 0.55, 1.1)))
+        tables = {name: vars(old)[name] for name, table in vars(rules).items() if table == vars(preset)[name]}
+        controls.append(dataclasses.replace(method.control, rules=dataclasses.replace(rules, **tables)))
+    for control in controls:
+        for focus in {method.focus, 0.9 if method.focus == DM_FASPGA.focus else method.focus}:
+            yield dataclasses.replace(method, control=control, focus=focus)
 
 
 def format_1_schedule(saved: SavedRun, method: Method, plan: Plan) -> Plan:

@@ -38,6 +38,10 @@ class Operators(Struct, saved=False):
         """The number of kinds that `move` knows."""
         return 1
 
+    def blind_kinds(self) -> list[bool]:
+        """For each kind, whether it picks its move uniformly, with no regard to what has been learnt."""
+        return [True] * self.kinds()
+
     @virtual
     def randomize(self, genome: Ints, rng: Rng) -> None:
         """Draw a genome for a first population."""

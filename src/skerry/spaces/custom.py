@@ -22,6 +22,10 @@ class UserOperators(Operators, saved=True):
     def kinds(self) -> int:
         return self.built_in.kinds() + 1
 
+    def blind_kinds(self) -> list[bool]:
+        blind = self.built_in.blind_kinds()
+        return [all(blind), *blind]
+
     @kernel
     def move(self, genome: Ints, kind: int, rng: Rng) -> None:
         if kind == 0:

@@ -94,6 +94,9 @@ class PermutationOperators(Operators, saved=True):
     def kinds(self) -> int:
         return _SWAP_TO_PARTNER + 1
 
+    def blind_kinds(self) -> list[bool]:
+        return [kind <= _SWAP for kind in range(self.kinds())]
+
     @kernel
     def move(self, genome: Ints, kind: int, rng: Rng) -> None:
         one = rng.below(len(genome))

@@ -104,7 +104,7 @@ class Scales(Struct, saved=False):
         offsets = np.log(values, out=values, where=self.log & ~narrow) - self.origin
         offsets[..., narrow] = np.log1p(offsets[..., narrow] / self.origin[narrow])
         for warp in self.warps:
-            offsets[..., self.genes[warp.variables]] = warp.positions(points[..., warp.variables])
+            offsets[..., self.genes[warp.variables]] = warp.positions(points)
         return np.clip(offsets / np.where(self.span > 0, self.span, 1.0), 0.0, 1.0)
 
     @kernel

@@ -11,7 +11,7 @@ import sys
 
 import numpy as np
 
-from skerry.compiled import Flags, Floats, Ints, Struct, clip, kernel, virtual
+from skerry.compiled import Flags, FloatRows, Floats, Ints, Struct, clip, kernel, virtual
 
 _WIDE = 2.0**15  # a range of this many times its value nearest 0, or 1, gets a lens there
 _VAST = 2.0**24  # and one of this width gets another at the starting point
@@ -31,8 +31,19 @@ class Warp(Struct, saved=False):
     def place(self, point: Floats) -> None:
         """Replace the variables' positions by their values."""
 
-    def positions(self, values: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    @virtual
+    def locate(self, point: Floats) -> None:
+        """Replace the variables' values by their positions."""
+
+    def positions(self, points: np.ndarray) -> np.ndarray:
+        rows = np.array(points, float, order="C", ndmin=2)
+        self._locate_rows(rows)
+        return rows.reshape(points.shape)[..., self.variables]
+
+    @kernel
+    def _locate_rows(self, points: FloatRows) -> None:
+        for row in range(len(points)):
+            self.locate(points[row])
 
 
 def is_wide(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -59,8 +70,20 @@ class Lenses(Struct, saved=False):
         )
 
     def lengths_to(self, values: np.ndarray) -> np.ndarray:
-        near = np.clip(values - self.centre, -self.knee, self.knee)
-        return np.arcsinh(near / self.scale) + (values - self.centre - near) / self.slope
+        lengths = values.copy()
+        self._measure(lengths)
+        return lengths
+
+    @kernel
+    def _measure(self, values: Floats) -> None:
+        for index in range(len(values)):
+            values[index] = self.length_to(index, values[index])
+
+    @kernel(inline=True)
+    def length_to(self, index: int, value: float) -> float:
+        offset = value - self.centre[index]
+        near = clip(offset, -self.knee[index], self.knee[index])
+        return math.asinh(near / self.scale[index]) + (offset - near) / self.slope[index]
 
     @kernel(inline=True)
     def value_at(self, index: int, length: float) -> float:
@@ -79,7 +102,8 @@ class WideWarp(Warp):
 
     lower: Lenses
     upper: Lenses
-    border: Floats  # the position from which on the upper lens counts
+    middle: Floats  # the value from which on the upper lens counts
+    border: Floats  # its position
     length: Floats
 
     def __init__(self, variables: np.ndarray, low: np.ndarray, high: np.ndarray, start: np.ndarray) -> None:
@@ -94,15 +118,16 @@ class WideWarp(Warp):
             for side in (below, above)
         )
         super().__init__(variables=variables, low=low, high=high, lower=lower, upper=upper)
-        self._middle = lower.centre / 2 + upper.centre / 2
-        steps = [-lower.lengths_to(low), lower.lengths_to(self._middle), -upper.lengths_to(self._middle)]
+        middle = self.middle = lower.centre / 2 + upper.centre / 2
+        steps = [-lower.lengths_to(low), lower.lengths_to(middle), -upper.lengths_to(middle)]
         self.length = sum(steps) + upper.lengths_to(high)
         lower.anchor, self.border, upper.anchor = np.cumsum(steps, axis=0) / self.length
 
-    def positions(self, values: np.ndarray) -> np.ndarray:
-        sides = (self.lower, np.minimum(values, self._middle)), (self.upper, np.maximum(values, self._middle))
-        below, above = (lens.anchor + lens.lengths_to(own) / self.length for lens, own in sides)
-        return np.where(values < self._middle, below, above)
+    @kernel
+    def locate(self, point: Floats) -> None:
+        for index, variable in enumerate(self.variables):
+            lens = self.lower if point[variable] < self.middle[index] else self.upper
+            point[variable] = lens.anchor[index] + lens.length_to(index, point[variable]) / self.length[index]
 
     @kernel
     def place(self, point: Floats) -> None:
@@ -155,19 +180,35 @@ class OpenWarp(Warp):
         self.sine_span = self._sines(self.high + 0.5 * integer) - self.first_sine
 
     def _sines(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):  # of the form that is not used
-            even = np.arcsinh(values / self.scale - self.centre / self.scale)
-            folds = np.where(self.log, np.log(values) - np.log(self.centre), even)
-        return folds / np.hypot(_SPREAD, folds)
+        sines = values.copy()
+        self._measure(sines)
+        return sines
 
-    def positions(self, values: np.ndarray) -> np.ndarray:
-        return (self._sines(values) - self.first_sine) / self.sine_span
+    @kernel
+    def _measure(self, values: Floats) -> None:
+        for index in range(len(values)):
+            values[index] = self._sine(index, values[index])
+
+    @kernel(inline=True)
+    def _sine(self, index: int, value: float) -> float:
+        centre, scale = self.centre[index], self.scale[index]
+        folds = (
+            np.log(value) - np.log(centre) if self.log[index] else math.asinh(value / scale - centre / scale)
+        )
+        return folds / math.hypot(_SPREAD, folds)
 
     def runaways(self, point: np.ndarray) -> np.ndarray:
         """For each variable, -1 or 1 if it lies within a factor of two or so of `low` or `high`, else 0."""
         sines, last_sine = self._sines(point[self.variables]), self.first_sine + self.sine_span
         at_top, at_bottom = 1 - sines < 1.04 * (1 - last_sine), 1 + sines < 1.04 * (1 + self.first_sine)
         return at_top.astype(int) - at_bottom
+
+    @kernel
+    def locate(self, point: Floats) -> None:
+        for index, variable in enumerate(self.variables):
+            point[variable] = (self._sine(index, point[variable]) - self.first_sine[index]) / self.sine_span[
+                index
+            ]
 
     @kernel
     def place(self, point: Floats) -> None:

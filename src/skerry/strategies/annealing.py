@@ -1,7 +1,7 @@
 """Simulated annealing on any space: the default for bits, permutations and partitions.
 
 The schedule sets the share of uphill moves that are taken, and the temperature follows, so the objective's
-scale does not matter. Kinds of move are drawn in proportion to how often they lead downhill.
+scale does not matter. Kinds of move are drawn in proportion to how far they lead downhill.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.compiled import Floats, Ints, copy_into, kernel
+from skerry.compiled import Flags, Floats, Ints, copy_into, kernel
 from skerry.engine.coding import Operators
 from skerry.engine.island import Island
 from skerry.engine.migration.policies import Migration, SomMigration
@@ -20,9 +20,11 @@ from skerry.errors import check_number, check_part, settle_count
 from skerry.spaces.custom import with_user_operators
 
 _MOST_TRIALS = 32
+_BATCH_GENES = 2**18  # more in a batch would leave the processor's cache
 _EPOCH = 256  # evaluations, for each island
-_QUENCH = 0.93  # from this share of the run on, only the best solution is improved
+_QUENCH = 0.96  # from this share of the run on, only the best solution is improved
 _MEMORY = 0.002  # the weight of the newest trial in a running share
+_LARGEST_FALL = 10.0  # in temperatures; no more is credited to a kind of move
 _LEAST_SHARE = 0.04  # of the most successful kind's weight, which every kind keeps
 
 
@@ -33,9 +35,14 @@ class AnnealingIsland(Island):
     first_acceptance: float
     last_acceptance: float
     temperature: float
-    taken: float  # the running share of trials that are taken
-    successes: Floats  # by kind of move, the running share that lead downhill
+    taken: float  # the running share of trials that could be taken
+    successes: Floats  # by kind of move, the running mean of the squared fall in cost, in temperatures
+    gauging: Flags  # by kind of move, whether the shares of uphill moves are counted on it
+    least_trials: int
     kinds: Ints  # by trial
+    topics: Ints
+
+    version = 2
 
     @kernel
     def ask(self) -> None:
@@ -50,11 +57,12 @@ class AnnealingIsland(Island):
         if self.progress >= _QUENCH and self.archive.beats(0, current, 0):
             current.put(0, self.archive, 0)
         # Few enough that a batch seldom holds two moves that would have been taken.
-        trials.size = int(min(2.0 + 0.25 / self.taken, len(self.kinds)))
+        trials.size = int(min(max(1.5 + 0.25 / self.taken, self.least_trials), len(self.kinds)))
         for row in range(trials.size):
             self.kinds[row] = self._draw_kind()
             copy_into(trials.genomes[row], current.genomes[0])
             self.operators.move(trials.genomes[row], self.kinds[row], self.rng)
+            self.topics[row] = self.operators.topic
 
     @kernel
     def _draw_kind(self) -> int:
@@ -90,39 +98,42 @@ class AnnealingIsland(Island):
         wanted = self.first_acceptance * (self.last_acceptance / self.first_acceptance) ** self.progress
         chosen = neutral = -1
         for row in range(trials.size):
-            passes = trials.beats(row, current, 0)
-            kind = self.kinds[row]
-            self.successes[kind] += _MEMORY * (passes - self.successes[kind])
+            passes, rise = trials.beats(row, current, 0), trials.costs[row] - current.costs[0]
+            is_comparable = trials.violations[row] == current.violations[0] and abs(rise) < np.inf
+            self._credit(row, rise if is_comparable else -self.temperature * passes)
+            if is_comparable:
+                self.operators.note_rise(self.topics[row], rise)
             if not passes and not current.beats(0, trials, row):
                 neutral = row
-            elif not passes and trials.violations[row] == current.violations[0] and self.progress < _QUENCH:
-                passes = self._climbs(trials.costs[row] - current.costs[0], wanted)
-            self.taken += _MEMORY * (passes - self.taken)
+            elif not passes and is_comparable and self.progress < _QUENCH:
+                passes = self._climbs(rise, wanted, self.gauging[self.kinds[row]])
+            self.taken += _MEMORY * ((passes or neutral == row) - self.taken)
             if passes and (chosen < 0 or trials.beats(row, trials, chosen)):
                 chosen = row
         return chosen if chosen >= 0 else neutral
 
+    @kernel(inline=True)
+    def _credit(self, row: int, rise: float) -> None:
+        fall = min(-rise / self.temperature, _LARGEST_FALL) if rise < 0.0 else 0.0
+        self.successes[self.kinds[row]] += 0.5 * _MEMORY * (fall * fall - self.successes[self.kinds[row]])
+
     @kernel
-    def _climbs(self, rise: float, wanted: float) -> bool:
+    def _climbs(self, rise: float, wanted: float, is_gauging: bool) -> bool:
         """Metropolis's test. It also moves the temperature toward the one that gives the wanted share."""
-        if rise == np.inf:
-            return False
         if self.temperature == 0.0:
             self.temperature = rise / -math.log(wanted)
         chance = math.exp(-rise / self.temperature)
-        self.temperature *= 1.0 + 0.02 * (wanted - chance) / math.sqrt(wanted + 0.01)
+        if is_gauging:
+            self.temperature *= 1.0 + 0.015 * (wanted - chance) / math.sqrt(wanted + 0.01)
         return self.rng.random() < chance
-
-
-def _batch_size(genes: int) -> int:
-    return _MOST_TRIALS if genes <= 2**22 else 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Annealing:
     """Islands that anneal, and take over a visitor that is better than their current solution.
 
-    acceptance: the share of uphill moves taken at the start. It falls geometrically to almost none.
+    acceptance: the share of uphill moves taken at the start. It falls geometrically to almost none. In an
+        order of n elements it is 5 / n of this, as only blind moves are counted, and few of those are good.
     mutation:   a move of your own, `mutation(genome, rng)`, which competes with the built-in ones.
     """
 
@@ -138,12 +149,15 @@ class Annealing:
 
     def plan(self, problem: Problem) -> Plan:
         space = problem.space
-        check_size(2 * self.islands * _batch_size(space.dimension), space.dimension)
+        least_trials = math.ceil(problem.width / self.islands)
+        batch_size = max(least_trials, 2, min(_MOST_TRIALS, _BATCH_GENES // space.dimension))
+        check_size(2 * self.islands * batch_size, space.dimension)
         cycle = min(max(5 * space.dimension**2, 2000), 2_000_000)
         epoch = min(_EPOCH * self.islands, max(self.islands, (problem.max_evals or cycle) // 50))
+        epoch = max(epoch, 2 * problem.width)
         return Plan(
             space=space,
-            islands=[self._island(problem) for _ in range(self.islands)],
+            islands=[self._island(problem, least_trials, batch_size) for _ in range(self.islands)],
             opening=epoch,
             per_epoch=epoch * self.migration.interval,
             patience=5 * cycle // 2,
@@ -151,16 +165,22 @@ class Annealing:
             migration=self.migration,
         )
 
-    def _island(self, problem: Problem) -> Island:
-        operators = with_user_operators(problem.space, None, self.mutation)
+    def _island(self, problem: Problem, least_trials: int, batch_size: int) -> Island:
+        operators, size = with_user_operators(problem.space, None, self.mutation), problem.space.dimension
+        # Moves that have been learnt are often undone at once, so their share says little of the temperature.
+        gauging = np.array(operators.blind_kinds())
+        first, last = (1.0, 0.1 / size) if gauging.all() else (min(1.0, 5.0 / size), 0.03 / size)
         return AnnealingIsland(
             problem.space.coding(),
             1,
-            _batch_size(problem.space.dimension),
+            batch_size,
             operators=operators,
-            first_acceptance=self.acceptance,
-            last_acceptance=min(self.acceptance, 0.1 / problem.space.dimension),
+            first_acceptance=first * self.acceptance,
+            last_acceptance=min(first * self.acceptance, last),
             taken=0.5,
-            successes=np.full(operators.kinds(), 0.1),
-            kinds=np.zeros(_batch_size(problem.space.dimension), np.int64),
+            successes=np.full(len(gauging), 0.1),
+            gauging=gauging,
+            least_trials=least_trials,
+            kinds=np.zeros(batch_size, np.int64),
+            topics=np.zeros(max(batch_size, _MOST_TRIALS), np.int64),
         )

@@ -8,6 +8,7 @@ from skerry.engine.plan import Plan, Problem
 from skerry.engine.record import SHARED_RECORD
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
+from skerry.spaces.permutation import Permutation
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.exhaustive import exhaustive_plan
 from skerry.strategies.portfolio import Portfolio
@@ -51,7 +52,9 @@ class Auto:
     def _islands(self, problem: Problem) -> Plan:
         box = problem.space
         if not isinstance(box, Box):
-            return Annealing().plan(problem)
+            # An order gains more from one long chain that learns than from two.
+            is_lone = isinstance(box, Permutation) and problem.width == 1
+            return Annealing(islands=1 if is_lone else 2).plan(problem)
         if plan := exhaustive_plan(problem, box):
             return plan
         portfolio = Portfolio(problem, box, tuple(name for name in STRATEGIES if name in self.strategies))

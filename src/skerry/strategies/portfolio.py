@@ -11,6 +11,7 @@ from skerry.strategies.cma.island import Cma, default_population
 from skerry.strategies.de import Differential
 from skerry.strategies.local.coordinates import MANY_GENES, CoordinateIsland
 from skerry.strategies.local.descent import DescentIsland
+from skerry.strategies.local.framed import FramedIsland, framed_genes
 from skerry.strategies.local.island import LocalSearchIsland
 from skerry.strategies.local.sqp import SqpIsland, sqp_fits
 from skerry.strategies.models.features import feature_count
@@ -46,6 +47,8 @@ class PortfolioTuning:
     coordinates: Claims = Claims(0.01, 10.0, 0.02, 1.0)  # noqa: RUF009
     many_coordinates: Claims = Claims(0.1, 10.0, 1.0, 10.0)  # noqa: RUF009
     coordinates_by_models: Claims = Claims(0.01, 0.5, 0.02, 0.5)  # noqa: RUF009
+    framed: Claims = Claims(0.2, 20.0, 0.6, 15.0)  # noqa: RUF009
+    framed_by_models: Claims = Claims(0.2, 2.0, 0.3, 3.0)  # noqa: RUF009
     cma: Claims = Claims(1.0, 1.0, 1.0, 2.0)  # noqa: RUF009
     cma_share: float = 0.8  # of the budget, that it plans for
     cma_sigma: float = 0.17
@@ -67,6 +70,7 @@ class Portfolio:
         self.budget = problem.max_evals or math.inf
         self.per_gene = self.budget / self.genes
         self.is_modelled = "models" in strategies and self._suits_models(is_alone=len(strategies) == 1)
+        self._may_descend = "descent" in strategies
         self.names = [name for name in strategies if self._suits(name)] or ["cma"]
 
     def _suits_models(self, is_alone: bool) -> bool:
@@ -112,7 +116,22 @@ class Portfolio:
                 islands += [principal, RelayIsland(self.box, principal)] if self.width > 1 else [principal]
             else:
                 islands += [self._island(name, copy) for copy in range(self._copies(name))]
+        if self._needs_frames():
+            islands.append(self._framed_island())
         return islands
+
+    def _needs_frames(self) -> bool:
+        fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
+        descends = "descent" in self.names or (self.is_modelled and self.width == 1 and self._may_descend)
+        return len(framed_genes(self.box)) > 0 and fits and descends
+
+    def _framed_island(self) -> Island:
+        island = FramedIsland(self.problem, self.box)
+        most = 2.0 * self._descent_batch() / self.width if self.width > 2 else math.inf
+        island.claims = BudgetClaim(
+            *TUNING.framed_by_models if self.is_modelled else TUNING.framed, most=most
+        )
+        return island
 
     def _copies(self, name: str) -> int:
         if name == "descent":
