@@ -18,9 +18,10 @@ SVM = {
 
 
 def tried(space, **arguments):
-    seen = []
-    skerry.minimize(lambda values: seen.append(values) or 0.0, space, rng=1, **arguments)
-    return seen
+    """Each solution that the objective saw. One is repeated, to look for noise."""
+    seen = {}
+    skerry.minimize(lambda values: seen.update({repr(values): values}) or 0.0, space, rng=1, **arguments)
+    return list(seen.values())
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,7 @@ def test_steps_give_the_values_that_one_would_type(variable, values):
         assert tried({"x": variable}, x0={"x": value}, max_evals=1) == [{"x": value}]
 
 
-def test_each_solution_with_conditions_is_tried_once():
+def test_each_solution_with_conditions_is_tried():
     gammas = ["scale", "auto"]
     expected = [{"kernel": "linear"}, *({"kernel": "rbf", "gamma": gamma} for gamma in gammas)]
     expected += [{"kernel": "poly", "degree": 2, "gamma": gamma} for gamma in gammas]
@@ -48,6 +49,7 @@ def test_each_solution_with_conditions_is_tried_once():
         for coefficient, degree, gamma in itertools.product([0.0, 0.5, 1.0], [3, 4], gammas)
     ]
     assert sorted(map(repr, tried(SVM))) == sorted(map(repr, expected))
+    assert skerry.minimize(len, SVM).nfev <= len(expected) + 2
 
 
 def test_genomes_that_differ_in_inactive_genes_are_one_point():

@@ -109,3 +109,13 @@ def test_the_rates_adapt_alike_whatever_the_offset_and_scale(method):
 @pytest.mark.parametrize("parts", [{"migration": AllToAll()}, {"crossover": copy_mother}, {"children": 7}])
 def test_focus_works_with_other_parts(parts):
     assert median_cost(replace(DM_FASPGA, **parts), 60_000) < 1e-2
+
+
+def test_dm_faspga_migrates_between_local_minima_and_hardly_in_a_valley():
+    def rates(function):
+        run = skerry.minimize(function, function.bounds(20), method=DM_FASPGA, max_evals=200_000, rng=1)
+        return run.fun, run.history.migration[2:]
+
+    (cost, rugged), (_, valley) = rates(skerry.benchmarks.rastrigin), rates(skerry.benchmarks.rosenbrock)
+    assert cost < 1e-6 and rugged.min() == 0 and rugged.max() > 0.05
+    assert (valley == 0).mean() > 0.95
