@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -82,9 +83,25 @@ def test_a_long_cheap_run_keeps_a_bounded_record_and_says_so():
         skerry.minimize(sphere, BOUNDS, method="pga", max_evals=10**6, rng=1, workers=threads).evaluations
         for threads in (1, 2)
     )
-    assert 190_000 < len(one) <= 200_000 and not one.complete and len(one) + one.omitted == 10**6
+    assert 5000 < len(one) <= 2**13 and not one.complete and len(one) + one.omitted == 10**6
     assert "omitted" in repr(one)
     assert np.array_equal(one.x, two.x) and np.allclose(sphere(one.x), one.fun)
+
+
+@pytest.mark.parametrize("workers", [None, 2])
+def test_a_long_run_of_an_objective_that_takes_time_is_recorded_whole(workers, tmp_path):
+    def slow(x):
+        until = time.perf_counter() + 3e-5
+        while time.perf_counter() < until:
+            pass
+        return x[0]
+
+    def search(most):
+        options = {"method": "pga", "max_evals": 10**7, "workers": workers, "checkpoint": "run"}
+        return skerry.minimize(slow, BOUNDS, callback=lambda snapshot: snapshot.nfev > most, **options)
+
+    search(5000)
+    assert len((result := search(12_000)).evaluations) == result.nfev > 12_000
 
 
 @pytest.mark.parametrize("batch", [False, True])

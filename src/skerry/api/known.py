@@ -9,7 +9,7 @@ import numpy as np
 
 from skerry.engine.coding import Space
 from skerry.engine.plan import Limit, Problem
-from skerry.engine.record import KNOWN, PYTHON_RECORD, RecordRows
+from skerry.engine.record import FULL_RECORD, KNOWN, RecordRows
 from skerry.errors import InputError
 from skerry.objectives.constraints import ConstraintSet
 from skerry.results.evaluations import Evaluations
@@ -46,7 +46,7 @@ def read_known(known: Known, space: Space) -> KnownTable | None:
     """None if there are no rows."""
     is_several = isinstance(known, list | tuple) and not any(map(_is_row, known))
     sources: Any = [] if known is None else known if is_several else [known]
-    entries, most = [], PYTHON_RECORD.rows_of(space.dimension)
+    entries, most = [], FULL_RECORD.rows_of(space.dimension, 0)
     for source in sources:
         source = source.evaluations if isinstance(source, Result) else source
         for entry in read_rows(source.columns() if isinstance(source, Evaluations) else source, space):

@@ -10,7 +10,7 @@ from skerry.api.problem import Posed, ProblemKeywords, SpaceLike, make_problem
 from skerry.backends.ranks import Ranks
 from skerry.benchmarks import Benchmark
 from skerry.engine.plan import Method, width_for
-from skerry.engine.record import COMPILED_RECORD, PYTHON_RECORD
+from skerry.engine.record import FULL_RECORD, LEAN_RECORD, LONG_RUN
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
 from skerry.objectives.compiled import show_python_line
@@ -110,11 +110,12 @@ def solve(
     args = tuple(args) if isinstance(args, tuple | list) else () if args is None else (args,)
     problem, constraints, returned = posed
     objective = make_objective(fun, problem.space, args, batch, constraints, returned, options.needs_python)
-    # By the function, and not by how it happens to run, so that neither depends on the back end.
+    # By the function, and not by how it happens to run, so that the width does not depend on the back end.
     is_compiled = is_jitted(fun) or isinstance(fun, Benchmark)
+    is_long = problem.max_evals > LONG_RUN if problem.max_evals else options.max_time is not None
     problem = replace(
         problem,
-        record_limit=COMPILED_RECORD if is_compiled else PYTHON_RECORD,
+        record_limit=LEAN_RECORD if is_long else FULL_RECORD,
         width=width_for(method, 1 if is_compiled else options.worker_count()),
     )
     try:

@@ -10,7 +10,7 @@ from skerry.api.known import Known, read_known
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Limit, Problem
-from skerry.engine.record import PYTHON_RECORD
+from skerry.engine.record import FULL_RECORD
 from skerry.errors import InputError, check_count, check_number
 from skerry.objectives.constraints import EQUALITY_TOLERANCE, ConstraintSet, ConstraintsLike
 from skerry.objectives.limits import Limits, ReturnedValues
@@ -122,7 +122,7 @@ def make_problem(
         constraints=Constraints(equality=equality, tolerance=equality * tolerance),
         limits=(*(Limit(*limit) for limit in constraint_set.limits), *measured),
         starts=starts,
-        record_limit=PYTHON_RECORD,
+        record_limit=FULL_RECORD,
     )
     rows = table.rows(problem, constraint_set, measured) if table else None
     return Posed(problem.knowing(rows), constraint_set, returned)

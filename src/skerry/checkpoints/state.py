@@ -63,6 +63,7 @@ def capture(assembly: Assembly, seconds: float, sized_for: int | None) -> SavedR
         "version": upgrades.ENGINE_VERSION,
         "schedule": _schedule(plan),
         "limits": _limits(archipelago),
+        "record_rows": len(record.costs),
         "shared": {
             "genomes": record.genomes[: record.shared],
             "is_settled": record.is_settled[: record.shared],
@@ -178,6 +179,8 @@ def _islands(kept: list[SavedIsland], planned: list[Island], problem: Problem) -
 
 def _restore_record(archipelago: Archipelago, saved: SavedRun) -> None:
     record = archipelago.record
+    if saved.engine["record_rows"] > len(record.costs):
+        record.enlarge(archipelago.budget.most)
     record.put_rows(0, RecordRows(**saved.record["evaluations"]))
     record.share(**saved.engine["shared"])
     record.causes.update({point.tobytes(): cause for point, cause in saved.record["causes"]})

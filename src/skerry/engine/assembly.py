@@ -26,7 +26,6 @@ from skerry.engine.seeding import genomes_of, seed_islands
 from skerry.engine.turns import NOBODY, Turns
 
 _MOST_SEEDS = 256
-_WORDS_BESIDE_POINT = 4  # in a row of the record
 
 
 @dataclass(frozen=True)
@@ -101,11 +100,12 @@ def _starts(problem: Problem, plan: Plan) -> np.ndarray:
 
 def _record(problem: Problem, plan: Plan, is_shared: bool) -> Record:
     dimension, residuals = problem.space.dimension, len(problem.constraints.tolerance)
-    words, most = dimension + residuals + _WORDS_BESIDE_POINT, problem.max_evals or UNLIMITED
+    most = problem.max_evals or UNLIMITED
     known = len(problem.known.costs) if problem.known else 0
     starts = 0 if problem.starts is None else len(problem.starts)
-    shared = min(most, max(SHARED_RECORD.rows_of(words), 2 * starts, 8)) if is_shared else 0
-    rows = max(shared, min(most, problem.record_limit.rows_of(words)))
+    shared = min(SHARED_RECORD.rows_of(dimension, residuals), 2 * plan.turns if plan.width == 1 else most)
+    shared = min(most, max(shared, 2 * starts, 8)) if is_shared else 0
+    rows = max(shared, min(most, problem.record_limit.rows_of(dimension, residuals)))
     record = Record(known + rows, known + shared, dimension, plan.islands[0].coding.genes, residuals)
     if problem.known:
         record.known = known
@@ -119,8 +119,7 @@ def _turns(plan: Plan, record: Record, first: int) -> Turns:
     if plan.width > 1 or (plan.solutions and first != NOBODY):
         until = UNLIMITED
     elif until <= SHARED_RECORD.rows:
-        words = record.points.shape[1] + record.residuals.shape[1] + _WORDS_BESIDE_POINT
-        until = min(until, max(8, SHARED_RECORD.rows_of(words)))
+        until = min(until, max(8, record.room_under(SHARED_RECORD)))
     return Turns(first, until, plan.width)
 
 

@@ -4,6 +4,7 @@ They are the user's starting points, the repeats that notice and measure noise, 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 

@@ -10,21 +10,23 @@ from skerry.compiled.random import derive
 from skerry.engine.evaluation import RECALLED, Batch
 
 KNOWN = -1  # in place of an island, for an evaluation from before the run
+_WORDS_BESIDE = 4  # in a row, beside the point and the residuals
 
 
 class RecordLimit(NamedTuple):
     rows: int
     size: int  # bytes
 
-    def rows_of(self, words: int) -> int:
-        return min(self.rows, self.size // (8 * words))
+    def rows_of(self, dimension: int, residuals: int) -> int:
+        return min(self.rows, self.size // (8 * (dimension + residuals + _WORDS_BESIDE)))
 
 
 NO_RECORD = RecordLimit(0, 0)
-PYTHON_RECORD = RecordLimit(1_000_000, 512 * 2**20)
-COMPILED_RECORD = RecordLimit(200_000, 64 * 2**20)  # writing more would slow a cheap objective
-# The part that islands read. It is the same for every kind of objective, as the result depends on it.
-SHARED_RECORD = RecordLimit(100_000, 64 * 2**20)
+FULL_RECORD = RecordLimit(1_000_000, 512 * 2**20)
+SHARED_RECORD = RecordLimit(2**15, 64 * 2**20)  # the most that islands can read
+# Fresh memory costs more than a cheap evaluation, so a long run begins with a small record.
+LEAN_RECORD = RecordLimit(2**13, 16 * 2**20)
+LONG_RUN = 100_000  # evaluations
 
 
 class RecordRows(NamedTuple):
@@ -96,6 +98,17 @@ class Record(Struct, saved=False):
         self.counter[0] = min(len(self.costs), first + len(rows.costs))
         for ours, theirs in zip(self.rows().take(slice(first, None)), rows):
             ours[:] = theirs[: len(ours)]
+
+    def room_under(self, limit: RecordLimit) -> int:
+        return limit.rows_of(self.points.shape[1], self.residuals.shape[1])
+
+    def enlarge(self, most: int) -> None:
+        """To the full size, or the budget if that is less. No kernel may be running."""
+        rows, size = self.rows(), self.known + min(most, self.room_under(FULL_RECORD))
+        if size > len(self.costs):
+            for name, column in rows._asdict().items():
+                setattr(self, name, np.empty((size, *column.shape[1:]), column.dtype))
+            self.put_rows(0, rows)
 
     def share(self, genomes: np.ndarray, is_settled: np.ndarray | bool = True) -> None:
         """Make the first rows the shared ones."""

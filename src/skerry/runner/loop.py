@@ -16,10 +16,12 @@ from skerry.backends.signals import Abandoned, Signals, Terminated
 from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
 from skerry.engine.python_island import strategy_errors
+from skerry.engine.record import LEAN_RECORD
 from skerry.engine.standing import Best, best_of, errands_of
 from skerry.errors import Salvage
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
+from skerry.processes.cores import usable_cores
 from skerry.results.result import Result
 from skerry.runner.dispatch import BackendChoice
 from skerry.runner.options import RunOptions, Snapshot, make_seed
@@ -31,6 +33,8 @@ from skerry.runner.stopwatch import Stopwatch
 
 _SLICE_SECONDS = 0.1
 _LAST_SHARE = 0.12  # of the time, in which the best of a noisy objective is measured
+_COSTLY_SECONDS = 2e-5  # evaluations that take this long are all recorded, however many there are
+_EVIDENCE_SECONDS, _EVIDENCE_EVALUATIONS = 0.5, 500
 _HOPELESS = 50  # a run that goes on after failures ends when it has had this many and nothing else
 _STOP_ITERATION = "the callback raised StopIteration"  # which, as in SciPy, is no success
 _CAUSES = {KeyboardInterrupt: "interrupted", Terminated: "terminated"}
@@ -93,6 +97,10 @@ class _Run:
         self.ranks = Ranks() if session.is_central else options.ranks  # those that have islands to agree on
         self.errands = errands_of(self.local.states)
         self.error: BaseException | None = None
+        self.record_is_lean, self.first_nfev = (
+            session.problem.record_limit == LEAN_RECORD,
+            self.local.evaluations(),
+        )
         self.may_save = False  # until a checkpoint is known to be this run's
         self.is_finished, self.known_nfev = False, 0
         self.patience = PATIENCE_SECONDS  # with other ranks, which may be in a long evaluation
@@ -201,6 +209,8 @@ class _Run:
         while True:
             began = time.perf_counter()
             at_rest = at_rest or self._work(horizon)
+            if self.record_is_lean:
+                self._enlarge_record_if_costly()
             self.patience = max(self.patience, PATIENCE_SECONDS + 3 * (time.perf_counter() - began))
             if (status := self._agree(self._status(at_rest))) is None:
                 continue
@@ -233,6 +243,18 @@ class _Run:
             cause = f"{type(first).__name__}: {first}"
             print(f"skerry: the first failed evaluation, which ranks worst: {cause}", file=sys.stderr)
         return at_rest
+
+    def _enlarge_record_if_costly(self) -> None:
+        archipelago, made = self.local.archipelago, self.local.evaluations() - self.first_nfev
+        if not made or (self.elapsed < _EVIDENCE_SECONDS and made < _EVIDENCE_EVALUATIONS):
+            return
+        threads = usable_cores() if isinstance(self.session.objective, CompiledObjective) else 1
+        seconds = self.pool.seconds_each if self.pool else threads * self.elapsed / made
+        if seconds >= _COSTLY_SECONDS:
+            self.record_is_lean = False
+            with self._noting_errors():
+                self.backend.rest()
+                archipelago.record.enlarge(archipelago.budget.most)
 
     def _finish_evaluations(self) -> _Status:
         if self.pool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.migration.policies import Migration, SomMigration
 from skerry.engine.plan import Plan, Problem
-from skerry.engine.record import SHARED_RECORD
+from skerry.engine.record import LONG_RUN, SHARED_RECORD
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
 from skerry.spaces.permutation import Permutation
@@ -15,6 +15,7 @@ from skerry.strategies.portfolio import Portfolio
 from skerry.strategies.restarting import patience_for
 
 STRATEGIES = ("models", "descent", "coordinates", "cma", "de")
+_BRIEF_TURNS = 1000  # enough to notice noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +46,10 @@ class Auto:
             settle_count(self, "parallel", most=4096)
 
     def plan(self, problem: Problem) -> Plan:
-        return replace(
-            self._islands(problem), turns=SHARED_RECORD.rows, checks_noise=True, width=problem.width
-        )
+        # Reals seldom repeat, and in a long run of cheap evaluations looking for that would cost more.
+        is_real = isinstance(problem.space, Box) and not problem.space.integer.any()
+        turns = _BRIEF_TURNS if is_real and (problem.max_evals or 0) > LONG_RUN else SHARED_RECORD.rows
+        return replace(self._islands(problem), turns=turns, checks_noise=True, width=problem.width)
 
     def _islands(self, problem: Problem) -> Plan:
         box = problem.space

@@ -94,6 +94,11 @@ class PoolBackend:
             if self._error:
                 self.finish()
 
+    @property
+    def seconds_each(self) -> float:
+        """The time that the objective has lately taken."""
+        return self._recent_seconds / self._recent_rows if self._recent_rows else 0.0
+
     def _has_task(self) -> bool:
         """A batch of a fixed width waits for its rows, unless no more can come."""
         is_full = self._rows_waiting >= self._batch.width
