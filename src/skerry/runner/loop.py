@@ -23,13 +23,13 @@ from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
 from skerry.processes.cores import usable_cores
 from skerry.results.result import Result
+from skerry.runner.clock import SearchClock
 from skerry.runner.dispatch import BackendChoice
 from skerry.runner.options import RunOptions, Snapshot, make_seed
 from skerry.runner.program_folders import search_in_folders
 from skerry.runner.progress import ProgressBar
 from skerry.runner.run_files import RunFiles
 from skerry.runner.session import Session
-from skerry.runner.stopwatch import Stopwatch
 
 _SLICE_SECONDS = 0.1
 _LAST_SHARE = 0.12  # of the time, in which the best of a noisy objective is measured
@@ -93,7 +93,7 @@ class _Status(NamedTuple):
 class _Run:
     def __init__(self, session: Session, options: RunOptions) -> None:
         self.session, self.options = session, options
-        self.local, self.signals, self.stopwatch = session.local, Signals(), Stopwatch()
+        self.local, self.signals, self.clock = session.local, Signals(), SearchClock()
         self.ranks = Ranks() if session.is_central else options.ranks  # those that have islands to agree on
         self.errands = errands_of(self.local.states)
         self.error: BaseException | None = None
@@ -107,11 +107,11 @@ class _Run:
 
     @property
     def elapsed(self) -> float:
-        return self.stopwatch.seconds
+        return self.clock.seconds
 
     def complete(self) -> Result:
         message = None
-        with self.signals, self.stopwatch.without_compiling():
+        with self.signals, self.clock.without_compiling():
             with contextlib.ExitStack() as stack:
                 dispatch = BackendChoice(self.session, self.options, self.signals, stack)
                 self.failures, self.pool = dispatch.failures, dispatch.pool
@@ -159,7 +159,7 @@ class _Run:
             is_measured = isinstance(session.objective, PythonObjective) or session.objective.python
             files.confirm(session.assembly, self._measure if is_measured else None)
         self.may_save = True
-        self.stopwatch.restart()
+        self.clock.restart()
         if files.log:
             files.log.begin(session.assembly)
             session.save(0.0, time.perf_counter())  # so that a kill at any moment leaves a run to resume

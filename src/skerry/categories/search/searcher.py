@@ -17,7 +17,7 @@ from skerry.errors import check_number
 from skerry.objectives.compiled import CompiledObjective
 from skerry.results.result import Result
 from skerry.runner import RunOptions, run
-from skerry.runner.stopwatch import Stopwatch
+from skerry.runner.clock import SearchClock
 from skerry.spaces.partition import Partition
 from skerry.strategies.genetic.island import Genetic
 from skerry.strategies.genetic.papers import PRESETS
@@ -34,7 +34,7 @@ class GroupSearcher:
     def __init__(self, method: Any, effort: float, options: RunOptions) -> None:
         self.method, self.options = choose_method(method, _METHODS, MemeticGrouping | Genetic), options
         self.effort = check_number("effort", effort, 1e-3, 1e6)
-        self._stopwatch = Stopwatch()
+        self._clock = SearchClock()
         self.seed: int | None = None
 
     @property
@@ -45,7 +45,7 @@ class GroupSearcher:
     def timing(self) -> Iterator[None]:
         """Around all searches. Compiling, on the very first run, is not held against the limit."""
         with (
-            self._stopwatch.without_compiling(),
+            self._clock.without_compiling(),
             self.options.ranks.errors_on_all_ranks(),
         ):
             yield
@@ -56,7 +56,7 @@ class GroupSearcher:
 
     def seconds_left(self) -> float:
         limit = self.options.max_time
-        return self.agreed(limit - self._stopwatch.seconds) if limit else math.inf
+        return self.agreed(limit - self._clock.seconds) if limit else math.inf
 
     def work(self, task: Task) -> int:
         """The evaluations of a search. They depend on the problem's size alone, and never on the clock."""
