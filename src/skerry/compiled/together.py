@@ -32,6 +32,10 @@ class KernelCall(NamedTuple):
     def compile(self) -> None:
         self.kernel.dispatcher().compile(self.arguments)
 
+    def is_missing(self) -> bool:
+        is_loaded = self.arguments in self.kernel.dispatcher().overloads
+        return not is_loaded and self.kernel.store.lacks(self.arguments)
+
 
 class _Backlog(threading.local):
     def __init__(self) -> None:
@@ -69,7 +73,7 @@ def when_compiled(calls: Iterable[KernelCall], action: Callable[[], None]) -> No
 def clear_backlog() -> None:
     """After Ctrl-C the rest stays in the backlog, so that no kernel ever meets an unfinished struct."""
     calls, backlog.calls = backlog.calls, {}
-    missing = collections.deque(call for call in calls if call.kernel.store.lacks(call.arguments))
+    missing = collections.deque(filter(KernelCall.is_missing, calls))
     count = min(usable_cores() - 1, len(missing) // _KERNELS_PER_HELPER, _MOST_HELPERS)
     if count and launched_rank() is None and can_store():  # The other cores are the other ranks'.
         with event.trigger_event("numba:compile", {"dispatcher": None, "args": ()}), compiling():
