@@ -69,3 +69,13 @@ def test_constraints_as_optuna_has_them():
     study = study_of(120, direction="maximize", constraints_func=lambda trial: [trial.params["x"]])
     study.optimize(hill, n_trials=120)
     assert study.best_params["x"] <= 0 and study.best_value == pytest.approx(-1, abs=0.02)
+
+
+def test_several_directions():
+    def both(trial):
+        x, y = trial.suggest_float("x", -2, 2), trial.suggest_float("y", -2, 2)
+        return x**2 + (y - 0.5) ** 2, -((x - 1) ** 2) - (y - 0.5) ** 2
+
+    (study := study_of(150, directions=["minimize", "maximize"])).optimize(both, n_trials=150)
+    on_front = [trial.params["x"] for trial in study.best_trials if abs(trial.params["y"] - 0.5) < 0.05]
+    assert len(on_front) > 40 and min(on_front) < 0.05 and max(on_front) > 0.95

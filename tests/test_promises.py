@@ -1,11 +1,13 @@
-"""What holds for every method on every space."""
+"""What holds for every method on every space, for one objective and for several."""
 
+import functools
 import os
 import pickle
 import signal
 import threading
 import time
 import traceback
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -13,7 +15,7 @@ import pytest
 
 import skerry
 from skerry import Bits, Box, Partition, Permutation
-from skerry.methods import BY_NAME
+from skerry.methods import BY_NAME, FRONT_METHODS
 
 SPACES = {
     "box": Box([-3] * 6, [5] * 6),
@@ -28,6 +30,8 @@ CASES = [
     for space in SPACES
     if method not in ("de", "cma") or isinstance(SPACES[space], Box)
 ]
+FRONT_CASES = [(f"pareto {method}", space) for method in FRONT_METHODS for space in SPACES]
+one_objective = pytest.mark.parametrize("search", CASES, ids="-".join, indirect=True)
 
 
 @numba.njit
@@ -45,14 +49,42 @@ def vandal(x):
     return cost
 
 
-@pytest.fixture(params=CASES, ids="-".join)
+@numba.njit
+def rival(x):
+    return np.abs(x - np.arange(len(x))[::-1] / 4).sum()
+
+
+@functools.cache
+def paired(fun):
+    """The rival comes first, as `fun` may change its argument."""
+
+    def both(x):
+        second = rival(x)
+        return fun(x), second
+
+    return numba.njit(both) if numba.extending.is_jitted(fun) else both
+
+
+def first_objective(result):
+    """A front as the result of minimising its first objective, which keeps all the same promises."""
+    if not isinstance(result, skerry.Front):
+        return result
+    record, end = result.evaluations, result.ends[0] if len(result) else None
+    seen = {"x": end.x, "fun": end.fun[0]} if end else {"x": None, "fun": np.nan}
+    seen["evaluations"] = SimpleNamespace(x=record.x, fun=record.fun[:, 0], island=record.island)
+    return SimpleNamespace(**vars(result) | seen, whole=result.fun.tobytes(), objectives=2)
+
+
+@pytest.fixture(params=CASES + FRONT_CASES, ids="-".join)
 def search(request):
     method, space = request.param
 
     def run(fun, **options):
-        return skerry.minimize(
-            fun, SPACES[space], **{"method": method, "rng": 7, "max_evals": 3001, **options}
-        )
+        options = {"method": method.removeprefix("pareto "), "rng": 7, "max_evals": 3001, **options}
+        if not method.startswith("pareto"):
+            return skerry.minimize(fun, SPACES[space], **options)
+        both = (lambda rows: (fun(rows), list(map(rival, rows)))) if options.get("batch") else paired(fun)
+        return first_objective(skerry.pareto(both, SPACES[space], **options))
 
     return run
 
@@ -64,6 +96,7 @@ def fingerprint(result):
         result.fun,
         result.nfev,
         result.migrants,
+        getattr(result, "whole", None),
         [hash(array.tobytes()) for array in arrays],
     )
 
@@ -116,7 +149,8 @@ def test_an_exception_carries_its_traceback_the_candidate_and_the_best(search):
         search(fragile)
     assert traceback.extract_tb(caught.tb)[-1].name == "fragile"
     assert caught.value.candidate.tolist() == seen[-1].tolist()
-    assert (caught.value.result.fun, caught.value.result.nfev) == (min(map(bumpy, seen[:-1])), 776)
+    result = first_objective(caught.value.result)
+    assert (result.fun, result.nfev) == (min(map(bumpy, seen[:-1])), 776)
 
 
 def test_an_objective_may_change_or_keep_its_argument(search):
@@ -133,6 +167,7 @@ def test_the_result_is_never_worse_than_the_start(search):
     assert (result.x.tolist(), result.fun) == (start.tolist(), 0)
 
 
+@one_objective
 def test_a_target_stops_the_run_at_the_same_place_on_any_back_end(search):
     target = search(bumpy, max_evals=300).fun
     result = search(bumpy, target=target, max_evals=10**6, workers=2)
@@ -146,7 +181,11 @@ def test_a_target_stops_the_run_at_the_same_place_on_any_back_end(search):
 def test_a_callback_stops_the_run(search):
     seen = []
     result = search(bumpy, callback=lambda state: seen.append(state) or len(seen) == 3, max_evals=10**6)
-    assert (len(seen), seen[-1].fun, seen[-1].nfev) == (3, result.fun, result.nfev)
+    assert (len(seen), seen[-1].nfev) == (3, result.nfev)
+    if np.ndim(seen[-1].fun):  # A front so far lacks the evaluations that only measured a slope.
+        assert [[bumpy(x), rival(x)] for x in seen[-1].x] == seen[-1].fun.tolist() != []
+    else:
+        assert seen[-1].fun == result.fun
 
 
 def test_with_no_budget_the_run_ends_and_says_why(search):
@@ -157,14 +196,19 @@ def test_with_no_budget_the_run_ends_and_says_why(search):
 
 def test_ask_and_tell_equals_minimize(search):
     expected = search(bumpy)
-    optimizer = skerry.Optimizer(expected.space, method=expected.method, max_evals=3001, rng=7)
+    objectives = getattr(expected, "objectives", None)
+    cost = paired(bumpy) if objectives else bumpy
+    options = {"objectives": objectives, "method": expected.method, "max_evals": 3001, "rng": 7}
+    optimizer = skerry.Optimizer(expected.space, **options)
     candidates = optimizer.ask()
     optimizer = pickle.loads(pickle.dumps(optimizer))
-    optimizer.tell([bumpy(x) for x in candidates])
+    optimizer.tell([cost(x) for x in candidates])
     optimizer = pickle.loads(pickle.dumps(optimizer))
     while not optimizer.done:
-        optimizer.tell([bumpy(x) for x in optimizer.ask()])
-    assert fingerprint(optimizer.result()) == fingerprint(pickle.loads(pickle.dumps(expected)))
+        optimizer.tell([cost(x) for x in optimizer.ask()])
+    assert fingerprint(first_objective(optimizer.result())) == fingerprint(
+        pickle.loads(pickle.dumps(expected))
+    )
 
 
 @pytest.mark.parametrize("fun", [bumpy, lambda x: bumpy(x)], ids=["compiled", "python"])
@@ -184,6 +228,7 @@ def test_a_time_limit_stops_inside_a_generation():
     assert result.message == "used all the time"
 
 
+@one_objective
 def test_minus_infinity_is_a_cost_like_any_other(search):
     seen = []
 
@@ -198,4 +243,4 @@ def test_minus_infinity_is_a_cost_like_any_other(search):
 
 def test_a_run_that_finds_only_infinity_is_no_success(search):
     result = search(lambda x: np.inf)
-    assert not result.success and "infinite" in result.message
+    assert not result.success and "finite" in result.message

@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from skerry.api.minimize import minimize
     from skerry.api.optimizer import Optimizer
     from skerry.api.optuna_sampler import OptunaSampler as OptunaSampler
+    from skerry.api.pareto import pareto
     from skerry.api.scipy_bridge import scipy_method
     from skerry.checkpoints import Checkpoint
     from skerry.errors import InputError
     from skerry.objectives.programs import Program
     from skerry.results.evaluations import Evaluations
+    from skerry.results.front import Front
     from skerry.results.result import Result
     from skerry.runner import Snapshot
     from skerry.spaces.bits import Bits
@@ -30,6 +32,7 @@ __all__ = [
     "Checkpoint",
     "Choice",
     "Evaluations",
+    "Front",
     "InputError",
     "Integer",
     "Named",
@@ -44,6 +47,7 @@ __all__ = [
     "benchmarks",
     "methods",
     "minimize",
+    "pareto",
     "scipy_method",
 ]
 
@@ -53,6 +57,7 @@ _HOMES = {
     "Box": "spaces.box",
     "Checkpoint": "checkpoints",
     "Choice": "spaces.variables",
+    "Front": "results.front",
     "InputError": "errors",
     "Integer": "spaces.variables",
     "Named": "spaces.named",
@@ -66,6 +71,7 @@ _HOMES = {
     "Result": "results.result",
     "Snapshot": "runner",
     "minimize": "api.minimize",
+    "pareto": "api.pareto",
     "scipy_method": "api.scipy_bridge",
 }
 _MODULES = ("benchmarks", "categories", "circuits", "methods")

@@ -80,6 +80,16 @@ def the_record_and_the_log():
 
 
 @check
+def several_objectives():
+    def found(**options):
+        front = skerry.pareto(lambda x: (x @ x, bowl(x - 1)), BOUNDS, max_evals=2000, rng=3, **options)
+        return front.x.tolist(), front.fun.tolist(), front.island.tolist(), front.nfev
+
+    for method in ("auto", "nsga2"):
+        assert found(method=method, comm=WORLD) == found(method=method)
+
+
+@check
 def unusual_migration():
     one_way = np.eye(7, k=1)
     assert_as_alone(method=replace(SOM, migration=FixedRate(delay=1, interval=1)))

@@ -42,14 +42,18 @@ class KnownTable:
         return RecordRows(points.view(np.int64), costs, violations, residuals, *origin)
 
 
-def read_known(known: Known, space: Space) -> KnownTable | None:
+def read_known(known: Known, space: Space, objectives: tuple[str, ...] = ()) -> KnownTable | None:
     """None if there are no rows."""
     is_several = isinstance(known, list | tuple) and not any(map(_is_row, known))
     sources: Any = [] if known is None else known if is_several else [known]
     entries, most = [], FULL_RECORD.rows_of(space.dimension, 0)
-    for source in sources:
+    # Beyond the record's limit, only a front itself has its solutions.
+    tables = (each.table for each in sources if hasattr(each, "thinned") and not each.evaluations.complete)
+    for source in [*tables, *sources]:
         source = source.evaluations if isinstance(source, Result) else source
-        for entry in read_rows(source.columns() if isinstance(source, Evaluations) else source, space):
+        for entry in read_rows(
+            source.columns() if isinstance(source, Evaluations) else source, space, objectives
+        ):
             entries.append(entry)
             if len(entries) > most:
                 raise InputError(f"`known` can hold at most {most:,} evaluations of this space")

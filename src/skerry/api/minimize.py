@@ -92,7 +92,7 @@ def minimize(
     with Ranks.of(keywords.get("comm")).errors_on_all_ranks():
         posing, running = split_keywords(keywords)
         settings, options = resolve(method), RunOptions(target=target, **running)
-        posed = make_problem(space, fun.limits if isinstance(fun, Program) else (), **posing)
+        posed = make_problem(space, fun.limits if isinstance(fun, Program) else None, **posing)
         return solve(fun, args, batch, posed, settings, options)
 
 

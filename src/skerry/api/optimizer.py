@@ -14,6 +14,7 @@ from skerry.engine.plan import Method, width_for
 from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
 from skerry.objectives.constraints import ConstraintSet
+from skerry.objectives.several import Objectives, ReturnedObjectives, objective_names
 from skerry.objectives.values import as_numbers
 from skerry.results.result import Result
 from skerry.runner import make_seed
@@ -32,20 +33,27 @@ class Optimizer:
     500
 
     The keywords are those of `minimize` that say what is searched. Give `max_evals` if you know it: methods
-    size themselves by it. It can be pickled at any point.
+    size themselves by it. With `objectives`, as in `pareto`, each cost is a row, and the result is a front.
+    It can be pickled at any point.
     """
 
     def __init__(
         self,
         space: SpaceLike,
         *,
+        objectives: Objectives | None = None,
         method: str | Method = "auto",
         target: float | None = None,
         rng: int | np.random.Generator | None = None,
         **keywords: Unpack[ProblemKeywords],
     ) -> None:
-        problem, self._constraints, self._returned = make_problem(space, **keywords)
-        settings = resolve(method)
+        names = () if objectives is None or np.array_equal(objectives, 1) else objective_names(objectives)
+        if names and target is not None:
+            raise InputError("a front has no `target`")
+        problem, self._constraints, returned = make_problem(space, None, names, **keywords)
+        self._several = returned if isinstance(returned, ReturnedObjectives) else None
+        self._returned = returned.limited if isinstance(returned, ReturnedObjectives) else returned
+        settings = resolve(method, several=bool(names))
         self._target = None if target is None else check_number("target", target, -math.inf)
         problem = dataclasses.replace(problem, width=width_for(settings, 1))
         self._stepper, self._space = Stepper(problem, settings, make_seed(rng), self._target), problem.space
@@ -122,7 +130,10 @@ class Optimizer:
         return points.reshape(-1, self._space.dimension).view(np.int64)
 
     def _outcomes(self, points: np.ndarray, costs: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
-        numbers, count = as_numbers(costs), len(points)
+        count, others = len(points), np.zeros((len(points), 0))
+        if self._several and count:
+            costs, others = self._several.costs(list(costs) if isinstance(costs, tuple) else costs, count)
+        numbers = as_numbers(costs)
         if numbers.shape != (count,) or numbers.dtype.kind not in "fiub":
             raise InputError(f"tell() needs {count} numbers, not shape {numbers.shape} of {numbers.dtype}")
         residuals = np.full((count, len(self._stepper.assembly.problem.limits)), np.nan)
@@ -131,7 +142,8 @@ class Optimizer:
         if self._returned and values is None and not np.isnan(numbers).all():
             raise InputError(f"tell() needs the `values` of {', '.join(self._returned.names)} too")
         if self._returned and values is not None and count:
-            residuals[:, -len(self._returned.limits) :] = self._returned.residuals(values, count)
+            others = np.hstack([self._returned.residuals(values, count), others])
+        residuals[:, residuals.shape[1] - others.shape[1] :] = others
         self._constraints.fill_rows(points.view(self._space.dtype), residuals)
         return numbers.astype(float), residuals
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from skerry.api.optimizer import Optimizer
 from skerry.engine.plan import Method
-from skerry.errors import InputError, check_count, needing_extra
+from skerry.errors import check_count, needing_extra
+from skerry.objectives.several import objective_names
 from skerry.runner import make_seed
 from skerry.spaces.variables import Choice, Integer, Real
 
@@ -26,7 +27,7 @@ class OptunaSampler(BaseSampler):
     """Use as `optuna.create_study(sampler=skerry.OptunaSampler(n_trials=100))`.
 
     It learns from every trial in the study's storage, whoever ran it. Parameters are drawn at random until
-    a finished trial has shown their ranges.
+    a finished trial has shown their ranges. With several directions, it searches as `pareto` does.
 
     n_trials:         the trials that you expect in all, by which the search sizes itself. It may run longer.
     constraints_func: from a finished trial to values that must be at most 0, as in Optuna's own samplers.
@@ -111,8 +112,6 @@ class _StudySearch:
     def __init__(
         self, study: Study, ranges: dict[str, BaseDistribution], trials: list[FrozenTrial], **options: Any
     ) -> None:
-        if len(study.directions) > 1:
-            raise InputError("this sampler takes one objective")
         self._study, self._ranges = study.study_name, ranges
         self._signs = np.array([-1.0 if way.name == "MAXIMIZE" else 1.0 for way in study.directions])
         self._limits = _count_constraints(trials)
@@ -120,13 +119,15 @@ class _StudySearch:
         self._asked: dict[int, dict[str, Any]] = {}  # by the trial's number
         self._heard: set[int] = set()
         self._random = RandomSampler(options["rng"])
+        objectives = objective_names(len(self._signs)) if len(self._signs) > 1 else None
+        columns = [*(objectives or ["fun"]), *(f"g{index}" for index in range(self._limits))]
         known = [
-            {**candidate, "fun": costs[0], **{f"g{index}": value for index, value in enumerate(values)}}
+            candidate | dict(zip(columns, [*costs, *values]))
             for _, (candidate, costs, values) in self._news(study, trials)
             if candidate
         ]
         space = {own: _variable(ranges[name]) for own, name in self._names.items()}
-        self._optimizer = Optimizer(space, known=known, limits=self._limits, **options)
+        self._optimizer = Optimizer(space, objectives=objectives, known=known, limits=self._limits, **options)
 
     def suits(self, study: Study, ranges: dict[str, BaseDistribution], trials: list[FrozenTrial]) -> bool:
         return (study.study_name, ranges, _count_constraints(trials)) == (
@@ -149,7 +150,7 @@ class _StudySearch:
             if asked and asked != candidate:
                 self._optimizer.withdraw(asked)
             if candidate:
-                self._optimizer.tell(candidate, costs[0], values or None)
+                self._optimizer.tell(candidate, costs if len(costs) > 1 else costs[0], values or None)
 
     def _news(
         self, study: Study, trials: list[FrozenTrial]

@@ -14,6 +14,7 @@ from skerry.engine.record import FULL_RECORD
 from skerry.errors import InputError, check_count, check_number
 from skerry.objectives.constraints import EQUALITY_TOLERANCE, ConstraintSet, ConstraintsLike
 from skerry.objectives.limits import Limits, ReturnedValues
+from skerry.objectives.several import ReturnedObjectives
 from skerry.spaces.box import Box
 from skerry.spaces.named import Named
 
@@ -90,12 +91,13 @@ def _refuse_lows_and_highs(bounds: Any) -> None:
 class Posed(NamedTuple):
     problem: Problem
     constraints: ConstraintSet
-    returned: ReturnedValues | None
+    returned: ReturnedValues | ReturnedObjectives | None
 
 
 def make_problem(
     space: SpaceLike,
-    printed: Sequence[tuple[str, float, float]] = (),
+    printed: Sequence[tuple[str, float, float]] | None = None,
+    objectives: tuple[str, ...] = (),
     *,
     x0: Any = None,
     known: Known = None,
@@ -108,24 +110,34 @@ def make_problem(
     """Check the `ProblemKeywords`. `printed` holds the limits on what a program prints."""
     space = as_space(space, integrality)
     starts = _starts(space, space.default_x0 if x0 is None else x0)
-    table = read_known(known, space)
+    table = read_known(known, space, objectives)
     start = starts[0] if len(starts) else table.best_point() if table else None
     space = space.around(start)
     tolerance = check_number("equality_tolerance", equality_tolerance, 0)
     constraint_set = ConstraintSet(constraints, space, start)
-    returned = ReturnedValues(limits) if limits else None
-    measured = [Limit(*limit) for limit in (returned.limits if returned else printed)]
+    limited = ReturnedValues(limits) if limits else None
+    measured = [Limit(*limit) for limit in (limited.limits if limited else printed or ())]
+    measured += [Limit(name, 1.0, 0.0) for name in objectives[1:]]
     equality = np.pad(constraint_set.equality, (0, len(measured)))
+    tolerances = equality * tolerance
+    if objectives:  # All but the first travel as residuals that no tolerance limits.
+        tolerances[1 - len(objectives) :] = np.inf
     problem = Problem(
         space,
         None if max_evals is None else check_count("max_evals", max_evals),
-        constraints=Constraints(equality=equality, tolerance=equality * tolerance),
+        constraints=Constraints(equality=equality, tolerance=tolerances),
         limits=(*(Limit(*limit) for limit in constraint_set.limits), *measured),
         starts=starts,
         record_limit=FULL_RECORD,
+        objectives=objectives,
     )
     rows = table.rows(problem, constraint_set, measured) if table else None
-    return Posed(problem.knowing(rows), constraint_set, returned)
+    is_returned = objectives and printed is None
+    return Posed(
+        problem.knowing(rows),
+        constraint_set,
+        ReturnedObjectives(objectives, limited) if is_returned else limited,
+    )
 
 
 def _starts(space: Space, x0: Any) -> np.ndarray:

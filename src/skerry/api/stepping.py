@@ -18,6 +18,7 @@ from skerry.engine.python_island import strategy_errors
 from skerry.engine.record import KNOWN, RecordRows
 from skerry.engine.standing import evaluations_of
 from skerry.results.findings import Findings
+from skerry.strategies.pareto.auto import AutoPareto
 
 _SPARE = -1  # in place of an island
 _SPARE_WIDTH = 8
@@ -226,8 +227,15 @@ class Stepper:
     def _search_afresh(self, count: int, avoided: set[bytes]) -> np.ndarray:
         assembly, record, problem = self.assembly, self._archipelago.record, self.assembly.problem
         rows = RecordRows.join([record.rows().take(slice(record.known)), evaluations_of(self._archipelago)])
+        best, method = rows.take(rows.ranking()[:_SPARE_KNOWLEDGE]), assembly.method
+        if problem.objectives:
+            from skerry.results.sifting import sift
+
+            best = sift([rows], len(problem.objectives), _SPARE_KNOWLEDGE)[0]
+            # The islands that aim would begin afresh, where the one that fills goes on from the front.
+            method = AutoPareto(strategies=()) if isinstance(method, AutoPareto) else method
         known = [
-            rows.take(rows.ranking()[:_SPARE_KNOWLEDGE]),
+            best,
             *(_as_failed(point, rows) for point in sorted(avoided)),
         ]
         rows = RecordRows.join(known)
@@ -239,11 +247,7 @@ class Stepper:
         )
         self._searches += 1
         seed = int(np.random.SeedSequence(assembly.seed, spawn_key=[self._searches]).generate_state(1)[0])
-        return (
-            Stepper(bare.knowing(rows if len(rows.costs) else None), assembly.method, seed, None)
-            ._pending()
-            .points
-        )
+        return Stepper(bare.knowing(rows if len(rows.costs) else None), method, seed, None)._pending().points
 
 
 def _as_failed(point: bytes, like: RecordRows) -> RecordRows:

@@ -113,7 +113,7 @@ class TrialLoop(ThreadLoop):
         for row in range(load_acquire(self.offered, index)):
             if on_offer[row] and not self.archipelago.control.halt.is_set() and exchange(on_offer, row, 0):
                 in_hand[0], in_hand[1] = index, row
-                trials.costs[row] = self.evaluators[thread].cost(trials.points[row])
+                trials.costs[row] = self.evaluators[thread].measure(trials.points[row], trials.residuals[row])
                 in_hand[0] = -1
                 store_release(trials.done, row, EVALUATED)
                 worked = True

@@ -75,7 +75,7 @@ class Checkpointer:
         if not changed and saved.source_format > 1:
             self._objective = {part: ours for part, ours in self._objective.items() if part in theirs}
 
-    def confirm(self, witness: Tree | None, measure: Callable[[np.ndarray], tuple[float, float]]) -> None:
+    def confirm(self, witness: Tree | None, measure: Callable[[np.ndarray], tuple[float, ...]]) -> None:
         """Refuse to resume if a solution no longer costs what it did."""
         assert self.latest
         first = [log["rows"][0, COLUMNS.index("best")] for log in self.latest.record["history"]]

@@ -71,13 +71,18 @@ def capture(assembly: Assembly, seconds: float, sized_for: int | None) -> SavedR
         "fields": to_tree(archipelago, without=("island", "log")),
         "errands": (errands := errands_of(states)) and to_tree(errands),
     }
-    islands = [SavedIsland(type(each).__name__, each.version, to_tree(each)) for each in plan.islands]
+    islands = [
+        SavedIsland(type(each).__name__, each.version, to_tree(each, without=("front",)))
+        for each in plan.islands
+    ]
     return SavedRun(header, kept, engine, islands, source_format=2)
 
 
 def _witness(archipelago: Archipelago) -> Tree | None:
     """The best that this run evaluated itself, which a resumed run evaluates again."""
     best, record = best_of(archipelago.states), archipelago.record
+    if archipelago.has_front:
+        return _witness_of_front(archipelago)
     if best.point is not None and record.known and 0 <= record.find(best.point) < record.known:
         rows = evaluations_of(archipelago)
         rows = rows.take(rows.ranking()[:1])
@@ -85,6 +90,15 @@ def _witness(archipelago: Archipelago) -> Tree | None:
     if best.point is None or best.cost == best.violation == math.inf:
         return None
     return best._asdict() | {"noise": archipelago.states[0].island.noise}
+
+
+def _witness_of_front(archipelago: Archipelago) -> Tree | None:
+    rows, objectives = evaluations_of(archipelago), len(archipelago.front.values)
+    rows = rows.take(np.flatnonzero(rows.violations < math.inf)[-1:])
+    if not len(rows.costs):
+        return None
+    cost, *others = rows.values(objectives)[0].tolist()
+    return {"point": rows.points[0], "cost": cost, "violation": float(rows.violations[0]), "others": others}
 
 
 def _in_points(island: Island, dimension: int) -> Tree:

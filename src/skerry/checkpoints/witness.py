@@ -1,8 +1,9 @@
 """Evaluating a saved solution again, to see whether the objective is still the same."""
 
+import itertools
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,12 +16,29 @@ _MOST_REPEATS = 12
 _DEVIATIONS = 3.5
 
 
-def contradiction(
-    witness: Tree, nfev: int, scale: float, measure: Callable[[np.ndarray], tuple[float, float]]
-) -> str | None:
+Measure = Callable[[np.ndarray], tuple[float, ...]]  # the cost, the violation and any other objectives
+
+
+def contradiction(witness: Tree, nfev: int, scale: float, measure: Measure) -> str | None:
+    """What has changed in any objective. They share the answers, so that one evaluation mostly does."""
+    costs = [witness["cost"], *witness.get("others", ())]
+    streams = itertools.tee(map(measure, itertools.repeat(witness["point"])), len(costs))
+    for index, (cost, stream) in enumerate(zip(costs, streams)):
+        place = index and index + 1
+        answers = ((answer[place], answer[1]) for answer in stream)
+        if cause := _change(witness | {"cost": cost}, nfev, 0.0 if index else scale, answers):
+            return (
+                cause.replace("its best solution", f"in objective {index}, a solution")
+                if costs[1:]
+                else cause
+            )
+    return None
+
+
+def _change(witness: Tree, nfev: int, scale: float, measured: Iterator[tuple[float, float]]) -> str | None:
     """What has changed, if the cost or the violation is further from the saved one than noise explains.
 
-    `measure` gives both for a point, or NaN. `scale` is the size of the run's first costs.
+    `measured` gives both afresh, or NaN. `scale` is the size of the run's first costs.
     """
     noise = witness.get("noise", 0.0)
     # The least of n draws lies this many deviations below their mean. A measured mean is not so lucky.
@@ -28,7 +46,7 @@ def contradiction(
     answers: list[tuple[float, float]] = []
     failures = 0
     while len(answers) < _MOST_REPEATS:
-        if math.isnan((answer := measure(witness["point"]))[0]):
+        if math.isnan((answer := next(measured))[0]):
             if (failures := failures + 1) >= _MOST_REPEATS or (failures >= 2 * _ALIKE and not answers):
                 return f"its best solution cost {witness['cost']:.12g}, and now fails"
             continue

@@ -19,6 +19,7 @@ from skerry.errors import InputError, MissingExtraError
 _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 _COMMANDS = {
     "minimize": "minimise a function or an external program",
+    "pareto": "find the best trade-offs between several objectives",
     "partition": "split a circuit into blocks for parallel simulation",
     "simulate": "simulate a circuit or its blocks, and check them",
     "cluster": "regroup a coding scheme so that it is more reliable",

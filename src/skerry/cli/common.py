@@ -122,7 +122,8 @@ def search_and_show(
 
 
 def _has_answer(found: Any) -> bool:
-    return not math.isnan(getattr(found, "fun", 0.0))
+    fun = getattr(found, "fun", 0.0)
+    return len(fun) > 0 if getattr(fun, "ndim", 0) else not math.isnan(fun)
 
 
 def to_json(value: Any) -> str:

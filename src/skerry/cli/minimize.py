@@ -2,192 +2,55 @@
 
 import argparse
 import functools
-import runpy
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.problems import (
+    add_problem_arguments,
+    kept_folders,
+    load_problem,
+    run_facts,
+    run_summary,
+    search_with,
+)
 from skerry.cli.results import anchored
-from skerry.errors import InputError, check_count, protect_inputs
 from skerry.files import write_text
 
 if TYPE_CHECKING:
     from skerry.results.result import Result
 
-_ADVICE = "\nTo rank failed evaluations worst and go on, give --on-failure continue."
-
-
-def _bounds(text: str) -> list[tuple[float, float]]:
-    try:
-        return [(float(low), float(high)) for low, high in (pair.split(":") for pair in text.split(","))]
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"expected LOW:HIGH or LOW:HIGH,LOW:HIGH,..., not {text!r}"
-        ) from None
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "function",
-        nargs="?",
-        help="FILE.py:FUNCTION, or one of sphere, rastrigin, rosenbrock, ackley and griewank",
+    add_problem_arguments(
+        parser, "FILE.py:FUNCTION, or one of sphere, rastrigin, rosenbrock, ackley and griewank"
     )
-    parser.add_argument(
-        "--bounds", type=_bounds, metavar="LOW:HIGH", help="one pair, or one for each variable"
-    )
-    parser.add_argument("--dim", type=int, metavar="D", help="the number of variables")
-    parser.add_argument("--batch", action="store_true", help="the function takes one candidate per row")
-    parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many evaluations")
     parser.add_argument("--target", type=float, metavar="COST", help="stop at a cost this low")
-    parser.add_argument(
-        "--parallel", type=int, metavar="N", help="auto's width; by default it follows more than four workers"
-    )
-    record = parser.add_argument_group("evaluations")
-    record.add_argument("--log", type=Path, metavar="FILE", help="append each one to this CSV or .jsonl file")
-    record.add_argument(
-        "--known",
-        type=Path,
-        metavar="FILE",
-        action="append",
-        help="start from earlier ones: a log, or a table",
-    )
-    program = parser.add_argument_group("an external program, in place of a function")
-    program.add_argument("--command", help="such as 'sim --gain {gain}'; it prints the cost")
-    program.add_argument(
-        "--variables", type=Path, metavar="FILE.toml", help="the variables, and limits on what is printed"
-    )
-    failures = parser.add_argument_group("failures")
-    failures.add_argument(
-        "--on-failure",
-        choices=("stop", "continue"),
-        default="stop",
-        help="with continue, an evaluation that fails ranks worst (default: stop)",
-    )
-    failures.add_argument("--timeout", type=float, metavar="SECONDS", help="the limit for one evaluation")
-    failures.add_argument(
-        "--changed-objective", action="store_true", help="resume although the objective has been edited"
-    )
     add_run_arguments(
         parser, "auto, de, cma, som, pga, fasga, faspga or dm-faspga", "write the result as JSON"
     )
 
 
-def _load_function(text: str) -> Any:
-    from skerry.benchmarks import BY_NAME
-
-    file, _, name = text.rpartition(":")
-    if not file:
-        if text.lower() not in BY_NAME:
-            raise InputError(
-                f"unknown function {text!r}; use FILE.py:FUNCTION or one of {', '.join(BY_NAME)}"
-            )
-        return BY_NAME[text.lower()]
-    # As for a script, the file's neighbours can be imported.
-    sys.path.insert(0, str(Path(file).resolve().parent))
-    function = runpy.run_path(file).get(name)
-    if not callable(function):
-        raise InputError(f"{file} has no function named {name!r}")
-    return function
-
-
-def _space(arguments: argparse.Namespace, function: Any) -> list[tuple[float, float]]:
-    from skerry.benchmarks import Benchmark
-    from skerry.spaces.box import MAX_VARIABLES
-
-    if arguments.bounds is None and not isinstance(function, Benchmark):
-        raise InputError("give the range of the variables with --bounds LOW:HIGH")
-    bounds = arguments.bounds or function.bounds(1)
-    if len(bounds) == 1 and arguments.dim is None:
-        raise InputError("give the number of variables with --dim")
-    if len(bounds) == 1:
-        return bounds * check_count("--dim", arguments.dim, most=MAX_VARIABLES)
-    if arguments.dim not in (None, len(bounds)):
-        raise InputError(f"--bounds has {len(bounds)} pairs, but --dim is {arguments.dim}")
-    return bounds
-
-
 def _show(arguments: argparse.Namespace, result: "Result") -> None:
-    names = ("x", "fun", "success", "message", "nfev", "nit", "violation", "failures", "migrants", "messages")
-    facts = {name: getattr(result, name) for name in (*names, "seed", "seconds", "fun_se", "parallel")}
+    facts = run_facts(result) | {"fun_se": result.fun_se}
     facts["alternatives"] = [vars(alternative) for alternative in result.alternatives]
-    failures = f" ({result.failures:,} failed)" if result.failures else ""
     cost = (
         f"{result.fun:.6g} +- {result.fun_se:.2g}, a mean, as it is noisy"
         if result.fun_se
         else f"{result.fun:.12g}"
     )
-    width = f", --parallel {result.parallel}" if result.parallel > 1 else ""
-    summary = (
-        f"best cost    {cost}\n"
-        f"at           {to_json(result.x)}\n"
-        f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}{width}\n"
-        f"ended        {result.message}"
-    )
+    summary = f"best cost    {cost}\nat           {to_json(result.x)}\n{run_summary(result)}"
     if result.folder or result.failed_folders:
         facts |= {"folder": result.folder, "failed_folders": result.failed_folders}
-    print(to_json(facts) if arguments.json else summary + _kept_folders(result))
+    print(to_json(facts) if arguments.json else summary + kept_folders(result, "its files", result.folder))
     if arguments.output:
         write_text(arguments.output, to_json(facts) + "\n")
-
-
-def _kept_folders(result: "Result") -> str:
-    best = f"\nits files    {result.folder}" if result.folder else ""
-    return best + (f"\nfailed ones  {result.failed_folders[0].parent}" if result.failed_folders else "")
-
-
-def _protect(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
-    results = (arguments.output, arguments.report)
-    protect_inputs((*results, arguments.log), inputs, "an input")
-    protect_inputs(results, (arguments.log, *(arguments.known or ())), "a table of evaluations")
-
-
-def _problem(arguments: argparse.Namespace) -> tuple[Any, Any]:
-    if (arguments.function is None) == (arguments.command is None):
-        raise InputError("give either a function or --command")
-    _protect(arguments, arguments.variables, (arguments.function or "").rpartition(":")[0])
-    if arguments.variables is None:
-        if arguments.command is not None:
-            raise InputError("give the command's variables with --variables FILE.toml")
-        function = _load_function(arguments.function)
-        return function, _space(arguments, function)
-    if arguments.bounds or arguments.dim is not None:
-        raise InputError("--variables takes the place of --bounds and --dim")
-    from skerry.cli.variables import read_variables
-    from skerry.objectives.programs import Program
-
-    space, outputs = read_variables(arguments.variables)
-    if arguments.command is not None:
-        program = Program(arguments.command, **outputs)
-        _protect(arguments, *program.files())
-        return program, space
-    if outputs:
-        raise InputError(f"{arguments.variables}: only a --command has `{next(iter(outputs))}`")
-    return _load_function(arguments.function), space
 
 
 def run(arguments: argparse.Namespace) -> None:
     from skerry.api.minimize import minimize
     from skerry.methods import Auto
-    from skerry.objectives.failures import EvaluationFailed
-
-    def search(**options: Any) -> "Result":
-        options |= {
-            name: getattr(arguments, name)
-            for name in ("batch", "max_evals", "target", "on_failure", "timeout", "log", "known")
-        }
-        if arguments.parallel is not None:
-            if arguments.method.lower() != "auto":
-                raise InputError("--parallel goes with --method auto")
-            options["method"] = Auto(parallel=arguments.parallel)
-        try:
-            return minimize(*problem, **options)
-        except EvaluationFailed as error:
-            kept = f"\nWhat it printed and wrote is in {error.folder}" if error.folder else ""
-            plain = InputError(f"{error}{kept}{_ADVICE if arguments.on_failure == 'stop' else ''}")
-            vars(plain).update(vars(error))
-            raise plain from error
 
     with anchored(arguments):
-        problem = _problem(arguments)
+        problem = load_problem(arguments)
+    search = functools.partial(search_with, minimize, Auto(), arguments, *problem, target=arguments.target)
     search_and_show(arguments, search, functools.partial(_show, arguments))

@@ -29,6 +29,7 @@ _SECTIONS: dict[str, Any] = {
     "variables": dict,
     "constraints": dict,
     "objective": str,
+    "objectives": list,
     "shared": list | str,
     "folders": str,
 }
@@ -60,7 +61,8 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
             kind = _SECTIONS.get(name.lower())
             if kind is None or not isinstance(value, kind):
                 raise InputError(
-                    'expected [variables], [constraints], objective = "NAME", shared = ["PATH"] or '
+                    'expected [variables], [constraints], objective = "NAME", objectives = ["NAME"], '
+                    'shared = ["PATH"] or '
                     f'folders = "PATH", not `{name}`'
                 )
             if name.lower() in sections:
@@ -68,7 +70,7 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
             if name.lower() in ("shared", "folders"):
                 read_paths(name, value)
             sections[name.lower()] = value
-        for key, misplaced in (("objective", str), ("shared", list)):
+        for key, misplaced in (("objective", str), ("objectives", list), ("shared", list)):
             if kind is dict and isinstance(value.get(key), misplaced):
                 with located(key):
                     raise InputError(f"put `{key}` at the top of the file, as here it belongs to [{name}]")

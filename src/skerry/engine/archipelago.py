@@ -12,6 +12,7 @@ from skerry.engine.budget import (
     Budget,
 )
 from skerry.engine.evaluation import Halt
+from skerry.engine.front.archive import FrontArchive
 from skerry.engine.individuals import precedes
 from skerry.engine.island_state import IslandState, StartingPoints
 from skerry.engine.migration.mailboxes import CLAIM, COST, VIOLATION, Mailboxes
@@ -46,10 +47,15 @@ class Archipelago(Struct):
     record: Record
     starts: StartingPoints
     control: RunControl
+    front: FrontArchive  # set only for several objectives
 
     @property
     def islands(self) -> list[IslandState]:
         return self.states[: len(self.mailboxes.posted)]
+
+    @property
+    def has_front(self) -> bool:
+        return "front" in vars(self)
 
     @virtual
     def advance(self, state: IslandState) -> int:
@@ -273,7 +279,7 @@ def _end_epoch(archipelago: Archipelago, state: IslandState) -> None:
     mailboxes, best = archipelago.mailboxes, state.best
     state.migrator.offer(mailboxes, state.epoch, state.island)
     bulletin = mailboxes.bulletins[mailboxes.box(state.epoch, state.index)]
-    bulletin[COST] = best.costs[0] if best.size else _INFINITY
+    bulletin[COST] = state.island.standing(best.costs[0]) if best.size else _INFINITY
     bulletin[VIOLATION] = best.violations[0] if best.size else _INFINITY
     bulletin[CLAIM] = max(0.0, state.island.claim)
     if state.log.is_due(state.epoch):

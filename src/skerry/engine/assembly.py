@@ -24,6 +24,7 @@ from skerry.engine.recall import REPEATS_SAVED
 from skerry.engine.record import SHARED_RECORD, Record
 from skerry.engine.seeding import genomes_of, seed_islands
 from skerry.engine.turns import NOBODY, Turns
+from skerry.errors import InputError
 
 _MOST_SEEDS = 256
 
@@ -85,6 +86,10 @@ def assemble(
         record=record,
         control=RunControl(horizon=UNLIMITED, halt=Halt(), paused_at=-1),
     )
+    if plan.front:
+        archipelago.front = plan.front
+    elif problem.objectives:
+        raise InputError("this method takes one objective; for several, use auto, nsga2 or their settings")
     _seed(archipelago, plan, starts)
     if has_errands:
         errands.attach(archipelago)
@@ -145,7 +150,11 @@ def _budget(problem: Problem, plan: Plan, record: Record, target: float | None, 
 def _seed(archipelago: Archipelago, plan: Plan, starts: np.ndarray) -> None:
     """One starting point is evaluated by the first island. Several are errands; the best seed all."""
     own = starts if len(starts) == 1 else starts[:0]
-    seeds = 0 if plan.solutions else min(_MOST_SEEDS, archipelago.record.known + len(starts) - len(own))
+    seeds = (
+        0
+        if plan.solutions or plan.front
+        else min(_MOST_SEEDS, archipelago.record.known + len(starts) - len(own))
+    )
     points = np.pad(own, ((0, seeds), (0, 0)))
     genomes = np.zeros((len(points), plan.islands[0].coding.genes), np.int64)
     if len(own):

@@ -33,7 +33,7 @@ class Constraints(Struct, saved=False):
             residual = abs(residuals[index]) if self.equality[index] else residuals[index]
             if residual != residual:
                 return np.inf
-            total += max(0.0, residual - self.tolerance[index])
+            total += residual - self.tolerance[index] if residual > self.tolerance[index] else 0.0
         return total
 
 
@@ -93,6 +93,11 @@ class Evaluator(Struct, saved=False):
         if len(point):  # always; a kernel that only raised would have no return type
             raise NotImplementedError("this evaluator takes only whole batches")
         return 0.0
+
+    @virtual
+    def measure(self, point: Ints, residuals: Floats) -> float:
+        """The cost. Replace this and `evaluate` to fill the residuals too."""
+        return self.cost(point)
 
     @virtual
     def evaluate(self, batch: Batch, halt: Halt) -> None:

@@ -69,6 +69,11 @@ class Island(Struct):
     def tell(self) -> None:
         """Learn from the trials, which are all evaluated. NaN has become infinite cost and violation."""
 
+    @virtual
+    def standing(self, best_cost: float) -> float:
+        """What it tells the others, given its best cost. A run stalls when no island's falls."""
+        return best_cost
+
     @kernel
     def remember(self, source: Individuals, row: int) -> None:
         """Keep a solution in the archive, in place of the worst one if it is full."""

@@ -43,7 +43,7 @@ def take_in(
         state.best.absorb(best, 1)
         state.best_point[:] = points[row]
     for population in (each.island.population for each in archipelago.islands):
-        if population.size and best.beats(0, population, 0):
+        if population.size and not archipelago.has_front and best.beats(0, population, 0):
             population.absorb(best, population.size)
 
 

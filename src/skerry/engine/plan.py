@@ -10,6 +10,7 @@ from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Space
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.evaluation import Constraints
+from skerry.engine.front.archive import FrontArchive
 from skerry.engine.island import Island
 from skerry.engine.migration.policies import Migration
 from skerry.engine.migration.topology import Topology
@@ -42,6 +43,8 @@ class Problem:
     known: RecordRows | None = None  # evaluations from before; without `starts`, the best is `start`
     record_limit: RecordLimit = NO_RECORD
     width: int = 1  # the evaluations to keep going at once
+    # The names of several objectives. The first is the cost, and the others end the row of residuals.
+    objectives: tuple[str, ...] = ()
 
     @property
     def own_starts(self) -> np.ndarray:
@@ -80,6 +83,7 @@ class Plan:
     # Islands take turns for this many evaluations. They then share the record, and pay for no point twice.
     turns: int = 0
     checks_noise: bool = False  # with turns: repeat a point, and if the cost differs, measure the result
+    front: FrontArchive | None = None  # for several objectives, the archive that the islands share
     width: int = 1  # above 1, islands always take turns, and each round is filled to a multiple of this
 
 

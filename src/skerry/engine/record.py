@@ -47,6 +47,10 @@ class RecordRows(NamedTuple):
         filled = [part for part in parts if len(part.costs)] or parts[:1]
         return filled[0] if len(filled) == 1 else RecordRows(*map(np.concatenate, zip(*filled)))
 
+    def values(self, objectives: int) -> np.ndarray:
+        """A column for each of several objectives."""
+        return np.column_stack([self.costs, self.residuals[:, 1 - objectives :]])
+
     def ranking(self) -> np.ndarray:
         return np.lexsort((self.costs, self.violations))
 

@@ -53,6 +53,19 @@ def _recommended_equal(states: list[IslandState], best: Best) -> Best | None:
     return None
 
 
+def members_of(archipelago: Archipelago) -> RecordRows:
+    """The archive of the front, in order of the first objective. It keeps no values of constraints."""
+    front, record = archipelago.front, archipelago.record
+    slots = front.order[: front.size]
+    slots = slots[np.argsort(front.values[0, slots], kind="stable")]
+    points = np.zeros((len(slots), record.points.shape[1]), np.int64)
+    archipelago.states[0].island.coding.decode(front.genomes[slots], points)
+    residuals = np.full((len(slots), record.residuals.shape[1]), np.nan)
+    residuals[:, 1 - len(front.values) :] = front.values[1:, slots].T
+    violations, epochs = np.full(len(slots), front.violation), np.zeros(len(slots), np.int64)
+    return RecordRows(points, front.values[0, slots], violations, residuals, front.finders[slots], epochs)
+
+
 def counts_of(states: list[IslandState]) -> tuple[int, int]:
     """The evaluations, and those of them that failed."""
     evaluations, failures = (

@@ -15,6 +15,7 @@ from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.limits import ReturnedValues
 from skerry.objectives.programs import Program
 from skerry.objectives.python import PythonObjective
+from skerry.objectives.several import ReturnedObjectives
 
 
 def make_objective(
@@ -23,7 +24,7 @@ def make_objective(
     args: tuple[Any, ...],
     batch: bool,
     constraints: ConstraintSet,
-    returned: ReturnedValues | None = None,
+    returned: ReturnedValues | ReturnedObjectives | None = None,
     needs_python: bool = False,
 ) -> CompiledObjective | PythonObjective:
     if not callable(fun):
@@ -37,13 +38,23 @@ def make_objective(
             raise InputError("give a program's limits as Program(..., constraints=...)")
         fun.check_variables(space.whole_solution(space.example()))
         return replace(
-            host, convert=convert and space.whole_solution, measures=len(fun.limits), external=True
+            host,
+            convert=convert and space.whole_solution,
+            measures=len(fun.limits) + len(fun.objectives[1:]),
+            external=True,
         )
+    objectives = (
+        len(returned.names) if isinstance(returned, ReturnedObjectives) and not returned.limited else 1
+    )
     if returned:
-        return replace(host, measures=len(returned.limits), returned=returned)
-    if space.is_plain and not constraints and not needs_python:
-        if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args:
+        host = replace(host, measures=len(returned.limits), returned=returned)
+    if space.is_plain and not constraints and not needs_python and (objectives > 1 or not returned):
+        if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args and objectives == 1:
             return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, host)
-        if is_jitted(fun) and not batch and (make_evaluator := compile_function(fun, space, args)):
+        if (
+            is_jitted(fun)
+            and not batch
+            and (make_evaluator := compile_function(fun, space, args, objectives))
+        ):
             return CompiledObjective(make_evaluator, host.identity, host)
     return host

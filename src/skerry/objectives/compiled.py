@@ -17,6 +17,7 @@ from skerry.compiled.internals import can_compile, native_address, starts_thread
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
+from skerry.objectives.compiled_several import SPREADING_SIGNATURE, SeveralFunction, spreading
 from skerry.objectives.python import PythonObjective
 from skerry.processes.mpi_launchers import launched_rank
 
@@ -58,32 +59,42 @@ class _NeedsPython(BaseException):
     """Why a Numba function cannot run in the compiled loop. Numba would swallow a plain exception."""
 
 
-def compile_function(fun: Any, space: Space, args: tuple[Any, ...]) -> Callable[[], Evaluator] | None:
+def compile_function(
+    fun: Any, space: Space, args: tuple[Any, ...], objectives: int = 1
+) -> Callable[[], Evaluator] | None:
     """None, after a line that says why, if it must be called from Python."""
     try:
-        fun = _as_cost_function(fun, (numba.from_dtype(np.dtype(space.dtype))[::1],), args)
+        fun = _as_cost_function(fun, (numba.from_dtype(np.dtype(space.dtype))[::1],), args, objectives)
     except _NeedsPython as reason:
         if not launched_rank():
             print(
                 f"skerry: {fun.__name__} is called from Python, which is slower, as {reason}", file=sys.stderr
             )
         return None
-    evaluator = RealFunction if space.dtype == np.float64 else IntegerFunction
+    evaluator: type[Evaluator] = RealFunction if space.dtype == np.float64 else IntegerFunction
+    evaluator = SeveralFunction if objectives > 1 else evaluator
     return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
 
 
-def _as_cost_function(fun: Any, signature: tuple[Any], args: tuple[Any, ...]) -> Any:
-    """A function of the point alone that returns a float. It holds `args` as constants, for all threads."""
+def _as_cost_function(fun: Any, signature: tuple[Any], args: tuple[Any, ...], objectives: int) -> Any:
+    """What an evaluator calls, which returns a float. It holds `args` as constants, for all threads."""
     if not _is_constant(args):
         raise _NeedsPython("its args are not all numbers, strings, plain arrays and tuples")
     if args or fun.py_func.__defaults__ or not can_compile(fun, signature):
         fun = _with_constants(fun, signature, args)
     returned = native_address(fun, signature)[1]
+    if objectives > 1:
+        if not (cost := spreading(fun, signature[0].dtype, returned, objectives)):
+            raise _NeedsPython(f"it returns {returned}, and not {objectives} numbers")
+        return _for_threads(cost, SPREADING_SIGNATURE)
     if not isinstance(returned, numba.types.Float | numba.types.Integer | numba.types.Boolean):
         raise _NeedsPython(f"it returns {returned}, and not one number")
     if returned == numba.float64 and not _threads_take_one_caller():
         return fun
-    cost = numba.njit(lambda point: np.float64(fun(point)))
+    return _for_threads(numba.njit(lambda point: np.float64(fun(point))), signature)
+
+
+def _for_threads(cost: Any, signature: tuple[Any, ...]) -> Any:
     cost.compile(signature)
     if _threads_take_one_caller() and starts_threads(cost, signature):
         raise _NeedsPython("it has a parallel loop, and Numba's workqueue layer takes one caller at a time")

@@ -12,6 +12,7 @@ from skerry.errors import InputError, Salvage
 from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.failures import FailureTally, cause_of
 from skerry.objectives.limits import ReturnedValues
+from skerry.objectives.several import ReturnedObjectives
 from skerry.objectives.values import as_cost, as_numbers
 
 if TYPE_CHECKING:
@@ -27,7 +28,9 @@ class PythonObjective:
     whole_batches: bool = False  # `fun` takes many points at once
     constraints: ConstraintSet | None = None
     measures: int = 0  # the last residuals, which come with the cost
-    returned: ReturnedValues | None = None  # reads those; without it, `fun` returns the cost and then them
+    returned: ReturnedValues | ReturnedObjectives | None = (
+        None  # reads those; without it, `fun` returns the cost and then them
+    )
     external: bool = False  # `fun` is a Program or, once it runs, its Launcher, which minds the time-out
     folders: "RunFolders | None" = None  # where a Program runs
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from skerry.reports.front import front_page
 from skerry.reports.page import Page
 from skerry.reports.run import run_page
+from skerry.results.front import Front
 from skerry.results.result import Result
 
 __all__ = ["plot", "write_report"]
@@ -23,6 +25,8 @@ def write_report(result: Any, path: str | os.PathLike[str], *, command: str | No
 
 
 def _page(result: Any, command: str | None) -> Page:
+    if isinstance(result, Front):
+        return front_page(result, command)
     if isinstance(result, Result):
         return run_page(result, command)
     # Each application has kernels to load, so only the one that made the result is imported.

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from skerry._version import __version__
-from skerry.methods import BY_NAME
+from skerry.methods import BY_NAME, FRONT_METHODS
 from skerry.reports import drawing
 from skerry.reports.evaluations import evaluation_sections
 from skerry.reports.page import Chart, Page, Section, Table
@@ -122,10 +122,11 @@ def search_section(result: Result, cost: str) -> Section:
 def repeat_section(seed: int, search: Result | None, command: str | None, problem: dict[str, Any]) -> Section:
     facts = {"Command": command, "Seed": seed, "Version": f"skerry {__version__}", **problem}
     settings = []
-    if search:
+    if search is not None:
         facts["Most evaluations"] = search.max_evals
         facts["Width (parallel)"] = search.parallel if search.parallel > 1 else None
-        facts["Method"] = ", ".join(name for name, known in BY_NAME.items() if known == search.method) or None
+        named = [*BY_NAME.items(), *FRONT_METHODS.items()]
+        facts["Method"] = ", ".join(name for name, known in named if known == search.method) or None
         settings.append(Table((), _settings(search.method, "method"), folded="All settings of the method"))
     text = "The same problem, seed, version and settings give the same result, unless time ran out."
     rows = [(name, fact) for name, fact in facts.items() if fact is not None]

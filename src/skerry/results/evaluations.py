@@ -21,7 +21,7 @@ class Evaluations:
     """A row for each evaluation, in an order that is the same on any threads, workers and ranks.
 
     x:           the points: rows of an array, or a list of dictionaries for named variables.
-    fun:         their costs; NaN where an evaluation failed.
+    fun:         their costs, with a column for each of several objectives; NaN where an evaluation failed.
     violation:   by how much each misses the constraints.
     constraints: a column for each constrained value, by name.
     island:      the island that asked, or -1 for starting points and checks of noise.
@@ -37,9 +37,10 @@ class Evaluations:
         limits: tuple[Limit, ...],
         islands: int,
         omitted: int = 0,
+        objectives: tuple[str, ...] = (),
     ) -> None:
         self._unsorted, self._causes, self._islands = rows, causes, islands
-        self.space, self.limits, self.omitted = space, limits, omitted
+        self.space, self.limits, self.omitted, self.objectives = space, limits, omitted, objectives
 
     def __len__(self) -> int:
         return len(self._unsorted.costs)
@@ -65,16 +66,23 @@ class Evaluations:
 
     @functools.cached_property
     def fun(self) -> np.ndarray:
-        failed = (self.rows.costs == np.inf) & (self.rows.violations == np.inf)
-        return np.where(failed, np.nan, self.rows.costs)
+        if self.objectives:
+            return np.where(self._failed[:, None], np.nan, self.rows.values(len(self.objectives)))
+        return np.where(self._failed, np.nan, self.rows.costs)
+
+    @property
+    def _failed(self) -> np.ndarray:
+        return (self.rows.costs == np.inf) & (self.rows.violations == np.inf)
 
     @functools.cached_property
     def violation(self) -> np.ndarray:
-        return np.where(np.isnan(self.fun), np.nan, self.rows.violations)
+        return np.where(self._failed, np.nan, self.rows.violations)
 
     @functools.cached_property
     def constraints(self) -> dict[str, np.ndarray]:
-        pairs = zip(self.limits, self.rows.residuals.T)
+        pairs = zip(
+            self.limits[: 1 - len(self.objectives)] if self.objectives else self.limits, self.rows.residuals.T
+        )
         return {name: sign * residuals + limit for (name, sign, limit), residuals in pairs}
 
     @functools.cached_property
@@ -84,30 +92,38 @@ class Evaluations:
     @functools.cached_property
     def cause(self) -> np.ndarray:
         causes = np.full(len(self), "", object)
-        for row in np.flatnonzero(np.isnan(self.fun)):
+        for row in np.flatnonzero(self._failed):
             causes[row] = self._causes.get(self.rows.points[row].tobytes(), _NAN_CAUSE)
         return causes
+
+    def take(self, rows: np.ndarray) -> "Evaluations":
+        """Those of these rows, which are in order."""
+        facts = self._causes, self.space, self.limits, self._islands, 0, self.objectives
+        return Evaluations(self.rows.take(rows), *facts)
 
     def columns(self) -> dict[str, np.ndarray]:
         """The table: the variables, `fun`, the constrained values, `violation`, `island` and `cause`."""
         variables = self.space.columns(self.rows.points.view(self.space.dtype))
         columns = [
             *variables.values(),
-            self.fun,
-            *self.constraints.values(),
+            *(self.fun.T if self.objectives else [self.fun]),
+            *(column for name, column in self.constraints.items() if name not in self.objectives),
             self.violation,
             self.island,
             self.cause,
         ]
-        return dict(zip(table_names(self.space, self.limits), columns))
+        return dict(zip(table_names(self.space, self.limits, self.objectives), columns))
 
     def to_frame(self) -> "pandas.DataFrame":
         return import_extra("pandas", "tables").DataFrame(self.columns())
 
 
-def table_names(space: Space, limits: tuple[Limit, ...]) -> list[str]:
-    values = dict.fromkeys(limit.name for limit in limits)
-    return [*space.column_names, *column_names(space, ["fun", *values, "violation", "island", "cause"])]
+def table_names(space: Space, limits: tuple[Limit, ...], objectives: tuple[str, ...] = ()) -> list[str]:
+    values = dict.fromkeys(limit.name for limit in limits if limit.name not in objectives)
+    return [
+        *space.column_names,
+        *column_names(space, [*(objectives or ["fun"]), *values, "violation", "island", "cause"]),
+    ]
 
 
 def column_names(space: Space, wanted: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading a result off an archipelago."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from skerry.engine.coding import Space
 from skerry.engine.history import COLUMNS
 from skerry.engine.island_state import IslandState
 from skerry.engine.record import RecordRows
-from skerry.engine.standing import Best, best_of, counts_of, evaluations_of
+from skerry.engine.standing import Best, best_of, counts_of, evaluations_of, members_of
 from skerry.results.evaluations import Evaluations
 from skerry.results.result import Alternative, History, Result
 
@@ -25,6 +26,7 @@ _VERDICTS = {
     EXHAUSTED: "tried every solution",
     BARREN: "found no solution left to try",
 }
+_FRONT_VERDICTS = _VERDICTS | {STALLED: "stopped improving: the front has stopped moving"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Findings:
     rows: RecordRows
     causes: dict[bytes, str]
     alternatives: list[Alternative]  # with points for solutions
+    front: tuple[RecordRows, bool] | None  # for several objectives, and whether it was thinned
 
     @classmethod
     def of(cls, archipelago: Archipelago, space: Space) -> "Findings":
@@ -50,7 +53,10 @@ class Findings:
             state.book()
         best, (nfev, failures) = best_of(archipelago.states), counts_of(archipelago.states)
         # Under noise, the costs that islands hold are lucky draws.
-        has_alternatives = np.isfinite(best.cost) and not islands[0].island.noise
+        has_alternatives = (
+            np.isfinite(best.cost) and not islands[0].island.noise and not archipelago.has_front
+        )
+        rows = evaluations_of(archipelago)
         return cls(
             best=best._replace(point=None if best.point is None else best.point.copy()),
             verdict=islands[0].verdict,
@@ -59,17 +65,19 @@ class Findings:
             failures=failures,
             generations=max(state.generations for state in islands),
             history=_history(islands),
-            rows=evaluations_of(archipelago),
+            rows=rows,
             causes=archipelago.record.causes,
             alternatives=_alternatives(archipelago, best, space) if has_alternatives else [],
+            front=_front(archipelago, rows, len(rows.costs) == nfev) if archipelago.has_front else None,
         )
 
     def result(
         self, assembly: Assembly, seconds: float, message: str | None = None, success: bool = True
     ) -> Result:
         """The message defaults to the islands' own verdict."""
-        problem = assembly.problem
-        space, best, history = problem.space, self.best, self.history
+        if self.front:
+            return self._as_front(assembly, seconds, message or _FRONT_VERDICTS[self.verdict], success)
+        space, best = assembly.problem.space, self.best
         has_number = best.point is not None and (self.failures < self.nfev or best.violation < np.inf)
         fun, violation = (best.cost, best.violation) if has_number else (np.nan, 0.0)
         message, complaint = message or _VERDICTS[self.verdict], _complaint(fun, violation)
@@ -81,37 +89,72 @@ class Findings:
             else:
                 complaint = "the target was not reached"
         return Result(
-            space=space,
-            max_evals=problem.max_evals,
-            target=self.target,
             x=None if best.point is None else space.solution(best.point.view(space.dtype).copy()),
             fun=fun,
             fun_se=best.standard_error,
             success=success and not complaint,
             message=f"{message}; {complaint}" if complaint else message,
-            nfev=self.nfev,
-            nit=self.generations,
             violation=violation,
-            failures=self.failures,
-            migrants=int(history.migrants[-1].sum()),
-            messages=int(history.messages[-1].sum()),
-            parallel=problem.width,
-            history=history,
-            evaluations=Evaluations(
-                self.rows,
-                self.causes,
-                space,
-                problem.limits,
-                len(history.strategies),
-                self.nfev - len(self.rows.costs),
-            ),
             alternatives=[
                 Alternative(space.solution(each.x), each.fun, each.distance) for each in self.alternatives
             ],
-            seed=assembly.seed,
-            method=assembly.method,
-            seconds=seconds,
+            **self._facts(assembly, seconds),
         )
+
+    def _as_front(self, assembly: Assembly, seconds: float, message: str, success: bool) -> Result:
+        from skerry.results.front import Front  # which loads moocore
+
+        assert self.front
+        rows, thinned = self.front
+        table = self._table(assembly, rows._replace(epochs=np.full(len(rows.costs), -1)))
+        violation = float(rows.violations.max(initial=0.0))
+        complaint = _complaint(0.0, violation) if len(table) else "no evaluation gave finite numbers"
+        return Front(
+            x=table.x,
+            fun=table.fun,
+            fun_se=0.0,
+            success=success and not complaint,
+            message=f"{message}; {complaint}" if complaint else message,
+            violation=violation,
+            alternatives=[],
+            table=table,
+            thinned=thinned,
+            **self._facts(assembly, seconds),
+        )
+
+    def _table(self, assembly: Assembly, rows: RecordRows, omitted: int = 0) -> Evaluations:
+        problem, islands = assembly.problem, len(self.history.strategies)
+        return Evaluations(
+            rows, self.causes, problem.space, problem.limits, islands, omitted, problem.objectives
+        )
+
+    def _facts(self, assembly: Assembly, seconds: float) -> dict[str, Any]:
+        """What every result says of its run."""
+        return {
+            "space": assembly.problem.space,
+            "max_evals": assembly.problem.max_evals,
+            "target": self.target,
+            "nfev": self.nfev,
+            "nit": self.generations,
+            "failures": self.failures,
+            "migrants": int(self.history.migrants[-1].sum()),
+            "messages": int(self.history.messages[-1].sum()),
+            "parallel": assembly.problem.width,
+            "history": self.history,
+            "evaluations": self._table(assembly, self.rows, self.nfev - len(self.rows.costs)),
+            "seed": assembly.seed,
+            "method": assembly.method,
+            "seconds": seconds,
+        }
+
+
+def _front(archipelago: Archipelago, rows: RecordRows, is_complete: bool) -> tuple[RecordRows, bool]:
+    """From the record, as the archive lacks a gradient's probes. The archive adds what the record omits."""
+    from skerry.results.sifting import sift
+
+    record, front = archipelago.record, archipelago.front
+    parts = [record.rows().take(slice(record.known)), rows]
+    return sift(parts if is_complete else [*parts, members_of(archipelago)], len(front.values))
 
 
 def _complaint(fun: float, violation: float) -> str | None:
@@ -132,7 +175,10 @@ def _history(states: list[IslandState]) -> History:
         table[:, :samples, index] = rows[:samples].T
         table[:, samples, index] = state.log.rows[state.log.size]
     traffic = np.column_stack([state.migrator.traffic for state in states])
-    strategies = [type(state.island).__name__.removesuffix("Island").lower() for state in states]
+    strategies = [
+        type(state.island).__name__.removesuffix("Island").removeprefix("Aimed").removeprefix("Box").lower()
+        for state in states
+    ]
     return History(**dict(zip(COLUMNS, table)), traffic=traffic, strategies=strategies)
 
 

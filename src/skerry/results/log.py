@@ -41,7 +41,7 @@ class EvaluationLog:
         self._name, self._problem = path, problem
         self._is_json = path.suffix.lower() in JSON_ENDINGS
         self._separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        self._columns = table_names(problem.space, problem.limits)
+        self._columns = table_names(problem.space, problem.limits, problem.objectives)
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: a log must be a file")
         stack.enter_context(exclusive(path, "log"))
@@ -88,10 +88,12 @@ class EvaluationLog:
             self._file.truncate(offset + len(content))
         lines = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
         if self._is_json:
-            return parse_rows(json_cells(lines, str(self._name)), self._problem.space)
+            return parse_rows(
+                json_cells(lines, str(self._name)), self._problem.space, self._problem.objectives
+            )
         rows = list(filter(None, csv.reader(lines, delimiter=self._separator)))[offset == 0 :]
         cells = ((str(self._name), dict(zip(self._columns, map(unguard, row)))) for row in rows)
-        return parse_rows(cells, self._problem.space)
+        return parse_rows(cells, self._problem.space, self._problem.objectives)
 
     def mark(self) -> dict[str, Any] | None:
         unsaved = [
@@ -153,7 +155,13 @@ class EvaluationLog:
     def _append(self, rows: RecordRows) -> None:
         problem, archipelago = self._problem, self._archipelago
         table = Evaluations(
-            rows, archipelago.record.causes, problem.space, problem.limits, len(archipelago.islands)
+            rows,
+            archipelago.record.causes,
+            problem.space,
+            problem.limits,
+            len(archipelago.islands),
+            0,
+            problem.objectives,
         )
         lines = zip(*(column.tolist() for column in table.columns().values()))
         if self._is_json:
@@ -165,7 +173,7 @@ class EvaluationLog:
     def _csv(self, lines: Any) -> str:
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self._separator, lineterminator="\n")
-        writer.writerows(map(_csv_cell, line) for line in lines)
+        writer.writerows(map(csv_cell, line) for line in lines)
         return text.getvalue()
 
     def _write(self, text: str) -> None:
@@ -183,7 +191,7 @@ class EvaluationLog:
                 print(f"skerry: {self._name}: cannot write the log: {error.strerror}", file=sys.stderr)
 
 
-def _csv_cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return "" if value is None or value != value else value
     return guard(str(value))

@@ -63,3 +63,6 @@ class Result(Viewable):
     # For a Program: what the evaluation of `x`, and each failed one, printed and wrote.
     folder: Path | None = field(default=None, repr=False)
     failed_folders: list[Path] = field(default_factory=list, repr=False)
+
+    def headline(self) -> str:
+        return f"{self.fun!r} at {self.x!r}"

@@ -31,33 +31,41 @@ class EvaluationRow(NamedTuple):
     cost: float
     cells: Mapping[str, Any]
     space: Space
+    objectives: tuple[str, ...]
 
     def residuals(self, limits: Iterable[Limit]) -> list[float]:
         """A failed evaluation needs no values."""
         if math.isnan(self.cost):
             return [math.nan for _ in limits]
-        names = list(dict.fromkeys(name for name, _, _ in limits))
-        columns = dict(zip(names, column_names(self.space, ["fun", *names])[1:]))
+        names = list(dict.fromkeys([*self.objectives, *(name for name, _, _ in limits)]))
+        before = [] if self.objectives else ["fun"]
+        columns = dict(zip(names, column_names(self.space, [*before, *names])[len(before) :]))
         return [
             sign * (_number(self.cells, columns[name], self.where) - limit) for name, sign, limit in limits
         ]
 
 
-def read_rows(source: Any, space: Space) -> Iterator[EvaluationRow]:
+def read_rows(source: Any, space: Space, objectives: tuple[str, ...] = ()) -> Iterator[EvaluationRow]:
     is_file = isinstance(source, str | os.PathLike)
-    return parse_rows(_file_cells(Path(source), space) if is_file else _object_cells(source), space)
+    return parse_rows(
+        _file_cells(Path(source), space) if is_file else _object_cells(source), space, objectives
+    )
 
 
-def parse_rows(rows: Iterable[tuple[str, Mapping[str, Any]]], space: Space) -> Iterator[EvaluationRow]:
+def parse_rows(
+    rows: Iterable[tuple[str, Mapping[str, Any]]], space: Space, objectives: tuple[str, ...] = ()
+) -> Iterator[EvaluationRow]:
     """From each row's place, for messages, and its cells by column."""
-    cost_column = None
+    columns = column_names(space, list(objectives))
     for where, cells in rows:
-        cost_column = cost_column or _cost_column(cells, space, where)
+        columns = columns or [_cost_column(cells, space, where)]
         try:
             point = space.point_from_row(cells)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-        yield EvaluationRow(where, point, _number(cells, cost_column, where), cells, space)
+        costs = [_number(cells, column, where) for column in columns]
+        cost = math.nan if any(map(math.isnan, costs)) else costs[0]
+        yield EvaluationRow(where, point, cost, cells, space, objectives)
 
 
 def _cost_column(cells: Mapping[str, Any], space: Space, where: str) -> str:

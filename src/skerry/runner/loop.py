@@ -17,7 +17,7 @@ from skerry.engine.budget import RUNNING, UNLIMITED
 from skerry.engine.plan import Method, Problem
 from skerry.engine.python_island import strategy_errors
 from skerry.engine.record import LEAN_RECORD
-from skerry.engine.standing import Best, best_of, errands_of
+from skerry.engine.standing import Best, best_of, errands_of, members_of
 from skerry.errors import Salvage
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
@@ -164,8 +164,8 @@ class _Run:
             files.log.begin(session.assembly)
             session.save(0.0, time.perf_counter())  # so that a kill at any moment leaves a run to resume
 
-    def _measure(self, point: np.ndarray) -> tuple[float, float]:
-        """A cost and a violation, outside the budget. If failures are allowed, they give NaN."""
+    def _measure(self, point: np.ndarray) -> tuple[float, ...]:
+        """A cost, a violation and any other objectives, outside the budget. Allowed failures give NaN."""
         problem, objective = self.session.problem, self.session.objective
         python = objective if isinstance(objective, PythonObjective) else objective.python
         assert python
@@ -183,8 +183,10 @@ class _Run:
         except Exception:
             if self.options.on_failure == "stop":
                 raise
-            return math.nan, math.nan
-        return float(costs[0]), float(problem.constraints.judge(np.array(costs[:1]), residuals[:1])[1][0])
+            return (math.nan,) * (2 + len(problem.objectives))
+        violation = problem.constraints.judge(np.array(costs[:1]), residuals[:1])[1][0]
+        others = residuals[0, 1 - len(problem.objectives) :].tolist() if problem.objectives else ()
+        return float(costs[0]), float(violation), *others
 
     def _progress_bar(self) -> ProgressBar:
         show = self.options.progress if self.options.ranks.speaks else False
@@ -215,7 +217,7 @@ class _Run:
             if (status := self._agree(self._status(at_rest))) is None:
                 continue
             self.known_nfev = int(status.nfev)
-            bar.update(self.known_nfev, status.cost)
+            bar.update(self.known_nfev, math.inf if self.session.problem.objectives else status.cost)
             self.is_finished = not status.unfinished
             if self.is_finished or status.has_error or (status.all_failed and status.raised >= _HOPELESS):
                 return status, None
@@ -297,6 +299,10 @@ class _Run:
                 self.session.earlier_seconds + self.elapsed,
             )
             snapshot = Snapshot(x, cost, violation, sum(counts), max(ages), seconds)
+            if objectives := self.session.problem.objectives:
+                members = members_of(local.archipelago)
+                x = space.solutions(members.points.view(space.dtype))
+                snapshot = dataclasses.replace(snapshot, x=x, fun=members.values(len(objectives)))
             with self._noting_errors(), self.signals.at_once():
                 try:
                     stops = "stopped by the callback" if self.options.callback(snapshot) else None
@@ -336,4 +342,4 @@ def _attach(result: Result, error: BaseException) -> None:
         salvage.candidate = result.space.solution(salvage.failed_point.view(result.space.dtype))
     if salvage.candidate is not None:
         error.add_note(f"skerry was evaluating this exception's `candidate`: {salvage.candidate!r}")
-    salvage.hand_over(result, f"{result.fun!r} at {result.x!r}")
+    salvage.hand_over(result, result.headline())

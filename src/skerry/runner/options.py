@@ -26,7 +26,7 @@ class Snapshot:
     """What a callback receives after each epoch. It stops the run by returning True."""
 
     x: Any
-    fun: float
+    fun: Any  # the best cost; for several objectives, `x` and `fun` have a row for each solution
     violation: float
     nfev: int
     nit: int

@@ -35,6 +35,8 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
 
     def settled(result: Result) -> Result:
         best, space = None, result.space
+        if program.objectives:
+            return _settled_front(result, program, folders, options)
         if not np.isnan(result.fun):
             best = folders.keep_best(program.arguments(space.whole_solution(space.point(result.x))))
         bests, failed = zip(*options.ranks.gather_or_raise((best, folders.failed())))
@@ -53,6 +55,14 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
     finally:
         folders.clear()
     return result
+
+
+def _settled_front(front: Any, program: Program, folders: RunFolders, options: RunOptions) -> Result:
+    solutions = map(front.space.whole_solution, front.points)
+    kept = [folders.keep_best(program.arguments(x), f"front-{row}") for row, x in enumerate(solutions)]
+    kept_by_rank, failed = zip(*options.ranks.gather_or_raise((kept, folders.failed())))
+    found = [next(filter(None, places), None) for places in zip(*kept_by_rank)]
+    return dataclasses.replace(front, folders=found, failed_folders=sorted(set().union(*failed)))
 
 
 class CandidatePruner:
@@ -74,7 +84,8 @@ class CandidatePruner:
             if not np.isnan(cost).any():
                 violation = self._constraints.violation(residuals) if len(residuals) else 0.0
                 folder = self._folders.candidate(self._program.arguments(self._convert(point)))
-                self._enter(folder, (violation, *np.ravel(cost).tolist()))
+                others = residuals[len(residuals) - len(self._program.objectives[1:]) :]
+                self._enter(folder, (violation, float(cost), *others.tolist()))
 
     def _enter(self, folder: Path, scores: Scores) -> None:
         if folder.name in self._seen:

@@ -56,9 +56,7 @@ class RunFiles:
                 self._name, f"is damaged, or is from another search or release ({error})"
             ) from error
 
-    def confirm(
-        self, assembly: Assembly, measure: Callable[[np.ndarray], tuple[float, float]] | None
-    ) -> None:
+    def confirm(self, assembly: Assembly, measure: Callable[[np.ndarray], tuple[float, ...]] | None) -> None:
         """Before a resumed run goes on, and before anything is written. Data has no need to be measured."""
         if not (self.checkpointer and (saved := self.saved)):
             return

@@ -1,6 +1,7 @@
 """An external program as the objective."""
 
 import atexit
+import copy
 import functools
 import math
 import multiprocessing
@@ -55,6 +56,8 @@ class Program:
         if objective is not None and not (isinstance(objective, str) and objective.strip()):
             raise InputError(f"the objective must be the name of a printed value, not {objective!r}")
         self.objective = objective
+        self.objectives: tuple[str, ...] = ()  # several, once `pareto` has named them
+        self._are_named = True
         self.limits = [limit for item in (constraints or {}).items() for limit in read_limits(*item)]
         self.shared = read_paths("shared", shared)
         self.folders = None if folders is None else read_paths("folders", [folders])[0]
@@ -72,6 +75,14 @@ class Program:
         folders = _folders_for_calls(Path.cwd(), self.folders, self.shared)
         folders.look_again()
         return ProgramLauncher(self, folders, keeps_candidates=False).measure(solution)[0]
+
+    def printing(self, objectives: tuple[str, ...], are_named: bool) -> "Program":
+        """The same with several objectives. If the user gave no names, a last line of numbers will do."""
+        if self.objective:
+            raise InputError(f"give all the names as `objectives`, and not {self.objective!r} as `objective`")
+        program = copy.copy(self)
+        program.objectives, program._are_named = objectives, are_named
+        return program
 
     def files(self) -> dict[str, Path]:
         """The files that the command names, such as a script or a model."""
@@ -99,11 +110,17 @@ class Program:
         return fill_in(self.words, solution)
 
     def read(self, output: str) -> list[float]:
-        """The cost, and then by how much each limit is exceeded."""
+        """The cost, and then by how much each limit is exceeded, and then any other objectives."""
         names = [name for name, *_ in self.limits]
-        printed = PrintedValues(output, [self.objective, *names] if self.objective else names)
-        cost = printed.value(self.objective) if self.objective else printed.cost()
-        return [cost, *(sign * (printed.value(name) - limit) for name, sign, limit in self.limits)]
+        printed = PrintedValues(
+            output, [self.objective, *names] if self.objective else [*self.objectives, *names]
+        )
+        if self.objectives:
+            costs = printed.values(self.objectives, may_be_bare=not self._are_named)
+        else:
+            costs = [printed.value(self.objective) if self.objective else printed.cost()]
+        excesses = [sign * (printed.value(name) - limit) for name, sign, limit in self.limits]
+        return [math.nan if any(map(math.isnan, costs)) else costs[0], *excesses, *costs[1:]]
 
 
 @functools.cache
@@ -136,7 +153,7 @@ class ProgramLauncher:
 
     def __call__(self, solution: Any) -> float | list[float]:
         values = self.measure(solution)
-        return values if self.program.limits else values[0]
+        return values if len(values) > 1 else values[0]
 
     def measure(self, solution: Any) -> list[float]:
         arguments, folders = self.program.arguments(solution), self._folders
@@ -184,8 +201,8 @@ def _led_into(place: Path, root: Path, arguments: list[str]) -> list[str]:
     for index in [0, *[index for index, word in enumerate(words) if index and word[:1] != "-"][:1]]:
         if (path := Path(words[index])).is_absolute() and os.path.isfile(path):  # noqa: PTH113
             path = path.parent.resolve() / path.name
-            if path.is_relative_to(root) and (copy := place / path.relative_to(root)).is_file():
-                words[index] = str(copy)
+            if path.is_relative_to(root) and (twin := place / path.relative_to(root)).is_file():
+                words[index] = str(twin)
     return words
 
 

@@ -1,7 +1,7 @@
 """The values that a program prints. One is taken only where there is no doubt about it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from skerry.objectives.failures import ProgramFailed
@@ -78,12 +78,30 @@ class PrintedValues:
         """With no name given: the value named `cost`, or else a last line that is a bare number."""
         if any(mention.is_whole for mention in self._mentions("cost")):
             return self.value("cost")
-        named = {mention.row for name in self._names for mention in self._mentions(name) if mention.is_whole}
-        lines = [line for row, line in enumerate(self._lines) if line.strip() and row not in named]
+        lines = self._unnamed_lines()
         if lines and (number := _BARE.fullmatch(lines[-1])):
             return _to_float(number)
         seen = f"ended with {_quoted(lines[-1])}, which is not a bare number" if lines else "printed no cost"
         raise ProgramFailed(f"{seen}; print `cost = NUMBER`, or give the name of the value as `objective`")
+
+    def values(self, names: Sequence[str], may_be_bare: bool) -> list[float]:
+        """Those of these names; or else, if they may be bare, a last line of as many numbers."""
+        if not may_be_bare or any(mention.is_whole for mention in self._mentions(names[0])):
+            return [self.value(name) for name in names]
+        last = (self._unnamed_lines() or [""])[-1]
+        # In `1,5 2,5` the commas may be decimal, which gives too many parts.
+        parts = re.split(r"\s*[,;]\s*|\s+", last.strip().strip("[]()").strip())
+        numbers = [_BARE.fullmatch(part) for part in parts]
+        if len(parts) != len(names) or not all(numbers):
+            seen = f"ended with {_quoted(last)}" if last else "printed nothing"
+            raise ProgramFailed(
+                f"{seen}; print a last line of {len(names)} numbers, or name the values in `objectives`"
+            )
+        return [_to_float(number) for number in numbers if number]
+
+    def _unnamed_lines(self) -> list[str]:
+        named = {mention.row for name in self._names for mention in self._mentions(name) if mention.is_whole}
+        return [line for row, line in enumerate(self._lines) if line.strip() and row not in named]
 
     def _mentions(self, name: str) -> list[_Mention]:
         label = re.compile(rf"({re.escape(name)})[\"']?[ \t]*[=:][ \t]*", re.IGNORECASE)

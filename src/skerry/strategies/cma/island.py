@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.compiled import Floats, as_floats, clip, kernel
+from skerry.compiled import FloatRows, Floats, Rng, as_floats, clip, kernel
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import InputError, check_number, settle_count
 from skerry.strategies.cma.gaussian import Gaussian
@@ -44,6 +44,20 @@ def unfold(position: float) -> float:
     return depth if position < 0.5 else 1.0 - depth
 
 
+@kernel
+def draw_positions(gaussian: Gaussian, levels: Floats, positions: FloatRows, rng: Rng) -> None:
+    """A generation in the unit box. An integer keeps a chance to leave its cell."""
+    gaussian.sample(rng)
+    least = min(0.2, gaussian.mass / len(levels))
+    for gene in range(len(levels)):
+        deviation = math.sqrt(gaussian.variances[gene])
+        floor = least / levels[gene] if levels[gene] else 0.0
+        stretch = gaussian.stretch[gene] = clip(gaussian.sigma, floor / deviation, _WIDEST / deviation)
+        mean, steps = gaussian.mean[gene], gaussian.steps[gene]
+        for trial in range(gaussian.size):
+            positions[trial, gene] = fold(mean + stretch * steps[trial])
+
+
 class CmaIsland(RestartingIsland):
     gaussian: Gaussian
     start: Floats
@@ -76,17 +90,8 @@ class CmaIsland(RestartingIsland):
         size = int(clip(self.run_size * self.shrinkage, self.least_size, len(trials.costs)))
         if self.spent == 0 or size < 0.9 * gaussian.size:
             gaussian.resize(size)
-        gaussian.sample(self.rng)
-        trials.size, positions = gaussian.size, as_floats(trials.genomes)
-        # An integer keeps a chance to leave its cell.
-        least = min(0.2, gaussian.mass / len(self.levels))
-        for gene in range(len(self.levels)):
-            deviation = math.sqrt(gaussian.variances[gene])
-            floor = least / self.levels[gene] if self.levels[gene] else 0.0
-            stretch = gaussian.stretch[gene] = clip(gaussian.sigma, floor / deviation, _WIDEST / deviation)
-            mean, steps = gaussian.mean[gene], gaussian.steps[gene]
-            for trial in range(trials.size):
-                positions[trial, gene] = fold(mean + stretch * steps[trial])
+        trials.size = gaussian.size
+        draw_positions(gaussian, self.levels, as_floats(trials.genomes), self.rng)
 
     @kernel
     def _begin_run(self) -> None:

@@ -9,14 +9,14 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Struct, as_floats, copy_into, kernel
+from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, as_floats, copy_into, kernel
 from skerry.spaces.box import Box
 from skerry.strategies.restarting import ROUNDING, RestartingIsland
 
 MANY_GENES = 100  # above this, whatever learns the genes together is slow, and axes are the better bet
 
 _BASE, _AXES, _JOINT = range(3)
-_NONE = -1.0
+NO_POSITION = -1.0
 _CLOSEST = 1e-13
 _SHORT_SWEEP = 24  # in rounds, each of which tries a position on every axis
 _LONG_SWEEP = 200  # if the terms add up
@@ -33,6 +33,31 @@ class Axes(Struct):
     best: Floats  # by gene, the best position
     best_rises: Floats
 
+    def __init__(self, genes: int) -> None:
+        depth = max(8, min(_LONG_SWEEP, 2**22 // genes))
+        super().__init__(
+            positions=np.zeros((genes, depth)),
+            rises=np.zeros((genes, depth)),
+            counts=np.zeros(genes, np.int64),
+            best=np.zeros(genes),
+            best_rises=np.zeros(genes),
+        )
+
+    @kernel
+    def next_position(
+        self, gene: int, rounds: int, margin: float, depth: float, levels: float, rng: Rng
+    ) -> float:
+        """One that may gain the margin. A search of the gaps looks for `depth` more."""
+        if rounds < 3:
+            # Both ends, and one random point, so that a second sweep does not repeat the first.
+            position = snap(rng.random() if rounds == 0 else rounds - 1.0, levels)
+            for known in self.positions[gene, : self.counts[gene]]:
+                if abs(known - position) < _CLOSEST:
+                    return NO_POSITION
+            return position
+        position = self.vertex(gene, margin, levels) if rounds % 4 else NO_POSITION
+        return self.easiest_gap(gene, margin + depth, levels) if position == NO_POSITION else position
+
     @kernel
     def add(self, gene: int, position: float, rise: float) -> None:
         positions, rises, place = self.positions[gene], self.rises[gene], self.counts[gene]
@@ -48,14 +73,14 @@ class Axes(Struct):
     def vertex(self, gene: int, margin: float, levels: float) -> float:
         """The lowest vertex of a parabola through three neighbours, if it promises to gain the margin."""
         positions, rises = self.positions[gene], self.rises[gene]
-        chosen, lowest = _NONE, self.best_rises[gene] - margin
+        chosen, lowest = NO_POSITION, self.best_rises[gene] - margin
         for middle in range(1, self.counts[gene] - 1):
             if rises[middle] < rises[middle - 1] and rises[middle] <= rises[middle + 1]:
                 low, centre, high = positions[middle - 1], positions[middle], positions[middle + 1]
                 left = (rises[middle] - rises[middle - 1]) / (centre - low)
                 bend = ((rises[middle + 1] - rises[middle]) / (high - centre) - left) / (high - low)
                 shift = -0.5 * (left / bend + centre - low)
-                rise, position = rises[middle] - bend * shift * shift, _snap(centre + shift, levels)
+                rise, position = rises[middle] - bend * shift * shift, snap(centre + shift, levels)
                 if rise < lowest and min(position - low, abs(position - centre), high - position) > _CLOSEST:
                     chosen, lowest = position, rise
         return chosen
@@ -64,7 +89,7 @@ class Axes(Struct):
     def easiest_gap(self, gene: int, margin: float, levels: float) -> float:
         """The middle of the interval that needs the least curvature to hide a gain of the margin."""
         positions, rises, goal = self.positions[gene], self.rises[gene], self.best_rises[gene] - margin
-        chosen, width, depth = _NONE, 0.0, 1.0
+        chosen, width, depth = NO_POSITION, 0.0, 1.0
         right = math.sqrt(rises[0] - goal)
         for end in range(1, self.counts[gene]):
             left, right = right, math.sqrt(rises[end] - goal)
@@ -73,11 +98,11 @@ class Axes(Struct):
             both = left + right if left + right < math.inf else 4.0 * min(left, right)
             if gap * depth > width * both and gap > (1.5 / levels if levels else 2.0 * _CLOSEST):
                 chosen, width, depth = positions[end] - 0.5 * gap, gap, both
-        return _snap(chosen, levels) if width else _NONE
+        return snap(chosen, levels) if width else NO_POSITION
 
 
 @kernel(inline=True)
-def _snap(position: float, levels: float) -> float:
+def snap(position: float, levels: float) -> float:
     """An integer's position is the middle of its cell."""
     return (min(np.floor(position * levels), levels - 1.0) + 0.5) / levels if levels else position
 
@@ -97,19 +122,12 @@ class CoordinateIsland(RestartingIsland):
 
     def __init__(self, box: Box) -> None:
         genes = len(box.scales.levels)
-        batch_size, depth = max(1, min(genes, 256, 2**20 // genes)), max(8, min(_LONG_SWEEP, 2**22 // genes))
-        axes = Axes(
-            positions=np.zeros((genes, depth)),
-            rises=np.zeros((genes, depth)),
-            counts=np.zeros(genes, np.int64),
-            best=np.zeros(genes),
-            best_rises=np.zeros(genes),
-        )
+        batch_size = max(1, min(genes, 256, 2**20 // genes))
         moved = np.zeros(batch_size, np.int64)
         super().__init__(
             box,
             batch_size,
-            axes=axes,
+            axes=Axes(genes),
             base=np.zeros(genes),
             reach=np.zeros(genes),
             moved=moved,
@@ -123,7 +141,7 @@ class CoordinateIsland(RestartingIsland):
         trials.size = 0
         while self.phase == _AXES and trials.size < len(trials.costs) and self.next_gene < len(self.base):
             position = self._next_position(self.next_gene)
-            if position != _NONE:
+            if position != NO_POSITION:
                 copy_into(positions[trials.size], self.base)
                 positions[trials.size, self.next_gene], self.moved[trials.size] = position, self.next_gene
                 trials.size += 1
@@ -142,19 +160,9 @@ class CoordinateIsland(RestartingIsland):
 
     @kernel
     def _next_position(self, gene: int) -> float:
-        axes, levels = self.axes, self.levels[gene]
-        if self.rounds < 3:
-            # Both ends, and one random point, so that a second sweep does not repeat the first.
-            position = _snap(self.rng.random() if self.rounds == 0 else self.rounds - 1.0, levels)
-            for known in axes.positions[gene, : axes.counts[gene]]:
-                if abs(known - position) < _CLOSEST:
-                    return _NONE
-            return position
-        noise = ROUNDING * (abs(self.base_cost) + abs(axes.best_rises[gene])) + 1e-300
-        position = axes.vertex(gene, noise, levels) if self.rounds % 4 else _NONE
-        if position == _NONE:
-            position = axes.easiest_gap(gene, noise + 1e-4 * self.reach[gene], levels)
-        return position
+        noise = ROUNDING * (abs(self.base_cost) + abs(self.axes.best_rises[gene])) + 1e-300
+        depth = 1e-4 * self.reach[gene]
+        return self.axes.next_position(gene, self.rounds, noise, depth, self.levels[gene], self.rng)
 
     @kernel
     def tell(self) -> None:
@@ -185,7 +193,7 @@ class CoordinateIsland(RestartingIsland):
             self.end_run()
             return
         for gene in range(len(self.base)):
-            self.base[gene] = _snap(as_floats(self.trials.genomes)[0, gene], self.levels[gene])
+            self.base[gene] = snap(as_floats(self.trials.genomes)[0, gene], self.levels[gene])
             self.axes.counts[gene], self.reach[gene] = 0, 0.0
             self.axes.add(gene, self.base[gene], 0.0)
         self.phase, self.gained = _AXES, 0.0

@@ -1,0 +1,92 @@
+"""`skerry pareto`."""
+
+import argparse
+import functools
+from typing import TYPE_CHECKING, Any
+
+from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.problems import (
+    add_problem_arguments,
+    kept_folders,
+    load_problem,
+    run_facts,
+    run_summary,
+    search_with,
+)
+from skerry.cli.results import anchored
+from skerry.errors import InputError
+from skerry.files import write_text
+from skerry.results.viewing import brief
+
+if TYPE_CHECKING:
+    from skerry.results.front import Front
+
+_LISTED = 7
+
+
+def _objectives(text: str) -> int | list[str]:
+    return int(text) if text.strip().isdecimal() else [name.strip() for name in text.split(",")]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_problem_arguments(parser, "FILE.py:FUNCTION, which returns a number for each objective")
+    parser.add_argument(
+        "--objectives",
+        type=_objectives,
+        metavar="N|NAME,NAME",
+        help="their number or their names (default: 2)",
+    )
+    add_run_arguments(
+        parser, "auto or nsga2", "write the front, as a table if FILE ends in .csv, or else as JSON"
+    )
+
+
+def _table(front: "Front") -> str:
+    """The knee, and a few well-spread solutions."""
+    from skerry.results.trade_offs import spread_rows
+
+    knee = front.knee.row
+    rows = sorted({knee, *spread_rows(front.fun, max(_LISTED, len(front.objectives))).tolist()})
+    lines = [["", *front.objectives, "at"]]
+    for row in rows:
+        lines.append(["knee" * (row == knee), *map(brief, front.fun[row]), brief(front.x[row], 8, digits=5)])
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines) + "\n"
+
+
+def _show(arguments: argparse.Namespace, front: "Front") -> None:
+    facts = run_facts(front) | {"objectives": front.objectives, "thinned": front.thinned}
+    if len(front):
+        facts |= {"knee": front.knee.row, "ends": [end.row for end in front.ends]}
+    if any(front.folders) or front.failed_folders:
+        facts |= {"folders": front.folders, "failed_folders": front.failed_folders}
+    if arguments.json:
+        print(to_json(facts))
+    else:
+        folder = next((folder.parent for folder in front.folders if folder), None)
+        size = f"solutions    {len(front):,}{', after thinning' * front.thinned}\n"
+        print(
+            (_table(front) if len(front) else "")
+            + size
+            + run_summary(front)
+            + kept_folders(front, "their files", folder)
+        )
+    if arguments.output and arguments.output.suffix.lower() == ".csv":
+        front.to_csv(arguments.output)
+    elif arguments.output:
+        write_text(arguments.output, to_json(facts) + "\n")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from skerry.api.pareto import pareto
+    from skerry.methods import AutoPareto
+
+    listed: dict[str, Any] = {}
+    with anchored(arguments):
+        problem = load_problem(arguments, listed)
+    objectives = listed.get("objectives", 2) if arguments.objectives is None else arguments.objectives
+    if listed and objectives not in (listed["objectives"], len(listed["objectives"])):
+        raise InputError(f"{arguments.variables} names other objectives than --objectives")
+    objectives = listed.get("objectives", objectives)
+    search = functools.partial(search_with, pareto, AutoPareto(), arguments, *problem, objectives=objectives)
+    search_and_show(arguments, search, functools.partial(_show, arguments))

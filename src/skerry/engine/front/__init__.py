@@ -1,0 +1,1 @@
+"""The archive of solutions that no other beats, for several objectives."""

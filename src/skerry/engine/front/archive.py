@@ -1,0 +1,245 @@
+"""What an archive of the front does, whatever the number of objectives."""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import FloatRows, Floats, Indices, IntRows, Ints, Rng, Struct, copy_into, kernel, virtual
+from skerry.engine.front.motion import FrontMotion
+
+_THINNED_SHARE = 0.125  # of a full archive
+_FIRST_OFFERS = 32  # until the front has a span, that of these stands in
+_USUAL_SHARE, _OUTLYING = 0.9, 3.0  # a member is an outlier at this many times that quantile from the ideal
+_SAMPLE = 64  # members, from which a quantile is estimated
+
+
+class MaxTree(Struct):
+    """Finds the slot with the largest key. Node n holds the larger key of nodes 2n and 2n + 1."""
+
+    keys: Floats
+
+    def __init__(self, slots: int) -> None:
+        super().__init__(keys=np.zeros(2 << (slots - 1).bit_length()))
+
+    @kernel
+    def set(self, slot: int, key: float) -> None:
+        keys = self.keys
+        node = len(keys) // 2 + slot
+        while node and keys[node] != key:
+            keys[node] = key
+            key, node = max(key, keys[node ^ 1]), node >> 1
+
+    @kernel
+    def top(self) -> int:
+        keys, node = self.keys, 1
+        while 2 * node < len(keys):
+            node = 2 * node + (keys[2 * node + 1] > keys[2 * node])
+        return node - len(keys) // 2
+
+
+class FrontArchive(Struct):
+    """Feasible solutions of which none beats another; until there is one, the least infeasible.
+
+    A member keeps its slot while it stays. Lengths and volumes are in spans of the front.
+    """
+
+    size: int
+    violation: float  # of the members
+    order: Indices  # the slots in use, and then the free ones
+    values: FloatRows  # a row for each objective, a column for each slot; NaN in a free one
+    genomes: IntRows
+    finders: Indices  # the island that each came from
+    room: Floats  # how much of the front is empty around each
+    tries: Floats  # the steps from each that have been tried
+    strides: Floats  # the length of a random step from each; 0 if unknown
+    promise: MaxTree  # room, less for each try
+    newest: int  # the slot of the latest member
+    ends: Ints  # by objective, the slot that has its least value
+
+    ideal: Floats
+    span: Floats  # from the ideal to the worst members, outliers aside
+    spacing: float  # the usual distance between neighbours
+    unscaled: int  # the members that have joined since these were measured
+    lowest: Floats  # among the first offers
+    highest: Floats
+    sample: Floats
+    piers: Ints
+
+    offers: int
+    read: int  # the rows of the record that have been looked through for solutions from elsewhere
+    islands: int  # those that offer their own
+    motion: FrontMotion
+    look_every: int  # offers; 0 if the motion is not watched
+    next_look: int
+
+    def __init__(self, objectives: int, genes: int, capacity: int, **fields: object) -> None:
+        super().__init__(
+            violation=math.inf,
+            order=np.arange(capacity, dtype=np.int32),
+            values=np.full((objectives, capacity), np.nan),
+            genomes=np.zeros((capacity, genes), np.int64),
+            finders=np.zeros(capacity, np.int32),
+            promise=MaxTree(capacity),
+            ends=np.zeros(objectives, np.int64),
+            ideal=np.zeros(objectives),
+            span=np.ones(objectives),
+            spacing=1.0,
+            lowest=np.full(objectives, math.inf),
+            highest=np.full(objectives, -math.inf),
+            motion=FrontMotion(objectives),
+            piers=np.zeros(2, np.int64),
+            sample=np.zeros(_SAMPLE),
+            **{name: np.zeros(capacity) for name in ("room", "tries", "strides")},
+            **fields,
+        )
+
+    @virtual
+    def admit(self, values: Floats) -> float:
+        """Unless a member is as good, `release` the worse ones, `occupy` a slot, and return the gain."""
+
+    @virtual
+    def crowding(self, place: int) -> float:
+        """What would be lost with the member at this place in `order`. Released members do not count."""
+
+    @virtual
+    def measure(self, has_new_span: bool) -> None:
+        """Renew `spacing`, and whatever depends on the span."""
+
+    @virtual
+    def neighbour(self, slot: int, reach: int, rng: Rng) -> int:
+        """One of about `reach` members that are nearest, or the member itself if it is alone."""
+
+    @virtual
+    def bridge(self, slot: int, reach: int, rng: Rng) -> float:
+        """Set `piers` to two members across a gap near this one. Return where the gap lies between them."""
+
+    @virtual
+    def offer(self, genome: Ints, values: Floats, violation: float, finder: int) -> float:
+        """Return about the hypervolume that the solution adds, which is above 0 if it has become `newest`."""
+        self.offers += 1
+        if self.offers <= _FIRST_OFFERS and violation < math.inf:
+            self._take_first_scale(values)
+        if self.look_every and self.offers >= self.next_look and self.violation == 0.0:
+            self.next_look = self.offers + max(self.look_every, self.size // 2)
+            self.motion.look(self.values, self.order[: self.size], self.ideal, self.span, self.spacing)
+        if not violation < math.inf or violation > self.violation or violation == self.violation > 0.0:
+            return 0.0
+        if violation < self.violation:
+            for slot in self.order[: self.size]:
+                self.release(slot)
+            self.size, self.violation = 0, violation
+        if self.size == len(self.order):
+            self._thin()
+        gain = self.admit(values)
+        if gain == 0.0:
+            return 0.0
+        copy_into(self.genomes[self.newest], genome)
+        self.finders[self.newest] = finder
+        self.unscaled += 1
+        if 8 * self.unscaled > self.size:
+            self._rescale()
+        return gain
+
+    @kernel
+    def offer_all(self, genomes: IntRows, values: FloatRows) -> None:
+        for row in range(len(genomes)):
+            self.offer(genomes[row], values[row], 0.0, 0)
+
+    @kernel
+    def _take_first_scale(self, values: Floats) -> None:
+        for objective, value in enumerate(values):
+            self.lowest[objective] = min(self.lowest[objective], value)
+            self.highest[objective] = max(self.highest[objective], value)
+            span = self.highest[objective] - self.lowest[objective]
+            span = span if span else abs(value)
+            if self.size < 2 and _is_usable(span):
+                self.span[objective] = span
+
+    @kernel
+    def occupy(self, slot: int, values: Floats) -> None:
+        self.newest, self.tries[slot], self.strides[slot] = slot, 0.0, 0.0
+        for objective in range(len(values)):
+            if not self.values[objective, self.ends[objective]] <= values[objective]:
+                self.ends[objective] = slot
+        for objective in range(len(values)):
+            self.values[objective, slot] = values[objective]
+
+    @kernel
+    def release(self, slot: int) -> None:
+        for objective in range(len(self.values)):
+            self.values[objective, slot] = np.nan
+        self.promise.set(slot, 0.0)
+
+    @kernel
+    def close_ranks(self) -> None:
+        """Move the released slots behind the others, which keep their order."""
+        order, kept = self.order, 0
+        for place in range(self.size):
+            if not math.isnan(self.values[0, order[place]]):
+                order[kept], order[place] = order[place], order[kept]
+                kept += 1
+        self.size = kept
+
+    @kernel
+    def set_room(self, slot: int, room: float) -> None:
+        self.room[slot] = room
+        self.promise.set(slot, max(1e-300, room / (1.0 + self.tries[slot]) ** 2))
+
+    @kernel
+    def count_tries(self, slot: int, tries: float) -> None:
+        self.tries[slot] += tries
+        self.set_room(slot, self.room[slot])
+
+    @kernel(inline=True)
+    def any_member(self, rng: Rng) -> int:
+        return np.int64(self.order[rng.below(self.size)])
+
+    @kernel
+    def _thin(self) -> None:
+        """Drop the most crowded members, one at a time, so that no two close ones both go."""
+        count = min(_SAMPLE, self.size)
+        for index in range(count):
+            self.sample[index] = self.crowding(index * self.size // count)
+        limit = _quantile(self.sample[:count], 1.5 * _THINNED_SHARE)
+        for place in range(self.size):
+            slot, is_end = self.order[place], False
+            for end in self.ends:
+                is_end |= end == slot
+            if not is_end and self.crowding(place) <= limit:
+                self.release(slot)
+        self.close_ranks()
+        self.measure(True)
+
+    @kernel
+    def _rescale(self) -> None:
+        count, has_new_span = min(_SAMPLE, self.size), False
+        for objective in range(len(self.values)):
+            values = self.values[objective]
+            least = most = self.ideal[objective] = values[self.ends[objective]]
+            for slot in self.order[: self.size]:
+                most = max(most, values[slot])
+            for index in range(count):
+                self.sample[index] = values[self.order[index * self.size // count]] - least
+            usual = _OUTLYING * _quantile(self.sample[:count], _USUAL_SHARE)
+            span = min(most - least, usual) if usual > 0.0 else most - least
+            if _is_usable(span) and not 0.8 < span / self.span[objective] < 1.25:
+                self.span[objective], has_new_span = span, True
+        self.unscaled = 0
+        self.measure(has_new_span)
+
+
+@kernel(inline=True)
+def _is_usable(span: float) -> bool:
+    return 1e-300 < span < 1e300
+
+
+@kernel
+def _quantile(numbers: Floats, share: float) -> float:
+    rank = int(share * len(numbers))
+    found = -math.inf
+    for number in numbers:
+        below = 0
+        for other in numbers:
+            below += other < number
+        found = max(found, number) if below <= rank else found
+    return found

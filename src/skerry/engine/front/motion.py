@@ -1,0 +1,60 @@
+"""Whether the front still moves, which decides when a run with no budget ends."""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import FloatRows, Floats, Indices, Struct, copy_into, fill, kernel
+
+_RAYS = 64
+_LEAST_MOVE = 2e-4  # in spans of the front
+_LEAST_SHARE = 0.02  # of the distance between neighbours, as a sparse front moves by chance
+
+
+class FrontMotion(Struct):
+    """How far the front lies along some rays. They stay as they were at its last move, so small ones add up.
+
+    Thinning and filling the same gaps again is no move, as it would be to a sum of gains.
+    """
+
+    moves: int
+    rays: FloatRows  # a row of weights for each
+    origin: Floats
+    span: Floats
+    distances: Floats  # by ray
+    nearest: Floats
+
+    def __init__(self, objectives: int) -> None:
+        rays = 1 / np.random.default_rng(0).dirichlet(np.ones(objectives), _RAYS).clip(0.01)
+        super().__init__(
+            rays=rays / rays.max(axis=1, keepdims=True),
+            origin=np.zeros(objectives),
+            span=np.ones(objectives),
+            distances=np.full(_RAYS, math.inf),
+            nearest=np.zeros(_RAYS),
+        )
+
+    @kernel
+    def look(self, values: FloatRows, slots: Indices, ideal: Floats, span: Floats, spacing: float) -> None:
+        self._measure(values, slots)
+        moved = 0.0
+        for ray in range(_RAYS):
+            moved += (self.distances[ray] - self.nearest[ray]) / _RAYS
+        if moved > max(_LEAST_MOVE, _LEAST_SHARE * spacing):
+            self.moves += 1
+            for objective in range(len(span)):
+                self.origin[objective] = ideal[objective] - 0.1 * span[objective]
+            copy_into(self.span, span)
+            self._measure(values, slots)
+            copy_into(self.distances, self.nearest)
+
+    @kernel
+    def _measure(self, values: FloatRows, slots: Indices) -> None:
+        fill(self.nearest, math.inf)
+        for slot in slots:
+            for ray in range(_RAYS):
+                distance = -math.inf
+                for objective in range(len(values)):
+                    place = (values[objective, slot] - self.origin[objective]) / self.span[objective]
+                    distance = max(distance, self.rays[ray, objective] * place)
+                self.nearest[ray] = min(self.nearest[ray], distance)

@@ -1,0 +1,69 @@
+"""Numba functions that return several objectives."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import literal_unroll, types
+
+from skerry.compiled import Floats, Ints, copy_into, kernel
+from skerry.engine.evaluation import PENDING, Batch, Evaluator, Halt
+from skerry.errors import InputError
+
+SPREADING_SIGNATURE = (types.int64[::1], types.float64[::1])
+_NUMBERS = types.Float | types.Integer | types.Boolean
+
+
+class SeveralFunction(Evaluator):
+    function: Callable[[Ints, Floats], float]
+    scratch: Ints  # the function gets a copy, which it may change
+
+    @kernel
+    def measure(self, point: Ints, residuals: Floats) -> float:
+        copy_into(self.scratch, point)
+        return self.function(self.scratch, residuals)
+
+    @kernel
+    def evaluate(self, batch: Batch, halt: Halt) -> None:
+        while batch.cursor < batch.end and not halt.is_set():
+            row = batch.cursor
+            if batch.done[row] == PENDING:
+                batch.costs[row] = self.measure(batch.points[row], batch.residuals[row])
+            batch.cursor += 1
+
+
+@functools.lru_cache(16)
+def spreading(fun: Any, element: Any, returned: Any, objectives: int) -> Any:
+    """A function that returns the first objective, or NaN if any is, and stores the others.
+
+    None if `fun` returns no tuple, list or vector of numbers.
+    """
+    is_tuple = isinstance(returned, types.BaseTuple)
+    is_sequence = isinstance(returned, types.List) or (
+        isinstance(returned, types.Array) and returned.ndim == 1
+    )
+    if not all(
+        isinstance(kind, _NUMBERS)
+        for kind in (returned if is_tuple else [returned.dtype] if is_sequence else [None])
+    ):
+        return None
+    message, dtype = f"the objective must return {objectives} numbers", np.dtype(element.name).type
+    if is_tuple and len(returned) != objectives:
+        raise InputError(f"{message}, not {len(returned)}; give their number as `objectives`")
+
+    def spread(words: Ints, others: Floats) -> float:
+        values = fun(words.view(dtype))
+        if len(values) != objectives:
+            raise InputError(message)
+        first, place = 0.0, -1
+        for value in literal_unroll(values):
+            if place >= 0:
+                others[place] = value
+            first = np.float64(value) if place < 0 or math.isnan(np.float64(value)) else first
+            place += 1
+        return first
+
+    return numba.njit(spread)

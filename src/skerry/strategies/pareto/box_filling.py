@@ -1,0 +1,154 @@
+"""The steps that fill a front in a box."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skerry.compiled import Flags, FloatRows, Floats, as_floats, clip, copy_into, kernel
+from skerry.compiled.algebra import add_scaled, dot
+from skerry.engine.front.archive import FrontArchive
+from skerry.spaces.box import Box, reflect
+from skerry.strategies.pareto.filling import FillingIsland
+
+# The kinds of step: along the lines between members, at random, as an earlier advance, and in single genes.
+_BRIDGE, _BEYOND, _DIFFERENCE, _CENTRE = range(4)
+_NORMAL, _SHAPED, _REPEAT = range(4, 7)
+_NUDGE, _LEAP, _COPY, _GENE_DIFFERENCE, _MIX, _KINDS = range(7, 13)
+_KEPT_STEPS, _KEPT_PARENTS = 32, 128
+_SHRINKAGE, _GROWTH = 0.85, 1.6  # of a member's stride at each try, and of a successful child's
+
+
+class BoxFillingIsland(FillingIsland):
+    levels: Floats
+    unordered: Flags
+    has_integers: bool
+    strides: Floats  # by trial, what it will have as a member
+    advances: int
+    steps: FloatRows  # of the latest advances, in a ring
+    retired: FloatRows  # their parents, in a ring
+
+    def __init__(self, box: Box, front: FrontArchive, width: int, **fields: Any) -> None:
+        levels = box.scales.levels.copy()
+        super().__init__(
+            box,
+            front,
+            width,
+            kinds=_KINDS,
+            levels=levels,
+            unordered=box.scales.unordered.copy(),
+            has_integers=bool(levels.any()),
+            steps=np.zeros((_KEPT_STEPS, len(levels))),
+            retired=np.zeros((_KEPT_PARENTS, len(levels))),
+            **fields,
+        )
+        self.strides = np.zeros(len(self.kinds))
+
+    @kernel
+    def vary(self, trial: int, parent: int) -> None:
+        front, kind, child = self.front, self.kinds[trial], as_floats(self.trials.genomes[trial])
+        if front.strides[parent] == 0.0:
+            front.strides[parent] = min(front.spacing, 0.2)
+        stride = self.strides[trial] = front.strides[parent]
+        if kind <= _CENTRE and front.size > 2:
+            self._combine(child, parent, kind)
+        elif kind <= _SHAPED or (kind == _REPEAT and self.advances == 0):
+            self._perturb(child, stride, kind == _SHAPED and self.advances > 4)
+            front.strides[parent], self.strides[trial] = (
+                max(1e-12, _SHRINKAGE * stride),
+                min(_GROWTH * stride, 1.0),
+            )
+        elif kind == _REPEAT:
+            add_scaled(child, 0.5 + self.rng.random(), self.steps[self._recent(_KEPT_STEPS)])
+        else:
+            self._change_genes(child, kind)
+        self._settle(child, as_floats(self.parents[trial]))
+
+    @kernel(inline=True)
+    def _recent(self, kept: int) -> int:
+        return self.rng.below(min(self.advances, kept))
+
+    @kernel
+    def _combine(self, child: Floats, parent: int, kind: int) -> None:
+        front, rng, members = self.front, self.rng, as_floats(self.front.genomes)
+        if kind == _BRIDGE:
+            share = front.bridge(parent, int(2.0 * 50.0 ** rng.random()), rng)
+            copy_into(child, members[front.piers[0]])
+            _add_difference(child, share, members[front.piers[1]], members[front.piers[0]])
+        elif kind == _BEYOND:
+            _add_difference(child, rng.random(), members[parent], members[self.mate(parent)])
+        elif kind == _DIFFERENCE:
+            mate = self.mate(parent)
+            _add_difference(
+                child, 0.2 + 0.8 * rng.random(), members[mate], members[front.neighbour(mate, 3, rng)]
+            )
+        else:
+            for _ in range(3):
+                _add_difference(child, 0.25, members[front.neighbour(parent, 8, rng)], members[parent])
+
+    @kernel
+    def _perturb(self, child: Floats, stride: float, is_shaped: bool) -> None:
+        """A shaped step is a random mix of recent advances, which follows a narrow valley."""
+        rng = self.rng
+        if is_shaped:
+            for _ in range(4):
+                step = self.steps[self._recent(_KEPT_STEPS)]
+                add_scaled(child, 0.5 * stride * rng.normal() / math.sqrt(dot(step, step) + 1e-300), step)
+        else:
+            stride /= math.sqrt(len(child))
+            for gene in range(len(child)):
+                child[gene] += stride * rng.normal()
+
+    @kernel
+    def _change_genes(self, child: Floats, kind: int) -> None:
+        rng = self.rng
+        gene, donor = rng.below(len(child)), as_floats(self.front.genomes[self.front.any_member(rng)])
+        other = self.retired[self._recent(_KEPT_PARENTS)] if self.advances else donor
+        if rng.random() < 0.5:
+            donor, other = other, donor
+        if kind == _NUDGE:
+            child[gene] += 0.1 * math.exp(-6.0 * rng.random()) * rng.normal()
+        elif kind == _LEAP:
+            child[gene] += 0.35 * rng.normal()
+        elif kind == _COPY:
+            child[gene] = donor[gene]
+        elif kind == _GENE_DIFFERENCE:
+            child[gene] += (donor[gene] - other[gene]) * (1.0 if rng.random() < 0.5 else 0.5)
+        else:
+            share = rng.random()
+            for gene in range(len(child)):
+                child[gene] = donor[gene] if rng.random() < share else child[gene]
+
+    @kernel
+    def _settle(self, child: Floats, parent: Floats) -> None:
+        """Bring a trial into the box, move its integers by whole steps, and see that it is not its parent."""
+        rng, changes = self.rng, 0
+        for gene in range(len(child) if self.has_integers else 0):
+            levels = self.levels[gene]
+            if levels:
+                moved = np.floor((child[gene] - parent[gene]) * levels + rng.random())
+                child[gene] = clip(parent[gene] + moved / levels, 0.0, 1.0)
+                changes -= child[gene] != parent[gene] and abs(child[gene] - parent[gene]) * levels < 0.99
+        for gene in range(len(child)):
+            child[gene] = clip(child[gene], 0.0, 1.0)
+            changes += child[gene] != parent[gene]
+        if changes == 0:
+            gene, step = rng.below(len(child)), 0.1 * rng.normal()
+            step += math.copysign(1.0 / self.levels[gene], step) if self.levels[gene] else 0.0
+            child[gene] = rng.random() if self.unordered[gene] else reflect(child[gene] + step)
+
+    @kernel
+    def note_success(self, trial: int, is_advance: bool) -> None:
+        self.front.strides[self.front.newest] = self.strides[trial]
+        if is_advance:
+            step, parent = self.steps[self.advances % _KEPT_STEPS], as_floats(self.parents[trial])
+            copy_into(step, as_floats(self.trials.genomes[trial]))
+            add_scaled(step, -1.0, parent)
+            copy_into(self.retired[self.advances % _KEPT_PARENTS], parent)
+            self.advances += 1
+
+
+@kernel
+def _add_difference(child: Floats, share: float, head: Floats, tail: Floats) -> None:
+    for gene in range(len(child)):
+        child[gene] += share * (head[gene] - tail[gene])

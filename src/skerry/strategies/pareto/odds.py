@@ -1,0 +1,54 @@
+"""Which kinds of move pay."""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import Floats, Rng, Struct, kernel
+
+_MEMORY = 500  # trials
+_LEAST_ODDS = 0.03  # beside the best kind's
+_LARGEST_REWARD = 20.0  # in usual gains
+
+
+class MoveOdds(Struct):
+    """Draws kinds of move by their recent gains. Roots keep rare, large gains from deciding all."""
+
+    rewards: Floats  # by kind, fading sums
+    counts: Floats
+    odds: Floats  # cumulative
+    usual: float  # a running mean of the root of the gain
+    unseen: int  # the trials since the odds were renewed
+
+    def __init__(self, kinds: int) -> None:
+        super().__init__(rewards=np.ones(kinds), counts=np.ones(kinds), odds=np.arange(1.0, kinds + 1))
+
+    @kernel
+    def draw(self, rng: Rng) -> int:
+        mark, kind = rng.random() * self.odds[-1], 0
+        for odds in self.odds[:-1]:
+            kind += odds < mark
+        return kind
+
+    @kernel
+    def learn(self, kind: int, gain: float) -> None:
+        gain = math.sqrt(min(gain, 1.0))
+        self.usual += 0.01 * (gain - self.usual)
+        self.counts[kind] += 1.0
+        self.rewards[kind] += min(gain / self.usual, _LARGEST_REWARD) if self.usual > 0.0 else 0.0
+        self.unseen += 1
+        if self.unseen == len(self.odds):
+            self._renew()
+
+    @kernel
+    def _renew(self) -> None:
+        kept, best, total = 1.0 - self.unseen / _MEMORY, 0.0, 0.0
+        for kind in range(len(self.odds)):
+            self.rewards[kind] *= kept
+            self.counts[kind] *= kept
+            self.odds[kind] = (self.rewards[kind] + 1e-9) / (self.counts[kind] + 1e-9)
+            best = max(best, self.odds[kind])
+        for kind in range(len(self.odds)):
+            total += self.odds[kind] / best + _LEAST_ODDS
+            self.odds[kind] = total
+        self.unseen = 0

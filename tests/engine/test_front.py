@@ -1,0 +1,67 @@
+"""The archives of the front, against moocore."""
+
+import moocore
+import numpy as np
+import pytest
+
+from skerry.engine.front.choice import new_archive
+
+
+def members(archive):
+    slots = archive.order[: archive.size]
+    return archive.genomes[slots, 0], archive.values[:, slots].T
+
+
+def offer(archive, row, values, violation=0.0):
+    return archive.offer(np.array([row]), np.array(values, float), violation, 0)
+
+
+@pytest.mark.parametrize("objectives", [2, 3, 5])
+@pytest.mark.parametrize("levels", [4, 30, 10**9])
+def test_it_holds_exactly_what_nothing_beats(objectives, levels):
+    rng = np.random.default_rng(levels)
+    values = rng.dirichlet(np.ones(objectives), 1500) + np.linspace(0.3, 0, 1500)[:, None] * rng.random(
+        (1500, 1)
+    )
+    values = np.round(values * levels) * 1000.0 ** np.arange(objectives)
+    archive = new_archive(objectives, 1, 2000)
+    for end in (1, 2, 50, 1500):
+        archive.offer_all(np.arange(end)[:, None], values[:end])
+        rows, held = members(archive)
+        assert sorted(rows) == np.flatnonzero(moocore.is_nondominated(values[:end])).tolist()
+        assert (held == values[rows]).all()
+        assert (archive.values[np.arange(objectives), archive.ends] == held.min(axis=0)).all()
+        assert archive.promise.top() in archive.order[: archive.size]
+
+
+def test_a_gain_on_a_curve_is_the_hypervolume_that_is_added():
+    rng, archive, corner = np.random.default_rng(1), new_archive(2, 1, 500), [2, 2]
+    archive.offer_all(np.zeros((2, 1), np.int64), np.array([[0.0, 1.0], [1.0, 0.0]]))
+    for values in rng.dirichlet([3, 3], 300) * rng.uniform(0.8, 1, (300, 1)):
+        before, area = moocore.hypervolume(members(archive)[1], ref=corner), archive.span.prod()
+        is_inside = (members(archive)[1][1:-1] < archive.ideal + archive.span).all()
+        gain = offer(archive, 0, values) * area
+        if is_inside:
+            assert gain == pytest.approx(
+                moocore.hypervolume(members(archive)[1], ref=corner) - before, abs=1e-12
+            )
+
+
+@pytest.mark.parametrize("objectives", [2, 3])
+def test_thinning_keeps_the_ends_and_sparse_parts(objectives):
+    rng = np.random.default_rng(0)
+    sparse, dense = rng.dirichlet(np.ones(objectives), 40), rng.dirichlet(np.full(objectives, 1e5), 3000)
+    sparse = sparse[np.abs(sparse - 1 / objectives).max(axis=1) > 0.05]
+    archive, values = new_archive(objectives, 1, 200), np.vstack([sparse, dense])
+    archive.offer_all(np.arange(len(values))[:, None], values)
+    rows, held = members(archive)
+    assert 140 < len(rows) <= 200 and set(range(len(sparse))) <= set(rows)
+    assert moocore.is_nondominated(held).all()
+
+
+@pytest.mark.parametrize("objectives", [2, 3])
+def test_the_least_infeasible_stands_in_until_one_is_feasible(objectives):
+    archive = new_archive(objectives, 1, 50)
+    for row, (violation, kept) in enumerate([(np.inf, []), (3, [1]), (4, [1]), (2, [3]), (0, [4]), (1, [4])]):
+        offer(archive, row, [row] * objectives, float(violation))
+        assert members(archive)[0].tolist() == kept

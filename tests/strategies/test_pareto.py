@@ -1,0 +1,133 @@
+"""That the methods for several objectives find fronts that are known."""
+
+import itertools
+import math
+
+import moocore
+import numpy as np
+import pytest
+
+import skerry
+from skerry.methods import AllToAll, AutoPareto, NoMigration
+from skerry.strategies.pareto.nsga2 import CrowdedOrder
+
+SHIFT = np.linspace(0.15, 0.8, 7)
+
+
+def curve(shape, distance=lambda offsets: offsets @ offsets):
+    """Its front is (t, shape(t))."""
+    return lambda x: (x[0], shape(x[0]) + distance(x[1:] - SHIFT))
+
+
+def gap(front, shape):
+    along = np.linspace(0, 1, 100_001)
+    true = moocore.hypervolume(np.column_stack([along, shape(along)]), ref=[1.1, 2])
+    return true - front.hypervolume([1.1, 2])
+
+
+SHAPES = {
+    "convex": lambda t: 1 - np.sqrt(t),
+    "concave": lambda t: 1 - t**2,
+    "broken": lambda t: 1 - np.sqrt(t) - t * np.sin(10 * np.pi * t),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize(("method", "limit"), [("auto", 1e-3), ("nsga2", 2e-2)])
+def test_fronts_of_every_shape(shape, method, limit):
+    assert gap(skerry.pareto(curve(shape), [(0, 1)] * 8, method=method, max_evals=5000, rng=1), shape) < limit
+
+
+@pytest.mark.parametrize("method", ["auto", "nsga2"])
+@pytest.mark.parametrize("objectives", [2, 3])
+def test_the_scales_of_the_objectives_do_not_matter(method, objectives):
+    def found(scales):
+        def fun(x):
+            return scales * ((x - np.eye(4)[:objectives] - 0.123) ** 2).sum(axis=1)
+
+        return skerry.pareto(
+            fun, [(-2, 3)] * 4, objectives=objectives, method=method, max_evals=1500, rng=1
+        ).x
+
+    assert np.array_equal(found(np.ones(objectives)), found(2.0 ** np.array([-20, 10, 3][:objectives])))
+
+
+def test_many_local_fronts():
+    def rugged(offsets):
+        return (offsets**2 + 0.05 * (1 - np.cos(30 * np.pi * offsets))).sum()
+
+    front = skerry.pareto(curve(SHAPES["concave"], rugged), [(0, 1)] * 8, max_evals=6000, rng=1)
+    assert gap(front, SHAPES["concave"]) < 2e-3
+
+
+def test_values_that_are_printed_with_six_digits():
+    valley = np.random.default_rng(0).normal(size=(7, 7)) * np.logspace(-1, 0.5, 7)[:, None]
+    exact = curve(SHAPES["convex"], lambda offsets: ((valley @ offsets) ** 2).sum())
+    front = skerry.pareto(
+        lambda x: [float(f"{value:g}") for value in exact(x)], [(0, 1)] * 8, max_evals=1500, rng=1
+    )
+    assert gap(front, SHAPES["convex"]) < 5e-3
+
+
+def test_a_front_that_lies_on_a_constraint():
+    outside = {"type": "ineq", "fun": lambda x: x[0] ** 2 + x[1] ** 2 - 1 - (x[2] - 0.3) ** 2}
+    front = skerry.pareto(lambda x: x[:2], [(0, 2)] * 3, constraints=outside, max_evals=2000, rng=1)
+    assert min(map(outside["fun"], front.x)) >= 0
+    assert 1.21 - math.pi / 4 - front.hypervolume([1.1, 1.1]) < 5e-3
+
+
+@pytest.mark.parametrize("objectives", [3, 5, 10])
+def test_a_sphere_of_many_objectives(objectives):
+    def sphere(x):
+        return (1 + ((x[objectives:] - 0.3) ** 2).sum()) * x[:objectives] / np.linalg.norm(x[:objectives])
+
+    front = skerry.pareto(
+        sphere, [(1e-3, 1)] * (objectives + 4), objectives=objectives, max_evals=3000, rng=1
+    )
+    assert np.quantile(np.linalg.norm(front.fun, axis=1), 0.1) < 1.02
+    assert (front.fun.max(axis=0) > 0.8).all() and (front.fun.min(axis=0) < 0.01).all()
+
+
+def test_a_knapsack_against_enumeration():
+    profits, weights = np.split(np.random.default_rng(0).integers(10, 100, (14, 3)), [2], axis=1)
+    every = np.array(list(itertools.product((0, 1), repeat=14)))
+    fitting = every[(every @ weights).ravel() <= 350]
+    front = skerry.pareto(
+        lambda x: (-x @ profits, x @ weights - 350), skerry.Bits(14), limits=1, max_evals=2500, rng=1
+    )
+    assert front.fun.tolist() == sorted(moocore.filter_dominated(-fitting @ profits).tolist())
+
+
+def test_only_the_row_migrates():
+    def traffic(migration):
+        method = AutoPareto(islands=4, migration=migration)
+        history = skerry.pareto(curve(np.cos), [(0, 1)] * 8, method=method, max_evals=2000, rng=1).history
+        row = np.array(history.strategies) == "cma"
+        return history.traffic[row][:, row], history.traffic.sum()
+
+    within, total = traffic(AllToAll())
+    assert within.sum() == total and np.count_nonzero(within) == 12
+    assert traffic(NoMigration())[1] == 0
+
+
+@pytest.mark.parametrize("objectives", [2, 4])
+def test_the_order_of_nsga2_against_its_definition(objectives):
+    rng, crowded = np.random.default_rng(objectives), CrowdedOrder(60, objectives)
+    violations = np.where(rng.random(60) < 0.2, rng.random(60), 0)
+    for values in (
+        rng.random((60, objectives)),
+        rng.permutation(np.unique(rng.integers(0, 9, (400, objectives)), axis=0))[:60] * 1.0,
+    ):
+        crowded.rank(np.ascontiguousarray(values.T), violations)
+        feasible = np.flatnonzero(violations == 0)
+        layers = moocore.pareto_rank(values[feasible])
+        assert crowded.keys.violations[feasible].tolist() == (layers - layers.min()).tolist()
+        assert (np.diff(violations[crowded.keys.order]) >= 0).all()
+    values = rng.dirichlet(np.ones(objectives), 60)
+    crowded.rank(np.ascontiguousarray(values.T), np.zeros(60))
+    distances = np.zeros(60)
+    for column in values.T:
+        order = np.argsort(column)
+        distances[order[1:-1]] += (column[order[2:]] - column[order[:-2]]) / np.ptp(column)
+        distances[order[[0, -1]]] = np.inf
+    assert -crowded.keys.costs == pytest.approx(distances)
