@@ -1,10 +1,13 @@
 """Runs each page's Python blocks, in order, and the examples that have no test of their own."""
 
+import itertools
 import re
 import runpy
 import shutil
 from pathlib import Path
 
+import moocore
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -38,3 +41,11 @@ def test_tour_with_an_operator_of_your_own():
     # The shortest tour of 200 random cities in a unit square is about 10.7.
     assert example["plain"].fun < 11.5
     assert example["own"].fun < 11.5
+
+
+def test_a_trade_off_against_a_fine_grid():
+    example = runpy.run_path("examples/trade_off.py")
+    designs = itertools.product(example["METALS"], np.linspace(20, 80, 301), np.arange(1, 8.1, 0.5))
+    outcomes = [example["bracket"](dict(zip(example["space"], design))) for design in designs]
+    grid = np.array([list(costs.values()) for costs, values in outcomes if values["utilisation"] <= 1])
+    assert example["front"].hypervolume([12, 80]) > 0.999 * moocore.hypervolume(grid, ref=[12, 80])
