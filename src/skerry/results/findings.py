@@ -154,7 +154,8 @@ def _front(archipelago: Archipelago, rows: RecordRows, is_complete: bool) -> tup
 
     record, front = archipelago.record, archipelago.front
     parts = [record.rows().take(slice(record.known)), rows]
-    return sift(parts if is_complete else [*parts, members_of(archipelago)], len(front.values))
+    kept, is_thinned = sift(parts if is_complete else [*parts, members_of(archipelago)], len(front.values))
+    return kept, is_thinned or (front.is_thinned and not is_complete)
 
 
 def _complaint(fun: float, violation: float) -> str | None:

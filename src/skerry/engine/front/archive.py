@@ -68,6 +68,7 @@ class FrontArchive(Struct):
     offers: int
     read: int  # the rows of the record that have been looked through for solutions from elsewhere
     islands: int  # those that offer their own
+    is_thinned: bool
     motion: FrontMotion
     look_every: int  # offers; 0 if the motion is not watched
     next_look: int
@@ -209,6 +210,7 @@ class FrontArchive(Struct):
                 self.release(slot)
         self.close_ranks()
         self.measure(True)
+        self.is_thinned = True
 
     @kernel
     def _rescale(self) -> None:
