@@ -1,9 +1,12 @@
 """Annealing with a direction: one of a row of islands along the front, for spaces other than boxes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skerry.compiled import Floats, copy_into, kernel
 from skerry.engine.front.archive import FrontArchive
+from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Problem
 from skerry.strategies.annealing import Annealing, AnnealingIsland
 from skerry.strategies.pareto.aim import ROUNDED, AimedIsland
@@ -21,7 +24,7 @@ class AimedAnnealingIsland(AimedIsland):
     def __init__(
         self, problem: Problem, front: FrontArchive, direction: np.ndarray, **fields: object
     ) -> None:
-        annealer = Annealing(acceptance=_ACCEPTANCE).island(problem)
+        annealer = Annealing(islands=1, acceptance=_ACCEPTANCE).plan(replace(problem, width=1)).islands[0]
         super().__init__(
             annealer.coding,
             front,
@@ -32,12 +35,12 @@ class AimedAnnealingIsland(AimedIsland):
             **{name: getattr(annealer, name) for name in ("trials", "rng", "population")},
             **fields,
         )
-        annealer.guests = annealer.archive = type(annealer.archive).empty(1, annealer.coding.genes)
+        annealer.guests = Individuals.empty(0, annealer.coding.genes)
 
     @kernel
     def ask(self) -> None:
         self.read_record()
-        self.annealer.progress, self.annealer.guests.size = _COLDEST * self.progress, 0
+        self.annealer.progress = _COLDEST * self.progress
         self.annealer.ask()
         if self.population.size == 0 and self.front.size > 1:
             self.aim.point(self.front, ROUNDED)
