@@ -112,7 +112,9 @@ def solve(
     objective = make_objective(fun, problem.space, args, batch, constraints, returned, options.needs_python)
     # By the function, and not by how it happens to run, so that the width does not depend on the back end.
     is_compiled = is_jitted(fun) or isinstance(fun, Benchmark)
-    is_long = problem.max_evals > LONG_RUN if problem.max_evals else options.max_time is not None
+    # A front is read off the record, whose size must then not depend on the clock.
+    is_long = (problem.max_evals or 0) > LONG_RUN and not problem.objectives
+    is_long |= problem.max_evals is None and options.max_time is not None
     problem = replace(
         problem,
         record_limit=LEAN_RECORD if is_long else FULL_RECORD,
