@@ -133,6 +133,8 @@ def measure(case, size, folder):
         argv = [*words[:at], sys.executable, "-m", *words[at:]]
     for _ in range(1 if size == 2 else 2):
         Path(folder, "saved").unlink(missing_ok=True)
+        with Path(folder, "c.v").open("a") as verilog:  # so that its synthesis is not in the cache
+            verilog.write("\n")
         with tempfile.TemporaryFile("w+") as errors:
             started = time.perf_counter()
             process = subprocess.Popen(argv, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)

@@ -1,6 +1,7 @@
 """What release 0.1 wrote with `partition -k 3 --seed 1 --max-evals 8`, for designs that it read otherwise."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -39,6 +40,14 @@ def test_each_latch_keeps_its_block_even_if_it_had_no_name():
 @pytest.mark.parametrize("name", ["ram.v", "gated.blif"])
 def test_a_partition_file_simulates(name):
     assert len(simulate(name, Path(name).with_suffix(".json"), cycles=20, rng=0).loads) == 3
+
+
+def test_unnamed_latches_may_have_had_other_numbers():
+    Path("moved.json").write_text(
+        re.sub(r'"l(\d+)"', lambda name: f'"l{int(name[1]) + 7}"', Path("core.json").read_text())
+    )
+    netlist = read_netlist("core.v")
+    assert blocks_of(netlist, "moved.json") == blocks_of(netlist, "core.json")
 
 
 def test_the_lists_that_json_printed():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skerry.circuits.netlist import Netlist
-from skerry.circuits.upgrade import carry_over
+from skerry.circuits.upgrade import carry_over, renumbered
 from skerry.errors import InputError, check_count, protect_inputs
 from skerry.files import write_text
 
@@ -59,7 +59,7 @@ def _of_any_release(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndar
         fault = error
     try:
         earlier = netlist.as_first_released()
-        latches, outputs, k = check_partition(content, earlier)
+        latches, outputs, k = check_partition(renumbered(content, earlier), earlier)
     except InputError as error:
         raise fault or error from None
     return *carry_over(earlier, latches, outputs, netlist), k

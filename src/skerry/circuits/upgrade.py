@@ -1,5 +1,10 @@
 """Carry a partition over from the netlist that release 0.1 read to today's netlist of the same files."""
 
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from skerry.circuits.netlist import Netlist
@@ -34,3 +39,22 @@ def carry_over(
         [max(home[root], 0) if block == _NOWHERE else block for root, block in zip(roots, blocks)]
     )
     return result[: len(netlist.latch_names)], result[len(netlist.latch_names) :]
+
+
+def renumbered(content: Any, earlier: Netlist) -> Any:
+    """The file's content with its unnamed latches numbered as in `earlier`.
+
+    The number of a latch in an unnamed bus depended on the order of the buses, which varied between runs.
+    """
+    if not earlier.files or not isinstance(content, dict) or not isinstance(content.get("latches"), dict):
+        return content
+    theirs, ours = _unnamed_runs(content["latches"]), _unnamed_runs(earlier.latch_names)
+    moved = (sorted(runs, key=lambda run: (len(run), run)) for runs in (theirs - ours, ours - theirs))
+    names = {f"l{old}": f"l{new}" for old, new in zip(*map(itertools.chain.from_iterable, moved))}
+    return content | {"latches": {names.get(name, name): block for name, block in content["latches"].items()}}
+
+
+def _unnamed_runs(names: Iterable[str]) -> set[tuple[int, ...]]:
+    numbers = sorted(int(name[1:]) for name in names if re.fullmatch(r"l\d{1,9}", name))
+    runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    return {tuple(number for _, number in run) for _, run in runs}

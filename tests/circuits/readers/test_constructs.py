@@ -40,6 +40,8 @@ AS_ICARUS = {
         always @* if (clk) s = m; assign y = s;""",
     "hints": """reg [3:0] r = 0;
         always @* (* full_case *) case (a[1:0]) 0: r = a; 1: r = 7; endcase assign y = r;""",
+    "always_comb that holds": """reg [3:0] r = 0; wire open = a[0];
+        always_comb if (open) r = a; assign y = r;""",
     "ifndef SYNTHESIS": """reg [3:0] r; always @(posedge clk) r <= r + 1; assign y = r;
         `ifndef SYNTHESIS
         initial if (!$test$plusargs("quiet")) r = 5;
@@ -63,6 +65,12 @@ def test_as_icarus(read, agree, random_rows, tmp_path, name):
         ('always @(negedge clk) if (y == 5) $fatal(1, "late");', "$fatal", 4),
         ('always_comb assert (y != 5) else $error("five");', "assertion", 4),
         ("assert property (@(posedge clk) disable iff (y < 4) y[0] |=> y != 2 && y != 8);", "assertion", 8),
+        (
+            "default clocking @(posedge clk); endclocking default disable iff y < 4; "
+            "property even; !y[0]; endproperty if (1) assert property (even); else cover property (a);",
+            "assertion",
+            5,
+        ),
         ("assert property (@(posedge clk) $rose(y[1]) |-> ##2 y < 9);", "assertion", 12),
     ],
 )
@@ -91,7 +99,9 @@ def test_finish_ends_the_run_after_its_cycle(read):
         ("always @(posedge a[0]) r[3] <= a[1];", r"clk, a\[0\] are independent clocks.*--clock"),
         ("wire b = a[1]; always @(a) r[3] = b;", "a sensitivity list that lacks b"),
         ("always @(posedge clk) r[3] <= a[0] ? 1'bz : 1;", "a register that holds z"),
+        ("always @* case (a[0]) 1'bz: r[3] = 1; default: r[3] = 0; endcase", "a case that tests for z"),
         ("always @(posedge clk) #1 r[3] <= 1;", "a delay or a wait"),
+        ("always @(posedge r[0]) r[3] <= #1 r[1];", "this delay may decide a race"),
         ("assert property (@(posedge clk) a[0] |-> ##[1:3] a[1]);", "an assertion over a sequence"),
         ("wire next = ~r[3]; always @* if (a[0]) r[3] = next;", r"latch r\[3\] feeds itself"),
         ("`ifndef SYNTHESIS always @(posedge clk) r[3] <= $random; `endif", r"\$random.*-D SYNTHESIS"),

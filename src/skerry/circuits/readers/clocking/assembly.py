@@ -105,8 +105,8 @@ class NetlistAssembler:
             waiting += self.graph.fanins(node)
             for register in forwarded.get(node, ()):
                 waiting += groups.pop(register, ())
-            if state := self.latches.get(node):
-                waiting += (state.literal, *groups.pop(state.group, ()))
+            if latch := self.latches.get(node):
+                waiting += (latch.literal, *groups.pop(latch.group, ()))
             elif (operation := self.graph.operations.get(node)) and isinstance(operation.kind, WordOf):
                 waiting += groups.pop(operation.kind.memory, ())
         return needed

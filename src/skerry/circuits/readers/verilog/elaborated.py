@@ -65,6 +65,16 @@ class ElaboratedModule:
                 self.nets.word([net for net in wire["bits"] if net in self._stored])
         self._build_all_that_is_read()
         netlist, entries = lower(self.design, clocks)
+        clock_signals = {
+            edge >> 1 for action in self.design.actions() for edge in action.edges if edge > TRUE
+        }
+        if len(clock_signals) > 1 and self.text.uneven_delay and not netlist.why_not_simulated:
+            refusal = (
+                f"{self.text.uneven_delay}: this delay may decide a race between derived clocks, so the "
+                "design can be partitioned but not simulated; give every <= the same delay or none, and "
+                "nets none"
+            )
+            netlist = dataclasses.replace(netlist, why_not_simulated=refusal)
         registers = {
             name: [entries[literal] for literal in word]
             for name, word in self.named.registers.items()

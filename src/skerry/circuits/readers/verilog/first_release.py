@@ -37,7 +37,7 @@ def as_first_released(files: list[Path], top: str, source: str, all_read: list[P
 
     def build(consulted: set[Path]) -> Netlist:
         consulted.update(all_read)
-        return _synthesise(files, top, source)
+        return dataclasses.replace(_synthesise(files, top, source), files=all_read)
 
     return cached_netlist(("0.1", files, top, source), build)
 

@@ -36,6 +36,16 @@ class RewrittenText:
     )  # the file and line of each line from the second
     marks: list[Mark] = field(default_factory=list)
     has_tri_states: bool = False
+    delays: dict[str, str] = field(
+        default_factory=dict
+    )  # a place for each kind that was dropped; "" for none
+
+    @property
+    def uneven_delay(self) -> str | None:
+        """The place of a delay that could decide whether a clock or its data comes first."""
+        kinds = [kind for kind in self.delays if kind]
+        is_even = len(self.delays) == 1 and not any(kind.startswith("net") for kind in kinds)
+        return self.delays[kinds[0]] if kinds and not is_even else None
 
     def place(self, staged: str) -> str | None:
         """The original place of the first one that Yosys names."""

@@ -95,7 +95,7 @@ class ParsedDesign:
                 text = f'`begin_keywords "1364-2005" {text}\n`end_keywords\n'
             buffers.append(manager.assignText(str(file.absolute()), text))
         self._roots = [buffer.id for buffer in buffers]
-        self.tree = SyntaxTree.fromBuffers(buffers, manager, self._settings())
+        self.tree: Any = SyntaxTree.fromBuffers(buffers, manager, self._settings())
         for include in self.tree.getIncludeDirectives():
             beside = manager.getFullPath(
                 manager.getFullyExpandedLoc(include.syntax.directive.location).buffer
@@ -109,8 +109,8 @@ class ParsedDesign:
                     cause = f"cannot include {cause}; give its folder with -I"
                 elif not any(word in cause for word in _PREPROCESSOR_FAULTS):
                     cause = f"syntax error: {cause}"
-                file, line = self.place(diagnostic.location)
-                return _SyntaxFault(self._file_of(diagnostic.location), line, f"{file}, line {line}: {cause}")
+                name, line = self.place(diagnostic.location)
+                return _SyntaxFault(self._file_of(diagnostic.location), line, f"{name}, line {line}: {cause}")
         return None
 
     def _file_of(self, location: Any) -> int:

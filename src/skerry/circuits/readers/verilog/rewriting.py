@@ -24,6 +24,7 @@ from skerry.circuits.readers.verilog.marks import (
     staged_top,
 )
 from skerry.circuits.readers.verilog.parsing import ParsedDesign
+from skerry.circuits.readers.verilog.properties import clocked_check
 from skerry.circuits.readers.verilog.syntax import (
     REPORTS,
     SIGNALS,
@@ -31,7 +32,6 @@ from skerry.circuits.readers.verilog.syntax import (
     found,
     has_digit,
     has_tri_states,
-    implication_of,
     is_a,
     is_only_written,
     is_stub,
@@ -49,6 +49,7 @@ _ANSWERS = {  # with no plusargs, no files to write and no unknown values
     "$isunknown": "1'b0",
 }
 _NOT_BITS = ("RealType", "ShortRealType", "RealTimeType", "StringType", "EventType", "CHandleType")
+_DELAY_TOKENS = (TokenKind.IntegerLiteral, TokenKind.RealLiteral, TokenKind.TimeLiteral, TokenKind.Identifier)
 _PULLS = {"tri0": 0, "supply0": 0, "pulldown": 0, "tri1": 1, "supply1": 1, "pullup": 1}
 
 
@@ -69,18 +70,21 @@ class Rewriter:
             "EventControlWithExpression": self._events,
             "TimingControlStatement": self._timed_statement,
             "TimingControlExpression": self._timed_expression,
+            "AlwaysCombBlock": lambda node: ["always @*", node.statement],  # or Yosys would allow no latch
             "InitialBlock": self._initial,
-            "CaseStatement ConditionalStatement": self._without_hint,
+            "CaseStatement": self._case,
+            "ConditionalStatement": self._without_hint,
             "ImmediateAssertStatement ImmediateAssumeStatement": self._immediate_assertion,
-            "ImmediateAssertionMember": lambda node: ["always_comb", node.statement],
+            "ImmediateAssertionMember": lambda node: ["always @*", node.statement],
             "ConcurrentAssertionMember": self._concurrent_assertion,
             "AssertPropertyStatement AssumePropertyStatement": lambda node: [
                 self._unsupported_property(node)
             ],
             "ImmediateCoverStatement CoverPropertyStatement": lambda node: [";"],
-            "FinalBlock": lambda node: ["initial ;"],
+            "FinalBlock": lambda node: ["initial begin end"],
             "SpecifyBlock TimeUnitsDeclaration DPIExport": lambda node: [],
-            "PropertyDeclaration SequenceDeclaration": lambda node: [],
+            "PropertyDeclaration SequenceDeclaration DefaultDisableDeclaration": lambda node: [],
+            "ClockingDeclaration": lambda node: None if len(node.items) else [],
             "NetDeclaration ImplicitAnsiPort PortDeclaration": self._net,
             "DataDeclaration": self._variable,
             "ContinuousAssign": self._without_delay,
@@ -162,6 +166,8 @@ class Rewriter:
         if expression.kind == SyntaxKind.NonblockingAssignmentExpression:
             if self._in_initial:
                 return [expression.left, "=", expression.right, ";"]
+            if expression.right.kind != SyntaxKind.TimingControlExpression:
+                self.result.delays.setdefault("", "")
             if has_digit(expression.right, "z?") and clocked_block(node) is not None:
                 return ["begin", *node, self._mark(node, "unsupported", "a register that holds z"), "end"]
         # Yosys makes a memory only of an array that is written with <=.
@@ -208,21 +214,33 @@ class Rewriter:
     def _timed_expression(self, node: Any) -> Pieces | None:
         """A delay as in `q <= #1 d` is taken to be shorter than the clock's phases."""
         is_delay = node.timing.kind == SyntaxKind.DelayControl
-        return (
-            [node.expr]
-            if is_delay and node.parent.kind == SyntaxKind.NonblockingAssignmentExpression
-            else None
-        )
+        if not is_delay or node.parent.kind != SyntaxKind.NonblockingAssignmentExpression:
+            return None
+        self._note_delay(node.timing, "<=")
+        return [node.expr]
+
+    def _note_delay(self, delay: Any, use: str) -> None:
+        length = "".join(token.rawText for token in found(delay, *_DELAY_TOKENS))
+        place = "{}, line {}".format(*self.design.place(delay.getFirstToken().location))
+        self.result.delays.setdefault("" if length == "0" else use + length, place)
 
     def _without_delay(self, node: Any) -> Pieces | None:
         if node.delay is None:
             return None
+        self._note_delay(node.delay, "net")
         return [child for child in node if child is None or child.kind != node.delay.kind]
 
     def _without_hint(self, node: Any) -> Pieces | None:
         if not (hint := node.uniqueOrPriority):
             return None
         return [child for child in node if child is None or child.kind != hint.kind]
+
+    def _case(self, node: Any) -> Pieces | None:
+        labels = (label for item in node.items for label in getattr(item, "expressions", ()))
+        if node.caseKeyword.rawText == "case" and any(has_digit(label, "z") for label in labels):
+            mark = self._mark(node, "unsupported", "a case that tests for z")
+            return ["begin", *(self._without_hint(node) or node), mark, "end"]
+        return self._without_hint(node)
 
     def _immediate_assertion(self, node: Any) -> Pieces:
         passed = node.action.statement or ";"
@@ -231,19 +249,13 @@ class Rewriter:
     def _concurrent_assertion(self, member: Any) -> Pieces:
         node = member.statement
         if node.kind not in (SyntaxKind.AssertPropertyStatement, SyntaxKind.AssumePropertyStatement):
-            return ["initial ;"]
-        spec = node.propertySpec
-        if spec.clocking is None or (implication := implication_of(spec.expr)) is None:
+            return ["initial begin end"]
+        if (check := clocked_check(node)) is None:
             return ["initial", self._unsupported_property(node)]
-        active: Pieces = ["!(", spec.disable.expr, ")"] if spec.disable else ["1'b1"]
-        condition = ["(", implication.condition or "1'b1", ")"]
-        for _ in range(implication.delay):
-            condition = ["$past(", *active, "&&", *condition, ")"]
-        failure = [*active, "&&", *condition, "&& !(", implication.consequence, ")"]
-        return ["always", spec.clocking, "if (", *failure, ")", self._mark(node, "assertion")]
+        return ["always", *check, self._mark(node, "assertion"), "end"]
 
     def _unsupported_property(self, node: Any) -> str:
-        return self._mark(node, "unsupported", "an assertion over a sequence or a named property")
+        return self._mark(node, "unsupported", "an assertion over a sequence")
 
     def _variable(self, node: Any) -> None:
         if node.type.kind.name in _NOT_BITS and node.parent.kind != SyntaxKind.FunctionDeclaration:

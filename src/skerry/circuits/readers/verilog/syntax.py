@@ -1,7 +1,7 @@
 """Questions about slang's syntax trees."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from pyslang.parsing import Token, TokenKind
 from pyslang.syntax import SyntaxKind
@@ -112,38 +112,3 @@ def has_tri_states(node: Any) -> bool:
     return any(gate.type.rawText in _TRI_STATE_GATES for gate in gates) or any(
         has_digit(literal, "z") for literal in found(node, *_LITERALS)
     )
-
-
-class Implication(NamedTuple):
-    condition: Any
-    delay: int
-    consequence: Any
-
-
-def _boolean(node: Any) -> Any:
-    """The expression, if a property or sequence is no more than one."""
-    wrappers = (
-        "SimplePropertyExpr",
-        "SimpleSequenceExpr",
-        "ParenthesizedPropertyExpr",
-        "ParenthesizedSequenceExpr",
-    )
-    while node.kind.name in wrappers and not getattr(node, "repetition", None):
-        node = node.expr
-    return None if node.kind.name.endswith(("PropertyExpr", "SequenceExpr")) else node
-
-
-def implication_of(node: Any) -> Implication | None:
-    """Of the forms `b`, `a |-> b`, `a |=> b` and `a |-> ##2 b`."""
-    while node.kind == SyntaxKind.ParenthesizedPropertyExpr:
-        node = node.expr
-    if node.kind != SyntaxKind.ImplicationPropertyExpr:
-        return None if _boolean(node) is None else Implication(None, 0, _boolean(node))
-    delay, right = int(node.op.rawText == "|=>"), node.right
-    if right.kind == SyntaxKind.SimplePropertyExpr and right.expr.kind == SyntaxKind.DelayedSequenceExpr:
-        step, *others = right.expr.elements
-        if right.expr.first or others or not is_a(step.delayVal, SyntaxKind.IntegerLiteralExpression):
-            return None
-        delay, right = delay + int(step.delayVal.literal.valueText), step.expr
-    condition, consequence = _boolean(node.left), _boolean(right)
-    return None if condition is None or consequence is None else Implication(condition, delay, consequence)

@@ -18,6 +18,7 @@ _LIMITS = "--max-generate-steps 4194304 --max-constexpr-steps 100000000 --max-pa
 # Nothing here may take an undefined value as free to choose, or merge and remove registers.
 _PASSES = ("flatten", "opt_muxtree")
 _ADVICE = re.compile(r" for synthesis| \(ignore with .*|[,;] (set|use) .*--.*")  # on options that we lack
+_POINTER = re.compile(r"\n(.*)\n( *)[~^]")  # a line of the source, and the indent of the mark below it
 _NO_IMAGE = re.compile(r"^(.*)ERROR: failed to open file '(.*)'", re.MULTILINE)
 
 
@@ -64,6 +65,8 @@ def _first_error(yosys: subprocess.CompletedProcess[str], text: RewrittenText, n
             for mark in (mark for mark in text.marks if mark.kind == "suspect"):
                 return f"{mark.place}: {mark.cause}"
             cause = "Yosys cannot elaborate a construct in this design"
+        if "language feature" in cause and (shown := _POINTER.match(yosys.stdout, error.end())):
+            cause += " at " + repr(shown[1][len(shown[2]) :].partition(" ")[0].lstrip("\\"))
         place = text.place(error[1]) or text.place(yosys.stdout[error.end() :]) or name
         return f"{place}: {cause}"
     return f"{name}: Yosys stopped with status {yosys.returncode}; it may have run out of memory"
