@@ -8,17 +8,52 @@ from skerry.engine.island_state import IslandState
 
 SPACING = 16  # words, so that each lock has a cache line to itself
 FINISHED, IDLE, WORKED = range(3)  # what a thread returns; with the last two, it has run out of work for now
-_PATIENT_ROUNDS = 2000  # a thread looks for work this often before it sleeps
 
 
 class ThreadLoop(Struct):
+    """A thread takes a whole island at a time."""
+
     archipelago: Archipelago
     states: list[IslandState]
     locks: Ints
+    patience: int  # a thread looks for work this often before it sleeps
 
     @virtual  # so that it is compiled by the calling thread, before the clock starts
     def work(self, thread: int, first: int, last: int) -> int:
         """Run islands `first` to `last` - 1, and others when these must wait."""
+        count, idle_rounds, outcome, turns = len(self.states), 0, IDLE, self.archipelago.turns
+        while idle_rounds < self.patience:
+            done, worked = 0, False
+            for offset in range(count):
+                if worked and offset >= last - first:
+                    break
+                index = (first + offset) % count
+                if self.lock(index):
+                    epoch, turn = self.states[index].epoch, turns.count
+                    status = self.tend(index)
+                    done += status == DONE
+                    worked |= status == THINKING or self.states[index].epoch > epoch or turns.count > turn
+                    self.unlock(index)
+                worked |= self.assist(thread, index)
+            if done == count or self.archipelago.control.halt.is_set():
+                return FINISHED
+            idle_rounds, outcome = (0, WORKED) if worked else (idle_rounds + 1, outcome)
+        return outcome
+
+    @virtual
+    def tend(self, index: int) -> int:
+        """Take an island as far as it goes, with its lock held. Return the last status of `advance`."""
+        archipelago, state = self.archipelago, self.states[index]
+        while True:
+            status = archipelago.advance(state)
+            if status != NEEDS_COSTS:
+                return status
+            state.evaluator.evaluate(state.island.trials, archipelago.control.halt)
+
+    @virtual
+    def assist(self, thread: int, index: int) -> bool:
+        """Do what needs no lock for an island, and return whether there was any of it."""
+        return False
 
     @kernel(inline=True)
     def lock(self, index: int) -> bool:
@@ -27,41 +62,6 @@ class ThreadLoop(Struct):
     @kernel(inline=True)
     def unlock(self, index: int) -> None:
         store_release(self.locks, index * SPACING, 0)
-
-
-class IslandLoop(ThreadLoop):
-    """A thread takes a whole island at a time."""
-
-    @kernel
-    def work(self, thread: int, first: int, last: int) -> int:
-        count, idle_rounds, outcome = len(self.states), 0, IDLE
-        while idle_rounds < _PATIENT_ROUNDS:
-            done, worked, turns = 0, False, self.archipelago.turns
-            for offset in range(count):
-                if worked and offset >= last - first:
-                    break
-                index = (first + offset) % count
-                if not self.lock(index):
-                    continue
-                state = self.states[index]
-                epoch, turn = state.epoch, turns.count
-                done += _run_island(self.archipelago, state) == DONE
-                worked |= state.epoch > epoch or turns.count > turn
-                self.unlock(index)
-            if done == count or self.archipelago.control.halt.is_set():
-                return FINISHED
-            idle_rounds, outcome = (0, WORKED) if worked else (idle_rounds + 1, outcome)
-        return outcome
-
-
-@kernel
-def _run_island(archipelago: Archipelago, state: IslandState) -> int:
-    while True:
-        status = archipelago.advance(state)
-        if status == NEEDS_COSTS:
-            state.evaluator.evaluate(state.island.trials, archipelago.control.halt)
-        elif status != THINKING:
-            return status
 
 
 class TrialLoop(ThreadLoop):
@@ -74,27 +74,7 @@ class TrialLoop(ThreadLoop):
     in_hand: IntRows  # by thread, the island and the row that it is evaluating, or -1
 
     @kernel
-    def work(self, thread: int, first: int, last: int) -> int:
-        count, idle_rounds, outcome = len(self.states), 0, IDLE
-        while idle_rounds < _PATIENT_ROUNDS // 10:
-            done, worked = 0, False
-            for offset in range(count):
-                if worked and offset >= last - first:
-                    break
-                index = (first + offset) % count
-                if self.lock(index):
-                    turn, status = self.archipelago.turns.count, self._tend(index)
-                    done += status == DONE
-                    worked |= status == THINKING or self.archipelago.turns.count > turn
-                    self.unlock(index)
-                worked |= self._evaluate_offers(thread, index)
-            if done == count or self.archipelago.control.halt.is_set():
-                return FINISHED
-            idle_rounds, outcome = (0, WORKED) if worked else (idle_rounds + 1, outcome)
-        return outcome
-
-    @kernel
-    def _tend(self, index: int) -> int:
+    def tend(self, index: int) -> int:
         """Take in the costs that have come, and offer the trials that follow."""
         state = self.states[index]
         trials, status = state.island.trials, self.archipelago.advance(state)
@@ -107,7 +87,7 @@ class TrialLoop(ThreadLoop):
         return status
 
     @kernel
-    def _evaluate_offers(self, thread: int, index: int) -> bool:
+    def assist(self, thread: int, index: int) -> bool:
         state, on_offer, in_hand = self.states[index], self.on_offer[index], self.in_hand[thread]
         trials, worked = state.island.trials, False
         for row in range(load_acquire(self.offered, index)):

@@ -8,12 +8,13 @@ from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 import numpy as np
 
 from skerry.backends.local_islands import LocalIslands
-from skerry.backends.thread_loops import FINISHED, SPACING, WORKED, IslandLoop, ThreadLoop, TrialLoop
+from skerry.backends.thread_loops import FINISHED, SPACING, WORKED, ThreadLoop, TrialLoop
 from skerry.compiled.callbacks import CallbackFailed
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
 
 _SLEEP_SECONDS = (5e-5, 2e-3)  # a thread without work sleeps ever longer, between these
+_PATIENT_ROUNDS = 2000
 _TRIAL_SECONDS = 0.002  # one thread works alone for this long, which is all that a small job takes
 _SHARED_EPOCH_SECONDS = 2e-5  # threads cost more than they gain on shorter epochs
 _COSTLY_SECONDS = 3e-6  # from this time for an evaluation on, threads share the trials of an island
@@ -31,8 +32,8 @@ class ThreadBackend:
     ) -> None:
         self._local, self._threads, self._make_evaluator = local, threads, make_evaluator
         self._locks = np.zeros(SPACING * len(local.states), np.int64)
-        self._loop: ThreadLoop = IslandLoop(
-            archipelago=local.archipelago, states=local.states, locks=self._locks
+        self._loop = ThreadLoop(
+            archipelago=local.archipelago, states=local.states, locks=self._locks, patience=_PATIENT_ROUNDS
         )
         self._pool = ThreadPoolExecutor(threads, "skerry")
         self._futures: list[Future[None]] = []
@@ -53,7 +54,7 @@ class ThreadBackend:
         elapsed = time.perf_counter() - started
         self._brief = finished and elapsed < 10 * _TRIAL_SECONDS
         self._seconds += elapsed
-        if self._threads > 1 and isinstance(self._loop, IslandLoop):
+        if self._threads > 1 and not isinstance(self._loop, TrialLoop):
             self._reconsider()
         return finished
 
@@ -77,6 +78,7 @@ class ThreadBackend:
             archipelago=local.archipelago,
             states=local.states,
             locks=self._locks,
+            patience=_PATIENT_ROUNDS // 10,
             evaluators=[self._make_evaluator() for _ in range(self._threads)],
             on_offer=np.zeros((len(local.states), rows), np.int64),
             offered=np.zeros(len(local.states), np.int64),

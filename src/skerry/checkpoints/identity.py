@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.checkpoints.upgrades import FORMAT_1_NAMES, as_in_format_1
+from skerry.checkpoints.upgrades import FORMAT_1_NAMES, FORMAT_1_ORDER, as_in_format_1
 from skerry.compiled import Struct
 from skerry.engine.coding import Space
 from skerry.engine.plan import Method, Problem
@@ -37,8 +37,9 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 class _Essence:
     """Turns a value into plain data whose repr holds no address. Other objects count by their class."""
 
-    def __init__(self, names: Mapping[str, str] | None = None) -> None:
-        self._names, self.met_object = names or {}, False
+    def __init__(self, as_format_1: bool = False) -> None:
+        self._names, self._orders = (FORMAT_1_NAMES, FORMAT_1_ORDER) if as_format_1 else ({}, {})
+        self.met_object = False
 
     def digest(self, value: Any) -> str:
         return hashlib.sha256(repr(self.of(value)).encode()).hexdigest()[:32]
@@ -74,7 +75,8 @@ class _Essence:
             changed = {
                 field.name: item for field, item in fields.items() if item != _Essence().of(field.default)
             }
-            return self._names.get(kind, kind), changed
+            order = self._orders.get(kind := self._names.get(kind, kind), "").split()
+            return kind, {name: changed[name] for name in order if name in changed} | changed
         return _code_of(value, inner) if callable(value) else kind
 
 
@@ -155,7 +157,7 @@ def problem_digests(problem: Problem, method: Method) -> dict[str, str]:
 def format_1_difference(digests: Mapping[str, str], problem: Problem, method: Method) -> str | None:
     """What differs. Format 1 went by the bytecode of functions and objects, so those cannot be compared."""
     for what, part in _problem_parts(problem, method).items():
-        essence = _Essence(FORMAT_1_NAMES)
+        essence = _Essence(as_format_1=True)
         ours = [essence.digest(each) for each in (as_in_format_1(part) if part is method else [part])]
         if digests.get(what) not in ours and not essence.met_object:
             return what

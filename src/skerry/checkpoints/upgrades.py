@@ -35,6 +35,12 @@ UPGRADES: dict[tuple[str | None, int], Callable[[SavedIsland], SavedIsland]] = {
 
 # What classes of settings were called in format 1, whose digests hold the names.
 FORMAT_1_NAMES: dict[str, str] = {"MemeticGrouping": "Memetic"}
+# They also hold the settings in this order.
+FORMAT_1_ORDER = {
+    "Genetic": "islands population children topology migration selection control",
+    "Annealing": "islands acceptance migration",
+    "Memetic": "islands population newcomer_wait sweeps heat crossover_rate topology migration control",
+}
 
 
 def upgraded(island: SavedIsland) -> SavedIsland:

@@ -14,9 +14,9 @@ import numpy as np
 from skerry.compiled import Flags, Floats, Ints, copy_into, kernel
 from skerry.engine.coding import Operators
 from skerry.engine.island import Island
-from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
-from skerry.errors import check_number, check_part, settle_count
+from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.settings import IslandSettings
+from skerry.errors import check_number
 from skerry.spaces.custom import with_user_operators
 
 _MOST_TRIALS = 32
@@ -129,7 +129,7 @@ class AnnealingIsland(Island):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Annealing:
+class Annealing(IslandSettings):
     """Islands that anneal, and take over a visitor that is better than their current solution.
 
     acceptance: the share of uphill moves taken at the start. It falls geometrically to almost none. In an
@@ -139,12 +139,10 @@ class Annealing:
 
     islands: int = 2
     acceptance: float = 0.2
-    migration: Migration = SomMigration()  # noqa: RUF009
     mutation: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        check_part("migration", self.migration, Migration)
-        settle_count(self, "islands", most=MAX_ISLANDS)
+        super().__post_init__()
         check_number("acceptance", self.acceptance, 1e-9, 0.9)
 
     def plan(self, problem: Problem) -> Plan:
@@ -155,14 +153,13 @@ class Annealing:
         cycle = min(max(5 * space.dimension**2, 2000), 2_000_000)
         epoch = min(_EPOCH * self.islands, max(self.islands, (problem.max_evals or cycle) // 50))
         epoch = max(epoch, 2 * problem.width)
-        return Plan(
+        return self.connect(
             space=space,
             islands=[self._island(problem, least_trials, batch_size) for _ in range(self.islands)],
             opening=epoch,
             per_epoch=epoch * self.migration.interval,
             patience=5 * cycle // 2,
             cycle=cycle,
-            migration=self.migration,
         )
 
     def _island(self, problem: Problem, least_trials: int, batch_size: int) -> Island:

@@ -14,12 +14,10 @@ from skerry.categories.search.chance import KappaAnnealer, KappaTerms
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
 from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
-from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
-from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.migration.topology import Topology
-from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
-from skerry.errors import check_number, check_part, settle_count
+from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.settings import IslandSettings
+from skerry.errors import check_number, settle_count
 
 _LEVELS = 10
 _GROWTH = 3  # of the largest cluster, from one level to the next
@@ -159,27 +157,20 @@ class GroupingIsland(Island):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemeticGrouping:
+class MemeticGrouping(IslandSettings):
     """The settings of `method="auto"`. What is None is chosen by the size of the problem.
 
     sweeps: the length of the annealing at each level.
     heat:   its first temperature at the coarsest level, as a share of each node's ties.
     """
 
-    islands: int | None = None
     population: int = 3
     sweeps: int = 3
     heat: float = 0.15
     crossover_rate: float = 0.95
-    topology: Topology = "ring"
-    migration: Migration = SomMigration()  # noqa: RUF009
-    control: FuzzyControl | None = None
 
     def __post_init__(self) -> None:
-        check_part("migration", self.migration, Migration)
-        check_part("control", self.control, FuzzyControl, optional=True)
-        if self.islands is not None:
-            settle_count(self, "islands", most=MAX_ISLANDS)
+        super().__post_init__()
         settle_count(self, "population", most=10**4)
         settle_count(self, "sweeps", most=10**4)
         check_number("heat", self.heat, 0, 100)
@@ -201,15 +192,12 @@ class MemeticMethod:
         count = settings.islands or (4 if units > 100 else 2)
         check_size(count * (settings.population + 2 * self.terms.groups), units)
         generation = count * settings.migration.interval
-        return Plan(
+        return settings.connect(
             space=problem.space,
             islands=[self._island(problem) for _ in range(count)],
             opening=count,
             per_epoch=generation,
             patience=200 * generation,
-            migration=settings.migration,
-            topology=settings.topology,
-            control=settings.control,
         )
 
     def _island(self, problem: Problem) -> Island:

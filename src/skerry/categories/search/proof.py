@@ -55,7 +55,7 @@ def _answer_questions(
         if number == _MOST_QUESTIONS or (number and time.perf_counter() > deadline):
             return None, math.inf, "there are too many ways to meet or break the preferences"
         if can_list:
-            found, least = _Partitioning(task, question, deadline).solve(groups)
+            found, least = _SetPartitioning(task, question, deadline).solve(groups)
             if task.fitness(found[task.knowledge.units]) < fitness - 1e-3 * task.tolerance:
                 return found, math.inf, _SOLVER_LIMIT
         else:
@@ -70,7 +70,7 @@ def _count_groups(task: Task) -> float:
     return sum(math.comb(nodes, size) for size in range(1, task.sizes.largest + 1))
 
 
-class _Partitioning:
+class _SetPartitioning:
     """A column is an allowed group. Its rows are its units, the count of groups, and its squared size."""
 
     def __init__(self, task: Task, question: CutQuestion, deadline: float) -> None:

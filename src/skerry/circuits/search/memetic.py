@@ -13,12 +13,10 @@ from skerry.circuits.search.hypergraph import Hypergraph, HypergraphBuilder
 from skerry.circuits.search.schedule import Schedule
 from skerry.circuits.search.space import CircuitSpace
 from skerry.compiled import IndexRows, Ints, Struct, copy_into, kernel
-from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.island import Island, Rates
-from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.migration.topology import Topology
-from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
-from skerry.errors import InputError, check_number, check_part, settle_count
+from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.settings import IslandSettings
+from skerry.errors import InputError, check_number, settle_count
 
 MAX_TABLE_BYTES = 2**33
 _LEVELS = 10
@@ -202,7 +200,7 @@ class MemeticIsland(Island):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memetic:
+class Memetic(IslandSettings):
     """The default search of `partition`. An evaluation is one child, with all its local search.
 
     population:     the most on each island. It grows from one, by newcomers that start from nothing.
@@ -215,14 +213,9 @@ class Memetic:
     population: int = 8
     newcomer_wait: float = 2.0
     crossover_rate: float = 0.7
-    topology: Topology = "ring"
-    migration: Migration = SomMigration()  # noqa: RUF009
-    control: FuzzyControl | None = None
 
     def __post_init__(self) -> None:
-        check_part("migration", self.migration, Migration)
-        check_part("control", self.control, FuzzyControl, optional=True)
-        settle_count(self, "islands", most=MAX_ISLANDS)
+        super().__post_init__()
         settle_count(self, "population", most=10_000)
         check_number("newcomer_wait", self.newcomer_wait, 0, 1e9)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
@@ -239,15 +232,12 @@ class Memetic:
                 f"{self.islands} islands would need {needed / 2**30:.0f} GiB for {space.groups} blocks, "
                 f"over the limit of {MAX_TABLE_BYTES >> 30}; use fewer islands or blocks"
             )
-        return Plan(
+        return self.connect(
             space=space,
             islands=[MemeticIsland(space, self) for _ in range(self.islands)],
             opening=1,  # so that the first answer comes as early as it can
             per_epoch=self.islands * self.migration.interval,
             patience=100 * self.islands,
-            migration=self.migration,
-            topology=self.topology,
-            control=self.control,
         )
 
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from skerry.compiled import Indices, copy_into, kernel
 from skerry.engine.coding import Operators, Space
-from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.individuals import Individuals, precedes
 from skerry.engine.island import Island, Rates
-from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.migration.topology import Topology
-from skerry.engine.plan import MAX_ISLANDS, Plan, Problem, check_size
+from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.settings import IslandSettings
 from skerry.errors import InputError, check_number, check_part, settle_count
 from skerry.spaces.binary import BinaryCoding
 from skerry.spaces.custom import with_user_operators
@@ -124,7 +122,7 @@ def _winners(population: int, tournament: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Genetic:
+class Genetic(IslandSettings):
     """An island GA. Its parts combine freely; `skerry.methods` has the papers' combinations.
 
     population, children: mu and lambda, for each island.
@@ -141,10 +139,7 @@ class Genetic:
     islands: int = 7
     population: int = 42
     children: int = 100
-    topology: Topology = "ring"
-    migration: Migration = SomMigration()  # noqa: RUF009
     selection: Selection = Selection()  # noqa: RUF009
-    control: FuzzyControl | None = None
     tournament: int = 1
     crossover_rate: float = 0.9
     mutation_rate: float = 1.0
@@ -155,10 +150,8 @@ class Genetic:
     mutation: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        check_part("migration", self.migration, Migration)
+        super().__post_init__()
         check_part("selection", self.selection, Selection)
-        check_part("control", self.control, FuzzyControl, optional=True)
-        settle_count(self, "islands", most=MAX_ISLANDS)
         for name in ("population", "children", "tournament"):
             settle_count(self, name, most=10**6)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
@@ -175,15 +168,12 @@ class Genetic:
         winners = _winners(self.population, self.tournament)
         islands = [self._island(space, winners) for _ in range(self.islands)]
         generation = self.islands * self.children
-        return Plan(
+        return self.connect(
             space=space,
             islands=islands,
             opening=self.islands * self.population,
             per_epoch=generation * self.migration.interval,
             patience=generation * _PATIENT_GENERATIONS,
-            migration=self.migration,
-            topology=self.topology,
-            control=self.control,
         )
 
     def _island(self, space: Space, winners: np.ndarray) -> Island:
