@@ -118,9 +118,8 @@ class Regrouper:
             groupings.append(align(groups, found)[found])
             del task, search  # so that one graph is in memory at a time
         existing = describer.codebook.groups if describer.codebook else None
-        return CrossValidation(folds, groupings, groups, existing).judge(
-            describer.whole, describer.covered
-        ), notes
+        trial = CrossValidation(folds, groupings, groups, existing)
+        return trial.judge(describer.whole, describer.covered), notes
 
 
 def _best(task: Task, search: Result) -> np.ndarray:

@@ -14,6 +14,7 @@ TITLES = {
     "fleiss_kappa": "Fleiss's kappa",
     "ac1": "Gwet's AC1",
 }
+_NEARLY_ALL = 0.85
 _SLIGHT = 0.05  # of an even share
 _KEEP = "Keep the existing groups."
 
@@ -91,14 +92,26 @@ def fitness_meaning(found: GroupingFindings) -> str:
     return f"{base} plus the cost of {' and of '.join(costs)}" if costs else base
 
 
+def _lopsided(found: GroupingFindings) -> list[str]:
+    """Limits on sizes count categories, and leave the shares of the ratings free."""
+    if found.objective == "cut" or found.limits.balance:
+        return []
+    faults = {
+        "nearly all": [group for group, one in found.by_group.items() if one.share > _NEARLY_ALL],
+        "almost none": [group for group, one in found.by_group.items() if one.share < _SLIGHT / found.k],
+    }
+    sentences = [
+        f"Groups with {much} of the ratings: {', '.join(map(found.name, groups))}."
+        for much, groups in faults.items()
+        if groups
+    ]
+    advice = f"For more even shares, try --balance {default_balance(found.k):g}."
+    return [" ".join([*sentences, advice])] if sentences else []
+
+
 def all_notes(found: GroupingFindings) -> list[str]:
-    notes = _proof(found) + [f"This preference is not met: {rule}." for rule in found.unmet]
-    slight = [found.name(group) for group, one in found.by_group.items() if one.share < _SLIGHT / found.k]
-    if slight and found.objective != "cut" and not found.limits.balance:
-        notes.append(
-            f"Groups with almost none of the ratings: {', '.join(slight)}. "
-            f"Fewer groups may serve as well. For more even ones, try --balance {default_balance(found.k):g}."
-        )
+    notes = [*_proof(found), *_lopsided(found)]
+    notes += [f"This preference is not met: {rule}." for rule in found.unmet]
     if found.unused:
         notes.append(f"Never used, so placed without evidence: {listing(found.unused, 20)}.")
     if found.unlisted:
