@@ -67,7 +67,7 @@ def _range_of_k(found: GroupingFindings) -> str:
         figures = [
             f"{max(one.shares):.1%}",
             f"{one.misclassified:,}",
-            f"{one.lead(one).value:.3f}",
+            one.lead(one).brief,
             validated,
         ]
         rows.append([str(one.k), _sizes(one), *figures, "shown below" if one.k == found.k else ""])
@@ -152,6 +152,6 @@ def _alternatives(found: GroupingFindings) -> str:
     for number, other in enumerate(found.alternatives, 1):
         moves = [f"{category} to group {group}" for category, (_, group) in other.moves.items()]
         rest = f"; and {len(moves) - _MOST_MOVES} more" if len(moves) > _MOST_MOVES else ""
-        figures = f"Fitness {other.fitness:,.4f}, {found.leading} {found.lead(other).value:.3f}"
+        figures = f"Fitness {other.fitness:,.4f}, {found.leading} {found.lead(other).brief}"
         lines.append(_wrap(f"{number}. {figures}: {'; '.join(moves[:_MOST_MOVES])}{rest}", "   "))
     return "\n".join(lines)

@@ -25,7 +25,7 @@ def size_limits(found: GroupingFindings) -> str:
 
 
 def verdict(found: GroupingFindings) -> str:
-    name, ungrouped = found.leading, found.lead(found.no_groups).value
+    name, ungrouped = found.leading, found.lead(found.no_groups)
     new = found.validation.leading.new if found.validation else found.lead(found)
     if math.isnan(new.value):
         return f"{name.capitalize()} is undefined, as all the ratings fall in one group."
@@ -39,15 +39,15 @@ def verdict(found: GroupingFindings) -> str:
     else:
         words = f"{name.capitalize()} is {new} on the ratings that chose the groups, which flatters it."
         words += _plain_comparison(found)
-    if not found.unchanged and ungrouped > new.value + ROUNDING:
-        return f"{words} Without groups, {name} is higher: {ungrouped:z.3f}."
-    return f"{words} Without groups, {name} is {ungrouped:z.3f}."
+    if not found.unchanged and ungrouped.value > new.value + ROUNDING:
+        return f"{words} Without groups, {name} is higher: {ungrouped.brief}."
+    return f"{words} Without groups, {name} is {ungrouped.brief}."
 
 
 def _plain_comparison(found: GroupingFindings) -> str:
     if found.existing:
         new, old = found.lead(found).value, found.lead(found.existing).value
-        figure = f"the existing one, whose {found.leading} is {old:z.3f}."
+        figure = f"the existing one, whose {found.leading} is {found.lead(found.existing).brief}."
         if new < old - ROUNDING:
             return f" Even so, the new grouping is worse than {figure} {_KEEP}"
         if new <= old + ROUNDING:
@@ -59,8 +59,10 @@ def _validated_comparison(found: GroupingFindings) -> str:
     _, existing, gain = found.validation.leading if found.validation else (None, None, None)
     if existing is None or gain is None:
         return ""
+    if math.isnan(gain.value):
+        return " There is no comparison, as one of the groupings has all the ratings in one group."
     covered = "on the ratings that it covers, " if found.unlisted else ""
-    figures = f"the existing one, whose {found.leading} is {existing.value:z.3f}: {covered}the gain is {gain}"
+    figures = f"the existing one, whose {found.leading} is {existing.brief}: {covered}the gain is {gain}"
     if found.improved:
         return f" The new grouping is more reliable than {figures}."
     if found.worse:

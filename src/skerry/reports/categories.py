@@ -47,7 +47,7 @@ def _answer(result: Regrouping) -> str:
     scheme = f"{counted(len(result.groups), 'category', 'categories')} in {counted(result.k, 'group')}"
     if result.improved is None:
         figure = result.validation.leading.new if result.validation else result.lead(result)
-        return f"With {scheme}, {result.leading} is {figure.value:.2f}: {figure.band}."
+        return f"With {scheme}, {result.leading} is {figure.brief}: {figure.band}."
     lower = "worse" if result.worse and not result.unchanged else "no better"
     judged = "more reliable" if result.improved else lower
     return f"The new grouping of {scheme} is {judged} than the existing one."
@@ -177,7 +177,7 @@ def _alternatives(result: Regrouping) -> list[Section]:
     rows = [
         (
             f"{other.fitness:,.4f}",
-            f"{result.lead(other).value:.3f}",
+            result.lead(other).brief,
             " · ".join(f"{category} to {group}" for category, (_, group) in other.moves.items()),
         )
         for other in result.alternatives

@@ -99,6 +99,7 @@ def test_a_few_pairs_that_all_agree_prove_little():
     result = cluster(rows, compare={"a": 1, "b": 2, "c": 1, "d": 2}, rng=0)
     kappa = result.validation.kappa
     assert (kappa.value, kappa.high) == (1, 1) and kappa.low < 0
+    assert result.agreement.kappa.low < 0
 
 
 def test_three_raters_have_the_same_error_in_sorted_or_counted_rows():

@@ -12,7 +12,14 @@ import numpy as np
 
 from skerry.categories.pairs import Pairs
 from skerry.categories.ratings import Ratings, begins
-from skerry.categories.statistics.estimates import UNDEFINED, Estimate, Influences, Kappa, standard_error
+from skerry.categories.statistics.estimates import (
+    UNDEFINED,
+    Estimate,
+    Influences,
+    Kappa,
+    by_luck,
+    standard_error,
+)
 from skerry.categories.statistics.items import RatedItems
 
 
@@ -70,6 +77,11 @@ class Coefficient:
         return 0.0, 1.0
 
     @functools.cached_property
+    def item_count(self) -> float:
+        """Of those that have pairs."""
+        return float(self.repeats @ (self.weights > 0))
+
+    @functools.cached_property
     def has_plain_pairs(self) -> bool:
         return self.ratings.unit is None and self.items.pairs.max() <= 1
 
@@ -99,7 +111,8 @@ class Coefficient:
         influences = credit.influence(value, credit.expected)
         part = Influences(influences, self.weights, self.repeats, self.ratings.unit)
         se, quantile = standard_error([part], self.has_plain_pairs)
-        return Kappa.clipped(Estimate(value, se, value - quantile * se, value + quantile * se))
+        reach = by_luck(self.item_count, credit.expected) if value > 1 - 1e-12 else quantile * se
+        return Kappa.clipped(Estimate(value, se, value - reach, value + reach))
 
     @functools.cached_property
     def links(self) -> Links:
@@ -173,8 +186,7 @@ class GwetsAC1(Coefficient):
     @functools.cached_property
     def _paired(self) -> float:
         """The share of the items that have pairs."""
-        items = float(self.weights @ self.repeats)
-        return items / (items + float(self.lone.sum()))
+        return self.item_count / (self.item_count + float(self.lone.sum()))
 
     @functools.cached_property
     def margins(self) -> np.ndarray:

@@ -25,11 +25,15 @@ class Estimate:
     low: float
     high: float
 
+    @property
+    def brief(self) -> str:
+        return "undefined" if math.isnan(self.value) else f"{self.value:z.3f}"
+
     def __str__(self) -> str:
         if math.isnan(self.value):
             return "undefined"
         interval = "no interval" if math.isnan(self.se) else f"{self.low:z.3f} to {self.high:z.3f}"
-        return f"{self.value:z.3f} ({interval})"
+        return f"{self.brief} ({interval})"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Kappa(Estimate):
 
 
 UNDEFINED = Kappa(math.nan, math.nan, math.nan, math.nan)
+
+
+def by_luck(items: float, expected: float) -> float:
+    """A few items can all agree by luck, and show no scatter. The exact binomial limit reaches this far."""
+    return (1 - (1 - _UPPER_TAIL) ** (1 / items)) / (1 - expected)
 
 
 class Influences(NamedTuple):

@@ -9,7 +9,14 @@ import numpy as np
 
 from skerry.categories.ratings import Ratings
 from skerry.categories.statistics.coefficients import Coefficient, Coefficients, beyond_chance
-from skerry.categories.statistics.estimates import UNDEFINED, Estimate, Influences, Kappa, standard_error
+from skerry.categories.statistics.estimates import (
+    UNDEFINED,
+    Estimate,
+    Influences,
+    Kappa,
+    by_luck,
+    standard_error,
+)
 
 ROUNDING = 1e-9  # the same groups under other numbers must count as neither a gain nor a loss
 _INSTABILITY = 3.0  # chosen by simulation, so that 95% intervals hold about that often
@@ -116,9 +123,7 @@ def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> 
     se = math.sqrt(se**2 + _INSTABILITY * held_out.error(final)[0] ** 2)
     reach = quantile * se
     if not old or max(abs(value), se) > ROUNDING:
-        # A few items can all agree by luck, and then show no scatter. This is the exact binomial limit.
-        items = final.coefficient.repeats @ (final.coefficient.weights > 0)
-        reach = max(reach, (1 - 0.025 ** (1 / float(items))) / (1 - held_out.expected))
+        reach = max(reach, by_luck(final.coefficient.item_count, held_out.expected))
     # Each fold learns from fewer items than the final groups do, so it errs low.
     shortfall = max(0.0, final.value - held_out.value) / (len(final.folds) - 1)
     return Estimate(value, se, value - reach, value + reach + shortfall)
