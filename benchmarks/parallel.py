@@ -2,6 +2,7 @@
 
     python benchmarks/parallel.py             the timed tables, for an idle machine with two cores or more
     python benchmarks/parallel.py messages    the messages of an island, from 8 to 1,024 islands
+    python benchmarks/parallel.py busy        only the table of how busy many workers are
     python benchmarks/parallel.py kills       kill -9 at 100 random moments, and resume
 
 Times are of whole calls, so they include starting the workers. Ranks are started before the clock.
@@ -25,7 +26,7 @@ import numpy as np
 
 import skerry
 from skerry.benchmarks import rastrigin, sphere
-from skerry.methods import PGA, SOM, Auto, FixedRate
+from skerry.methods import PGA, SOM, FixedRate
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 BOUNDS = rastrigin.bounds(10)
@@ -169,8 +170,10 @@ def speed():
 
 
 def busy():
-    print("\n| 16 workers, sleeping 10 to 100 ms, 10 variables | Busy | With their start |\n|---|---|---|")
-    for name, method in {"auto": "auto", "Auto(parallel=16)": Auto(parallel=16), "som": "som"}.items():
+    print(
+        "\n| Sleeping 10 to 100 ms, 10 variables | Evaluations | Busy | With their start |\n|---|---|---|---|"
+    )
+    for method, workers, max_evals in (("auto", 16, 1600), ("auto", 64, 12_800), ("som", 16, 1600)):
         with tempfile.TemporaryDirectory() as folder:
 
             def sleeper(x):
@@ -180,10 +183,14 @@ def busy():
                     print(started, time.time(), file=log)
                 return wavy(x)
 
-            whole = timed(skerry.minimize, sleeper, BOUNDS, method=method, max_evals=2000, workers=16, rng=1)
+            whole = timed(
+                skerry.minimize, sleeper, BOUNDS, method=method, max_evals=max_evals, workers=workers, rng=1
+            )
             starts, ends = np.concatenate([np.loadtxt(path, ndmin=2) for path in Path(folder).iterdir()]).T
-        each = (ends - starts).sum() / 16
-        print(f"| `{name}` | {each / (ends.max() - starts.min()):.0%} | {each / whole:.0%} |")
+        each = (ends - starts).sum() / workers
+        print(
+            f"| `{method}`, {workers} workers | {max_evals:,} | {each / (ends.max() - starts.min()):.0%} | {each / whole:.0%} |"
+        )
 
 
 def count_messages(islands):
@@ -273,4 +280,6 @@ def kills():
 
 
 if __name__ == "__main__":
-    {"speed": speed, "messages": messages, "kills": kills, "on_ranks": on_ranks}[(*sys.argv, "speed")[1]]()
+    {"speed": speed, "busy": busy, "messages": messages, "kills": kills, "on_ranks": on_ranks}[
+        (*sys.argv, "speed")[1]
+    ]()
