@@ -187,10 +187,8 @@ def busy():
                 skerry.minimize, sleeper, BOUNDS, method=method, max_evals=max_evals, workers=workers, rng=1
             )
             starts, ends = np.concatenate([np.loadtxt(path, ndmin=2) for path in Path(folder).iterdir()]).T
-        each = (ends - starts).sum() / workers
-        print(
-            f"| `{method}`, {workers} workers | {max_evals:,} | {each / (ends.max() - starts.min()):.0%} | {each / whole:.0%} |"
-        )
+        each, span = (ends - starts).sum() / workers, ends.max() - starts.min()
+        print(f"| `{method}`, {workers} workers | {max_evals:,} | {each / span:.0%} | {each / whole:.0%} |")
 
 
 def count_messages(islands):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from skerry.backends.ranks import Ranks
 from skerry.cli.results import anchored, protect_checkpoint, show_result, spare_earlier_results
 from skerry.errors import InputError, MissingExtraError, Salvage, import_extra
-from skerry.results.viewing import Viewable
+from skerry.results.viewing import Viewable, load_reports
 
 Found = TypeVar("Found", bound=Viewable)
 
@@ -68,7 +68,7 @@ def run_options(arguments: argparse.Namespace) -> dict[str, Any]:
         for path in filter(None, (arguments.output, arguments.report)):
             protect_checkpoint(path)
         if arguments.report:
-            import_extra("skerry.reports", "report")
+            load_reports()
     settings = (arguments.checkpoint_every, getattr(arguments, "changed_objective", False))
     if settings != (None, False):
         if checkpoint is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from skerry.cli.common import check_writable, one_voice, to_json
 from skerry.errors import check_count, import_extra
+from skerry.results.viewing import load_reports
 
 if TYPE_CHECKING:
     from skerry.studies.statistics import Claim
@@ -73,7 +74,7 @@ def _make_folder(folder: Path) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with one_voice(arguments):
-        import_extra("skerry.reports", "report")
+        load_reports()
         if claims := (_fuzzy if arguments.study == "fuzzy" else _som)(arguments):
             _show(arguments, claims)
 

@@ -3,9 +3,16 @@
 import html
 import os
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
-from skerry.errors import import_extra
+from skerry.errors import needing_extra
+
+
+def load_reports() -> ModuleType:
+    with needing_extra("report"):
+        from skerry import reports
+    return reports
 
 
 class Viewable:
@@ -13,11 +20,11 @@ class Viewable:
 
     def plot(self) -> Any:
         """Draw the result, and return the Matplotlib figure."""
-        return import_extra("skerry.reports", "report").plot(self)
+        return load_reports().plot(self)
 
     def report(self, path: str | os.PathLike[str], *, command: str | None = None) -> None:
         """Write one HTML page that shows the result and works offline, with the `command` that made it."""
-        import_extra("skerry.reports", "report").write_report(self, path, command=command)
+        load_reports().write_report(self, path, command=command)
 
     def figures(self) -> dict[str, Any]:
         """The main figures by name. By default, the fields that `repr` shows."""
