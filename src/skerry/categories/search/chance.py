@@ -78,7 +78,7 @@ class KappaFitness(CutFitness):
         self.begin(batch.points[0])
         while batch.cursor < batch.end and not halt.is_set():
             groups = batch.points[batch.cursor]
-            cut, _, broken = self.measure(groups)
+            cut, _, broken = self.tally(groups)
             chance.add_up(groups, self.totals)
             chance_cut, squares, excess = chance.spread(self.totals)
             ratio = chance.ratio(cut, chance_cut, squares, terms.groups)

@@ -73,7 +73,7 @@ class CutFitness(Evaluator):
         terms = self.terms
         self.begin(batch.points[0])
         while batch.cursor < batch.end and not halt.is_set():
-            cut, squares, batch.residuals[batch.cursor, 0] = self.measure(batch.points[batch.cursor])
+            cut, squares, batch.residuals[batch.cursor, 0] = self.tally(batch.points[batch.cursor])
             batch.costs[batch.cursor] = cut + terms.square_cost * squares + terms.constant
             batch.cursor += 1
 
@@ -88,7 +88,7 @@ class CutFitness(Evaluator):
         self.first_cut = self._whole_cut(first, squares)
 
     @kernel
-    def measure(self, groups: Ints) -> tuple[float, int, float]:
+    def tally(self, groups: Ints) -> tuple[float, int, float]:
         """The cut, the sum of the squared sizes, and by how much the limits and rules are broken."""
         terms, loads, first, count, squares, broken = self.terms, self.loads, self.first, 0, 0, 0
         for node in range(len(groups)):
