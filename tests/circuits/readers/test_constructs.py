@@ -46,6 +46,9 @@ AS_ICARUS = {
         `ifndef SYNTHESIS
         initial if (!$test$plusargs("quiet")) r = 5;
         `endif""",
+    "an array with a reset": """reg [3:0] m [0:64]; integer i; assign y = m[a[1:0]];
+        always @(posedge clk or posedge a[3])
+          if (a[3]) for (i = 0; i <= 64; i++) m[i] <= 0; else m[a[2:1]] <= m[a[1:0]] + 1;""",
     "a memory written with =": """reg [3:0] m [0:255]; always @(posedge clk) m[{a[1:0], 6'd1}] = a;
         assign y = m[{a[3:2], 6'd1}];""",
 }
@@ -55,7 +58,7 @@ AS_ICARUS = {
 def test_as_icarus(read, agree, random_rows, tmp_path, name):
     netlist = read(AS_ICARUS[name])
     assert len(np.unique(agree(netlist, [tmp_path / "t.sv"], "t", random_rows(netlist, 200)), axis=0)) > 2
-    assert netlist.gate_count < 200
+    assert netlist.gate_count < 500
 
 
 @pytest.mark.parametrize(

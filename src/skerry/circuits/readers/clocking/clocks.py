@@ -38,7 +38,13 @@ def split_off_resets(design: ClockedDesign) -> Resets:
             remaining = []
             for edge in load.edges:
                 data = at(edge, load.data[0])
-                if data <= TRUE and at(edge, load.enable) == TRUE and edge in resets.tested:
+                rivals = (at(edge, other.enable) for other in bit.loads if other is not load)
+                if (
+                    data <= TRUE
+                    and at(edge, load.enable) == TRUE
+                    and edge in resets.tested
+                    and not any(rivals)
+                ):
                     resets.forcing.setdefault(edge, []).append((bit.value >> 1, data))
                 elif data != bit.value:
                     remaining.append(edge)

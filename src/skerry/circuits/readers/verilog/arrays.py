@@ -46,7 +46,9 @@ class ModuleArrays:
         initial = self._initial(name, width, depth, first)
         is_kept = "keep" in memory["attributes"]
         # Yosys makes unnamed tables of some case statements.
-        if self.keep_arrays and width * depth > LARGEST_AS_LATCHES and not memory["hide_name"]:
+        is_large = width * depth > LARGEST_AS_LATCHES and not memory["hide_name"]
+        # A port for each word, as from a loop that resets them all, is no gain.
+        if self.keep_arrays and is_large and len(self._cells[name, "$memwr_v2"]) < depth:
             self._arrays[name] = len(self.design.arrays)
             self.design.arrays.append(StoredArray(name, width, first, initial, []))
         else:
@@ -108,10 +110,13 @@ class ModuleArrays:
             if isinstance(array, int):
                 self.design.arrays[array].writes.append(write)
                 continue
-            for index, word in enumerate(array):
+            indices = range(len(array))
+            if max(write.address) <= TRUE:
+                indices = indices[sum(bit << place for place, bit in enumerate(write.address)) :][:1]
+            for index in indices:
                 hit = self.graph.equal(write.address, constant(index, len(write.address)))
                 if enable := self.graph.both(write.enable, hit):
-                    for bit, data in zip(word[write.first_bit :], write.data):
+                    for bit, data in zip(array[index][write.first_bit :], write.data):
                         bit.loads.append(
                             Action(edges=write.edges, enable=enable, place=write.place, data=[data])
                         )
