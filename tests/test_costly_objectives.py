@@ -74,6 +74,21 @@ def test_a_small_noisy_space_is_not_decided_by_one_draw_each():
     assert result.x == {"n": 0} and 0 < result.fun_se < 0.6
 
 
+@pytest.mark.parametrize("kind", ["in steps", "in proportion"])
+def test_noise_that_often_repeats_a_cost_is_noticed(kind):
+    random = np.random.default_rng(0)
+
+    def cost(x):
+        return (
+            random.binomial(20, min(1, 0.1 + x @ x / 50))
+            if kind == "in steps"
+            else x @ x * random.uniform(1, 2)
+        )
+
+    results = [skerry.minimize(cost, BOUNDS, x0=[0, 0, 0], max_evals=80, rng=seed) for seed in range(8)]
+    assert all(result.fun_se > 0 for result in results)
+
+
 def test_rounding_in_the_last_bits_is_no_noise():
     random = np.random.default_rng(0)
     result = skerry.minimize(

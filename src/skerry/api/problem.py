@@ -146,7 +146,9 @@ def _starts(space: Space, x0: Any) -> np.ndarray:
         x0 = x0.to_dict("records")
     is_list = isinstance(x0, list | tuple) and len(x0) > 0
     is_several = (
-        isinstance(x0[0], Mapping | list | tuple | np.ndarray) if is_list else getattr(x0, "ndim", 1) == 2
+        isinstance(x0[0], Mapping | list | tuple | range | np.ndarray)
+        if is_list
+        else getattr(x0, "ndim", 1) == 2
     )
     solutions = [] if x0 is None else (x0 if is_list else np.asarray(x0)) if is_several else [x0]
     return np.array([space.point(solution) for solution in solutions], space.dtype).reshape(

@@ -18,6 +18,7 @@ from skerry.engine.seeding import genomes_of, seed_islands
 _FIRST_PROBE = 20  # evaluations, after which the best point is repeated
 _LEAST_BUDGET = 10  # a smaller one is not probed
 _SECOND_PROBE_BUDGET = 200  # noise in whole steps can repeat a cost, so a budget this large is probed again
+_MOST_PROBES = 4  # where real variables give costs in steps, as a count of errors does
 _ROUNDING = 1e-12  # costs that differ by less than this share, as sums on threads do, are the same
 _INTERIM_SHARE, _INTERIM_GROWTH = 0.03, 1.5  # contests along the way, for a run that is cut short
 _FINAL_SHARE, _FEWEST, _MOST = 0.06, 4, 2000  # the evaluations of the last contest
@@ -33,7 +34,7 @@ class Errands(PythonIsland):
         self._space, self._checks_noise = space, checks_noise
         self.starts = starts  # those still to evaluate, as words
         self.probes: list[int] = []  # when the best point is to be repeated
-        self.probed_cost = math.nan
+        self.probes_made, self.probed_cost = 0, math.nan
         self.contest: Contest | None = None
         self.last_contest: Contest | None = None  # that has measured its winner
         self.contest_due = self.contested_at = 0
@@ -97,12 +98,15 @@ class Errands(PythonIsland):
 
     def _ask_probe(self, is_last: bool) -> None:
         rows = self._ranked_rows()
-        rows = rows[np.isfinite(self.record.costs[rows]) & (rows >= self.record.known)][:1]
+        rows = rows[np.isfinite(self.record.costs[rows]) & (rows >= self.record.known)]
+        # Noise that grows with the cost leaves a cost of 0 as it is.
+        rows = rows[np.argsort(self.record.costs[rows] == 0, kind="stable")[:1]]
         # A run that has passed its first probe and ends early needs no second one.
-        if len(rows) and (not is_last or self.probes[0] <= _FIRST_PROBE):
+        if len(rows) and not (is_last and self.probes_made):
             self._add_trials(self.record.genomes[rows], self.record.points[rows])
             self.probed_cost = float(self.record.costs[rows[0]])
             del self.probes[0]
+            self.probes_made += 1
         elif is_last:
             self.probes = []
         else:
@@ -202,9 +206,19 @@ class Errands(PythonIsland):
             self._learn_probe(trials)
         self._schedule()
 
+    def _has_steps(self) -> bool:
+        """Whether other points share their costs among the first, which are far apart."""
+        record = self.record
+        first = slice(record.known, min(record.shared, record.known + _FIRST_PROBE))
+        costs = record.costs[first][record.is_settled[first]]
+        costs, is_real = costs[np.isfinite(costs)], not np.all(getattr(self._space, "integer", True))
+        return is_real and len(np.unique(costs)) < len(costs) - 1
+
     def _learn_probe(self, trials: Evaluated) -> None:
         first, again, self.probed_cost = self.probed_cost, float(trials.costs[0]), math.nan
         if not math.isfinite(again) or math.isclose(first, again, rel_tol=_ROUNDING):
+            if self._has_steps() and self.probes_made < _MOST_PROBES:
+                self.probes = sorted([*self.probes, 3 * self._turns.released // 2])
             return
         self._set_noise(abs(first - again) / math.sqrt(2))
         self.last_contest = Contest(trials.genomes[:1].view(np.int64), self.trials.points[:1].copy(), 0, 1)
