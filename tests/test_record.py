@@ -229,7 +229,7 @@ def test_a_space_that_is_partly_known_is_finished():
 
 TABLES = {
     "plain.csv": "x0,x1,fun\n0.5,1.25,-7.5\n1,1,\n",
-    "german.csv": "Versuche vom Montag\n\nNr;X0;X1;Cost\n1;0,5;1,25;-7,5\n\n2;1;1;NaN\n",
+    "german.csv": "Versuche vom Montag\n\nNr;X0;X1;Cost\n1;0,5;1,25;\N{MINUS SIGN}7,5\n\n2;1;1;NaN\n",
     "joined.tsv": "x1\tx0\tloss\n1.25\t0.5\t-7.5\nx1\tx0\tloss\n1\t1\t3\n",
     "rows.jsonl": '{"x0": 0.5, "x1": 1.25, "fun": -7.5}\n\n{"x0": 1, "x1": 1, "fun": null}\n',
 }
@@ -237,7 +237,7 @@ TABLES = {
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_from_elsewhere(name, tmp_path, command):
-    (tmp_path / name).write_text(TABLES[name])
+    (tmp_path / name).write_text(TABLES[name], "utf-8")
     run = command(
         "minimize", "sphere", "--dim", 2, "--max-evals", 5, "--known", name, "--json", "--log", "new.csv"
     )

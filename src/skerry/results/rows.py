@@ -84,7 +84,9 @@ def _cost_column(cells: Mapping[str, Any], space: Space, where: str) -> str:
 
 def _number(cells: Mapping[str, Any], name: str, where: str) -> float:
     if name not in cells:
-        raise InputError(f"{where}: there is no column {name!r}")
+        if len(alike := [other for other in cells if other.lower() == name.lower()]) != 1:
+            raise InputError(f"{where}: there is no column {name!r}")
+        name = alike[0]
     if cells[name] is None or str(cells[name]).strip().lower() in _NO_NUMBER:
         return math.nan
     try:
@@ -150,6 +152,7 @@ def _choices(space: Space) -> list[Any]:
 
 def _plain_number(cell: str, table: InputTable, number: int, has_commas: bool) -> str:
     """A decimal comma becomes a point."""
+    cell = cell.replace("\N{MINUS SIGN}", "-")
     mark = "." if has_commas and table.separator == ";" else "," if table.separator != ";" else None
     if mark and re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", cell):
         raise table.error(
