@@ -47,7 +47,7 @@ def test_items_with_one_rater_are_counted_apart():
 def test_a_unit_is_known_only_where_items_share_one():
     def units(patients):
         rows = [(patient, f"c{n % 3}", f"c{n % 4}") for n, patient in enumerate(patients)]
-        return read_pairs([("patient", "first", "second"), *rows]).as_ratings().unit
+        return read_pairs([("patient", "first", "second"), *rows]).ratings.unit
 
     assert units(range(12)) is None and units([1] * 12) is None
     assert list(np.bincount(units([1, 2, 3] * 4))) == [4, 4, 4]

@@ -85,10 +85,9 @@ class Describer:
         )
 
     def _design(self) -> RatingDesign:
-        ratings = self.whole.ratings
+        if (ratings := self.pairs.ratings) is None:
+            return RatingDesign(None, 2, (2, 2), None)
         units = None if ratings.unit is None else int(np.count_nonzero(np.bincount(ratings.unit)))
-        if self.pairs.ratings is None:
-            return RatingDesign(None, 2, (2, 2), units)
         each = ratings.raters_per_item
         return RatingDesign(
             int(ratings.repeats.sum()), self.whole.raters, (int(each.min()), int(each.max())), units

@@ -44,24 +44,12 @@ class Pairs:
         return replace(self, first=first, second=second, counts=counts[kept], ratings=None)
 
     def with_repeats(self, repeats: np.ndarray) -> "Pairs":
-        """The pairs if each item of `as_ratings` counted so many times."""
+        """The pairs if each item counted so many times. Without `ratings`, each kind of pair is an item."""
+        if self._counter is None:
+            return self.with_counts(repeats)
         first, second, counts = self._counter.count(repeats)
         return replace(self, first=first, second=second, counts=counts, ratings=None)
 
     @functools.cached_property
-    def _counter(self) -> PairCounter:
-        return PairCounter(self.as_ratings(), len(self.labels))
-
-    def as_ratings(self) -> Ratings:
-        """The ratings by item. Where only pairs are known, each is an item with two raters."""
-        if self.ratings is not None:
-            return self.ratings
-        size = len(self.counts)
-        return Ratings(
-            item=np.arange(size, dtype=np.int32).repeat(2),
-            category=np.column_stack([self.first, self.second]).ravel(),
-            rater=np.tile(np.arange(2, dtype=np.int32), size),
-            times=np.ones(2 * size, np.int64),
-            repeats=self.counts,
-            unit=None,
-        )
+    def _counter(self) -> PairCounter | None:
+        return None if self.ratings is None else PairCounter(self.ratings, len(self.labels))

@@ -103,7 +103,7 @@ class Regrouper:
         self, sizes: Sizes, start: np.ndarray | None, groups: np.ndarray, reserved: float
     ) -> tuple[Validation | None, list[str]]:
         searcher, describer, groupings, notes = self.searcher, self.describer, [], []
-        folds = split(describer.whole.ratings, self.folds, searcher.seed or 0)
+        folds = split(describer.whole.kappa, self.folds, searcher.seed or 0)
         if len(folds) < 2:
             return None, ["There are too few pairs to cross-validate."]
         for number, fold in enumerate(folds):

@@ -56,6 +56,18 @@ def test_values_and_errors_match_irrcac():
     assert [gappy.ac1.se, gappy.alpha.se] == pytest.approx([0.106173544, 0.095666733], rel=0.04)
 
 
+def test_counted_pairs_give_what_their_items_give(panel):
+    header, *rows = panel(120, 2, 5, 0)
+    options = {"compare": {f"c{n}": n % 2 for n in range(4)}, "folds": 0, "rng": 0, "objective": "alpha"}
+    counted = cluster([header, *rows], **options)
+    by_item = cluster([["item", *header], *([n, *row] for n, row in enumerate(rows))], **options)
+    assert counted.pairs.ratings is None and by_item.pairs.ratings is not None
+    for ours, theirs in ((counted, by_item), (counted.existing, by_item.existing)):
+        assert (ours.fitness, *ours.shares) == pytest.approx((theirs.fitness, *theirs.shares))
+        for name in ("kappa", "alpha", "fleiss_kappa", "ac1"):
+            assert vars(getattr(ours.agreement, name)) == pytest.approx(vars(getattr(theirs.agreement, name)))
+
+
 def test_a_table_of_counts_gives_what_its_ratings_give(panel):
     header, *rows = panel(80, 6, 5, 0)
     names = [f"c{n}" for n in range(5)]

@@ -9,6 +9,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 from skerry import InputError
 from skerry.categories import Kappa, cluster, read_pairs, synthetic
+from skerry.categories.statistics.coefficients import Coefficients
 from skerry.categories.statistics.validation import split
 
 
@@ -148,8 +149,8 @@ def test_folds_hold_each_pair_once_and_keep_items_whole():
     rows = [(f"p{n % 23}", f"own{n % 23}", f"c{n % 7}") for n in range(500)]
     for item in ("patient", ""):
         pairs = read_pairs([("patient", "first", "second"), *rows], item=item)
-        folds = split(ratings := pairs.as_ratings(), 5, 0)
-        held = [pairs.matrix() - pairs.with_repeats(fold.rest(ratings.repeats)).matrix() for fold in folds]
+        folds = split(kappa := Coefficients(pairs).kappa, 5, 0)
+        held = [pairs.matrix() - pairs.with_repeats(fold.rest(kappa.repeats)).matrix() for fold in folds]
         assert np.array_equal(sum(held), pairs.matrix())
         assert (sum(np.count_nonzero(matrix.sum(axis=1)) for matrix in held) == 23) == bool(item)
 

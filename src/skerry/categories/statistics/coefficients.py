@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from skerry.categories.pairs import Pairs
-from skerry.categories.ratings import Ratings, begins
+from skerry.categories.ratings import Ratings
 from skerry.categories.statistics.estimates import (
     UNDEFINED,
     Estimate,
@@ -20,7 +20,7 @@ from skerry.categories.statistics.estimates import (
     by_luck,
     standard_error,
 )
-from skerry.categories.statistics.items import RatedItems
+from skerry.categories.statistics.items import Chosen, Items, Links, PlainPairs, RatedItems
 
 
 def beyond_chance(observed: float, expected: float) -> float:
@@ -38,21 +38,12 @@ class Credit(NamedTuple):
         return (self.agreement - (1 - kappa) * self.chance) / (1 - expected)
 
 
-class Links(NamedTuple):
-    """How much of all agreement each two categories hold, if they are in one group."""
-
-    first: np.ndarray
-    second: np.ndarray
-    shares: np.ndarray
-
-
 @dataclass(frozen=True, eq=False)
 class Coefficient:
     """One measure of agreement beyond chance, on one body of ratings, for any grouping of the categories."""
 
     pairs: Pairs
-    ratings: Ratings
-    items: RatedItems
+    items: Items
     repeats: np.ndarray  # by item
     name: ClassVar[str]
 
@@ -62,7 +53,7 @@ class Coefficient:
     @functools.cached_property
     def weights(self) -> np.ndarray:
         """Of one item of each kind."""
-        return (self.items.pairs > 0).astype(float)
+        return self.items.pairs > 0
 
     @functools.cached_property
     def margins(self) -> np.ndarray:
@@ -70,7 +61,7 @@ class Coefficient:
         return np.tile(self._ordered_margins().mean(axis=0), (2, 1))
 
     def _ordered_margins(self) -> np.ndarray:
-        return self.items.margins(self.weights * self.repeats, len(self.pairs.labels))
+        return self.items.margins(self.weights * self.repeats.astype(float), len(self.pairs.labels))
 
     def chance(self, groups_used: int) -> tuple[float, float]:
         """Chance agreement is the first number, plus the second times the chance of drawing a group twice."""
@@ -79,13 +70,13 @@ class Coefficient:
     @functools.cached_property
     def item_count(self) -> float:
         """Of those that have pairs."""
-        return float(self.repeats @ (self.weights > 0))
+        return float(self.repeats.sum(where=self.weights > 0))
 
     @functools.cached_property
     def has_plain_pairs(self) -> bool:
-        return self.ratings.unit is None and self.items.pairs.max() <= 1
+        return self.items.units is None and self.items.pairs.max() <= 1
 
-    def credit(self, items: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
+    def credit(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
         """`weights` give credit to pairs that are in different groups."""
         groups = np.maximum(groups, 0)  # those in no group have no worth here
         rows, columns = self.margins
@@ -103,37 +94,21 @@ class Coefficient:
         )
 
     def estimate(self, groups: np.ndarray, weights: np.ndarray | None = None) -> Kappa:
-        credit = self.credit(np.arange(len(self.repeats), dtype=np.int32), groups, weights)
-        counts = self.weights * self.repeats
-        value = beyond_chance(float(credit.agreement @ counts / counts.sum()), credit.expected)
+        credit = self.credit(slice(None), groups, weights)
+        observed = np.average(credit.agreement, weights=self.weights * self.repeats)
+        value = beyond_chance(float(observed), credit.expected)
         if math.isnan(value):
             return UNDEFINED
         influences = credit.influence(value, credit.expected)
-        part = Influences(influences, self.weights, self.repeats, self.ratings.unit)
+        part = Influences(influences, self.weights, self.repeats, self.items.units)
         se, quantile = standard_error([part], self.has_plain_pairs)
         reach = by_luck(self.item_count, credit.expected) if value > 1 - 1e-12 else quantile * se
         return Kappa.clipped(Estimate(value, se, value - reach, value + reach))
 
     @functools.cached_property
     def links(self) -> Links:
-        """Krippendorff's coincidences, for any weights of the items."""
-        from scipy.sparse import csr_array, triu
-
-        ratings, items, size = self.ratings, self.items, len(self.pairs.labels)
         counts = self.weights * self.repeats
-        worths = items.worths * (counts / counts.sum() / np.maximum(items.pairs, 1e-300))[ratings.item]
-
-        def met_within(rows: np.ndarray) -> csr_array:
-            places, shape = (rows, ratings.category), (int(rows[-1]) + 1, size)
-            return csr_array((worths, places), shape).T @ csr_array((items.worths, places), shape)
-
-        met = met_within(ratings.item)
-        if ratings.rater is None:  # no rater meets themselves
-            met = met - csr_array((worths, (ratings.category, ratings.category)), (size, size))
-        else:
-            met = met - met_within(np.cumsum(begins(ratings.item) | begins(ratings.rater)) - 1)
-        half = triu(met, format="coo")
-        return Links(half.row, half.col, np.maximum(half.data, 0) / (1 + (half.row == half.col)))
+        return self.items.links(counts / counts.sum(), len(self.pairs.labels))
 
 
 class CohensKappa(Coefficient):
@@ -167,7 +142,7 @@ class KrippendorffsAlpha(Coefficient):
 
     @functools.cached_property
     def weights(self) -> np.ndarray:
-        return np.bincount(self.ratings.item, self.items.worths) * (self.items.pairs > 0)
+        return self.items.ratings() * (self.items.pairs > 0)
 
     @functools.cached_property
     def _rating_count(self) -> float:
@@ -197,7 +172,7 @@ class GwetsAC1(Coefficient):
         others = groups_used - 1 or math.nan
         return 1 / others, -1 / others
 
-    def credit(self, items: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
+    def credit(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
         credit = super().credit(items, groups, weights)
         return credit._replace(chance=credit.chance * self._paired)
 
@@ -206,33 +181,40 @@ class Coefficients:
     """All of them, on the ratings whose categories are `listed`."""
 
     def __init__(self, pairs: Pairs, listed: np.ndarray | None = None) -> None:
-        self.ratings = ratings = pairs.as_ratings()
-        kept = 1.0 if listed is None else listed[ratings.category].astype(float)
+        ratings, lone = pairs.ratings, np.zeros(len(pairs.labels))
+        pooled: Items
+        shared: Items
+        if ratings is None:
+            pooled = shared = PlainPairs(pairs, listed)
+        else:
+            kept = 1.0 if listed is None else listed[ratings.category].astype(float)
+            # Pooled pairs count each label of a cell in full. For the others, its labels share their rater.
+            pooled = shared = RatedItems(ratings, ratings.times * kept)
+            if ratings.several_labels:
+                shared = RatedItems(ratings, ratings.share * kept)
+            if ratings.lone is not None:
+                lone[: len(ratings.lone)] = ratings.lone
+        repeats = pairs.counts if ratings is None else ratings.repeats
         if listed is not None:
             pairs = pairs.with_counts(pairs.counts * (listed[pairs.first] & listed[pairs.second]))
-        # Pooled pairs count each label of a cell in full. For the others, its labels share their rater.
-        pooled = RatedItems(ratings, ratings.times * kept)
-        shared = RatedItems(ratings, ratings.share * kept) if ratings.several_labels else pooled
-        lone = np.zeros(len(pairs.labels))
-        if ratings.lone is not None:
-            lone[: len(ratings.lone)] = ratings.lone
-        self.pairs = pairs
-        self.kappa = CohensKappa(pairs, ratings, pooled, ratings.repeats)
-        self.alpha = KrippendorffsAlpha(pairs, ratings, shared, ratings.repeats)
-        self.ac1 = GwetsAC1(
-            pairs, ratings, shared, ratings.repeats, lone if listed is None else lone * listed
-        )
+            lone *= listed
+        self.pairs, self.raters = pairs, _count_raters(ratings)
+        self.kappa = CohensKappa(pairs, pooled, repeats)
+        self.alpha = KrippendorffsAlpha(pairs, shared, repeats)
+        self.ac1 = GwetsAC1(pairs, shared, repeats, lone)
         is_even = np.ptp(self.alpha.weights[shared.pairs > 0]) < 1e-9
-        self.fleiss_kappa = FleissKappa(pairs, ratings, shared, ratings.repeats) if is_even else None
-
-    @functools.cached_property
-    def raters(self) -> int | None:
-        """How many there are, if they are told apart."""
-        if self.ratings.rater is None or not self.ratings.ordered:
-            return None
-        return int(np.count_nonzero(np.bincount(self.ratings.rater)))
+        self.fleiss_kappa = FleissKappa(pairs, shared, repeats) if is_even else None
 
     @property
     def leading(self) -> Coefficient:
         """Cohen's kappa is made for two raters who each give one label."""
         return self.kappa if self.raters == 2 and self.kappa.items is self.alpha.items else self.alpha
+
+
+def _count_raters(ratings: Ratings | None) -> int | None:
+    """None if they are not told apart."""
+    if ratings is None:
+        return 2
+    if ratings.rater is None or not ratings.ordered:
+        return None
+    return int(np.count_nonzero(np.bincount(ratings.rater)))

@@ -76,7 +76,7 @@ def standard_error(parts: Iterable[Influences], plain_pairs: bool) -> tuple[floa
     """
     sums, count = np.zeros(5), 0.0
     for values, weights, repeats, units in parts:
-        totals = values * weights
+        totals, repeats = values * weights, repeats.astype(float)
         if units is not None:
             totals, weights = np.bincount(units, totals * repeats), np.bincount(units, weights * repeats)
             repeats = np.ones(len(totals))
@@ -88,7 +88,7 @@ def standard_error(parts: Iterable[Influences], plain_pairs: bool) -> tuple[floa
             totals @ repeated,
             weights @ repeated,
         )
-        count += repeats @ (weights > 0)
+        count += repeats.sum(where=weights > 0)
     total, weight, total_squares, products, weight_squares = sums.tolist()
     mean = total / weight
     scatter = max(0.0, total_squares - 2 * mean * products + mean**2 * weight_squares)

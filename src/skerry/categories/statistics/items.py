@@ -1,11 +1,55 @@
 """The pairs within each item. Every coefficient is a weighted mean over the items of what is counted here."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from skerry.categories.ratings import Ratings
+from skerry.categories.pairs import Pairs
+from skerry.categories.ratings import Ratings, begins
 from skerry.compiled import FloatRows, Floats, Indices, Ints, Struct, kernel
 
 _UNWEIGHTED = np.zeros((0, 0))
+
+
+Chosen = np.ndarray | slice  # some of the items
+
+
+class Links(NamedTuple):
+    """How much of all agreement each two categories hold, if they are in one group."""
+
+    first: np.ndarray
+    second: np.ndarray
+    shares: np.ndarray
+
+
+class PlainPairs:
+    """Each kind of pair is an item. This answers as `RatedItems` would, in a tenth of the memory."""
+
+    units = None
+
+    def __init__(self, pairs: Pairs, listed: np.ndarray | None) -> None:
+        self.first, self.second = pairs.first, pairs.second
+        self.pairs = (
+            np.ones(len(self.first), bool) if listed is None else listed[self.first] & listed[self.second]
+        )
+
+    def ratings(self) -> np.ndarray:
+        return np.full(len(self.pairs), 2, np.uint8)
+
+    def margins(self, weights: np.ndarray, categories: int) -> np.ndarray:
+        sides = [np.bincount(side, weights, categories) for side in (self.first, self.second)]
+        return np.array(sides) / (weights.sum() or 1.0)
+
+    def agreement(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        first, second = self.first[items], self.second[items]
+        within = groups[first] == groups[second]
+        return within if weights is None else np.where(within, 1.0, weights[first, second])
+
+    def mean(self, items: Chosen, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
+        return for_first[self.first[items]] + for_second[self.second[items]]
+
+    def links(self, weights: np.ndarray, categories: int) -> Links:
+        return Links(self.first, self.second, weights)
 
 
 class RatedItems(Struct, saved=False):
@@ -31,7 +75,15 @@ class RatedItems(Struct, saved=False):
             as_first=np.zeros(len(worths)),
             as_second=np.zeros(len(worths)),
         )
+        self._ratings, self.units = ratings, ratings.unit
         self._count_pairs()
+
+    def ratings(self) -> np.ndarray:
+        """What each item's entries are worth."""
+        return np.bincount(self._ratings.item, self.worths)
+
+    def _numbers(self, items: Chosen) -> np.ndarray:
+        return np.arange(len(self.pairs), dtype=np.int32)[items] if isinstance(items, slice) else items
 
     def margins(self, weights: np.ndarray, categories: int) -> np.ndarray:
         """Each category's share of the first labels and of the second, if the items have these weights."""
@@ -39,19 +91,36 @@ class RatedItems(Struct, saved=False):
         self._add_margins(weights, margins)
         return margins / (weights.sum() or 1.0)
 
-    def agreement(
-        self, items: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
-    ) -> np.ndarray:
+    def agreement(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """The share of each item's pairs that lie within a group. Other pairs earn their `weights`."""
-        shares = np.empty(len(items))
+        shares = np.empty(len(items := self._numbers(items)))
         self._find_agreement(items, groups, _UNWEIGHTED if weights is None else weights, shares)
         return shares
 
-    def mean(self, items: np.ndarray, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
+    def mean(self, items: Chosen, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
         """Over each item's pairs, of one value for the first category plus another for the second."""
-        means = np.empty(len(items))
+        means = np.empty(len(items := self._numbers(items)))
         self._find_means(items, for_first, for_second, means)
         return means
+
+    def links(self, weights: np.ndarray, categories: int) -> Links:
+        """Krippendorff's coincidences, if the items have these weights."""
+        from scipy.sparse import csr_array, triu
+
+        ratings = self._ratings
+        weighted = self.worths * (weights / np.maximum(self.pairs, 1e-300))[ratings.item]
+
+        def met_within(rows: np.ndarray) -> csr_array:
+            places, shape = (rows, ratings.category), (int(rows[-1]) + 1, categories)
+            return csr_array((weighted, places), shape).T @ csr_array((self.worths, places), shape)
+
+        # No rater meets themselves.
+        if ratings.rater is None:
+            own = csr_array((weighted, (ratings.category, ratings.category)), (categories, categories))
+        else:
+            own = met_within(np.cumsum(begins(ratings.item) | begins(ratings.rater)) - 1)
+        half = triu(met_within(ratings.item) - own, format="coo")
+        return Links(half.row, half.col, np.maximum(half.data, 0) / (1 + (half.row == half.col)))
 
     @kernel(inline=True)
     def _pairs_between(self, earlier: int, later: int) -> float:
@@ -108,3 +177,6 @@ class RatedItems(Struct, saved=False):
                 total += self.as_first[entry] * for_first[category]
                 total += self.as_second[entry] * for_second[category]
             means[place] = total
+
+
+Items = PlainPairs | RatedItems

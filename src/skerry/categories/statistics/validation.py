@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skerry.categories.ratings import Ratings
 from skerry.categories.statistics.coefficients import Coefficient, Coefficients, beyond_chance
 from skerry.categories.statistics.estimates import (
     UNDEFINED,
@@ -60,14 +59,14 @@ class Fold:
         return left
 
 
-def split(ratings: Ratings, count: int, seed: int) -> list[Fold]:
+def split(coefficient: Coefficient, count: int, seed: int) -> list[Fold]:
     """Up to `count` folds of whole items, and of whole patients where items share one."""
-    rng, left, folds = np.random.default_rng(seed), ratings.repeats.copy(), []
-    if ratings.unit is not None:
-        units = np.unique(ratings.unit, return_inverse=True)[1]
+    rng, left, folds = np.random.default_rng(seed), coefficient.repeats.copy(), []
+    if (units := coefficient.items.units) is not None:
+        units = np.unique(units, return_inverse=True)[1]
         homes = rng.permutation(units.max() + 1)[units] % count
     for fold in range(count):
-        held = rng.binomial(left, 1 / (count - fold)) if ratings.unit is None else left * (homes == fold)
+        held = rng.binomial(left, 1 / (count - fold)) if units is None else left * (homes == fold)
         left -= held
         if len(items := np.flatnonzero(held).astype(np.int32)):
             folds.append(Fold(items, held[items]))
@@ -100,7 +99,7 @@ class _Pooled:
         influences: Iterable[np.ndarray] = self._influences()
         if less:
             influences = map(np.subtract, influences, less._influences())
-        weights, units = self.coefficient.weights, self.coefficient.ratings.unit
+        weights, units = self.coefficient.weights, self.coefficient.items.units
         parts = (
             Influences(
                 values, weights[fold.items], fold.repeats, None if units is None else units[fold.items]
@@ -144,7 +143,7 @@ class CrossValidation:
         stability = np.mean([grouping == self.groups for grouping in self.groupings], axis=0).tolist()
         return Validation(
             len(self.folds),
-            whole.pairs.ratings is not None or whole.ratings.unit is not None,
+            whole.pairs.ratings is not None,
             *self._judge(whole.kappa, covered.kappa),
             alpha,
             dict(zip(whole.pairs.labels, stability)),
