@@ -33,10 +33,7 @@ class FeatureMap:
         """Integers go to their values' own positions, and inactive genes to their resting ones."""
         if self.is_smooth:
             return genomes
-        points = np.zeros((len(genomes), self._dimension))
-        points[:, : genomes.shape[1]] = genomes
-        self._scales.place(points)
-        positions = self._scales.positions(points)
+        positions = self._scales.positions(self._points(genomes))
         if self._scales.has_conditions:
             return np.where(self.active(genomes) & (self.levels == 0), genomes, positions)
         return np.where(self.levels == 0, genomes, positions)
@@ -57,17 +54,20 @@ class FeatureMap:
 
     def stepped(self, genome: np.ndarray) -> np.ndarray:
         """The genomes that differ from this one by one step of an integer, or by one other option."""
-        scales, rows = self._scales, []
-        point = np.zeros((1, self._dimension))
-        point[0, : len(genome)] = genome
-        scales.place(point)
-        for gene in np.flatnonzero(self.levels):
-            variable, low, high = scales.variables[gene], scales.low[gene], scales.high[gene]
-            value = point[0, variable]
-            for other in np.arange(low, high + 1) if self.is_choice[gene] else (value - 1, value + 1):
-                if low <= other <= high and other != value:
-                    moved = point.copy()
-                    moved[0, variable] = other
-                    rows.append(genome.copy())
-                    rows[-1][gene] = scales.positions(moved)[0, gene]
-        return np.array(rows).reshape(-1, len(genome))
+        scales, point = self._scales, self._points(genome[None])[0]
+        moves = []
+        for gene in np.flatnonzero((self.levels > 0) & self.active(genome[None])[0]):
+            low, high, value = scales.low[gene], scales.high[gene], point[scales.variables[gene]]
+            others = np.arange(low, high + 1).tolist() if self.is_choice[gene] else (value - 1, value + 1)
+            moves += [(gene, other) for other in others if low <= other <= high and other != value]
+        rows, genes = np.arange(len(moves)), np.array([gene for gene, _ in moves], int)
+        points, genomes = np.tile(point, (len(moves), 1)), np.tile(genome, (len(moves), 1))
+        points[rows, scales.variables[genes]] = [value for _, value in moves]
+        genomes[rows, genes] = scales.positions(points)[rows, genes]
+        return genomes
+
+    def _points(self, genomes: np.ndarray) -> np.ndarray:
+        points = np.zeros((len(genomes), self._dimension))
+        points[:, : genomes.shape[1]] = genomes
+        self._scales.place(points)
+        return points

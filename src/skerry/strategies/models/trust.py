@@ -272,6 +272,9 @@ class TrustRegionIsland(ModelIsland):
             search.low[:], search.high[:] = bounds
             genome = self._moved(region, step)
         genome = features.snapped(genome[None])[0]
+        if features.is_choice.any() and self.random.random() < TRUST.choice_share:
+            genome = self._best_choice(region, genome)
+            step[:] = (features.of(genome[None])[0] - centre) / region.radius
         if not len(self._new(genome[None])) or genome.tobytes().hex() in self.promises:
             others = self._new(features.stepped(genome))
             others = others[[other.tobytes().hex() not in self.promises for other in others]]
@@ -282,6 +285,15 @@ class TrustRegionIsland(ModelIsland):
                 genome, step[:] = others[best], steps[best]
         search.assess(step)
         return genome
+
+    def _best_choice(self, region: Region, genome: np.ndarray) -> np.ndarray:
+        """Of this genome and those with one other option. All options are equally far, so none is outside."""
+        features, search = self._features, self._search
+        others = features.stepped(genome)
+        others = np.vstack([genome, self._new(others[(others != genome)[:, features.is_choice].any(axis=1)])])
+        steps = (features.of(others) - self.samples.features[region.centre]) / region.radius
+        search.boldness *= TRUST.choice_boldness
+        return others[np.argmin([search.merit(step) for step in steps])]
 
     def _moved(self, region: Region, step: np.ndarray) -> np.ndarray:
         positions = self.samples.features[region.centre] + region.radius * step

@@ -66,6 +66,8 @@ class TrustTuning:
     batch_radii: float = 0.5  # the spread of the logarithms of a batch's radii
     jitter: float = 0.68  # a bold step is sought from this share of the likeliest step away
     least_jitter: float = 0.11
+    choice_share: float = 0.4  # of steps that may change a choice
+    choice_boldness: float = 0.3  # times the usual
     careful_share: float = 0.4  # of steps that are not bold, under constraints or among equal costs
     margin: float = 1.0  # they keep this many deviations inside each constraint
 
