@@ -119,6 +119,7 @@ def solve(
         problem,
         record_limit=LEAN_RECORD if is_long else FULL_RECORD,
         width=width_for(method, 1 if is_compiled else options.worker_count()),
+        is_open_ended=not problem.max_evals and (options.max_time is not None or isinstance(fun, Program)),
     )
     try:
         return run(problem, method, objective, options)

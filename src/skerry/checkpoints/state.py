@@ -181,7 +181,7 @@ def _islands(kept: list[SavedIsland], planned: list[Island], problem: Problem) -
     for stored in kept:
         island = next((each for each in unused if stored.kind in (None, type(each).__name__)), None)
         if island is None:
-            island = upgrades.blank_island(stored.kind or "", problem)
+            island = upgrades.blank_island(stored.kind or "", problem, islands)
         else:
             unused.remove(island)
         if stored.version > island.version:

@@ -51,7 +51,7 @@ def upgraded(island: SavedIsland) -> SavedIsland:
     return island
 
 
-def blank_island(kind: str, problem: Problem) -> Island:
+def blank_island(kind: str, problem: Problem, earlier: list[Any]) -> Island:
     """An island to restore a saved one into, of a kind that today's plan for the problem may not have."""
     from skerry.strategies.annealing import Annealing
     from skerry.strategies.cma.island import Cma
@@ -61,6 +61,8 @@ def blank_island(kind: str, problem: Problem) -> Island:
     from skerry.strategies.local.descent import DescentIsland
     from skerry.strategies.local.framed import FramedIsland
     from skerry.strategies.local.sqp import SqpIsland
+    from skerry.strategies.models.island import RelayIsland
+    from skerry.strategies.models.trust import TrustRegionIsland
 
     box: Any = problem.space
     makers: dict[str, Callable[[], Any]] = {
@@ -68,6 +70,8 @@ def blank_island(kind: str, problem: Problem) -> Island:
         "SqpIsland": lambda: SqpIsland(box, problem.constraints),
         "FramedIsland": lambda: FramedIsland(problem, box),
         "CoordinateIsland": lambda: CoordinateIsland(box),
+        "TrustRegionIsland": lambda: TrustRegionIsland(problem, box),
+        "RelayIsland": lambda: RelayIsland(box, earlier[-1]),
         "CmaIsland": lambda: Cma().plan(problem).islands[0],
         "DifferentialIsland": lambda: Differential().plan(problem).islands[0],
         "AnnealingIsland": lambda: Annealing().plan(problem).islands[0],

@@ -240,6 +240,11 @@ def _share(archipelago: Archipelago, index: int, sent: int, amount: int) -> int:
             if island == index:
                 before, own = total, mailboxes.bulletins[first + island, CLAIM]
             total += mailboxes.bulletins[first + island, CLAIM]
+    elif sent < 0:
+        for island, claim in enumerate(archipelago.budget.first_claims):
+            if island == index:
+                before, own = total, claim
+            total += claim
     if 0.0 < total < _INFINITY:
         return int(amount * ((before + own) / total)) - int(amount * (before / total))
     return amount // islands + (index < amount % islands)

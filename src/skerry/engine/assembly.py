@@ -132,7 +132,9 @@ def _budget(problem: Problem, plan: Plan, record: Record, target: float | None, 
     total = most = problem.max_evals or UNLIMITED
     if plan.solutions:
         total = plan.solutions - int(np.count_nonzero(record.table))
+    claims = [island.first_claim for island in plan.islands]
     return Budget(
+        first_claims=np.array(claims if plan.adaptive and min(claims) < max(claims) else [], float),
         most=most,
         total=min(total, most),
         is_exhaustive=plan.solutions is not None and total <= most,

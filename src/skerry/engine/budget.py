@@ -2,7 +2,7 @@
 
 import math
 
-from skerry.compiled import Struct, kernel
+from skerry.compiled import Floats, Struct, kernel
 
 UNLIMITED = 2**62
 
@@ -20,6 +20,7 @@ class Budget(Struct, saved=False):
     patience: int  # stop when this many evaluations, and the later half of the run, brought nothing better
     longest_wait: int  # or this many, if they are fewer than that half
     adaptive: bool  # islands share an epoch by their claims, not equally
+    first_claims: Floats  # by island; empty if they are equal
     census: bool  # islands read all bulletins; without this, they need only their migrants
 
     @kernel

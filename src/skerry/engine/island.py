@@ -39,6 +39,7 @@ class Island(Struct):
     noise: float  # the standard deviation of the cost at one point, once that is found not to be 0
     recommended: Individuals  # under noise, the one solution that it believes best, if it has a view
 
+    first_claim = 1.0  # what counts in place of `claim` until the first bulletins arrive
     version = 1  # of the saved fields; see checkpoints/upgrades.py
 
     def __init__(self, coding: Coding, population_size: int, batch_size: int, **fields: Any) -> None:

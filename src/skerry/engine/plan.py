@@ -43,6 +43,7 @@ class Problem:
     known: RecordRows | None = None  # evaluations from before; without `starts`, the best is `start`
     record_limit: RecordLimit = NO_RECORD
     width: int = 1  # the evaluations to keep going at once
+    is_open_ended: bool = False  # it has no `max_evals`, but may well end after few evaluations
     # The names of several objectives. The first is the cost, and the others end the row of residuals.
     objectives: tuple[str, ...] = ()
 

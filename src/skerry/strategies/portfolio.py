@@ -46,7 +46,7 @@ class PortfolioTuning:
     sqp: Claims = Claims(3.0, 20.0, 3.0, 15.0)  # noqa: RUF009
     coordinates: Claims = Claims(0.01, 10.0, 0.02, 1.0)  # noqa: RUF009
     many_coordinates: Claims = Claims(0.1, 10.0, 1.0, 10.0)  # noqa: RUF009
-    coordinates_by_models: Claims = Claims(0.01, 0.5, 0.02, 0.5)  # noqa: RUF009
+    coordinates_by_models: Claims = Claims(0.01, 2.0, 0.02, 1.0)  # noqa: RUF009
     framed: Claims = Claims(0.2, 20.0, 0.6, 15.0)  # noqa: RUF009
     framed_by_models: Claims = Claims(0.2, 2.0, 0.3, 3.0)  # noqa: RUF009
     cma: Claims = Claims(1.0, 1.0, 1.0, 2.0)  # noqa: RUF009
@@ -69,23 +69,23 @@ class Portfolio:
         self.is_constrained = len(problem.constraints.tolerance) > 0
         self.budget = problem.max_evals or math.inf
         self.per_gene = self.budget / self.genes
-        self.is_modelled = "models" in strategies and self._suits_models(is_alone=len(strategies) == 1)
         self._may_descend = "descent" in strategies
-        self.names = [name for name in strategies if self._suits(name)] or ["cma"]
-
-    def _suits_models(self, is_alone: bool) -> bool:
         least, most = TUNING.model_budget_in_all
         # A batch shares its fits, and whoever has many workers has a costly objective.
-        affordable = min(max(least, TUNING.model_budget * self.genes), most) * min(4.0, math.sqrt(self.width))
-        return (
-            (self.budget <= affordable or is_alone)
-            and feature_count(self.box) <= TUNING.model_features
-            and len(self.problem.constraints.tolerance) <= TUNING.model_constraints
+        self.model_budget = int(
+            min(max(least, TUNING.model_budget * self.genes), most) * min(4.0, self.width**0.5)
         )
+        self.may_model = (
+            "models" in strategies
+            and feature_count(box) <= TUNING.model_features
+            and len(problem.constraints.tolerance) <= TUNING.model_constraints
+        )
+        self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(strategies) == 1)
+        self.names = [name for name in strategies if self._suits(name)] or ["cma"]
 
     def _suits(self, name: str) -> bool:
         if name == "models":
-            return self.is_modelled
+            return self.is_modelled or (self.may_model and self.problem.is_open_ended)
         if name == "coordinates":
             least = TUNING.coordinates_beside_models if self.is_modelled else TUNING.coordinates_budget
             return (
@@ -113,6 +113,8 @@ class Portfolio:
         for name in self.names:
             if name == "models":
                 principal = TrustRegionIsland(self.problem, self.box)
+                if not self.is_modelled:
+                    principal.open_for(self.model_budget // 2)
                 islands += [principal, RelayIsland(self.box, principal)] if self.width > 1 else [principal]
             else:
                 islands += [self._island(name, copy) for copy in range(self._copies(name))]

@@ -13,6 +13,7 @@ from skerry.spaces.box import Box
 
 ROUNDING = 2.0**-49  # costs that differ by less than this share of their size count as equal
 _ELITE = 4
+_NOISY_CLAIM = 0.2  # what is left of a small claim under noise
 
 
 class BudgetClaim(Struct):
@@ -72,7 +73,10 @@ class RestartingIsland(Island):
         self.spent += trials.size
         self.idle = 0 if _keep_better(self.run_best, trials, trials.order[0]) else self.idle + trials.size
         self.claim = claims.usual if self.runs else claims.opening
-        if self._keeps_up():
+        if self.noise:
+            # The leader's cost is a lucky draw, and only large populations get far.
+            self.claim *= _NOISY_CLAIM if self.claim < 1.0 else 1.0
+        elif self._keeps_up():
             self.claim = max(self.claim, claims.holding)
         if self.leads(self.run_best) and 4 * self.idle <= self.spent:
             self.claim = max(self.claim, claims.advancing)

@@ -14,6 +14,7 @@ from skerry.compiled.algebra import add_scaled, cholesky, dot
 
 class Gaussian(Struct):
     size: int  # of a generation
+    mirrored: int  # its last trials, which lie opposite its first
     weights: Floats  # by rank; negative for the worse half
     mass: float  # mu_eff
     rank_one_rate: float
@@ -93,8 +94,9 @@ class Gaussian(Struct):
         for gene in range(len(self.mean)):
             normals, steps = self.normals[gene], self.steps[gene, : self.size]
             own = self.factor[gene, gene] if len(self.factor) else math.sqrt(self.variances[gene])
+            drawn = self.size - self.mirrored
             for trial in range(self.size):
-                normal = normals[trial] = rng.normal()
+                normal = normals[trial] = rng.normal() if trial < drawn else -normals[trial - drawn]
                 self.lengths[trial] += normal * normal
                 steps[trial] = own * normal
             for other in range(gene if len(self.factor) else 0):

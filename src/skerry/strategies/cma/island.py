@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.compiled import FloatRows, Floats, Rng, as_floats, clip, kernel
+from skerry.engine.individuals import precedes
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import InputError, check_number, settle_count
 from skerry.strategies.cma.gaussian import Gaussian
@@ -20,6 +21,9 @@ _NARROWEST = 1e-15
 _GENERATIONS, _GENERATIONS_PER_GENE = 65, 5  # what a run with a large population needs
 _NARROW_SHARE = 0.6  # of the evaluations of large runs
 _MOST_GENES_IN_FULL = 4000
+_QUARTILE_GAP = 1.35  # of a normal distribution
+_HELD_SIGNAL, _FAINT_SIGNAL = 1.6, 3.5  # the spread of a generation's costs, in deviations of the noise
+_RUNS_AHEAD = 3
 
 
 @kernel(inline=True)
@@ -81,6 +85,13 @@ class CmaIsland(RestartingIsland):
     level_age: int  # the generation in which that was reached
     flat: int  # the generations in a row whose better half were all equal
 
+    average: Floats  # under noise, of the latest means
+    average_weight: float
+    faint: int  # the evaluations of this run whose costs differed by little more than the noise
+    recommending: int  # the run that made the recommendation
+
+    version = 2
+
     @kernel
     def ask(self) -> None:
         gaussian, trials = self.gaussian, self.trials
@@ -88,9 +99,11 @@ class CmaIsland(RestartingIsland):
         if self.spent == 0:
             self._begin_run()
         size = int(clip(self.run_size * self.shrinkage, self.least_size, len(trials.costs)))
-        if self.spent == 0 or size < 0.9 * gaussian.size:
+        if self.spent == 0 or size < 0.9 * gaussian.size or (self.noise and size > gaussian.size):
             gaussian.resize(size)
         trials.size = gaussian.size
+        # Opposite trials show the slope apart from the curvature, which long steps under noise need.
+        gaussian.mirrored = gaussian.size // 2 if self.faint else 0
         draw_positions(gaussian, self.levels, as_floats(trials.genomes), self.rng)
 
     @kernel
@@ -116,13 +129,17 @@ class CmaIsland(RestartingIsland):
             mean[gene] = rng.random() if is_random else unfold(centre[gene])
         self.gaussian.reset(sigma)
         self.run_size, self.shrinkage = min(size, affordable, len(self.trials.costs)), 1.0
-        self.flat = self.level_age = 0
+        self.flat = self.level_age = self.faint = 0
+        self.average_weight = 0.0
 
     @kernel
     def tell(self) -> None:
         self.review()
-        if self.gaussian.update(self.trials.order) and not self._has_settled() and not self._has_stalled():
-            return
+        sigma = self.gaussian.sigma
+        if self.gaussian.update(self.trials.order) and not self._has_settled():
+            has_stalled = self._has_stalled()
+            if self._bear_noise(sigma, has_stalled) if self.noise else not has_stalled:
+                return
         if self.is_narrow:
             self.balance -= self.spent
         else:
@@ -132,13 +149,54 @@ class CmaIsland(RestartingIsland):
         self.end_run()
 
     @kernel
+    def _bear_noise(self, sigma: float, has_stalled: bool) -> bool:
+        """Where noise blurs the ranks, keep the steps long, grow the population and average the means.
+
+        `sigma` is the last generation's. Return whether the run goes on.
+        """
+        gaussian, trials = self.gaussian, self.trials
+        better, worse = trials.order[trials.size // 4], trials.order[3 * trials.size // 4]
+        signal = abs(trials.costs[worse] - trials.costs[better]) / (_QUARTILE_GAP * self.noise)
+        left = 1.0 if self.is_endless else 1.0 - self.progress
+        if signal < 1.0 + _HELD_SIGNAL * left**0.6:
+            gaussian.sigma = max(gaussian.sigma, 1.025 * sigma)
+        if signal < _FAINT_SIGNAL:
+            self.faint += trials.size
+            self.run_size = min(1.08 * max(self.run_size, trials.size), len(trials.costs))
+        self.average_weight = trials.size + (
+            0.88 * self.average_weight if signal < 2.0 * _FAINT_SIGNAL else 0.0
+        )
+        for gene in range(len(self.average)):
+            self.average[gene] += (
+                (gaussian.mean[gene] - self.average[gene]) * trials.size / self.average_weight
+            )
+        self._recommend()
+        if 4 * self.faint < self.spent:
+            return not has_stalled
+        # Averaging gains ever more slowly. If several more runs can be paid for, they may find a better basin.
+        return 3 * self.faint < 2 * self.spent or self.allowance * left < _RUNS_AHEAD * self.spent
+
+    @kernel
+    def _recommend(self) -> None:
+        trials, recommended = self.trials, self.recommended
+        violation = trials.violations[trials.order[trials.size // 4]]
+        is_better = precedes(
+            self.level, violation, recommended.costs[0] + self.noise, recommended.violations[0]
+        )
+        if recommended.size == 0 or self.recommending == self.runs or is_better:
+            recommended.size, self.recommending = 1, self.runs
+            recommended.costs[0], recommended.violations[0] = self.level, violation
+            for gene in range(len(self.average)):
+                as_floats(recommended.genomes)[0, gene] = fold(self.average[gene])
+
+    @kernel
     def _has_settled(self) -> bool:
         gaussian, widest = self.gaussian, 0.0
         for gene in range(len(self.levels)):
             widest = max(widest, gaussian.variances[gene])
         widest = gaussian.sigma * math.sqrt(widest)
         gaussian.sigma *= min(1.0, 2.0 * _WIDEST / widest)
-        self.shrinkage = min(1.0, widest / 0.02) ** 0.12
+        self.shrinkage = 1.0 if self.noise else min(1.0, widest / 0.02) ** 0.12
         return not widest > _NARROWEST
 
     @kernel
@@ -160,7 +218,7 @@ class CmaIsland(RestartingIsland):
         waited = min(age - self.level_age, self.idle / trials.size)
         if self.flat > 3 + 30 // trials.size or waited > patience:
             return True
-        return age > 10 and self.spread < (0.03 if self.runs else 0.0001) * self.lag()
+        return age > 10 and self.spread < (0.03 if self.runs else 0.0001) * (self.lag() - 4.0 * self.noise)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,13 +251,14 @@ class Cma:
             raise InputError(
                 f"a full covariance takes at most {_MOST_GENES_IN_FULL:,} variables, not {genes:,}"
             )
-        capacity = max(least, int(min(128 * least, 2048, budget / 70, 2**18 / genes)))
+        capacity = max(least, int(min(128 * least, 2048, budget / 40, 2**18 / genes)))
         check_size(6 * capacity, box.dimension)
         return CmaIsland(
             box,
             capacity,
             gaussian=Gaussian(genes, capacity, diagonal),
             start=box.genome(problem.start) if from_start and problem.start is not None else np.zeros(0),
+            average=np.zeros(genes),
             least_size=least,
             first_most=least if self.population else (8 if problem.max_evals else 2) * least,
             first_sigma=self.sigma,

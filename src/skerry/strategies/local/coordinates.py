@@ -21,6 +21,7 @@ _CLOSEST = 1e-13
 _SHORT_SWEEP = 24  # in rounds, each of which tries a position on every axis
 _LONG_SWEEP = 200  # if the terms add up
 _PATIENCE = 60
+_ADDITIVE = 1e-4  # the share of the promised gain by which a sum of terms may miss it
 _SEPARABLE_CLAIM = 6.0  # in opening claims
 
 
@@ -160,7 +161,7 @@ class CoordinateIsland(RestartingIsland):
 
     @kernel
     def _next_position(self, gene: int) -> float:
-        noise = ROUNDING * (abs(self.base_cost) + abs(self.axes.best_rises[gene])) + 1e-300
+        noise = ROUNDING * (abs(self.base_cost) + abs(self.axes.best_rises[gene])) + 0.3 * self.noise + 1e-300
         depth = 1e-4 * self.reach[gene]
         return self.axes.next_position(gene, self.rounds, noise, depth, self.levels[gene], self.rng)
 
@@ -184,7 +185,8 @@ class CoordinateIsland(RestartingIsland):
             self.phase = _BASE
             self.end_run()
         if self.is_separable and self.runs < 2:
-            self.claim = min(_SEPARABLE_CLAIM * self.claims.opening, self.claims.most)
+            factor = _SEPARABLE_CLAIM if self.rounds < self.gained_round + _PATIENCE // 3 else 1.0
+            self.claim = min(factor * self.claims.opening, self.claims.most)
 
     @kernel
     def _begin_sweep(self) -> None:
@@ -208,8 +210,10 @@ class CoordinateIsland(RestartingIsland):
         noise = len(self.base) * ROUNDING * (abs(self.base_cost) - promised)
         if promised < largest - noise and self.runs == 0:
             error = abs(self.trials.costs[0] - self.base_cost - promised)
-            self.is_separable = error <= noise - 1e-6 * promised
-        if promised < self.gained * (1.0 + 1e-9) - noise:
+            # Six digits of cost must be enough to tell, and noise must be small beside the gain.
+            scatter = min(4.0 * self.noise * len(self.base), -0.03 * promised)
+            self.is_separable = error <= noise + scatter - _ADDITIVE * promised
+        if promised < self.gained * (1.0 + 1e-9) - noise - 3.0 * self.noise:
             self.gained, self.gained_round = promised, self.rounds
         if self.rounds + 6 > self.axes.rises.shape[1]:
             return False

@@ -7,6 +7,7 @@ import numpy as np
 
 from skerry.compiled import Floats, Ints, as_floats, copy_into, kernel
 from skerry.spaces.box import Box, reflect
+from skerry.strategies.local.precision import Precision
 from skerry.strategies.restarting import RestartingIsland
 
 STARTING, PROBING, STEPPING = range(3)
@@ -28,11 +29,22 @@ class LocalSearchIsland(RestartingIsland):
     hop_chance: float
     has_start: bool  # the first run begins at the user's point, and must not leap out of its basin
     polished: float  # the cost of the last visitor that it started from
+    precision: Precision
+
+    version = 2
 
     def __init__(self, box: Box, **fields: Any) -> None:
         genes, reals = len(box.scales.levels), np.flatnonzero(box.scales.levels == 0)
         batch_size = max(_SCOUTS, min(2 * len(reals), 256, 2**20 // genes))
-        super().__init__(box, batch_size, reals=reals, point=np.zeros(genes), polished=math.inf, **fields)
+        super().__init__(
+            box,
+            batch_size,
+            reals=reals,
+            point=np.zeros(genes),
+            polished=math.inf,
+            precision=Precision(),
+            **fields,
+        )
 
     @kernel
     def ask_starts_or_probes(self) -> None:
@@ -72,6 +84,7 @@ class LocalSearchIsland(RestartingIsland):
         """Start from the best trial. Return whether its cost is finite."""
         copy_into(self.point, as_floats(self.run_best.genomes[0]))
         self.cost, self.spacing = self.run_best.costs[0], finest * (1e-2 / finest) ** (0.5 * self.coarseness)
+        self.spacing = max(self.spacing, self.precision.spacing)
         self.phase, self.sides, self.iterations = PROBING, 1, 0
         return abs(self.cost) < math.inf
 
@@ -113,11 +126,16 @@ class LocalSearchIsland(RestartingIsland):
             slope = (slope * far - (last - value) / far * near) / (far - near)
         return slope if abs(slope) < math.inf else 0.0
 
-    @kernel(inline=True)
+    @kernel
     def needs_probes(self) -> bool:
         """Count the trials as read, and return whether the gradient is still incomplete."""
         self.probed = (self.probed + self.trials.size) % (self.sides * len(self.reals))
-        return self.probed > 0
+        self.precision.note(self.trials.costs[: self.trials.size], self.cost)
+        if self.probed > 0:
+            return True
+        is_blind = self.precision.adapt(self.spacing, self.noise)
+        self.spacing = self.precision.spacing or self.spacing
+        return is_blind and self.iterations == 0
 
     @kernel(inline=True)
     def take_both_sides(self) -> bool:

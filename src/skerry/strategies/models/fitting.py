@@ -9,7 +9,18 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Struct, clip, copy_into, fill, flat, kernel, short_loops
+from skerry.compiled import (
+    FloatRows,
+    Floats,
+    Struct,
+    clip,
+    copy_into,
+    fill,
+    flat,
+    kernel,
+    short_loops,
+    virtual,
+)
 from skerry.compiled.algebra import add_product, add_scaled, cholesky, dot, invert_lower
 from skerry.strategies.models.process import (
     BOWL,
@@ -24,7 +35,7 @@ from skerry.strategies.models.process import (
 )
 
 _JITTER = 1e-12
-_POWER_STEP = 0.25
+_POWER_STEP, _MOST_POWER = 0.25, 2.0
 
 
 class Priors(Struct, saved=False):
@@ -40,10 +51,8 @@ class Priors(Struct, saved=False):
     length_rate: float
     turning_rate: float  # of the whole metric
     stretching_rate: float  # of its diagonal
-    stretching_pull: float  # back to a sphere
     knee: float  # of the warp, in median distances from the pivot
     warp_penalty: float  # in log likelihood, for a power that differs from 1 by 1
-    most_power: float
 
 
 class Settings(Struct):
@@ -127,7 +136,7 @@ class ProcessFitter(Struct, saved=False):
             **{name: np.zeros(PARTS) for name in ("fitted", "expected")},
         )
 
-    @kernel
+    @virtual
     def fit(
         self, process: GaussianProcess, settings: Settings, offsets: FloatRows, values: Floats, noise: float
     ) -> None:
@@ -220,7 +229,7 @@ class ProcessFitter(Struct, saved=False):
         stretch = 0.0
         for value in values:
             stretch += math.log1p(abs(value - process.pivot) / process.knee)
-        other = clip(settings.power + _POWER_STEP * (settings.fits % 2 * 2 - 1), 0.0, self.priors.most_power)
+        other = clip(settings.power + _POWER_STEP * (settings.fits % 2 * 2 - 1), 0.0, _MOST_POWER)
         best, norm = -math.inf, 0.0
         for power in (other, settings.power):
             norm = self._whiten(process, values, power)
@@ -370,7 +379,7 @@ class ProcessFitter(Struct, saved=False):
                 freedom += inverse[other, variable] ** 2
             tightness = dot(factor[variable], factor[variable])
             step = clip(rate * slope / (tightness * freedom), -0.3, 0.3)
-            self.stretches[variable] = math.exp(step) * tightness ** (-0.5 * self.priors.stretching_pull)
+            self.stretches[variable] = math.exp(step)
 
     @kernel(reorder=True)
     def _adopt(self, factor: FloatRows) -> None:

@@ -1,11 +1,11 @@
 """What the model islands share: their samples, their models and their first points."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.engine.budget import UNLIMITED
 from skerry.engine.plan import Problem
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.spaces.box import Box
@@ -13,6 +13,8 @@ from skerry.strategies.models.features import FeatureMap
 from skerry.strategies.models.fitting import Priors, Settings
 from skerry.strategies.models.samples import Samples
 from skerry.strategies.models.surrogate import Surrogate
+
+_PLANNED_PER_GENE = 40  # evaluations, if there is no budget
 
 
 class ModelIsland(PythonIsland):
@@ -26,7 +28,8 @@ class ModelIsland(PythonIsland):
         settings = [Settings(variables, priors) for _ in range(1 + residuals)]
         super().__init__(box, problem.width, settings=settings, **fields)
         self._priors, self._constraints = priors, problem.constraints
-        self._width, self._budget = problem.width, problem.max_evals or UNLIMITED
+        self._width = problem.width
+        self.planned = problem.max_evals or _PLANNED_PER_GENE * genes * math.isqrt(problem.width)
         self._surrogate = Surrogate(settings, priors, capacity, 3 * problem.width)
         self.samples = Samples(genes, variables, residuals)
         self.design = np.zeros((0, genes))  # points that are still to be proposed
@@ -45,8 +48,12 @@ class ModelIsland(PythonIsland):
     def spent(self) -> int:
         return self.record.shared - self.record.known
 
+    def horizon(self) -> int:
+        """The budget. It doubles whenever a run goes past it, as a resumed one does."""
+        return self.planned << (self.spent() // self.planned).bit_length()
+
     def spent_share(self) -> float:
-        return min(1.0, self.spent() / self._budget)
+        return self.spent() / self.horizon()
 
 
 class RelayIsland(PythonIsland):
@@ -54,7 +61,8 @@ class RelayIsland(PythonIsland):
 
     def __init__(self, box: Box, principal: ModelIsland) -> None:
         super().__init__(box, len(principal.trials.costs))
-        self._principal = principal
+        self._principal, self.first_claim = principal, principal.first_claim
+        self.claim = self.first_claim
 
     def propose(self) -> ArrayLike:
         return self._principal.propose()

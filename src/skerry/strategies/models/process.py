@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Struct, fill, flat, kernel, short_loops
+from skerry.compiled import FloatRows, Floats, Struct, fill, flat, kernel, short_loops, virtual
 from skerry.compiled.algebra import add_product, add_scaled, dot
 
 # The parts. BOWL is the quadratic whose level sets are the metric's spheres, and ROUGH is Matern's 5/2.
@@ -192,7 +192,7 @@ class GaussianProcess(Struct, saved=False):
         add_product(self.half_bend, 1.0, self.whitening, self.bend)
         add_product(target, factor, self.half_bend, self.whitening)
 
-    @kernel
+    @virtual
     def expect(self, offset: Floats) -> None:
         """Take in a point whose value is still to come. That narrows the spread, and leaves the mean."""
         self.look_at(offset)
@@ -208,7 +208,7 @@ class GaussianProcess(Struct, saved=False):
             self.coordinates[variable, new] = self.point[variable]
         self.size += 1
 
-    @kernel
+    @virtual
     def predict(self, offsets: FloatRows, means: Floats, deviations: Floats) -> None:
         for row in range(len(offsets)):
             means[row] = self.look_at(offsets[row])

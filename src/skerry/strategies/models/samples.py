@@ -56,5 +56,11 @@ class Samples(Saveable):
             )
         return range(first, len(self))
 
+    def keep(self, row: int) -> None:
+        """Forget all other rows."""
+        self.genomes, self.features = self.genomes[[row]], self.features[[row]]
+        self.values, self.violations = self.values[[row]], self.violations[[row]]
+        del self._index
+
     def best_of(self, rows: Sequence[int]) -> int:
         return rows[np.lexsort((self.values[rows, 0], self.violations[rows]))[0]]

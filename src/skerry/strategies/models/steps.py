@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Struct, clip, copy_into, fill, flat, kernel
+from skerry.compiled import FloatRows, Floats, Ints, Struct, clip, copy_into, fill, flat, kernel, virtual
 from skerry.compiled.algebra import add_scaled, cholesky, dot, solve_transposed
 from skerry.engine.evaluation import Constraints
 from skerry.strategies.local.quadratic import Programme
@@ -70,7 +70,7 @@ class StepSearch(Struct, saved=False):
             **{name: np.zeros((variables, variables)) for name in ("region", "hessian", "shifted", "factor")},
         )
 
-    @kernel
+    @virtual
     def improve(self, point: Floats, iterations: int) -> None:
         """Move the point downhill. `mean` and `deviation` are then those at its new place."""
         limits, trial = self.limits, self.trial
@@ -98,7 +98,7 @@ class StepSearch(Struct, saved=False):
             if self.square(self.slope) < 0.003 * self.square(point):
                 return
 
-    @kernel
+    @virtual
     def jitter(self, point: Floats, normals: Floats, share: float, least: float) -> None:
         """Move the point at random, by a share of its length, or of `least` if that is more."""
         if not cholesky(self.region, self.factor, 0):
@@ -116,7 +116,7 @@ class StepSearch(Struct, saved=False):
             total += offset[variable] * dot(offset, self.region[variable])
         return total
 
-    @kernel
+    @virtual
     def assess(self, point: Floats) -> float:
         """Return the hoped-for cost, and fill the limits' excesses."""
         limits, cost = self.limits, self.processes[0]
@@ -129,7 +129,7 @@ class StepSearch(Struct, saved=False):
             limits.excess[row] = excess + (margin * process.deviation() if margin else 0.0)
         return self.mean - self.boldness * self.deviation
 
-    @kernel
+    @virtual
     def merit(self, point: Floats) -> float:
         return self.assess(point) + self._penalty(self.limits.excess)
 

@@ -18,6 +18,8 @@ from skerry.strategies.models.steps import Limits, StepSearch
 from skerry.strategies.models.tuning import LOCAL_MODEL, TRUST
 
 _ITERATIONS = 4  # of the search for a step
+_RIVALS = 12  # the latest samples that may take the place of the centre on the word of the model
+_MOST_KEPT = 4000  # samples, beyond which those of earlier runs are forgotten
 _SHY = 0.9  # the share of the way that a step may go to a bound on which the objective has failed
 
 
@@ -28,12 +30,15 @@ class TrustRegionIsland(ModelIsland):
         self._usual_samples = int(usual + TRUST.samples_per_width * (problem.width - 1))
         capacity = int(min(TRUST.most_samples, TRUST.noisy_samples * self._usual_samples))
         super().__init__(problem, box, LOCAL_MODEL.priors(variables), capacity)
+        self._breadth = TRUST.choice_design if self._features.is_choice.any() else 1.0
         self._limits = Limits(problem.constraints)
         self._search = StepSearch(self._surrogate.processes, self._limits)
         self._start = None if problem.start is None else self._features.of(box.genome(problem.start)[None])[0]
         self.start = -1  # the sample of the user's starting point, until a run has set out from it
         self.region: Region | None = None
         self.runs = 0
+        self.first_claim = self.claim = TRUST.leading_claim
+        self.last_evaluation = 0  # if not 0, it has nearly all the budget until then, and none after
         self.leader = -1  # the best sample of the runs that have ended
         self.promises: dict[str, tuple[float, ...]] = {}  # by the genome of a step that is under way
         self.believed_cost = math.inf  # at the centre
@@ -49,6 +54,9 @@ class TrustRegionIsland(ModelIsland):
             best = self.samples.best_of([region.centre, *region.members])
             self.leader = self.samples.best_of([best, self.leader] if self.runs else [best])
             self.runs += 1
+            if len(self.samples) > _MOST_KEPT:
+                self.samples.keep(self.leader)
+                self.leader, self.start = 0, -1
             region = self._begin_run()
         if len(self.design):
             return self.next_of_design()
@@ -62,7 +70,7 @@ class TrustRegionIsland(ModelIsland):
 
     def _begin_run(self) -> Region:
         variables, width = self._variables, self._width
-        per_variable = min(max(1, self._budget - self.spent()) / variables, 300)
+        per_variable = min((self.horizon() - self.spent()) / variables, 300)
         shrinkage = TRUST.shrinkage * 5 / variables * (20 / per_variable) ** TRUST.shrinkage_by_budget
         span = int((TRUST.patience * variables + 5) / width**0.7) + (width > 1)
         self.region = Region(
@@ -73,7 +81,10 @@ class TrustRegionIsland(ModelIsland):
             settings.reset(self._priors)
         genes = len(self._features.levels)
         if self.runs == 0:
-            count = min(2 + int(TRUST.design_per_variable * genes), max(genes + 1, self._budget // 3))
+            count = min(
+                2 + int(TRUST.design_per_variable * self._breadth * genes),
+                max(genes + 1, self.horizon() // 3),
+            )
             self.design = self.spread(max(0, count - len(self.samples)), is_centred=True)
         elif self.start >= 0:
             self.region.admit(self.samples, self._limits, [self.start])
@@ -92,7 +103,7 @@ class TrustRegionIsland(ModelIsland):
 
     def _has_stalled(self, region: Region) -> bool:
         if self.noise:
-            return False
+            return len(region.trail) * self._width > 2 * _MOST_KEPT
         is_feasible = self.runs > 0 and self.samples.violations[self.leader] == 0.0
         to_beat = self.samples.values[self.leader, 0] if is_feasible else math.inf
         return region.has_stalled(self.samples, self._limits, to_beat)
@@ -123,6 +134,12 @@ class TrustRegionIsland(ModelIsland):
         region.admit(samples, self._limits, list(promises) or rows)
         if promises:
             self._judge(region, before, promises)
+        if self.last_evaluation:
+            self.claim = self.first_claim if self.spent() < self.last_evaluation else 0.0
+
+    def open_for(self, evaluations: int) -> None:
+        """Make the first evaluations of a run that other islands then take over."""
+        self.last_evaluation, self.first_claim, self.claim = evaluations, 1e6, 1e6
 
     def _judge(self, region: Region, before: int, promises: dict[int, Promise]) -> None:
         costs = self.samples.values[:, 0]
@@ -134,15 +151,13 @@ class TrustRegionIsland(ModelIsland):
         rise = sorted(costs[row] for row in promises)[middle] - self.believed_cost
         if region.centre != before and region.centre in promises:
             region.grow(promises[region.centre], costs[region.centre])
-        elif abs(rise) < TRUST.signal * self.grain and not len(region.penalties):
+        elif abs(rise) < (TRUST.signal if self.noise else TRUST.rounded_signal) * self.grain and not len(region.penalties):
             region.widen(length)
         else:
             region.shrink(length, self.spent_share())
         region.trail.append(region.centre)
-        is_leading = (
-            costs[region.centre] <= self.leader_cost and region.centre not in region.trail[: -region.span]
-        )
-        self.claim = TRUST.leading_claim if is_leading else 1.0
+        is_new = region.centre not in region.trail[: -region.span]
+        self.claim = TRUST.leading_claim if is_new and costs[region.centre] <= self.leader_cost else 1.0
 
     def _on_bounds(self, features: np.ndarray) -> np.ndarray:
         return (
@@ -168,10 +183,14 @@ class TrustRegionIsland(ModelIsland):
         changes = np.sort(
             np.abs(samples.values[rows[: self._usual_samples], 0] - samples.values[region.centre, 0])
         )
-        is_tied = changes[0] == 0.0 and changes[-1] > 0.0 and not len(region.penalties)
-        self.grain = self.noise or (min(changes[changes > 0.0][0], 1e300) if is_tied else 0.0)
-        is_faint = changes[len(changes) // 2] < 3.0 * TRUST.signal * self.grain
-        return rows if is_faint else rows[: self._usual_samples]
+        if self.noise:
+            self.grain = self.noise
+            is_faint = changes[len(changes) // 2] < 3.0 * TRUST.signal * self.noise
+            return rows if is_faint else rows[: self._usual_samples]
+        gaps = changes[(changes > 0.0) & (changes < math.inf)]
+        if len(gaps) and (changes[0] == 0.0 or self.grain) and not len(region.penalties):
+            self.grain = min(self.grain or math.inf, gaps[0])
+        return rows[: self._usual_samples]
 
     def _fit(self, region: Region) -> np.ndarray:
         samples, rows = self.samples, self._nearest(region)
@@ -187,10 +206,9 @@ class TrustRegionIsland(ModelIsland):
         """Where costs cannot tell the best sample, the model does."""
         samples, centre = self.samples, region.centre
         costs = samples.values[rows, 0]
-        is_rival = (
-            costs < self.believed_cost + 3.0 * self.noise if self.noise else costs == self.believed_cost
-        )
-        rows = rows[is_rival & (samples.violations[rows] <= samples.violations[centre])]
+        is_rival = samples.violations[rows] <= samples.violations[centre]
+        is_rival &= costs <= self.believed_cost + 3.0 * self.noise
+        rows = np.sort(rows[is_rival])[-_RIVALS:]
         means, deviations = self._surrogate.predict(
             (samples.features[rows] - samples.features[centre]) / region.radius
         )
@@ -250,13 +268,13 @@ class TrustRegionIsland(ModelIsland):
 
     def _boldness(self, region: Region) -> list[float]:
         """For each step of a batch. 0 is the likeliest step, which keeps inside the constraints."""
-        most = TRUST.boldness_after_failure if region.has_failed else TRUST.boldness
+        most = TRUST.boldness_after_failure * self._breadth if region.has_failed else TRUST.boldness
         most *= (1.0 - self.spent_share()) ** TRUST.boldness_fade + 1e-3
         if self._width > 1:
             return [most * TRUST.batch_boldness * row / self._width for row in range(self._width)]
-        may_be_careful = len(region.penalties) > 0 or (self.grain > 0.0 and not self.noise)
-        is_careful = may_be_careful and self.random.random() < TRUST.careful_share
-        return [0.0 if is_careful or self.spent() + 1 == self._budget else most]
+        share = TRUST.careful_share if len(region.penalties) else TRUST.rounded_share * (self.grain > self.noise)
+        is_careful = share > 0.0 and self.random.random() < share
+        return [0.0 if is_careful or self.spent() + 1 == self.horizon() else most]
 
     def _genome(self, region: Region, step: np.ndarray) -> np.ndarray:
         """Round the integers, and search the reals again. The step is changed to match."""

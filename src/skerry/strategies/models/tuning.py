@@ -24,10 +24,8 @@ class ModelTuning:
     length_rate: float
     turning_rate: float  # in 5 variables
     stretching_rate: float
-    stretching_pull: float
     knee: float
     warp_penalty: float
-    most_power: float
 
     def priors(self, variables: int) -> Priors:
         fields = asdict(self) | {"amplitudes": np.array(self.amplitudes), "floors": np.array(self.floors)}
@@ -36,60 +34,61 @@ class ModelTuning:
 
 @dataclass(frozen=True)
 class TrustTuning:
-    samples_per_variable: float = 6.6  # in a model of 5 variables
-    samples_exponent: float = 0.3  # that grows with this power of the variables
+    samples_per_variable: float = 6.4  # in a model of 5 variables
+    samples_exponent: float = 0.27  # that grows with this power of the variables
     samples_per_width: float = 2.0
-    noisy_samples: float = 3.0  # times as many, once the differences are near the noise
-    most_samples: int = 250
+    noisy_samples: float = 2.0  # times as many, once the differences are near the noise
+    most_samples: int = 220
     refits_exponent: float = 0.6  # a batch is worth this power of its width in fits
     design_per_variable: float = 2.3
 
-    first_radius: float = 0.157  # for each variable, as a share of its range
+    first_radius: float = 0.15  # for each variable, as a share of its range
     start_radius: float = 0.3  # times that, round a starting point that beats the design
     basin_radius: float = 0.02  # and round one that does not, which gets the second run
     widest: float = 0.4
-    kept_promise: float = 0.72  # the share of the promised gain that counts as a full success
-    growth: float = 2.35  # the radius after one, in lengths of the step
-    weak_growth: float = 1.29  # and after a lesser gain
-    following: float = 0.88  # how far the radius follows a short step that gained
-    failure_following: float = 0.094  # and one that did not
-    shrinkage: float = 0.05  # after a failure, in 5 variables with 100 evaluations
+    kept_promise: float = 0.65  # the share of the promised gain that counts as a full success
+    growth: float = 2.27  # the radius after one, in lengths of the step
+    weak_growth: float = 1.35  # and after a lesser gain
+    following: float = 0.97  # how far the radius follows a short step that gained
+    failure_following: float = 0.115  # and one that did not
+    shrinkage: float = 0.044  # after a failure, in 5 variables with 100 evaluations
     shrinkage_by_budget: float = 0.36  # it is slower by this power of a larger budget
     shrinkage_by_width: float = 0.8
     late_shrinkage: float = 1.6  # and this much faster at the budget's end
     signal: float = 3.0  # the region stays so large that costs in it differ by this many times the noise
+    rounded_signal: float = 30.0  # or by this many times the gap between rounded costs
 
-    boldness: float = 5.0  # a step hopes for a cost this many deviations below the mean
+    boldness: float = 5.7  # a step hopes for a cost this many deviations below the mean
     boldness_after_failure: float = 3.5
-    boldness_fade: float = 0.43  # the power of the budget's remaining share that scales both
+    boldness_fade: float = 0.5  # the power of the budget's remaining share that scales both
     batch_boldness: float = 1.0  # times that, for the boldest step of a batch
     batch_radii: float = 0.5  # the spread of the logarithms of a batch's radii
-    jitter: float = 0.68  # a bold step is sought from this share of the likeliest step away
-    least_jitter: float = 0.11
-    choice_share: float = 0.4  # of steps that may change a choice
-    choice_boldness: float = 0.3  # times the usual
-    careful_share: float = 0.4  # of steps that are not bold, under constraints or among equal costs
+    jitter: float = 0.57  # a bold step is sought from this share of the likeliest step away
+    least_jitter: float = 0.07
+    choice_design: float = 1.4  # times the design, and the boldness after a failure, where there are choices
+    choice_share: float = 0.5  # of steps that may change a choice
+    choice_boldness: float = 0.6  # times the usual
+    careful_share: float = 0.4  # of steps that are not bold, under constraints
+    rounded_share: float = 0.2  # and among equal costs
     margin: float = 1.0  # they keep this many deviations inside each constraint
 
-    patience: float = 5.0  # for each variable, the evaluations over which a run's pace is judged
+    patience: float = 4.5  # for each variable, the evaluations over which a run's pace is judged
     leading_claim: float = 6.0  # on the budget, while a run improves the best solution; otherwise 1
-    least_pace: float = 0.11  # as a share of how far it lags behind the best
+    least_pace: float = 0.09  # as a share of how far it lags behind the best
 
 
 TRUST = TrustTuning()
 LOCAL_MODEL = ModelTuning(
-    amplitudes=(1.0, 0.32, 1.2, 0.28, 2e-6, 8e-5),
-    floors=(1e-8, 4e-6, 1e-8, 2e-5, 1e-16, 1e-12),
-    amplitude_rate=0.65,
+    amplitudes=(1.0, 0.25, 1.45, 0.36, 4e-6, 2e-5),
+    floors=(1e-8, 7e-6, 1e-8, 7e-5, 1e-16, 1e-12),
+    amplitude_rate=0.5,
     amplitude_leap=6.7,
-    amplitude_pull=0.24,
-    length=0.59,
+    amplitude_pull=0.28,
+    length=0.67,
     length_range=5.0,
     length_rate=1.06,
-    turning_rate=0.033,
-    stretching_rate=0.107,
-    stretching_pull=0.0,
-    knee=0.34,
-    warp_penalty=0.32,
-    most_power=2.0,
+    turning_rate=0.027,
+    stretching_rate=0.09,
+    knee=0.4,
+    warp_penalty=0.4,
 )

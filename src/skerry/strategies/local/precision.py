@@ -1,0 +1,64 @@
+"""The spacing of finite differences, for a cost that is rounded or noisy."""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import Floats, Struct, clip, kernel
+from skerry.strategies.restarting import ROUNDING
+
+_SIGNAL = 300.0  # a probe should change the cost by this many times its grain
+_NOISE_GRAIN = 0.3  # of the noise's deviation
+_NARROWEST, _WIDEST = 1e-10, 0.02
+_LEAP = 100.0
+
+
+class Precision(Struct):
+    """Watches the probes of each gradient. A cost counts as exact until most of them change nothing."""
+
+    spacing: float  # 0 while the cost seems exact
+    probes: int
+    ties: int
+    total: float  # of the changes' sizes
+    grain: float  # their greatest common divisor
+    slack: float  # what rounding to doubles may add to one
+
+    @kernel
+    def note(self, costs: Floats, base: float) -> None:
+        self.slack = ROUNDING * abs(base)
+        for cost in costs:
+            change = abs(cost - base)
+            if change < math.inf:
+                self.probes, self.ties, self.total = (
+                    self.probes + 1,
+                    self.ties + (change == 0.0),
+                    self.total + change,
+                )
+                if self.spacing:
+                    self.grain = _common_divisor(self.grain, change, self.slack)
+
+    @kernel
+    def adapt(self, spacing: float, noise: float) -> bool:
+        """Choose the next spacing. Return whether this gradient was too blurred to use, and a wider may do."""
+        is_blind, factor = False, 1.0
+        if noise or self.spacing:
+            grain = max(self.grain, _NOISE_GRAIN * noise)
+            factor = clip(_SIGNAL * grain * self.probes / self.total, 0.1, _LEAP) if self.total else _LEAP
+            is_blind = factor > 30.0
+        elif 2 * self.ties > self.probes:
+            is_blind, factor = True, _LEAP
+        if noise or self.spacing or is_blind:
+            # Near a minimum, changes grow with the square of the spacing.
+            self.spacing = clip(spacing * (factor if is_blind else math.sqrt(factor)), _NARROWEST, _WIDEST)
+        self.probes = self.ties = 0
+        self.total = self.grain = 0.0
+        return is_blind and spacing < _WIDEST
+
+
+@kernel
+def _common_divisor(first: float, second: float, slack: float) -> float:
+    """Euclid's algorithm, which ends where the error that it has multiplied hides the remainder."""
+    while second > slack:
+        times = np.floor(first / second + 0.5)
+        first, second, slack = second, abs(first - times * second), slack * (1.0 + times)
+    return first
