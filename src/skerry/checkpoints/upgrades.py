@@ -61,7 +61,7 @@ def blank_island(kind: str, problem: Problem, earlier: list[Any]) -> Island:
     from skerry.strategies.local.descent import DescentIsland
     from skerry.strategies.local.framed import FramedIsland
     from skerry.strategies.local.sqp import SqpIsland
-    from skerry.strategies.models.island import RelayIsland
+    from skerry.strategies.models.roles import NoiseScoutIsland, OpeningIsland, RelayIsland
     from skerry.strategies.models.trust import TrustRegionIsland
 
     box: Any = problem.space
@@ -71,6 +71,8 @@ def blank_island(kind: str, problem: Problem, earlier: list[Any]) -> Island:
         "FramedIsland": lambda: FramedIsland(problem, box),
         "CoordinateIsland": lambda: CoordinateIsland(box),
         "TrustRegionIsland": lambda: TrustRegionIsland(problem, box),
+        "OpeningIsland": lambda: OpeningIsland(problem, box, 0),
+        "NoiseScoutIsland": lambda: NoiseScoutIsland(problem, box, None),
         "RelayIsland": lambda: RelayIsland(box, earlier[-1]),
         "CmaIsland": lambda: Cma().plan(problem).islands[0],
         "DifferentialIsland": lambda: Differential().plan(problem).islands[0],

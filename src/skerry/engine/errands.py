@@ -244,4 +244,4 @@ class Errands(PythonIsland):
 
     def _set_noise(self, deviation: float) -> None:
         for state in self._archipelago.states:
-            state.island.noise = deviation
+            state.island.notice_noise(deviation)

@@ -57,6 +57,9 @@ class Island(Struct):
             }
         )
 
+    def notice_noise(self, deviation: float) -> None:
+        self.noise = deviation
+
     @virtual
     def ask(self) -> None:
         """Write the next candidates to `trials.genomes`, and their number to `trials.size`.

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from skerry.engine.island import Island
 from skerry.engine.plan import Problem
 from skerry.spaces.box import Box
-from skerry.strategies.cma.island import Cma, default_population
+from skerry.strategies.cma.island import Cma, CmaIsland, default_population
 from skerry.strategies.de import Differential
 from skerry.strategies.local.coordinates import MANY_GENES, CoordinateIsland
 from skerry.strategies.local.descent import DescentIsland
@@ -15,7 +17,7 @@ from skerry.strategies.local.framed import FramedIsland, framed_genes
 from skerry.strategies.local.island import LocalSearchIsland
 from skerry.strategies.local.sqp import SqpIsland, sqp_fits
 from skerry.strategies.models.features import feature_count
-from skerry.strategies.models.island import RelayIsland
+from skerry.strategies.models.roles import NoiseScoutIsland, OpeningIsland, RelayIsland
 from skerry.strategies.models.trust import TrustRegionIsland
 from skerry.strategies.restarting import BudgetClaim, RestartingIsland
 
@@ -37,6 +39,9 @@ class PortfolioTuning:
     model_budget_in_all: tuple[int, int] = (1000, 4000)  # the least and the most that this may come to
     model_features: int = 40
     model_constraints: int = 60
+    model_width: int = 256
+    scout_genes: int = 20
+    scout_budget: int = 150  # times the square of the variables; with more, CMA-ES can learn their covariance
     coordinates_beside_models: int = 50  # the least budgets of the other strategies
     descent_budget: int = 3
     coordinates_budget: int = 10
@@ -78,6 +83,7 @@ class Portfolio:
         self.may_model = (
             "models" in strategies
             and feature_count(box) <= TUNING.model_features
+            and self.width <= TUNING.model_width
             and len(problem.constraints.tolerance) <= TUNING.model_constraints
         )
         self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(strategies) == 1)
@@ -112,15 +118,26 @@ class Portfolio:
         islands: list[Island] = []
         for name in self.names:
             if name == "models":
-                principal = TrustRegionIsland(self.problem, self.box)
-                if not self.is_modelled:
-                    principal.open_for(self.model_budget // 2)
+                principal = (
+                    TrustRegionIsland(self.problem, self.box)
+                    if self.is_modelled
+                    else OpeningIsland(self.problem, self.box, self.model_budget // 2)
+                )
                 islands += [principal, RelayIsland(self.box, principal)] if self.width > 1 else [principal]
             else:
                 islands += [self._island(name, copy) for copy in range(self._copies(name))]
         if self._needs_frames():
             islands.append(self._framed_island())
+        if self._needs_scout():
+            heir = next(island for island in islands if isinstance(island, CmaIsland))
+            heir.advised_mean, heir.advised_covariance = np.zeros(self.genes), np.eye(self.genes)
+            islands.append(NoiseScoutIsland(self.problem, self.box, heir))
         return islands
+
+    def _needs_scout(self) -> bool:
+        is_simple = self.width == 1 and self.reals == self.genes and not self.is_constrained
+        fits = self.genes <= TUNING.scout_genes and self.budget <= TUNING.scout_budget * self.genes**2
+        return self.may_model and "cma" in self.names and is_simple and fits
 
     def _needs_frames(self) -> bool:
         fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)

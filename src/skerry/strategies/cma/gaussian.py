@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, fill, kernel, short_loops
+from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, copy_into, fill, kernel, short_loops
 from skerry.compiled.algebra import add_scaled, cholesky, dot
 
 
@@ -62,6 +62,16 @@ class Gaussian(Struct):
         for row in range(len(self.factor)):
             for column in range(row + 1):
                 self.covariance[row, column] = self.factor[row, column] = row == column
+
+    @kernel
+    def adopt(self, covariance: FloatRows) -> None:
+        """After `reset`, take this in place of the sphere, if it is positive definite."""
+        if not cholesky(covariance, self.factor, 0):
+            self.reset(self.sigma)
+            return
+        for row in range(len(covariance)):
+            copy_into(self.covariance[row], covariance[row])
+            self.variances[row] = covariance[row, row]
 
     @kernel
     def resize(self, size: int) -> None:

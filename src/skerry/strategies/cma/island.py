@@ -89,13 +89,22 @@ class CmaIsland(RestartingIsland):
     average_weight: float
     faint: int  # the evaluations of this run whose costs differed by little more than the noise
     recommending: int  # the run that made the recommendation
+    advised_mean: Floats  # where another island would have the next run begin, and with what covariance
+    advised_covariance: FloatRows
+    is_advised: bool
 
     version = 2
+
+    def advise(self, genome: np.ndarray, covariance: np.ndarray) -> None:
+        """Give up the present run for one from here. The island must have been built to take advice."""
+        self.advised_mean[:], self.advised_covariance[:], self.is_advised = genome, covariance, True
 
     @kernel
     def ask(self) -> None:
         gaussian, trials = self.gaussian, self.trials
         self.meet_guests()
+        if self.is_advised:
+            self.spent = self.idle = self.run_best.size = 0
         if self.spent == 0:
             self._begin_run()
         size = int(clip(self.run_size * self.shrinkage, self.least_size, len(trials.costs)))
@@ -131,6 +140,11 @@ class CmaIsland(RestartingIsland):
         self.run_size, self.shrinkage = min(size, affordable, len(self.trials.costs)), 1.0
         self.flat = self.level_age = self.faint = 0
         self.average_weight = 0.0
+        if self.is_advised:
+            for gene in range(len(mean)):
+                mean[gene] = unfold(self.advised_mean[gene])
+            self.gaussian.adopt(self.advised_covariance)
+            self.is_advised = False
 
     @kernel
     def tell(self) -> None:
@@ -173,7 +187,7 @@ class CmaIsland(RestartingIsland):
         self._recommend()
         if 4 * self.faint < self.spent:
             return not has_stalled
-        # Averaging gains ever more slowly. If several more runs can be paid for, they may find a better basin.
+        # Averaging gains ever more slowly. If several more runs can be paid for, they may do better.
         return 3 * self.faint < 2 * self.spent or self.allowance * left < _RUNS_AHEAD * self.spent
 
     @kernel

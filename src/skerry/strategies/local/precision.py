@@ -39,7 +39,7 @@ class Precision(Struct):
 
     @kernel
     def adapt(self, spacing: float, noise: float) -> bool:
-        """Choose the next spacing. Return whether this gradient was too blurred to use, and a wider may do."""
+        """Choose the next spacing. Return whether this gradient is too blurred, and a wider may do."""
         is_blind, factor = False, 1.0
         if noise or self.spacing:
             grain = max(self.grain, _NOISE_GRAIN * noise)

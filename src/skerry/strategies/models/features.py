@@ -52,6 +52,10 @@ class FeatureMap:
         features[:, self._is_option] = _CHOICE_GAP * (chosen == self._options)
         return features
 
+    def on_bounds(self, features: np.ndarray) -> np.ndarray:
+        """For the lower and the upper bounds, by row and column, whether a real gene lies there."""
+        return np.array([features == 0.0, features == 1.0]) & (self.levels == 0)[self.genes]
+
     def stepped(self, genome: np.ndarray) -> np.ndarray:
         """The genomes that differ from this one by one step of an integer, or by one other option."""
         scales, point = self._scales, self._points(genome[None])[0]

@@ -228,7 +228,7 @@ class ProcessFitter(Struct, saved=False):
         """Try the next power up or down. Whiten the better one's levels into `row`; return their norm."""
         stretch = 0.0
         for value in values:
-            stretch += math.log1p(abs(value - process.pivot) / process.knee)
+            stretch += math.log1p(min(abs(value - process.pivot) / process.knee, 1e50))
         other = clip(settings.power + _POWER_STEP * (settings.fits % 2 * 2 - 1), 0.0, _MOST_POWER)
         best, norm = -math.inf, 0.0
         for power in (other, settings.power):

@@ -8,13 +8,14 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Struct, fill, flat, kernel, short_loops, virtual
+from skerry.compiled import FloatRows, Floats, Struct, clip, fill, flat, kernel, short_loops, virtual
 from skerry.compiled.algebra import add_product, add_scaled, dot
 
 # The parts. BOWL is the quadratic whose level sets are the metric's spheres, and ROUGH is Matern's 5/2.
 # NOISE is the same at every point, and DISTORTION grows with the value, so that outliers count for little.
 LINEAR, QUADRATIC, BOWL, ROUGH, NOISE, DISTORTION = range(6)
 PARTS = 6
+_FARTHEST = 1e50  # of levels, whose squares must stay finite
 
 
 @kernel(inline=True)
@@ -74,21 +75,24 @@ class GaussianProcess(Struct, saved=False):
     def level(self, value: float) -> float:
         """A value in the units that the process predicts."""
         if self.power == 1.0:
-            return (value - self.centre_value) / self.unit
-        return (self._warp(value) - self._warp(self.centre_value)) * self.knee / self.unit
+            return clip((value - self.centre_value) / self.unit, -_FARTHEST, _FARTHEST)
+        warped = self._warp(value) - self._warp(self.centre_value)
+        return clip(warped * (self.knee / self.unit), -_FARTHEST, _FARTHEST)
 
     def believed_centre(self) -> float:
         """The centre's value, less the noise that the other points show it to have."""
-        shift = self.amplitudes[NOISE] * self.weights[: self.size].sum()
-        return float(self.centre_value + shift / self.steepness())
+        shift = float(self.amplitudes[NOISE] * self.weights[: self.size].sum())
+        return self.centre_value + shift * self.centre_unit()
 
-    def steepness(self) -> float:
-        """The derivative of `level` at the centre."""
-        return (1.0 + abs(self.centre_value - self.pivot) / self.knee) ** (self.power - 1.0) / self.unit
+    @virtual
+    def centre_unit(self) -> float:
+        """What a change of 1 in `level` is worth near the centre."""
+        unit = self.unit * (1.0 + abs(self.centre_value - self.pivot) / self.knee) ** (1.0 - self.power)
+        return clip(unit, 1e-300, 1e300)
 
     @kernel
     def _warp(self, value: float) -> float:
-        logarithm = math.log1p(abs(value - self.pivot) / self.knee)
+        logarithm = math.log1p(min(abs(value - self.pivot) / self.knee, _FARTHEST))
         warped = math.expm1(self.power * logarithm) / self.power if self.power else logarithm
         return math.copysign(warped, value - self.pivot)
 

@@ -11,7 +11,7 @@ from skerry.strategies.models.steps import Limits
 from skerry.strategies.models.tuning import TRUST
 from skerry.strategies.restarting import ROUNDING
 
-_SMALLEST_RADIUS = 1e-12
+_SMALLEST_RADIUS, _LARGEST_RADIUS = 1e-12, 100.0
 _SHORTEST = 1e-3  # a shorter step counts as this share of the radius
 _WIDE = 1e-3
 _MEMBERS = 200
@@ -26,20 +26,33 @@ class Promise(NamedTuple):
 class Region(Saveable):
     """Samples are named by their rows. Under constraints they are ranked by cost plus penalties."""
 
-    def __init__(self, variables: int, limits: int, shrinkage: float, span: int) -> None:
+    def __init__(self, variables: int, limits: int, width: int, budget: int) -> None:
         self.radius = TRUST.first_radius * math.sqrt(variables)
-        self.shrinkage = shrinkage  # the logarithm of what a failure takes
-        self.span = span  # the batches over which its pace is judged
-        self.penalties = np.zeros(limits)
+        haste = (20 / min(budget / variables, 300)) ** TRUST.shrinkage_by_budget
+        haste *= min(width, TRUST.searched_steps) ** TRUST.shrinkage_by_width
+        self.shrinkage = TRUST.shrinkage * 5 / variables * haste  # the logarithm of what a failure takes
+        # The batches over which its pace is judged.
+        self.span = int((TRUST.patience * variables + 5) / width**0.7) + 3 * (width > 1)
+        self.is_constrained, self.penalties = limits > 0, np.zeros(limits)
+        self.is_first = (
+            False  # it takes all points as its own until it makes steps, as the user's are among them
+        )
+        self.scouts: list[bytes] = []  # the genomes of its design
+        self.promises: dict[bytes, tuple[float, ...]] = {}  # by the genome of a step that is under way
         self.members: list[int] = []
         self.centre = -1  # until a member has not failed
+        self.believed_cost = math.inf  # there
+        self.grain = 0.0  # the noise, or the gap between rounded costs once some near the centre are equal
         self.trail: list[int] = []  # the centre after each batch of steps
         self.has_failed = False  # the last of them gained nothing
         self.is_spent = False  # no step leads to a new point
 
+    def offsets(self, samples: Samples, features: np.ndarray) -> np.ndarray:
+        return (features - samples.features[self.centre]) / self.radius
+
     def merits(self, samples: Samples, limits: Limits, rows: list[int]) -> np.ndarray:
         values = samples.values[rows]
-        if not len(self.penalties):
+        if not self.is_constrained:
             return values[:, 0]
         with np.errstate(all="ignore"):
             excess = np.maximum(0.0, limits.sign * values[:, limits.source] - limits.allowance)
@@ -49,31 +62,77 @@ class Region(Saveable):
     def admit(self, samples: Samples, limits: Limits, rows: list[int]) -> None:
         """Take new members, and make the best of all the centre."""
         self.members = [*self.members[-_MEMBERS:], *rows]
-        rivals = [self.centre] * (self.centre >= 0) + (self.members if len(self.penalties) else rows)
+        rivals = [self.centre] * (self.centre >= 0) + (self.members if self.is_constrained else rows)
         if self.trail:
             best = rivals[self.merits(samples, limits, rivals).argmin()]
         else:
             best = samples.best_of(rivals)
-        self.centre = best if samples.values[best, 0] < math.inf else -1
+        self.centre = best if samples.values[best, 0] < math.inf else self.centre
 
-    def grow(self, promise: Promise, cost: float) -> None:
-        is_kept = promise.start - cost > promise.gain or len(self.penalties) > 0
-        factor = (TRUST.growth if is_kept else TRUST.weak_growth) * max(promise.length, _SHORTEST)
+    def meet(self, samples: Samples, limits: Limits, rows: range) -> None:
+        """Move to a new record that came from elsewhere: from the user, or from another island."""
+        best, before = samples.best_of(range(len(samples))), self.centre
+        if best in rows:
+            self.admit(samples, limits, [best])
+        if 0 <= before != self.centre:
+            distance = float(np.abs(samples.features[self.centre] - samples.features[before]).max())
+            self.radius, self.is_spent = max(self.radius, min(0.1, 0.5 * distance)), False
+
+    def learn(
+        self, samples: Samples, limits: Limits, rows: dict[bytes, int], noise: float, spent_share: float
+    ) -> None:
+        """Take in a batch, by its genomes. It may be one that an earlier run asked for."""
+        promises = {
+            row: Promise(*self.promises.pop(key)) for key, row in rows.items() if key in self.promises
+        }
+        if not promises:
+            if own := [
+                row for key, row in rows.items() if key in self.scouts or (self.is_first and not self.trail)
+            ]:
+                self.admit(samples, limits, own)
+            return
+        before, costs = self.centre, {row: float(samples.values[row, 0]) for row in promises}
+        self.admit(samples, limits, list(promises))
+        if noise and not self.is_constrained:
+            best = min(costs, key=costs.__getitem__)
+            self.centre = best if costs[best] < self.believed_cost - 2.0 * noise else before
+        self.has_failed = self.centre == before or self.centre not in promises
+        if self.has_failed:
+            length = sorted(promise.length for promise in promises.values())[len(promises) // 2]
+            rise = sorted(costs.values())[len(promises) // 2] - self.believed_cost
+            self._shrink(length, abs(rise) / (TRUST.signal if noise else TRUST.rounded_signal), spent_share)
+        else:
+            self._grow(promises[self.centre], costs[self.centre])
+        self.radius = min(self.radius, _LARGEST_RADIUS)
+        self.trail.append(self.centre)
+
+    def _grow(self, promise: Promise, cost: float) -> None:
+        is_kept = promise.start - cost > promise.gain or self.is_constrained
+        factor = (TRUST.growth if is_kept else TRUST.weak_growth) * max(_SHORTEST, promise.length)
         self.radius *= factor if factor > 1.0 else factor**TRUST.following
-        self.has_failed = False
 
-    def shrink(self, length: float, spent_share: float) -> None:
+    def _shrink(self, length: float, signal: float, spent_share: float) -> None:
+        """But widen if the steps changed the cost too little to be told from its grain."""
+        if signal < self.grain and not self.is_constrained:
+            self.radius *= math.exp(self.shrinkage) if length > 0.5 else 1.0
+            return
         self.radius *= math.exp(-self.shrinkage * (1.0 + TRUST.late_shrinkage * spent_share))
-        self.radius *= min(1.0, max(length, _SHORTEST)) ** TRUST.failure_following
-        self.has_failed = True
+        self.radius *= min(1.0, max(_SHORTEST, length)) ** TRUST.failure_following
 
-    def widen(self, length: float) -> None:
-        """After steps that changed the cost too little to be told from noise."""
-        self.radius *= math.exp(self.shrinkage) if length > 0.5 else 1.0
-        self.has_failed = True
+    def note_grain(self, changes: np.ndarray, noise: float) -> None:
+        """From how far the nearest samples' costs are from the centre's, in rising order."""
+        if noise:
+            self.grain = noise
+        elif (self.grain or changes[0] == 0.0) and not self.is_constrained:
+            gaps = changes[(changes > 0.0) & (changes < math.inf)]
+            self.grain = min(self.grain or math.inf, float(gaps[0])) if len(gaps) else self.grain
+
+    def is_advancing(self) -> bool:
+        return self.centre not in self.trail[: -self.span]
 
     def weigh(self, multipliers: np.ndarray) -> None:
         """After Powell (1978): a penalty rises at once above its multiplier, and falls slowly."""
+        multipliers = np.nan_to_num(multipliers, posinf=1e150)
         self.penalties = np.maximum(1.5 * multipliers, 0.5 * self.penalties + 0.75 * multipliers)
 
     def has_stalled(self, samples: Samples, limits: Limits, to_beat: float) -> bool:
@@ -83,10 +142,10 @@ class Region(Saveable):
         if len(self.trail) <= self.span:
             return False
         rows = [self.trail[max(0, len(self.trail) - 2 * self.span)], self.trail[-self.span], self.centre]
-        oldest, old, now = self.merits(samples, limits, rows)
+        oldest, old, now = self.merits(samples, limits, rows).tolist()
         # A wide region may only need to shrink, so it gets twice as long.
         if self.radius > _WIDE:
             is_flat = len(self.trail) >= 2 * self.span and oldest - now <= ROUNDING * abs(now)
         else:
             is_flat = old - now <= ROUNDING * abs(now)
-        return bool(is_flat or old - now < TRUST.least_pace * (now - to_beat))
+        return bool(is_flat or old - now < TRUST.least_pace * (now - float(to_beat)))

@@ -15,6 +15,7 @@ class Samples(Saveable):
     def __init__(self, genes: int, features: int, residuals: int) -> None:
         self.genomes, self.features = np.zeros((0, genes)), np.zeros((0, features))
         self.values, self.violations = np.zeros((0, 1 + residuals)), np.zeros(0)
+        self.failed_bounds = np.zeros((2, features), bool)  # the lower and upper ones on which a point failed
         self.read = 0  # the rows of the record
 
     def __len__(self) -> int:
@@ -23,6 +24,9 @@ class Samples(Saveable):
     def find(self, features: np.ndarray) -> int:
         """The row that has these features, or -1."""
         return self._rows().get(features.tobytes(), -1)
+
+    def unseen(self, genomes: np.ndarray, feature_map: FeatureMap) -> np.ndarray:
+        return genomes[[self.find(features) < 0 for features in feature_map.of(genomes)]]
 
     def _rows(self) -> dict[bytes, int]:
         if not hasattr(self, "_index"):
@@ -36,6 +40,8 @@ class Samples(Saveable):
         if new := [rows.index(row) for row in range(known, len(index))]:
             values = np.concatenate([trials.costs[new, None], trials.residuals[new]], axis=1)
             values[~np.isfinite(values).all(axis=1) | np.isinf(trials.violations[new])] = np.inf
+            if (has_failed := values[:, 0] == np.inf).any():
+                self.failed_bounds |= feature_map.on_bounds(features[new][has_failed]).any(axis=1)
             self.genomes = np.concatenate([self.genomes, trials.genomes[new]])
             self.features = np.concatenate([self.features, features[new]])
             self.values = np.concatenate([self.values, values])
@@ -60,7 +66,7 @@ class Samples(Saveable):
         """Forget all other rows."""
         self.genomes, self.features = self.genomes[[row]], self.features[[row]]
         self.values, self.violations = self.values[[row]], self.violations[[row]]
-        del self._index
+        vars(self).pop("_index", None)
 
     def best_of(self, rows: Sequence[int]) -> int:
         return rows[np.lexsort((self.values[rows, 0], self.violations[rows]))[0]]

@@ -40,6 +40,9 @@ class TrustTuning:
     noisy_samples: float = 2.0  # times as many, once the differences are near the noise
     most_samples: int = 220
     refits_exponent: float = 0.6  # a batch is worth this power of its width in fits
+    searched_steps: int = 16  # of a batch; the others are scattered, which takes no time
+    most_pending: int = 32  # the points under way that steps keep clear of
+    planned_per_gene: int = 40  # evaluations, for an island that opens a run
     design_per_variable: float = 2.3
 
     first_radius: float = 0.15  # for each variable, as a share of its range
@@ -65,7 +68,8 @@ class TrustTuning:
     batch_radii: float = 0.5  # the spread of the logarithms of a batch's radii
     jitter: float = 0.57  # a bold step is sought from this share of the likeliest step away
     least_jitter: float = 0.07
-    choice_design: float = 1.4  # times the design, and the boldness after a failure, where there are choices
+    least_scatter: float = 0.7  # in place of that, for a step that is not searched
+    choice_breadth: float = 1.4  # times the design, and the boldness after a failure, where there are choices
     choice_share: float = 0.5  # of steps that may change a choice
     choice_boldness: float = 0.6  # times the usual
     careful_share: float = 0.4  # of steps that are not bold, under constraints
@@ -78,7 +82,7 @@ class TrustTuning:
 
 
 TRUST = TrustTuning()
-LOCAL_MODEL = ModelTuning(
+MODEL = ModelTuning(
     amplitudes=(1.0, 0.25, 1.45, 0.36, 4e-6, 2e-5),
     floors=(1e-8, 7e-6, 1e-8, 7e-5, 1e-16, 1e-12),
     amplitude_rate=0.5,
