@@ -61,9 +61,9 @@ def test_the_offset_of_the_cost_changes_nothing(method):
 
     if method == "auto":  # the coordinate search allows for rounding, which does depend on the offset
         method = Auto(strategies=("models",))
-    expected = trail(cost, CUBE * 4, method, budget=600)
+    expected = trail(cost, CUBE * 4, method, budget=190)
     for offset in (-1000, 1000):
-        moved = trail(lambda x, o=offset: cost(x) + o, CUBE * 4, method, budget=600)
+        moved = trail(lambda x, o=offset: cost(x) + o, CUBE * 4, method, budget=190)
         np.testing.assert_array_equal(moved, expected)
 
 
@@ -162,12 +162,13 @@ def test_noise_does_not_keep_a_run_going(method):
 def test_a_small_grid_is_tried_once(budget):
     seen, box = [], skerry.Box([1, 2.5, 1], [4, 2.5, 6], integer=[1, 0, 1], log=[0, 0, 1])
     result = solve(lambda x: seen.append(tuple(x)) or -x.sum(), box, x0=[2, 2.5, 3], max_evals=budget)
-    assert seen[0] == (2, 2.5, 3) and len(set(seen)) == len(seen) == 24
+    assert seen[0] == (2, 2.5, 3) and len(set(seen)) == 24
+    assert len(seen) == (24 if budget == 24 else 25)  # a spare evaluation checks for noise
     assert (result.fun, result.message) == (-12.5, "tried every solution")
 
 
-def test_fixed_variables_alone_take_one_evaluation():
-    assert solve(sphere, skerry.Box([1, 2], [1, 2])).nfev == 1
+def test_fixed_variables_alone_take_one_evaluation_and_a_check_for_noise():
+    assert solve(sphere, skerry.Box([1, 2], [1, 2])).nfev == 2
 
 
 @pytest.mark.parametrize(

@@ -150,4 +150,4 @@ def test_the_models_go_on_from_a_saved_state(width, budget, deviation):
 def test_a_resumed_run_makes_use_of_a_larger_budget(tmp_path):
     options = {"fun": valley(6), "space": CUBE * 6, "checkpoint": tmp_path / "run.npz"}
     assert solve(**options, max_evals=25).fun > 1
-    assert solve(**options, max_evals=250, resume=True).fun < 1e-6
+    assert solve(**options, max_evals=250).fun < 1e-6

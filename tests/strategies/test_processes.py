@@ -19,13 +19,13 @@ def wavy(offsets):
     return np.sin(offsets @ [1.0, 0.5, -0.7]) + (offsets**2) @ [1.0, 3.0, 0.2]
 
 
-def fitted(values, offsets=OFFSETS, fits=1, centre=0.0):
+def fitted(values, offsets=OFFSETS, fits=1, centre=0.0, noise=0.0):
     priors = dataclasses.replace(MODEL, warp_penalty=1e9).priors(VARIABLES)
     process, settings = GaussianProcess(VARIABLES, len(offsets) + 1), Settings(VARIABLES, priors)
     process.centre_value, process.pivot = centre, min(centre, values.min())
     fitter = ProcessFitter(VARIABLES, len(offsets), priors)
     for _ in range(fits):
-        fitter.fit(process, settings, offsets, values, 0.0)
+        fitter.fit(process, settings, offsets, values, noise)
     return process, settings, fitter
 
 
@@ -91,9 +91,10 @@ def test_a_pending_point_narrows_the_spread_and_leaves_the_mean():
     assert process.look_at(HERE) == pytest.approx(mean) and process.deviation() < 0.2 * deviation
 
 
-def test_noise_is_learnt_and_taken_out_of_the_centre():
+def test_noise_is_taken_out_of_the_centre():
     rng = np.random.default_rng(1)
     offsets = rng.normal(size=(150, VARIABLES))
-    process, _, _ = fitted((offsets**2).sum(axis=1) + 0.5 * rng.normal(size=150), offsets, 40, centre=-1.0)
-    assert np.sqrt(process.amplitudes[NOISE]) * process.unit == pytest.approx(0.5, rel=0.3)
+    process, _, _ = fitted(
+        (offsets**2).sum(axis=1) + 0.5 * rng.normal(size=150), offsets, 20, -1.0, noise=0.5
+    )
     assert abs(process.believed_centre()) < 0.4

@@ -13,6 +13,7 @@ from skerry.strategies.models.tuning import TRUST
 
 _LARGEST = 1e307  # differences of values must stay finite
 _RIVALS = 12  # the latest samples that the model may prefer to the centre
+_FINE_GRAIN = 1000  # costs that have fallen by this many grains are rounded, and not flat
 _FAR = 1e300
 
 
@@ -56,6 +57,10 @@ class LocalModel:
             # A failure on a bound says nothing of the points just inside.
             failed = np.flatnonzero(samples.values[:, 0] == math.inf)
             squares[failed[self._features.on_bounds(samples.features[failed]).any(axis=(0, 2))]] = _FAR
+        costs = samples.values[:, 0]
+        if not noise and 0.0 < _FINE_GRAIN * region.grain < abs(costs[0] - costs[region.centre]):
+            # Equal costs would crowd out the farther points, which place the minimum well within the rounding.
+            squares[np.flatnonzero(costs == costs[region.centre])[: -offsets.shape[1]]] = _FAR
         squares[region.centre] = math.inf
         count = min(self._most, max(2, int((squares < _FAR).sum())))
         rows = np.argpartition(squares, count - 1)[:count]

@@ -44,6 +44,7 @@ class StepProposer:
             units = np.array([process.centre_unit() for process in model.processes])
             region.weigh(self._limits.multipliers * (units[0] / units[self._limits.source]))
         genomes, unit = [], model.cost.centre_unit()
+        jitter = TRUST.batch_jitter if len(plan) > 1 else TRUST.jitter
         for row, boldness in enumerate(plan):
             step, is_searched = likeliest.copy(), row < TRUST.searched_steps
             if boldness:
@@ -51,7 +52,7 @@ class StepProposer:
                 if len(plan) > 1:
                     search.region[:] = shape * math.exp(2.0 * TRUST.batch_radii * random.uniform(-1, 1))
                 least = TRUST.least_jitter if is_searched else TRUST.least_scatter
-                search.jitter(step, random.normal(size=len(step)), TRUST.jitter, least)
+                search.jitter(step, random.normal(size=len(step)), jitter, least)
                 if is_searched:
                     search.improve(step, _ITERATIONS)
             genome = (

@@ -33,6 +33,7 @@ class Region(Saveable):
         self.shrinkage = TRUST.shrinkage * 5 / variables * haste  # the logarithm of what a failure takes
         # The batches over which its pace is judged.
         self.span = int((TRUST.patience * variables + 5) / width**0.7) + 3 * (width > 1)
+        self.following = TRUST.batch_following if width > 1 else TRUST.following
         self.is_constrained, self.penalties = limits > 0, np.zeros(limits)
         self.is_first = (
             False  # it takes all points as its own until it makes steps, as the user's are among them
@@ -109,7 +110,7 @@ class Region(Saveable):
     def _grow(self, promise: Promise, cost: float) -> None:
         is_kept = promise.start - cost > promise.gain or self.is_constrained
         factor = (TRUST.growth if is_kept else TRUST.weak_growth) * max(_SHORTEST, promise.length)
-        self.radius *= factor if factor > 1.0 else factor**TRUST.following
+        self.radius *= factor if factor > 1.0 else factor**self.following
 
     def _shrink(self, length: float, signal: float, spent_share: float) -> None:
         """But widen if the steps changed the cost too little to be told from its grain."""

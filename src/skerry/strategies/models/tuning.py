@@ -36,10 +36,10 @@ class ModelTuning:
 class TrustTuning:
     samples_per_variable: float = 6.4  # in a model of 5 variables
     samples_exponent: float = 0.27  # that grows with this power of the variables
-    samples_per_width: float = 2.0
+    samples_per_width: float = 1.8
     noisy_samples: float = 2.0  # times as many, once the differences are near the noise
     most_samples: int = 220
-    refits_exponent: float = 0.6  # a batch is worth this power of its width in fits
+    refits_exponent: float = 0.4  # a batch is worth this power of its width in fits
     searched_steps: int = 16  # of a batch; the others are scattered, which takes no time
     most_pending: int = 32  # the points under way that steps keep clear of
     planned_per_gene: int = 40  # evaluations, for an island that opens a run
@@ -53,10 +53,11 @@ class TrustTuning:
     growth: float = 2.27  # the radius after one, in lengths of the step
     weak_growth: float = 1.35  # and after a lesser gain
     following: float = 0.97  # how far the radius follows a short step that gained
+    batch_following: float = 0.5  # the same for a batch
     failure_following: float = 0.115  # and one that did not
     shrinkage: float = 0.044  # after a failure, in 5 variables with 100 evaluations
     shrinkage_by_budget: float = 0.36  # it is slower by this power of a larger budget
-    shrinkage_by_width: float = 0.8
+    shrinkage_by_width: float = 0.63
     late_shrinkage: float = 1.6  # and this much faster at the budget's end
     signal: float = 3.0  # the region stays so large that costs in it differ by this many times the noise
     rounded_signal: float = 30.0  # or by this many times the gap between rounded costs
@@ -64,9 +65,10 @@ class TrustTuning:
     boldness: float = 5.7  # a step hopes for a cost this many deviations below the mean
     boldness_after_failure: float = 3.5
     boldness_fade: float = 0.5  # the power of the budget's remaining share that scales both
-    batch_boldness: float = 1.0  # times that, for the boldest step of a batch
-    batch_radii: float = 0.5  # the spread of the logarithms of a batch's radii
+    batch_boldness: float = 2.2  # times that, for the boldest step of a batch
+    batch_radii: float = 0.35  # the spread of the logarithms of a batch's radii
     jitter: float = 0.57  # a bold step is sought from this share of the likeliest step away
+    batch_jitter: float = 1.1
     least_jitter: float = 0.07
     least_scatter: float = 0.7  # in place of that, for a step that is not searched
     choice_breadth: float = 1.4  # times the design, and the boldness after a failure, where there are choices
