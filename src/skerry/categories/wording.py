@@ -192,7 +192,8 @@ def _outcome(found: GroupingFindings) -> list[str]:
         new, _, gain = found.validation.leading
         difference = f", a difference of {gain} from the existing groups" if gain else ""
         sentences.append(f"Cross-validated {name} was {new}{difference}.")
-    others = {title: getattr(found.agreement, key) for key, title in TITLES.items() if key != name}
+    titles = TITLES | {"kappa": "Cohen's kappa on the pooled pairs"}
+    others = {title: getattr(found.agreement, key) for key, title in titles.items() if key != name}
     listed = "; ".join(f"{title} {figure}" for title, figure in others.items() if figure)
     sentences.append(f"Other coefficients for the new groups, on all the data, were: {listed}.")
     low, high = min(found.shares), max(found.shares)
