@@ -66,6 +66,7 @@ class CompiledCircuit:
         self._code = MachineCode(
             [plan.routines for plan in self._plans], processor, layout.words, layout.frame
         )
+        self._copies = self._code.load(), self._code.load()
 
         self.values = aligned_zeros((len(self.members), layout.size, layout.words), np.uint32)  # by share
         self.values[:, np.append(layout.latches[netlist.latch_initial == 1], layout.one)] = _ALL_LANES
@@ -127,22 +128,29 @@ class CompiledCircuit:
         )
 
     def _runner(self, block: int, values: WordRows, memories: dict[int, np.ndarray]) -> BlockRunner:
-        plan, addresses = self._plans[block], iter(self._code.addresses[block])
-        parts, readers = [], list[MemoryReader]()
-        for part in plan.parts:
-            if isinstance(part, MemoryRead):
-                parts.append(~len(readers))
-                address, data = self._bus(values, part.address), self._bus(values, part.data)
-                readers.append(MemoryReader(contents=memories[part.memory], address=address, data=data))
-            else:
-                parts.append(next(addresses))
-        return BlockRunner(
+        plan = self._plans[block]
+        readers = [
+            MemoryReader(
+                contents=memories[part.memory],
+                address=self._bus(values, part.address),
+                data=self._bus(values, part.data),
+            )
+            for part in plan.parts
+            if isinstance(part, MemoryRead)
+        ]
+        is_read = np.array([isinstance(part, MemoryRead) for part in plan.parts], np.bool_)
+        parts = np.empty((2, len(is_read)), np.int64)
+        parts[:, is_read] = ~np.arange(len(readers))
+        parts[:, ~is_read] = [addresses[block] for addresses in self._copies]
+        runner = BlockRunner(
             areas=values.ctypes.data + values[0].nbytes * self.layout.frame * np.arange(3),
-            parts=np.array(parts, np.int64),
+            parts=parts[0],
             output_parts=plan.output_parts,
             early_parts=plan.early_parts,
             readers=readers,
         )
+        runner.prefer_faster(parts[1])
+        return runner
 
     def _writer(self, port: WritePort, values: WordRows, contents: np.ndarray) -> MemoryWriter:
         latches, (first_word, shift) = self.layout.latches, divmod(port.first_bit, WORD_BITS)

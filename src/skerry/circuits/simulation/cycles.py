@@ -26,6 +26,8 @@ OFFER, BUSY, ASLEEP = 0, 1, 16  # The last is on another cache line.
 SIGNALS = 32
 _TO_CALLER, _TO_ANY = 1, 2
 
+_TRIALS, _MUCH_FASTER = 5, 0.75
+
 MOST_CREDIT = 2**25  # about 8 ms
 _STEPS_PER_LOOK = 12
 _REPAYMENT = 16  # working alone repays the credit at this share of the rate at which help earns it
@@ -55,6 +57,28 @@ class BlockRunner(Struct, saved=False):
                 self.readers[~part].read()
             else:
                 _call_routine(part, self.areas[parity], self.areas[1 - parity], self.areas[2])
+
+    def prefer_faster(self, twins: Ints) -> None:
+        """Call a routine's twin, a copy at another address, wherever that is much faster.
+
+        Code this long runs as fast as it is fetched. In a virtual machine, about one page in 70 is fetched
+        several times slower than the rest, and one such page can double the time of a cycle.
+        """
+        own, times = self.parts, []
+        for parts in (own, twins):
+            self.parts, stopwatch = parts, Stopwatch(ticks=np.zeros((_TRIALS, len(own) + 1), np.int64))
+            self._time_parts(stopwatch)
+            times.append(stopwatch.ticks[:, 1:].min(axis=0))
+        self.parts = np.where(times[1] < _MUCH_FASTER * times[0], twins, own)
+
+    @kernel
+    def _time_parts(self, stopwatch: Stopwatch) -> None:
+        """This changes no latch, as the frames do not change places."""
+        for trial in range(len(stopwatch.ticks)):
+            stopwatch.lap(trial, 0)
+            for part in range(len(self.parts)):
+                self.run(part, part + 1, 0)
+                stopwatch.lap(trial, part + 1)
 
 
 class ThreadShare(Struct, saved=False):

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import marshal
 from pathlib import Path
+from typing import Any
 
 import llvmlite.binding as llvm
 
@@ -15,35 +16,39 @@ _MODULE_ROUTINES = 50  # LLVM's memory grows with the module
 
 
 class MachineCode:
-    """Each block's routines can be called at their `addresses` for as long as this object lives."""
-
     def __init__(self, blocks: list[list[IndexRows]], processor: Processor, words: int, frame: int) -> None:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         llvm.initialize_native_asmparser()
-        target = llvm.Target.from_triple(processor.triple).create_target_machine(
-            cpu=processor.name, features=processor.features, opt=1, codemodel="jitdefault", jit=True
-        )
+        self._processor, self._counts, self._engines = processor, list(map(len, blocks)), list[Any]()
         routines = [routine for block in blocks for routine in block]
-        names = [f"routine{index}" for index in range(len(routines))]
-
-        def compile_all() -> bytes:
-            writer, objects = RoutineWriter(processor, words, frame), []
-            for first in range(0, len(routines), _MODULE_ROUTINES):
-                share = slice(first, first + _MODULE_ROUTINES)
-                with llvm.parse_assembly(writer.module(dict(zip(names[share], routines[share])))) as module:
-                    module.triple, module.data_layout = processor.triple, str(target.target_data)
-                    objects.append(target.emit_object(module))
-            return marshal.dumps(objects)
-
+        self._names = [f"routine{index}" for index in range(len(routines))]
         key = _digest(routines, (processor, words, frame, llvm.llvm_version_info, marshal.version))
-        objects = marshal.loads(cached("circuits", key, compile_all))
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
-        for content in objects:
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
-        self._engine.finalize_object()
-        addresses = map(self._engine.get_function_address, names)
-        self.addresses = [[next(addresses) for _ in block] for block in blocks]
+        writer = RoutineWriter(processor, words, frame)
+        self._objects = marshal.loads(cached("circuits", key, lambda: self._compile(routines, writer)))
+
+    def load(self) -> list[list[int]]:
+        """The addresses of a new copy of each block's routines, which lasts as long as this object."""
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._target())
+        self._engines.append(engine)
+        for content in self._objects:
+            engine.add_object_file(llvm.ObjectFileRef.from_data(content))
+        engine.finalize_object()
+        addresses = map(engine.get_function_address, self._names)
+        return [[next(addresses) for _ in range(count)] for count in self._counts]
+
+    def _target(self) -> Any:
+        triple, name, features = self._processor
+        return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=1, jit=True)
+
+    def _compile(self, routines: list[IndexRows], writer: RoutineWriter) -> bytes:
+        target, objects = self._target(), []
+        for first in range(0, len(routines), _MODULE_ROUTINES):
+            share = slice(first, first + _MODULE_ROUTINES)
+            with llvm.parse_assembly(writer.module(dict(zip(self._names[share], routines[share])))) as module:
+                module.triple, module.data_layout = self._processor.triple, str(target.target_data)
+                objects.append(target.emit_object(module))
+        return marshal.dumps(objects)
 
 
 def _digest(routines: list[IndexRows], settings: tuple) -> str:
