@@ -49,7 +49,7 @@ class RecordRows(NamedTuple):
 
     def values(self, objectives: int) -> np.ndarray:
         """A column for each of several objectives."""
-        return np.column_stack([self.costs, self.residuals[:, 1 - objectives :]])
+        return np.vstack([self.costs, *self.residuals.T[1 - objectives :]]).T
 
     def ranking(self) -> np.ndarray:
         return np.lexsort((self.costs, self.violations))

@@ -215,7 +215,7 @@ def _draw_convergence(front: Front, axes: Axes) -> None:
     for start, end in itertools.pairwise([0, *ends]):
         values = evaluations.fun[start:end][evaluations.violation[start:end] == 0]
         found = np.vstack([found, values[np.isfinite(values).all(axis=1)]])
-        found = found[trade_offs.unbeaten(found)]
+        found = found[trade_offs.unbeaten_rows(found)]
         missing.append(1 - trade_offs.hypervolume(found, reference, 512) / final)
     axes.plot(ends, np.where(np.array(missing) > 1e-12, missing, np.nan), ".-", color=drawing.BLUE)
     axes.set(xlabel="evaluations", ylabel="share missing", xscale="log")

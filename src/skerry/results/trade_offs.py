@@ -11,7 +11,7 @@ _DIRECTIONS = 2**14
 
 def normalised(values: np.ndarray) -> np.ndarray:
     """Each objective from 0 to 1."""
-    halves = values / 2  # whose differences cannot overflow
+    halves = np.asfortranarray(values) / 2  # whose differences cannot overflow
     span = np.ptp(halves, axis=0)
     return (halves - halves.min(axis=0)) / np.where(span > 0, span, 1.0)
 
@@ -79,6 +79,17 @@ def hypervolume(values: np.ndarray, reference: np.ndarray, directions: int | Non
     return float(volume * sides.prod())
 
 
-def unbeaten(values: np.ndarray) -> np.ndarray:
-    """Whether no other row is as good in all objectives. Of equal rows, only the first counts."""
-    return moocore.is_nondominated(values) if len(values) else np.zeros(0, bool)
+def unbeaten_rows(values: np.ndarray) -> np.ndarray:
+    """Those than which no other is as good in all objectives, in lexical order. Of equals, the first."""
+    rows = np.arange(len(values))
+    if values.shape[1] == 2:  # NumPy's sort is several times as fast as moocore's, which settles only ties.
+        rows = np.argsort(values[:, 0])
+        seconds = values[:, 1][rows]
+        rows = rows[seconds <= np.minimum.accumulate(seconds)]
+        ties = (np.diff(values[:, 0][rows]) == 0) | (np.diff(values[:, 1][rows]) == 0)
+        is_tied = np.pad(ties, (1, 0))[: len(rows)] | np.pad(ties, (0, 1))[: len(rows)]
+        tied = np.sort(rows[is_tied])
+        beaten = tied[~moocore.is_nondominated(values[tied])] if len(tied) else tied
+        return rows[~np.isin(rows, beaten, kind="table")] if len(beaten) else rows
+    rows = rows[moocore.is_nondominated(values)] if len(rows) else rows
+    return rows[np.lexsort(values[rows].T[::-1])]
