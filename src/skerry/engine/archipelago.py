@@ -266,6 +266,8 @@ def _work(archipelago: Archipelago, state: IslandState, in_turn: bool) -> int:
     elif trials.size == 0:
         if archipelago.mailboxes.rules.settle:
             state.migrator.settle(archipelago.mailboxes, island)
+        if in_turn:
+            archipelago.record.released = archipelago.turns.released
         state.draw_trials(archipelago.starts, len(archipelago.mailboxes.posted))
         return _GOES_ON if trials.size else THINKING
     elif in_turn or archipelago.record.known or (archipelago.record.shared and state.generations == 0):

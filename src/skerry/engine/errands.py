@@ -179,14 +179,13 @@ class Errands(PythonIsland):
         """New points near the best ones."""
         if count == 0:
             return
-        trials, best = self.trials, self._ranked_rows()[:_CONTENDERS]
+        trials, genomes, best = self.trials, self.record.genomes, self._ranked_rows()[:_CONTENDERS]
+        if self._archipelago.has_front:
+            front = self._archipelago.front
+            genomes, best = front.genomes, front.order[: front.size]
         taken = {point.tobytes() for point in trials.points[: trials.size]}
         for _ in range(count):
-            genome = (
-                self.record.genomes[self.random.choice(best)].copy()
-                if len(best)
-                else trials.genomes[0].copy()
-            )
+            genome = genomes[self.random.choice(best)].copy() if len(best) else trials.genomes[0].copy()
             for attempt in range(_FILLING_ATTEMPTS):
                 is_near = len(best) and attempt < _FILLING_ATTEMPTS // 4
                 (self.operators.mutate if is_near else self.operators.randomize)(genome, self.rng)

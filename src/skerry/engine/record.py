@@ -71,6 +71,7 @@ class Record(Struct, saved=False):
     epochs: Ints
     counter: Ints  # holds the number of rows, which threads add to
     known: int
+    released: int  # in turns, the evaluations so far, even if they are too many to be shared
 
     shared: int
     genomes: IntRows

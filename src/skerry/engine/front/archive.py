@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skerry.compiled import FloatRows, Floats, Indices, IntRows, Ints, Rng, Struct, copy_into, kernel, virtual
-from skerry.engine.front.motion import FrontMotion
+from skerry.engine.front.motion import FrontMotion, Slots
 
 _THINNED_SHARE = 0.125  # of a full archive
 _FIRST_OFFERS = 32  # until the front has a span, that of these stands in
@@ -45,7 +45,7 @@ class FrontArchive(Struct):
 
     size: int
     violation: float  # of the members
-    order: Indices  # the slots in use, and then the free ones
+    order: Slots  # the slots in use, and then the free ones
     values: FloatRows  # a row for each objective, a column for each slot; NaN in a free one
     genomes: IntRows
     finders: Indices  # the island that each came from
@@ -76,7 +76,7 @@ class FrontArchive(Struct):
     def __init__(self, objectives: int, genes: int, capacity: int, **fields: object) -> None:
         super().__init__(
             violation=math.inf,
-            order=np.arange(capacity, dtype=np.int32),
+            order=np.arange(capacity, dtype=np.int16),
             values=np.full((objectives, capacity), np.nan),
             genomes=np.zeros((capacity, genes), np.int64),
             finders=np.zeros(capacity, np.int32),
@@ -137,7 +137,7 @@ class FrontArchive(Struct):
         copy_into(self.genomes[self.newest], genome)
         self.finders[self.newest] = finder
         self.unscaled += 1
-        if 8 * self.unscaled > self.size:
+        if self.unscaled > self.size // (8 if self.size < 1000 else 2):
             self._rescale()
         return gain
 

@@ -4,7 +4,7 @@ from skerry.engine.front.archive import FrontArchive
 from skerry.engine.front.curve import CurveArchive
 from skerry.engine.front.surface import SurfaceArchive
 
-MOST_SOLUTIONS = 10_000
+MOST_SOLUTIONS = 10_000  # slots have 16 bits
 _FEWEST, _MOST_WORDS = 32, 2**24
 
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from skerry.compiled import Floats, Indices, Rng, kernel
+from skerry.compiled import Floats, Rng, kernel
 from skerry.engine.front.archive import FrontArchive
+from skerry.engine.front.motion import Slots
 
 _LEAST_GAIN = 1e-300
 _BEYOND = 0.1  # how far the hypervolume reaches past an end
@@ -157,7 +158,7 @@ class CurveArchive(FrontArchive):
 
 
 @kernel
-def _rotate_up(items: Indices) -> None:
+def _rotate_up(items: Slots) -> None:
     """The last item becomes the first. With unsigned indices, LLVM makes the loop a `memmove`."""
     last = items[-1]
     for index in range(len(items) - 1, 0, -1):
@@ -166,7 +167,7 @@ def _rotate_up(items: Indices) -> None:
 
 
 @kernel
-def _rotate_down(items: Indices) -> None:
+def _rotate_down(items: Slots) -> None:
     first = items[0]
     for index in range(len(items) - 1):
         items[np.uint64(index)] = items[np.uint64(index + 1)]

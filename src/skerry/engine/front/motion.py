@@ -1,10 +1,15 @@
 """Whether the front still moves, which decides when a run with no budget ends."""
 
 import math
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skerry.compiled import FloatRows, Floats, Indices, Struct, copy_into, fill, kernel
+from skerry.compiled import FloatRows, Floats, Struct, copy_into, fill, kernel
+
+# Half the usual width, as a curve moves half of its slots for each newcomer.
+Slots = Annotated[NDArray[np.int16], np.int16, 1]
 
 _RAYS = 64
 _LEAST_MOVE = 2e-4  # in spans of the front
@@ -35,7 +40,7 @@ class FrontMotion(Struct):
         )
 
     @kernel
-    def look(self, values: FloatRows, slots: Indices, ideal: Floats, span: Floats, spacing: float) -> None:
+    def look(self, values: FloatRows, slots: Slots, ideal: Floats, span: Floats, spacing: float) -> None:
         self._measure(values, slots)
         moved = 0.0
         for ray in range(_RAYS):
@@ -49,7 +54,7 @@ class FrontMotion(Struct):
             copy_into(self.distances, self.nearest)
 
     @kernel
-    def _measure(self, values: FloatRows, slots: Indices) -> None:
+    def _measure(self, values: FloatRows, slots: Slots) -> None:
         fill(self.nearest, math.inf)
         for slot in slots:
             for ray in range(_RAYS):

@@ -88,7 +88,9 @@ class _Fleet:
 
     def _shared(self, claim: float, batch: float) -> dict[str, float]:
         """An island that spent a large share in small batches would leave a wide round empty."""
-        claim = min(claim, batch / max(1, self.problem.width - batch)) if self.problem.width > 1 else claim
+        claim = (
+            min(claim, 0.55 * batch / max(1, self.problem.width - batch)) if self.problem.width > 1 else claim
+        )
         return {"claim": claim, "usual_claim": claim, "precision": 1 / self.budget}
 
     def filler(self) -> FrontIsland:

@@ -52,7 +52,7 @@ class FillingIsland(FrontIsland):
         self.read_record()
         trials.size = min(max(_FEWEST_TRIALS, self.made // 300), _MOST_TRIALS)
         if self.width > 1:
-            trials.size = self.width - (record.shared - record.known) % self.width
+            trials.size = self.width - record.released % self.width
         for trial in range(trials.size):
             if record.known + self.made + trial < self.scouts or front.size == 0:
                 self.kinds[trial] = _SCOUT
