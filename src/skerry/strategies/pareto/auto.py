@@ -21,7 +21,7 @@ from skerry.strategies.pareto.island import FrontIsland, front_for, front_plan, 
 
 STRATEGIES = ("descent", "axes", "row")
 # Claims on the budget, beside the filling island's 1. The row's is shared by its islands.
-_DESCENT_CLAIM, _AXES_CLAIM, _CMA_CLAIM, _ANNEALING_CLAIM = 3.0, 2.0, 1.1, 1.0
+_DESCENT_CLAIM, _AXES_CLAIM, _CMA_CLAIM, _ANNEALING_CLAIM = 4.0, 2.0, 1.1, 1.0
 _AXES_BUDGET, _CMA_BUDGET = 200, 300  # for each gene, below which they are left out
 _ANNEALING_BUDGETS = (1000, 100)  # without and with constraints, along which single steps are slow
 _MOST_DESCENDED = 300  # variables; a step takes cubic time
@@ -68,9 +68,9 @@ class AutoPareto:
         return front_plan(
             problem,
             islands,
-            opening=max(2 * len(islands), 4 * width),
+            opening=max(2 * len(islands), width),
             per_epoch=width if width > 1 else int(max(8, min(fleet.budget / 100, 200))),
-            migration=replace(self.migration, delay=max(self.migration.delay, 8 if width > 1 else 1)),
+            migration=replace(self.migration, delay=max(self.migration.delay, 3 if width > 1 else 1)),
             topology=links,
             adaptive=True,
             width=width,

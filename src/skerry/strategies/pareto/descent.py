@@ -17,7 +17,7 @@ _STARTING, _PROBING, _STEPPING = range(3)
 _FINEST, _WIDER, _WIDEST = 1e-8, 3e-4, 1e-2  # differences, for exact, rounded and noisy values
 _END_CHANCE = 0.15  # of a later run
 _CORRECTIONS = 2
-_LEAST_SHARE, _MOST_SHARE = 0.01, 0.5  # of its first claim, which later runs keep
+_LEAST_SHARE, _MOST_SHARE = 0.008, 0.4  # of its first claim, which later runs keep
 
 
 class AimedDescentIsland(AimedIsland):
@@ -229,7 +229,7 @@ class AimedDescentIsland(AimedIsland):
         """Filling gains about the front's spacing for as many evaluations again as there have been."""
         front = self.front
         gain = (self.to_beat - self.merit) / front.spacing if self.iterations else 0.0
-        worth = clip(0.1 * (gain - 0.25) * front.offers / self.spent, 0.0, _MOST_SHARE)
+        worth = clip(0.075 * (gain - 0.25) * front.offers / self.spent, 0.0, _MOST_SHARE)
         self.worth += (0.5 if self.runs else 1.0) * (worth - self.worth)
         if self.runs >= len(self.aim.direction):
             self.claim = self.usual_claim * max(self.worth, _LEAST_SHARE)
