@@ -111,6 +111,11 @@ class FrontArchive(Struct):
         """One of about `reach` members that are nearest, or the member itself if it is alone."""
 
     @virtual
+    def donor(self, rng: Rng) -> int:
+        """A member from anywhere, whose genes may be worth copying."""
+        return self.any_member(rng)
+
+    @virtual
     def bridge(self, slot: int, reach: int, rng: Rng) -> float:
         """Set `piers` to two members across a gap near this one. Return where the gap lies between them."""
 

@@ -75,7 +75,7 @@ class SurfaceArchive(FrontArchive):
         self.size, self.used = self.size + 1, max(self.used, slot + 1)
         self.occupy(slot, values)
         self.set_room(slot, room)
-        return math.sqrt(lead) * math.sqrt(room)
+        return max(lead**0.75 * math.sqrt(room), 1e-300)
 
     @kernel
     def crowding(self, place: int) -> float:
@@ -98,16 +98,25 @@ class SurfaceArchive(FrontArchive):
 
     @kernel
     def neighbour(self, slot: int, reach: int, rng: Rng) -> int:
-        """The nearest of some members that are drawn at random."""
+        """The nearest of some that are drawn at random. One with little room lags, and counts as far."""
         nearest, least = slot, math.inf
         for _ in range(min(1 + self.size // reach, _MOST_DRAWS)):
             other, distance = self.any_member(rng), 0.0
             for objective in range(len(self.values)):
                 apart = self.values[objective, other] - self.values[objective, slot]
                 distance += (apart / self.span[objective]) ** 2
+            distance /= self.room[other]
             if 0.0 < distance < least:
                 nearest, least = other, distance
         return nearest
+
+    @kernel
+    def donor(self, rng: Rng) -> int:
+        best = self.any_member(rng)
+        for _ in range(3):
+            other = self.any_member(rng)
+            best = other if self.room[other] > self.room[best] else best
+        return best
 
     @kernel
     def bridge(self, slot: int, reach: int, rng: Rng) -> float:
@@ -115,7 +124,7 @@ class SurfaceArchive(FrontArchive):
         chosen, widest = 0.5, -1.0
         self.piers[0] = self.piers[1] = slot
         for _ in range(_BRIDGES_TRIED):
-            other, share = self.neighbour(slot, reach // 2 + 1, rng), 0.25 + 0.5 * rng.random()
+            other, share = self.neighbour(slot, reach // 5 + 1, rng), 0.25 + 0.5 * rng.random()
             for objective in range(len(self.own)):
                 value = self.values[objective, slot]
                 self.own[objective] = value + share * (self.values[objective, other] - value)

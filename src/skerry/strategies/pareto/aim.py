@@ -10,7 +10,7 @@ from skerry.engine.coding import Coding
 from skerry.engine.front.archive import FrontArchive
 from skerry.strategies.pareto.island import FrontIsland
 
-ALMOST_LINEAR, ROUNDED = 10.0, 0.2  # softness, in spans of the front
+ALMOST_LINEAR, ROUNDED = 10.0, 0.6  # softness, in spans of the front
 _MOST_COMPARED = 256
 
 

@@ -22,10 +22,11 @@ from skerry.strategies.pareto.island import FrontIsland, front_for, front_plan, 
 STRATEGIES = ("descent", "axes", "row")
 # Claims on the budget, beside the filling island's 1. The row's is shared by its islands.
 _DESCENT_CLAIM, _AXES_CLAIM, _CMA_CLAIM, _ANNEALING_CLAIM = 4.0, 2.0, 1.1, 1.0
+_SURFACE_SHARE = 0.3  # of the row's claim, as a few directions cover little of a surface
 _AXES_BUDGET, _CMA_BUDGET = 200, 300  # for each gene, below which they are left out
 _ANNEALING_BUDGETS = (1000, 100)  # without and with constraints, along which single steps are slow
 _MOST_DESCENDED = 300  # variables; a step takes cubic time
-_END_WEIGHT = 0.05  # of the other objectives, for an island at an end of the row
+_END_WEIGHT = 0.03  # of the other objectives, for an island at an end of the row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,12 +137,14 @@ class _Fleet:
                 AimedAnnealingIsland(problem, self.front, direction, claim=claim) for direction in directions
             ]
         least, each = default_population(self.genes), 0.5 * self.budget / count
-        size = int(max(least, min(each / (75 + 7.5 * self.genes), 40 * least, 2**18 / self.genes)))
+        size = int(max(least, min(each / (100 + 10 * self.genes), 40 * least, 2**18 / self.genes)))
         settings = {
             "diagonal": self.genes > 200 or (self.genes > 40 and each < 10 * self.genes**2),
             "least_size": least,
             "has_start": problem.start is not None,
-            **self._shared(_CMA_CLAIM / count, least),
+            **self._shared(
+                _CMA_CLAIM / count * (1.0 if len(problem.objectives) == 2 else _SURFACE_SHARE), least
+            ),
         }
         return [AimedCmaIsland(self.box, self.front, direction, size, **settings) for direction in directions]  # type: ignore[arg-type]
 

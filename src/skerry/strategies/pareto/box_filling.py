@@ -72,7 +72,7 @@ class BoxFillingIsland(FillingIsland):
     def _combine(self, child: Floats, parent: int, kind: int) -> None:
         front, rng, members = self.front, self.rng, as_floats(self.front.genomes)
         if kind == _BRIDGE:
-            share = front.bridge(parent, int(2.0 * 50.0 ** rng.random()), rng)
+            share = front.bridge(parent, int(8.0 * 70.0 ** rng.random()), rng)
             copy_into(child, members[front.piers[0]])
             _add_difference(child, share, members[front.piers[1]], members[front.piers[0]])
         elif kind == _BEYOND:
@@ -102,7 +102,7 @@ class BoxFillingIsland(FillingIsland):
     @kernel
     def _change_genes(self, child: Floats, kind: int) -> None:
         rng = self.rng
-        gene, donor = rng.below(len(child)), as_floats(self.front.genomes[self.front.any_member(rng)])
+        gene, donor = rng.below(len(child)), as_floats(self.front.genomes[self.front.donor(rng)])
         other = self.retired[self._recent(_KEPT_PARENTS)] if self.advances else donor
         if rng.random() < 0.5:
             donor, other = other, donor

@@ -11,10 +11,10 @@ from skerry.strategies.cma.gaussian import Gaussian
 from skerry.strategies.cma.island import draw_positions, unfold
 from skerry.strategies.pareto.aim import ROUNDED, AimedIsland
 
-_FIRST_SIGMA, _NEAR_SIGMA = 0.2, 0.15
-_NEAR_CHANCE = 0.7  # that a later run starts at the best member of the front
+_FIRST_SIGMA, _NEAR_SIGMA = 0.2, 0.22
+_NEAR_CHANCE = 0.8  # that a later run starts at the best member of the front
 _LAST_PROGRESS = 0.75  # after which what a run finds could no longer be spread along the front
-_USUAL_YIELD = 0.055
+_USUAL_YIELD = 0.07
 _REPEAT_SHARE = 0.2  # of its claim, after a run that only arrived at the front again
 
 
@@ -123,7 +123,7 @@ class AimedCmaIsland(AimedIsland):
         if age <= 10:
             return False
         lag = self.aim.lag(trials.costs[best], self.front) if trials.violations[best] == 0.0 else 0.0
-        if self.spread >= max(0.05 * lag, self.precision, 0.01 * self.front.spacing):
+        if self.spread >= max(0.05 * lag, self.precision, 0.004 * self.front.spacing):
             return False
         self.is_repeating = abs(lag) < 2.0 * self.spread
         return True

@@ -222,14 +222,17 @@ class AimedDescentIsland(AimedIsland):
         if self.iterations < (10 if self.trials.violations[0] > 0.0 else 2):
             return True
         lag, gained = self.aim.lag(self.merit, self.front), self.to_beat - self.merit
-        return self.pace > max(0.6 * self.precision, 0.1 * lag, 0.005 * gained) and self.iterations < 1000
+        least = self.precision * min(0.6, 20.0 * math.sqrt(self.precision))
+        return self.pace > max(least, 0.15 * lag, 0.003 * gained) and self.iterations < 1000
 
     @kernel
     def _finish_run(self) -> None:
         """Filling gains about the front's spacing for as many evaluations again as there have been."""
         front = self.front
         gain = (self.to_beat - self.merit) / front.spacing if self.iterations else 0.0
-        worth = clip(0.075 * (gain - 0.25) * front.offers / self.spent, 0.0, _MOST_SHARE)
+        # On a surface, a point that is ahead is of use to few neighbours.
+        excess = gain - 0.1 if len(front.ideal) == 2 else 0.5 * (gain - 1.0)
+        worth = clip(0.075 * excess * front.offers / self.spent, 0.0, _MOST_SHARE)
         self.worth += (0.5 if self.runs else 1.0) * (worth - self.worth)
         if self.runs >= len(self.aim.direction):
             self.claim = self.usual_claim * max(self.worth, _LEAST_SHARE)

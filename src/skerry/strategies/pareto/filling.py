@@ -13,8 +13,9 @@ from skerry.strategies.pareto.odds import MoveOdds
 
 _SCOUT = -1
 _CROSS_NEAR, _CROSS_FAR, _MOVES = range(3)  # the space's own moves follow
-_END_CHANCE, _ANY_CHANCE = 0.05, 0.1  # of a parent that is not the most promising
-_TRY = 0.3
+_END_CHANCE, _ANY_CHANCE = 0.05, 0.07  # of a parent that is not the most promising
+_TRY = 0.3  # what a step from a member adds to its tries
+_LAST_GREED = 1.5
 _FEWEST_TRIALS, _MOST_TRIALS = 3, 64
 
 
@@ -50,7 +51,8 @@ class FillingIsland(FrontIsland):
     def ask(self) -> None:
         trials, front, record = self.trials, self.front, self.record
         self.read_record()
-        trials.size = min(max(_FEWEST_TRIALS, self.made // 300), _MOST_TRIALS)
+        self.odds.greed = _LAST_GREED * self.progress**2
+        trials.size = min(max(_FEWEST_TRIALS, self.made // 500), _MOST_TRIALS)
         if self.width > 1:
             trials.size = self.width - record.released % self.width
         for trial in range(trials.size):

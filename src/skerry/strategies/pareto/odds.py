@@ -17,6 +17,7 @@ class MoveOdds(Struct):
     rewards: Floats  # by kind, fading sums
     counts: Floats
     odds: Floats  # cumulative
+    greed: float  # above 0, the best kinds are drawn more than in proportion
     usual: float  # a running mean of the root of the gain
     unseen: int  # the trials since the odds were renewed
 
@@ -49,6 +50,6 @@ class MoveOdds(Struct):
             self.odds[kind] = (self.rewards[kind] + 1e-9) / (self.counts[kind] + 1e-9)
             best = max(best, self.odds[kind])
         for kind in range(len(self.odds)):
-            total += self.odds[kind] / best + _LEAST_ODDS
+            total += (self.odds[kind] / best) ** (1.0 + self.greed) + _LEAST_ODDS / (1.0 + self.greed)
             self.odds[kind] = total
         self.unseen = 0
