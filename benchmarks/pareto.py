@@ -215,7 +215,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["coco", "classic", "migration", "speed"])
     parser.add_argument("--evaluations", type=int, default=10_000)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     given = parser.parse_args()
     globals()[given.part](given)

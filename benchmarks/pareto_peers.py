@@ -100,11 +100,19 @@ def _pygmo(case, budget, seed):
 
 
 def _fcmaes(case, budget, seed):
+    """Its differential update, and these sizes, scored best."""
     from fcmaes.modecpp import MODE_C
     from scipy.optimize import Bounds
 
-    tally, size = Tally(case, budget), 64 if budget > 2000 else 24
-    search = MODE_C(case.objectives, 0, Bounds(case.low, case.high), size, rg=np.random.default_rng(seed))
+    tally, size = Tally(case, budget), 64 if budget > 2000 else 16
+    search = MODE_C(
+        case.objectives,
+        0,
+        Bounds(case.low, case.high),
+        size,
+        nsga_update=False,
+        rg=np.random.default_rng(seed),
+    )
     while tally.left > 0:
         search.tell(tally(search.ask()))
     return tally.front()

@@ -66,7 +66,8 @@ def coco_gap(function, instance, points):
 def _from_pymoo(name, problem, warp=lambda points: points, **known):
     def evaluate(points):
         out = {}
-        problem._evaluate(warp(points), out)
+        with np.errstate(divide="ignore"):  # as a truss with no cross-section does
+            problem._evaluate(warp(points), out)
         parts = [out[key] for key in "FG" if key in out]
         return np.column_stack([np.column_stack(part) if isinstance(part, list) else part for part in parts])
 
