@@ -1,9 +1,10 @@
 """Start-up of each command, as a multiple of importing NumPy or Numba in the same run.
 
-python benchmarks/startup.py
+python benchmarks/startup.py [COMMAND...]
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ JOBS = (
     "partition c.bench -k 2 -o blocks",
     "simulate c.bench blocks",
     "cluster pairs.csv -k 3",
+    "compile",
 )
 
 
@@ -41,10 +43,9 @@ def main():
         for line, status in (("--help", 0), ("partition --nonsense", 2)):
             taken = seconds(["-m", "skerry", *line.split()], folder, status=status)
             print(f"| `{line}` | {taken:.3f} s, {taken / numpy:.1f} x NumPy | |")
-        for line in JOBS:
-            for kernel in Path(folder).glob("cache/*"):
-                kernel.unlink()
-            cold, warm = (seconds(["-m", "skerry", *line.split()], folder, repeats) for repeats in (1, 5))
+        for line in (line for line in JOBS if not sys.argv[1:] or line.split()[0] in sys.argv[1:]):
+            shutil.rmtree(Path(folder, "cache"), ignore_errors=True)
+            cold, warm = (seconds(["-m", "skerry", *line.split()], folder, repeats) for repeats in (1, 3))
             cells = (f"{taken:.2f} s, {taken / numba:.1f} x Numba" for taken in (warm, cold))
             print(f"| `{line}` | {' | '.join(cells)} |")
 

@@ -12,7 +12,9 @@ from skerry.methods import Genetic
 SMALL = Genetic(islands=2, population=4, children=8)
 ODD = ["<b id=planted>", "$\\oops{$", "日本語", "a&b", "_first", "x" * 300]
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning:matplotlib")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore::DeprecationWarning:matplotlib", "error::RuntimeWarning:matplotlib"
+)
 
 
 def write_ring(path, latches):

@@ -13,7 +13,9 @@ from skerry.benchmarks import rastrigin
 MARKUP = '<script>document.title="x"</script><b id="planted">$\\oops{$'
 SMALL = replace(skerry.methods.SOM, islands=2, population=6, children=8)
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning:matplotlib")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore::DeprecationWarning:matplotlib", "error::RuntimeWarning:matplotlib"
+)
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def _minimize(folder: Path) -> None:
     skerry.minimize(np.ptp, [(None, None), (-1e12, 1e12)], x0=[1, 2], **_BRIEF)
     limited: dict[str, Any] = {"constraints": {"type": "ineq", "fun": np.sum}, "checkpoint": folder / "run"}
     for budget in (20, 40):
-        result = skerry.minimize(np.ptp, box, workers=2, **limited, **_BRIEF | {"max_evals": budget})
+        result = skerry.minimize(np.ptp, box, workers=2, max_evals=budget, rng=1, **limited)
     optimizer = skerry.Optimizer(box, max_evals=40, rng=1)
     while not optimizer.done:
         optimizer.tell(candidates := optimizer.ask(2), [np.ptp(x) for x in candidates])
