@@ -117,5 +117,5 @@ def test_dm_faspga_migrates_between_local_minima_and_hardly_in_a_valley():
         return run.fun, run.history.migration[2:]
 
     (cost, rugged), (_, valley) = rates(skerry.benchmarks.rastrigin), rates(skerry.benchmarks.rosenbrock)
-    assert cost < 1e-6 and rugged.min() == 0 and rugged.max() > 0.05
+    assert cost < 1e-6 and rugged.min() == 0 and rugged.max() > 0.02
     assert (valley == 0).mean() > 0.95

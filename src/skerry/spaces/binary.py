@@ -7,6 +7,7 @@ from skerry.engine.coding import Coding, Operators
 from skerry.spaces.scales import Scales
 
 _LOW_HALF = 2**32 - 1
+_BITS_OF_2_TO_52 = 0x433 << 52
 
 
 def encode_positions(positions: np.ndarray, bits: int, gray: bool) -> np.ndarray:
@@ -16,12 +17,16 @@ def encode_positions(positions: np.ndarray, bits: int, gray: bool) -> np.ndarray
 
 @kernel(inline=True)
 def from_gray(code: int) -> int:
-    code ^= code >> 1
-    code ^= code >> 2
-    code ^= code >> 4
-    code ^= code >> 8
-    code ^= code >> 16
-    return code ^ (code >> 32)
+    word = np.uint64(code)  # AVX2 shifts only unsigned words
+    for shift in (1, 2, 4, 8, 16, 32):
+        word ^= word >> np.uint64(shift)
+    return int(np.int64(word))
+
+
+@kernel(inline=True)
+def _as_float(whole: int) -> float:
+    """`float(whole)` below 2**52, by way of the mantissa. AVX2 has no such conversion for vectors."""
+    return np.int64(whole | _BITS_OF_2_TO_52).view(np.float64) - 2.0**52
 
 
 @kernel(inline=True)
@@ -51,7 +56,7 @@ class BinaryCoding(Coding):
     def _to_positions(self, codes: Ints, positions: Floats) -> None:
         gray, step = self.gray, 1.0 / ((1 << self.bits) - 1)
         for gene in range(len(codes)):
-            positions[gene] = (from_gray(codes[gene]) if gray else codes[gene]) * step
+            positions[gene] = _as_float(from_gray(codes[gene]) if gray else codes[gene]) * step
 
     @kernel
     def distance(self, first: Ints, second: Ints) -> float:

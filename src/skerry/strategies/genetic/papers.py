@@ -26,7 +26,7 @@ FASGA = replace(FASPGA, islands=1, population=500, children=500, migration=NoMig
 # Islands that stay diverse while they advance are in a valley. They do better alone, and with more mutation.
 _FOCUSED_RULES = Rules(
     mutation=((0.4, 0.7, 2.0), (0.3, 0.6, 2.0), (0.3, 0.5, 1.8)),
-    migration=((0.3, 0.3, -0.1), (0.3, 0.1, -0.5), (0.3, 0.1, -0.5)),
+    migration=((0.06, 0.06, -0.02), (0.06, 0.02, -0.1), (0.06, 0.02, -0.1)),
 )
 DM_FASPGA = replace(FASPGA, control=FuzzyControl(rules=_FOCUSED_RULES), coding="gray", focus=0.97)
 
