@@ -24,6 +24,14 @@ def test_matches_the_textbook_formula(name, dimension):
     assert function.shifted(shift)(points[0]) == pytest.approx(NAIVE[name](points[0] - shift), rel=1e-12)
 
 
+@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("dimension", [1, 3, 21])
+def test_a_point_is_rounded_alike_alone_and_in_a_batch(name, dimension):
+    function = BY_NAME[name].shifted(0.1)
+    points = np.random.default_rng(0).uniform(-2, 2, (1000, dimension))
+    assert function(points).tolist() == [function(point) for point in points]
+
+
 def test_rastrigin_is_accurate_at_its_peaks():
     assert BY_NAME["rastrigin"]([0.5] * 20) == pytest.approx(405, abs=1e-12, rel=0)
 

@@ -13,8 +13,17 @@ from skerry.compiled import FloatRows, Floats, Ints, as_floats, flat, kernel, sh
 from skerry.engine.evaluation import Batch, Evaluator, Halt
 from skerry.errors import InputError
 
-# Taylor's series for sin(pi x), highest power first. On [-1/2, 1/2] it is good to 3e-16.
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(9, -1, -1))
+# sin(pi x) / x as a polynomial in x squared, highest power first: Chebyshev's fit on [-1/2, 1/2], to 4e-16.
+_SINE = (
+    -2.113362735205297e-05,
+    0.0004659870158043378,
+    -0.0073703643265304155,
+    0.08214587881631043,
+    -0.599264528825224,
+    2.5501640398618677,
+    -5.1677127800497855,
+    3.1415926535897927,
+)
 _BLOCK_LENGTH = 512
 
 
@@ -85,7 +94,6 @@ class _Sphere(_Formula):
 class _Rastrigin(_Formula):
     @kernel(reorder=True)
     def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
-        short_loops()  # one loop with no scalar tail, so a term is rounded alike wherever it falls
         for index in range(len(values)):
             x = values[index] - shift[index]
             terms[index] = x * x + 10.0 * _one_minus_cosine(x)
