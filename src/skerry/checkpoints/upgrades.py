@@ -99,6 +99,8 @@ def _before_dm_faspga_was_retuned(method: Genetic) -> Iterator[Genetic]:
         old = Rules(mutation=((0.45, 0.85, 1.6), (0.35, 0.7, 1.3), (0.3, 0.55, 1.1)))
         tables = {name: vars(old)[name] for name, table in vars(rules).items() if table == vars(preset)[name]}
         controls.append(dataclasses.replace(method.control, rules=dataclasses.replace(rules, **tables)))
+        if method.control.inputs == DM_FASPGA.control.inputs:
+            controls += [dataclasses.replace(each, inputs=("RP", "HD")) for each in controls if each]
     for control in controls:
         for focus in {method.focus, 0.9 if method.focus == DM_FASPGA.focus else method.focus}:
             yield dataclasses.replace(method, control=control, focus=focus)

@@ -136,21 +136,22 @@ def _beats_every_rate(study: FuzzyStudy) -> Claim:
     return Claim(text, every(verdicts.values()), "; ".join(figures))
 
 
-def _keeps_up_with_isolation(study: FuzzyStudy) -> Claim:
+def _keeps_up_with_isolation(study: FuzzyStudy, when: str) -> Claim:
     """Runs with the same seed are paired, as they are the same until the first migrant."""
     ratios = {}
     for case, runs in _on(study, "Rosenbrock").items():
-        finals = np.array([runs["dm-faspga"].final, runs[_ABLATIONS["Migration"]].final])
-        ratios[case] = bootstrap(partial(_ratio_of_means, finals), study.seeds)
+        pair = runs["dm-faspga"], runs[_ABLATIONS["Migration"]]
+        costs = np.array([each.halfway if when == "halfway" else each.final for each in pair])
+        ratios[case] = bootstrap(partial(_ratio_of_means, costs), study.seeds)
     return Claim(
-        "The mean cost of dm-faspga on Rosenbrock is within 10% of that with no migration",
+        f"The mean cost of dm-faspga on Rosenbrock is within 10% of that with no migration, {when}",
         every(ratio.at_most(1.1) for ratio in ratios.values()),
         "; ".join(f"{case}: {ratio:.2f}" for case, ratio in ratios.items()),
     )
 
 
-def _ratio_of_means(finals: np.ndarray, chosen: np.ndarray) -> float:
-    return float(np.divide(*finals[:, chosen].mean(axis=1)))
+def _ratio_of_means(costs: np.ndarray, chosen: np.ndarray) -> float:
+    return float(np.divide(*costs[:, chosen].mean(axis=1)))
 
 
 def _unseen_section(study: FuzzyStudy) -> Section:
@@ -167,7 +168,10 @@ def _unseen_section(study: FuzzyStudy) -> Section:
 
 
 def _targets(study: FuzzyStudy) -> list[Claim]:
-    claims = [_beats_every_rate(study), _keeps_up_with_isolation(study)]
+    claims = [
+        _beats_every_rate(study),
+        *(_keeps_up_with_isolation(study, when) for when in ("halfway", "at the end")),
+    ]
     for function in ("Rastrigin", "Rosenbrock"):
         cases = _on(study, function)
         claims += [

@@ -23,11 +23,14 @@ PGA = Genetic(
 FASPGA = replace(PGA, migration=Roulette(), control=FuzzyControl(inputs=("AF", "DF")))
 FASGA = replace(FASPGA, islands=1, population=500, children=500, migration=NoMigration(interval=1))
 # Steps of the right size are seldom harmless, as flips of low bits are, so they need a table of their own.
-# Islands that stay diverse while they advance are in a valley. They do better alone, and with more mutation.
+# An island whose costs have fallen by many powers of ten while it stays diverse is in a valley, and does
+# better alone. One whose costs stay spread while its diversity falls is among local minima, and needs others.
 _FOCUSED_RULES = Rules(
-    mutation=((0.4, 0.7, 2.0), (0.3, 0.6, 2.0), (0.3, 0.5, 1.8)),
-    migration=((0.06, 0.06, -0.02), (0.06, 0.02, -0.1), (0.06, 0.02, -0.1)),
+    mutation=((0.3, 0.6, 1.5), (0.3, 0.55, 1.4), (0.3, 0.5, 1.1)),
+    migration=((0.1, 0.0, -0.1), (0.1, 0.06, -0.04), (0.1, 0.07, -0.03)),
 )
-DM_FASPGA = replace(FASPGA, control=FuzzyControl(rules=_FOCUSED_RULES), coding="gray", focus=0.97)
+DM_FASPGA = replace(
+    FASPGA, control=FuzzyControl(inputs=("AF", "HD"), rules=_FOCUSED_RULES), coding="gray", focus=0.95
+)
 
 PRESETS = {"som": SOM, "pga": PGA, "fasga": FASGA, "faspga": FASPGA, "dm-faspga": DM_FASPGA}
