@@ -1,11 +1,13 @@
 """Evaluations per second of dm-faspga (10 islands of 50, 20 variables) against pygmo's sade and sga.
 
-    python benchmarks/engine.py
+    python benchmarks/engine.py [against_pygmo] [threads] [long_bit_strings]
 
 Each figure is the best of five rounds, in which the contestants take turns. Times are of whole calls.
+To time without AVX-512, set NUMBA_CPU_NAME=znver3 and NUMBA_CPU_FEATURES to nothing.
 """
 
 import functools
+import sys
 import time
 
 import numba
@@ -52,10 +54,10 @@ def run_skerry(function, max_evals, workers=1, dimension=DIMENSION, method="dm-f
     return skerry.minimize(function, bounds, method=method, max_evals=max_evals, workers=workers, rng=1).nfev
 
 
-def best_rates(runs):
+def best_rates(runs, rounds=ROUNDS):
     """For each run, which returns its count of evaluations, millions of them a second."""
     rates = dict.fromkeys(runs, 0.0)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, run in runs.items():
             started = time.perf_counter()
             rates[name] = max(rates[name], run() / (time.perf_counter() - started) / 1e6)
@@ -95,6 +97,18 @@ def threads():
         print(f"| {name} | {rates[1]:.2f} | {rates[2]:.2f} | {rates[2] / rates[1]:.2f} |")
 
 
+def long_bit_strings():
+    def run(length):
+        return skerry.minimize(np.sum, skerry.Bits(length), max_evals=1000, rng=1).nfev
+
+    rates = best_rates({length: functools.partial(run, length) for length in (10**5, 10**6)}, rounds=2)
+    short, long = (1e-3 / rate for rate in rates.values())
+    print(
+        f"\n1,000 evaluations of 1e5 bits: {short:.2f} s; of 1e6 bits: {long:.2f} s, {long / short:.1f} times"
+    )
+
+
 if __name__ == "__main__":
-    against_pygmo()
-    threads()
+    parts = {part.__name__: part for part in (against_pygmo, threads, long_bit_strings)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

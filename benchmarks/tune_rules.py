@@ -1,4 +1,4 @@
-"""Tune the GAs' rates and rule tables, on functions that `skerry study fuzzy` does not report.
+"""Tune the rates of pga and the default rule table, on functions that `skerry study fuzzy` does not report.
 
 Usage: python benchmarks/tune_rules.py
 
@@ -13,7 +13,7 @@ import numpy as np
 
 import skerry
 from skerry.benchmarks import ackley, griewank, sphere
-from skerry.methods import DM_FASPGA, FASPGA, PGA, FixedRate, FuzzyControl, Rules
+from skerry.methods import FASPGA, PGA, FixedRate, FuzzyControl, Rules
 
 EVALUATIONS = 100_000
 SAMPLES = np.linspace(0, EVALUATIONS, 41)[1:]
@@ -88,11 +88,6 @@ def faspga(x):
     ]
 
 
-def dm_faspga(x):
-    focus = float(np.clip(0.8 + 0.25 * x[7], 0, 1))
-    return [replace(DM_FASPGA, control=FuzzyControl(rules=rules(x)), focus=focus)] * 2
-
-
 def main():
     reference = np.mean([log_costs(replace(PGA, coding="gray"), seed) for seed in range(4)], axis=0)
     fall = reference[:, 0] - reference[:, -1]
@@ -101,7 +96,7 @@ def main():
         curves = [log_costs(method, seed) for seed, method in enumerate(methods, first_seed)]
         return float((np.mean(curves, axis=0)[:, 10:].mean(axis=1) / fall).mean())
 
-    for make, size in ((pga, 3), (faspga, 7), (dm_faspga, 8)):
+    for make, size in ((pga, 3), (faspga, 7)):
         options = {"popsize": 12, "seed": 1, "verbose": -9, "CMA_on": 0, "AdaptSigma": False}
         search, means = cma.CMAEvolutionStrategy(np.zeros(size), 0.5, options), []
         for generation in range(12):

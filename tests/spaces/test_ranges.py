@@ -45,7 +45,7 @@ def test_a_wide_box_whose_optimum_lies_far_from_zero():
 @pytest.mark.parametrize("max_evals", [600, 2000])
 @pytest.mark.parametrize(
     ("bound", "centre", "scale", "start"),
-    [(None, 1e6, 1e5, 0.5), (1e30, 1.0, 1.0, None), (1e12, 1e6, 1.0, None), (1e12, 1e9, 1.0, 1e9 + 3)],
+    [(None, 1e6, 1e5, 0.5), (1e308, 1.0, 1.0, None), (1e12, 1e6, 1.0, None), (1e12, 1e9, 1.0, 1e9 + 3)],
 )
 def test_a_straight_valley_is_followed_at_any_scale(bound, centre, scale, start, max_evals):
     def cost(x):

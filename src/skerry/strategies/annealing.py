@@ -147,8 +147,8 @@ class Annealing(IslandSettings):
 
     def plan(self, problem: Problem) -> Plan:
         space = problem.space
-        least_trials = math.ceil(problem.width / self.islands)
-        batch_size = max(least_trials, 2, min(_MOST_TRIALS, _BATCH_GENES // space.dimension))
+        least_trials = max(2, math.ceil(problem.width / self.islands))
+        batch_size = max(least_trials, min(_MOST_TRIALS, _BATCH_GENES // space.dimension))
         check_size(2 * self.islands * batch_size, space.dimension)
         cycle = min(max(5 * space.dimension**2, 2000), 2_000_000)
         epoch = min(_EPOCH * self.islands, max(self.islands, (problem.max_evals or cycle) // 50))
