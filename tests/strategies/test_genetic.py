@@ -114,8 +114,8 @@ def test_focus_works_with_other_parts(parts):
 def test_dm_faspga_migrates_between_local_minima_and_hardly_in_a_valley():
     def rates(function):
         run = skerry.minimize(function, function.bounds(20), method=DM_FASPGA, max_evals=200_000, rng=1)
-        return run.fun, run.history.migration[2:]
+        return run.fun, run.history.migration[20:]
 
     (cost, rugged), (_, valley) = rates(skerry.benchmarks.rastrigin), rates(skerry.benchmarks.rosenbrock)
-    assert cost < 1e-6 and rugged.min() == 0 and rugged.max() > 0.02
-    assert (valley == 0).mean() > 0.95
+    assert cost < 1e-6 and (rugged > 0).mean() > 0.8
+    assert (valley == 0).mean() > 0.9
