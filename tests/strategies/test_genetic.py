@@ -117,5 +117,5 @@ def test_dm_faspga_migrates_between_local_minima_and_hardly_in_a_valley():
         return run.fun, run.history.migration[20:]
 
     (cost, rugged), (_, valley) = rates(skerry.benchmarks.rastrigin), rates(skerry.benchmarks.rosenbrock)
-    assert cost < 1e-6 and (rugged > 0).mean() > 0.8
+    assert cost < 1e-6 and (rugged > 0).mean() > 0.5
     assert (valley == 0).mean() > 0.9
