@@ -73,7 +73,7 @@ def test_a_lost_candidate_holds_nothing_up():
     optimizer.tell(lost[0], sphere(lost[0]))
     assert not optimizer.done
     optimizer.withdraw(lost[1])
-    assert optimizer.done and optimizer.result().nfev == 599
+    assert optimizer.result().nfev == 599
 
 
 def test_named_candidates_with_their_limited_values():
@@ -105,3 +105,27 @@ def test_a_bad_answer_is_refused_and_loses_nothing():
             optimizer.tell(*arguments)
     optimizer.tell([1.0, 2.0])
     assert optimizer.result().nfev == 2
+
+
+@pytest.mark.parametrize("method", ["auto", "som"])
+@pytest.mark.parametrize(
+    "change", [np.float32, lambda x: x.round(2), np.round], ids=["float32", "cents", "whole"]
+)
+def test_candidates_may_come_back_rounded(method, change):
+    optimizer, told = skerry.Optimizer(BOUNDS, method=method, max_evals=120, rng=1), []
+    for _ in range(120):
+        if not optimizer.done:
+            told += list(asked := change(optimizer.ask(4)))
+            optimizer.tell(asked, sphere(asked.astype(float)))
+    assert optimizer.done and len(told) == optimizer.result().nfev == 120
+    assert sorted(map(tuple, told)) == sorted(map(tuple, optimizer.result().evaluations.x))
+
+
+@pytest.mark.parametrize("method", ["auto", "som"])
+def test_a_withdrawn_candidate_costs_nothing(method):
+    optimizer = skerry.Optimizer(BOUNDS, method=method, max_evals=40, rng=1)
+    while not optimizer.done:
+        kept, *others = optimizer.ask(2)
+        optimizer.withdraw(others)
+        optimizer.tell(kept, sphere(kept))
+    assert optimizer.result().nfev == 40

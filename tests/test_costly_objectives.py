@@ -146,3 +146,19 @@ def test_every_batch_but_the_last_has_the_width(width, noise, space):
 
     with ThreadPoolExecutor(1) as executor:
         assert sizes() == sizes(workers=executor) == [width] * (701 // width) + [701 % width]
+
+
+def test_noise_is_found_however_a_run_begins(tmp_path):
+    random = np.random.default_rng(0)
+
+    def noisy(space=((-0.5, 0.5),) * 2, **options):
+        result = skerry.minimize(lambda x: x @ x + random.normal(), space, rng=1, **options)
+        assert result.nfev < 10 or (result.fun_se > 0 and result.fun > -1)
+        return result
+
+    lucky = noisy(max_evals=400, target=-1.0)
+    assert lucky.nfev == noisy(max_evals=400, target=-1.0, known=lucky).nfev == 400
+    noisy(max_evals=5, checkpoint=tmp_path / "run")
+    assert noisy(max_evals=300, checkpoint=tmp_path / "run").nfev == 300
+    whole = {"space": [(0, 2)] * 2, "integrality": True, "max_evals": 200}
+    assert noisy(known=noisy(**whole), **whole).nfev == 200

@@ -295,3 +295,9 @@ def test_several_starting_points_are_evaluated_first(method, workers):
         900,
         True,
     )
+
+
+def test_a_result_is_known_with_its_best_even_if_its_record_is_not_whole():
+    earlier = skerry.minimize(rastrigin, BOUNDS * 4, method="dm-faspga", max_evals=200_000, rng=1)
+    assert earlier.fun < np.nanmin(earlier.evaluations.fun)
+    assert skerry.minimize(rastrigin, BOUNDS * 4, method="de", known=earlier, max_evals=9).fun == earlier.fun

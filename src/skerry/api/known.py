@@ -12,7 +12,7 @@ from skerry.engine.plan import Limit, Problem
 from skerry.engine.record import FULL_RECORD, KNOWN, RecordRows
 from skerry.errors import InputError
 from skerry.objectives.constraints import ConstraintSet
-from skerry.results.evaluations import Evaluations
+from skerry.results.evaluations import Evaluations, column_names
 from skerry.results.result import Result
 from skerry.results.rows import EvaluationRow, read_rows
 
@@ -47,8 +47,9 @@ def read_known(known: Known, space: Space, objectives: tuple[str, ...] = ()) -> 
     is_several = isinstance(known, list | tuple) and not any(map(_is_row, known))
     sources: Any = [] if known is None else known if is_several else [known]
     entries, most = [], FULL_RECORD.rows_of(space.dimension, 0)
-    # Beyond the record's limit, only a front itself has its solutions.
-    tables = (each.table for each in sources if hasattr(each, "thinned") and not each.evaluations.complete)
+    tables = [
+        _own_best(each) for each in sources if isinstance(each, Result) and not each.evaluations.complete
+    ]
     for source in [*tables, *sources]:
         source = source.evaluations if isinstance(source, Result) else source
         for entry in read_rows(
@@ -58,6 +59,18 @@ def read_known(known: Known, space: Space, objectives: tuple[str, ...] = ()) -> 
             if len(entries) > most:
                 raise InputError(f"`known` can hold at most {most:,} evaluations of this space")
     return KnownTable(space, entries) if entries else None
+
+
+def _own_best(result: Any) -> Any:
+    """Beyond the record's limit, only the result itself has its solutions."""
+    if hasattr(result, "thinned"):
+        return result.table
+    if result.x is None or result.violation or result.fun_se:
+        return []
+    # Of its limited values, it is known only that they hold.
+    values = {name: [limit] for name, _, limit in result.evaluations.limits}
+    own = dict(zip(column_names(result.space, ["fun", *values]), [[result.fun], *values.values()]))
+    return result.space.columns(result.space.point(result.x)[None]) | own
 
 
 def _is_row(item: Any) -> bool:

@@ -11,7 +11,7 @@ from skerry.checkpoints.saved import SavedRun
 from skerry.checkpoints.state import capture, rebuild
 from skerry.engine import outside
 from skerry.engine.assembly import Assembly
-from skerry.engine.budget import OUT_OF_EVALUATIONS, RUNNING
+from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, RUNNING
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Method, Problem
 from skerry.engine.python_island import strategy_errors
@@ -71,6 +71,7 @@ class Stepper:
         )
         self.told = self.outstanding = self._most_outstanding = 0
         self._ready: Handout | None = None
+        self._has_withdrawn = False
         self._is_searching = True  # some island has trials, out or not
 
     def __getstate__(self) -> Any:
@@ -105,6 +106,8 @@ class Stepper:
     def findings(self) -> Findings:
         self._pending()  # so that the islands have taken in all that they can
         findings = Findings.of(self._archipelago, self.assembly.problem.space)
+        if findings.verdict == EXHAUSTED and self._has_withdrawn:
+            return dataclasses.replace(findings, verdict=BARREN)
         is_spent = findings.verdict == RUNNING and self.is_done
         return dataclasses.replace(findings, verdict=OUT_OF_EVALUATIONS) if is_spent else findings
 
@@ -178,7 +181,29 @@ class Stepper:
         if question := self._pop_question(point):
             if question.island != _SPARE:
                 self._give_up(question)
-            self.outstanding -= 1
+                outside.refund(self._archipelago, self._archipelago.states[question.island])
+            else:
+                outside.charge(self._archipelago, -1)
+            self.outstanding, self._has_withdrawn = self.outstanding - 1, True
+
+    def _pop_changed(self, point: np.ndarray, asked: np.ndarray | None) -> _Question | None:
+        """The question that a point answers, if it is a candidate that the user has rounded or repaired.
+
+        That is the nearest one, if it is all but the same; or else the one that was `asked` in its place.
+        """
+        space, out = self.assembly.plan.space, list(self._questions)
+        if not out:
+            return None
+        points: np.ndarray = np.frombuffer(b"".join(out), space.dtype).reshape(len(out), -1)
+        gaps = space.separation(points, point.view(space.dtype))
+        if gaps.min() < space.resolution and (asked is None or asked.tobytes() not in self._questions):
+            asked = points[gaps.argmin()]
+        question = None if asked is None else self._pop_question(asked)
+        if question and question.island != _SPARE:
+            outside.substitute(
+                self._archipelago, space, self._archipelago.states[question.island], question.row, point
+            )
+        return question
 
     def _pop_question(self, point: np.ndarray) -> _Question | None:
         asked = self._questions.get(key := point.tobytes())
@@ -190,8 +215,11 @@ class Stepper:
         if self._unlisted and not self._questions and np.array_equal(points, self._unlisted.points):
             (_, islands, rows), unasked, self._unlisted = self._unlisted, 0, None
         else:
+            is_answer = self._unlisted and len(self._unlisted.points) == len(points) > 1
+            asked: Any = self._unlisted.points if self._unlisted and is_answer else [None] * len(points)
             self._list_questions()
             found = [self._pop_question(point) for point in points]
+            found = [each or self._pop_changed(*pair) for each, *pair in zip(found, points, asked)]
             islands, rows = (
                 np.array([each[:2] if each else (_SPARE, 0) for each in found], int).reshape(-1, 2).T
             )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skerry.engine.archipelago import Archipelago
-from skerry.engine.budget import RUNNING, UNLIMITED
+from skerry.engine.budget import REACHED_TARGET, RUNNING, UNLIMITED
 from skerry.engine.coding import Space
 from skerry.engine.noise import Contest, MeasuredSolution
 from skerry.engine.python_island import Evaluated, PythonIsland
@@ -42,19 +42,29 @@ class Errands(PythonIsland):
 
     def attach(self, archipelago: Archipelago) -> None:
         self._archipelago, self._turns, self._budget = archipelago, archipelago.turns, archipelago.budget
-        most = min(self._budget.most, self._budget.total + 1)
-        if self._checks_noise and self._budget.most >= _LEAST_BUDGET:
-            self.probes = [min(_FIRST_PROBE, most // 5, self._turns.until // 4)]
-            if most >= _SECOND_PROBE_BUDGET and not self._budget.is_exhaustive:
-                self.probes.append(min(4 * most // 5, self._turns.until // 2))
         self._turns.is_held = len(self.starts) > 0
-        self._schedule()
+        if self._checks_noise and (deviation := self._known_noise()):
+            self._find_noise(deviation)
+        self.reopen()
 
     def reopen(self) -> None:
-        """Go on under other limits."""
-        self.is_concluding = False
+        """Go on under these limits, which may be other than before."""
+        self.is_concluding, most = False, min(self._budget.most, self._budget.total + 1)
+        if self._checks_noise and not self.noise and self._budget.most >= _LEAST_BUDGET:
+            due = [min(_FIRST_PROBE, most // 5, self._turns.until // 4)]
+            if most >= _SECOND_PROBE_BUDGET and not self._budget.is_exhaustive:
+                due.append(min(4 * most // 5, self._turns.until // 2))
+            self.probes += due[self.probes_made + len(self.probes) :]
         self._keep_reserve()
         self._schedule()
+
+    def _known_noise(self) -> float:
+        """The standard deviation that points show which are among the known ones more than once."""
+        record = self.record
+        firsts = [record.find(point) for point in record.points[: record.known]]
+        costs, again = record.costs[firsts], record.costs[: record.known]
+        differ = np.isfinite(costs) & np.isfinite(again) & ~np.isclose(costs, again, _ROUNDING, 0)
+        return float(np.sqrt(np.mean((costs[differ] - again[differ]) ** 2) / 2)) if differ.any() else 0.0
 
     def hurry(self) -> None:
         """Time is nearly up, so hold a contest now."""
@@ -219,12 +229,18 @@ class Errands(PythonIsland):
             if self._has_steps() and self.probes_made < _MOST_PROBES:
                 self.probes = sorted([*self.probes, 3 * self._turns.released // 2])
             return
-        self._set_noise(abs(first - again) / math.sqrt(2))
+        self._find_noise(abs(first - again) / math.sqrt(2))
         self.last_contest = Contest(trials.genomes[:1].view(np.int64), self.trials.points[:1].copy(), 0, 1)
         self.last_contest.ask(1)
         self.last_contest.tell(trials.costs, trials.violations, self.noise)
+
+    def _find_noise(self, deviation: float) -> None:
+        self._set_noise(deviation)
         self.probes, self._turns.until = [], UNLIMITED
         self._keep_reserve()
+        for state in self._archipelago.islands:
+            if state.verdict == REACHED_TARGET:  # by a draw that may have been lucky
+                state.verdict = RUNNING
 
     def _keep_reserve(self) -> None:
         self._turns.reserve = self._final_size(self._budget.most) if self.noise else 0

@@ -53,3 +53,21 @@ def give_up(archipelago: Archipelago, state: IslandState, row: int) -> None:
     trials.done[row], trials.costs[row], trials.residuals[row] = RECALLED, np.nan, np.nan
     if (slot := trials.slots[row]) >= 0:
         record.costs[slot], record.violations[slot], record.residuals[slot] = np.inf, np.inf, np.nan
+
+
+def refund(archipelago: Archipelago, state: IslandState) -> None:
+    """For a trial that was given up and will never be evaluated."""
+    archipelago.turns.released -= archipelago.turns.are_taken
+    state.credit += 1
+
+
+def substitute(
+    archipelago: Archipelago, space: Space, state: IslandState, row: int, point: np.ndarray
+) -> None:
+    """A trial was changed before it was evaluated, as by rounding."""
+    trials, record = state.island.trials, archipelago.record
+    trials.points[row], trials.genomes[row] = point, genomes_of(space, point[None])[0]
+    if (slot := trials.slots[row]) >= 0:
+        record.points[slot], record.genomes[slot] = point, trials.genomes[row]
+        place = record.place_of(point)
+        record.table[place] = record.table[place] or slot + 1
