@@ -129,3 +129,13 @@ def test_a_withdrawn_candidate_costs_nothing(method):
         optimizer.withdraw(others)
         optimizer.tell(kept, sphere(kept))
     assert optimizer.result().nfev == 40
+
+
+def test_all_that_is_told_is_recorded_even_past_the_budget():
+    optimizer, points = (
+        skerry.Optimizer(BOUNDS, max_evals=10, rng=1),
+        np.random.default_rng(0).random((50, 3)),
+    )
+    for x in points:
+        optimizer.tell(x, sphere(x))
+    assert optimizer.done and np.array_equal(optimizer.result().evaluations.x, points)

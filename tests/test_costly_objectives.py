@@ -162,3 +162,14 @@ def test_noise_is_found_however_a_run_begins(tmp_path):
     assert noisy(max_evals=300, checkpoint=tmp_path / "run").nfev == 300
     whole = {"space": [(0, 2)] * 2, "integrality": True, "max_evals": 200}
     assert noisy(known=noisy(**whole), **whole).nfev == 200
+
+
+def test_a_target_below_the_true_minimum_is_not_reached_by_chance():
+    random = np.random.default_rng(0)
+    results = [
+        skerry.minimize(
+            lambda x: x @ x + 3 * random.normal(), [(-1, 1)] * 2, target=-1, max_evals=100, rng=seed
+        )
+        for seed in range(20)
+    ]
+    assert sum(result.success for result in results) <= 1 and {result.nfev for result in results} == {100}

@@ -224,6 +224,9 @@ class Stepper:
                 np.array([each[:2] if each else (_SPARE, 0) for each in found], int).reshape(-1, 2).T
             )
             unasked = found.count(None)
+        record = self._archipelago.record
+        if (needed := len(record.rows().costs) + len(self._batch.costs) + len(points)) > len(record.costs):
+            record.enlarge(2 * needed)  # More may be told than was budgeted.
         self.told, self.outstanding = self.told + len(points), self.outstanding - len(points) + unasked
         is_own, batch = islands != _SPARE, self._batch
         own = slice(int(is_own.sum()))

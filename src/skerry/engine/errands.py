@@ -11,7 +11,7 @@ import numpy as np
 from skerry.engine.archipelago import Archipelago
 from skerry.engine.budget import REACHED_TARGET, RUNNING, UNLIMITED
 from skerry.engine.coding import Space
-from skerry.engine.noise import Contest, MeasuredSolution
+from skerry.engine.noise import ENOUGH_DRAWS, Contest, MeasuredSolution
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.seeding import genomes_of, seed_islands
 
@@ -38,7 +38,7 @@ class Errands(PythonIsland):
         self.contest: Contest | None = None
         self.last_contest: Contest | None = None  # that has measured its winner
         self.contest_due = self.contested_at = 0
-        self.is_concluding = False
+        self.is_concluding = self.is_near_target = False
 
     def attach(self, archipelago: Archipelago) -> None:
         self._archipelago, self._turns, self._budget = archipelago, archipelago.turns, archipelago.budget
@@ -142,6 +142,7 @@ class Errands(PythonIsland):
             self._hold_contest(left if left <= turns.reserve else min(left, size))
         elif not is_last and not self.contest and turns.released >= self.contest_due:
             size = max(_FEWEST // 2, int(_INTERIM_SHARE * (turns.released - self.contested_at)))
+            size = max(size, 3 * ENOUGH_DRAWS * self.is_near_target)
             self._hold_contest(min(size, _MOST, left - turns.reserve))
         if self.contest:
             wanted = self.contest.wanted()
@@ -250,11 +251,21 @@ class Errands(PythonIsland):
         contest.asked = []
         if contest.left > 0:
             return
-        self._set_noise(contest.deviation() or self.noise)
+        # The estimate follows the noise as the search moves, and the more so the more draws there are.
+        weight = (contest.draws - 1) / (contest.draws + 2) if contest.deviation() else 0.0
+        self._set_noise(
+            math.hypot(math.sqrt(weight) * contest.deviation(), math.sqrt(1 - weight) * self.noise)
+        )
         self.contest = None
         if winner := contest.winner(self.noise):
             self.last_contest = contest
-            if self._budget.is_met_by(winner.cost + 2 * winner.standard_error, winner.violation):
+            # Every contest is another chance to be lucky, so the run ends early only on firm evidence.
+            self.is_near_target = self._budget.is_met_by(
+                winner.cost + winner.standard_error, winner.violation
+            )
+            if contest.draws < ENOUGH_DRAWS:
+                self.contest_due = 0 if self.is_near_target else self.contest_due
+            elif self._budget.is_met_by(winner.cost + 3 * winner.standard_error, winner.violation):
                 self._turns.reserve, self.is_concluding = UNLIMITED, True
 
     def _set_noise(self, deviation: float) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from skerry.engine.python_island import Saveable
 
 _RACE_SHARE = 0.6  # of a contest's evaluations; the rest measure the winner
+ENOUGH_DRAWS = 8  # to judge the noise by themselves
 _FAVOUR = 1.5  # standard errors by which a rival must beat a solution that an island recommends
 
 
@@ -72,12 +73,18 @@ class Contest(Saveable):
         squares = sum(float(np.var(costs)) * len(costs) for costs in samples)
         return math.sqrt(squares / sum(len(costs) - 1 for costs in samples)) if samples else 0.0
 
+    @property
+    def draws(self) -> int:
+        return len(self.costs[self.alive[0]])
+
     def winner(self, noise: float) -> MeasuredSolution | None:
         """None until it has been measured."""
         costs, violations = self.costs[self.alive[0]], self.violations[self.alive[0]]
         if len(self.alive) > 1 or not costs:
             return None
-        error = (self.deviation() or noise) / math.sqrt(len(costs))
+        # A few draws may lie close together by chance.
+        deviation = self.deviation() if len(costs) >= ENOUGH_DRAWS else max(self.deviation(), noise)
+        error = (deviation or noise) / math.sqrt(len(costs))
         return MeasuredSolution(
             self.points[self.alive[0]], float(np.mean(costs)), error, float(np.median(violations))
         )

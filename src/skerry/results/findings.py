@@ -84,7 +84,7 @@ class Findings:
         if best.point is not None and not complaint and (self.target is None or fun > self.target):
             complaint = space.doubt(best.point.view(space.dtype))
         if success and not complaint and self.target is not None:
-            if fun <= self.target:
+            if fun + 2 * best.standard_error <= self.target:
                 message = _VERDICTS[REACHED_TARGET]
             else:
                 complaint = "the target was not reached"
