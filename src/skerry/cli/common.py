@@ -122,7 +122,7 @@ def search_and_show(
 
 
 def _has_answer(found: Any) -> bool:
-    fun = getattr(found, "fun", 0.0)
+    fun: Any = getattr(found, "fun", 0.0)
     return len(fun) > 0 if getattr(fun, "ndim", 0) else not math.isnan(fun)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import textwrap
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -96,7 +97,7 @@ def _draw_pair(front: Front, across: int, up: int, axes: Axes) -> None:
     drawing.legend(axes)
 
 
-def _dots(count: int) -> dict[str, object]:
+def _dots(count: int) -> dict[str, Any]:
     return {"s": 18 if count < 100 else 6, "linewidths": 0, "rasterized": count > 500}
 
 
@@ -120,7 +121,7 @@ def _draw_parallel(front: Front, axes: Axes) -> None:
         path_effects=[drawing.HALO],
         label="the knee",
     )
-    for place, column in zip(places, front.fun.T):
+    for place, column in enumerate(front.fun.T):
         axes.vlines(place, 0, 1, color=drawing.INK, lw=0.8)
         axes.text(place, -0.02, f"{column.min():.4g}", ha="center", va="top", fontsize=9)
         axes.text(place, 1.02, f"{column.max():.4g}", ha="center", va="bottom", fontsize=9)
@@ -133,7 +134,7 @@ def _draw_parallel(front: Front, axes: Axes) -> None:
 
 def _choices_section(front: Front) -> Section:
     def cells(choice: TradeOff) -> list[str]:
-        return [*(brief(value) for value in choice.fun), brief(choice.x, 10, digits=5)]
+        return [*(brief(value) for value in choice.fun), brief(choice.x, 7, digits=4)]
 
     named = [
         ("The knee", front.knee),
@@ -182,7 +183,7 @@ def _draw_variables(front: Front, axes: Axes) -> None:
     names = front.space.column_names[:_MOST_ROWS]
     step = 1 + len(names) // 25
     axes.set_yticks(range(0, len(names), step), [drawing.label(name) for name in names[::step]])
-    axes.axvline(np.searchsorted(rows, front.knee.row), color=drawing.RED, label="the knee")
+    axes.axvline(int(np.searchsorted(rows, front.knee.row)), color=drawing.RED, label="the knee")
     axes.set_xlabel(f"{drawing.label(front.objectives[0], 50)}, with the solutions evenly spaced")
     drawing.legend(axes)
 

@@ -1,6 +1,7 @@
 """What an archive of the front does, whatever the number of objectives."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class FrontArchive(Struct):
     look_every: int  # offers; 0 if the motion is not watched
     next_look: int
 
-    def __init__(self, objectives: int, genes: int, capacity: int, **fields: object) -> None:
+    def __init__(self, objectives: int, genes: int, capacity: int, **fields: Any) -> None:
         super().__init__(
             violation=math.inf,
             order=np.arange(capacity, dtype=np.int16),

@@ -1,6 +1,7 @@
 """Annealing with a direction: one of a row of islands along the front, for spaces other than boxes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +22,7 @@ class AimedAnnealingIsland(AimedIsland):
     annealer: AnnealingIsland
     current: Floats  # the objectives of that solution
 
-    def __init__(
-        self, problem: Problem, front: FrontArchive, direction: np.ndarray, **fields: object
-    ) -> None:
+    def __init__(self, problem: Problem, front: FrontArchive, direction: np.ndarray, **fields: Any) -> None:
         annealer = Annealing(islands=1, acceptance=_ACCEPTANCE).plan(replace(problem, width=1)).islands[0]
         super().__init__(
             annealer.coding,

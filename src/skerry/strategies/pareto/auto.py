@@ -146,7 +146,7 @@ class _Fleet:
                 _CMA_CLAIM / count * (1.0 if len(problem.objectives) == 2 else _SURFACE_SHARE), least
             ),
         }
-        return [AimedCmaIsland(self.box, self.front, direction, size, **settings) for direction in directions]  # type: ignore[arg-type]
+        return [AimedCmaIsland(self.box, self.front, direction, size, **settings) for direction in directions]
 
 
 def _directions(objectives: int, count: int) -> np.ndarray:

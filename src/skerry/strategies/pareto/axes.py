@@ -1,6 +1,7 @@
 """A search along every axis, for variables that act on their own, however many optima each has."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class AimedAxesIsland(AimedIsland):
     gained_round: Ints  # by gene
     reach: Floats  # by gene, the largest change in cost
 
-    def __init__(self, box: Box, front: FrontArchive, **fields: object) -> None:
+    def __init__(self, box: Box, front: FrontArchive, **fields: Any) -> None:
         genes = len(box.scales.levels)
         batch_size = max(1, min(genes, 256, 2**20 // genes))
         super().__init__(

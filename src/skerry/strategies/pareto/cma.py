@@ -1,6 +1,7 @@
 """CMA-ES with a direction: one of a row of islands along the front."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class AimedCmaIsland(AimedIsland):
         direction: np.ndarray,
         size: int,
         diagonal: bool,
-        **fields: object,
+        **fields: Any,
     ) -> None:
         levels = box.scales.levels.copy()
         gaussian = Gaussian(len(levels), size, diagonal)

@@ -1,6 +1,7 @@
 """Quasi-Newton descent towards one part of the front after another: its middle, its ends, and its gaps."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class AimedDescentIsland(AimedIsland):
     tried: Floats  # the measures of the latest trial
     found: Floats  # and of the best on the line
 
-    def __init__(self, box: Box, front: FrontArchive, constraints: Constraints, **fields: object) -> None:
+    def __init__(self, box: Box, front: FrontArchive, constraints: Constraints, **fields: Any) -> None:
         reals = np.flatnonzero(box.scales.levels == 0)
         model = StepModel(len(reals), len(front.ideal), constraints)
         super().__init__(
