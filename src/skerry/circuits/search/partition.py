@@ -32,7 +32,7 @@ from skerry.strategies.genetic.island import Genetic
 from skerry.strategies.genetic.papers import PRESETS
 
 _METHODS = {"auto": Memetic(), **PRESETS}
-DEFAULT_COMM_COST = 0.5  # as `simulate` measures it
+DEFAULT_COMM_COST = 0.5  # the partitions that it gives run fastest in our simulator
 _SUPER_CONES = 250
 _GENERATIONS = 250
 

@@ -22,7 +22,7 @@ from skerry.errors import InputError
 GivenPartition = Partitioning | Mapping[str, Any] | str | os.PathLike[str]
 
 # These are in steps of the compiled code.
-_WORK_PER_THREAD = 8000
+_WORK_PER_THREAD = 5000
 _WAITING_COST = 2000
 _BYTE_COST = 0.5  # of posting or taking one
 _LEAST_SPEEDUP = 1.15
