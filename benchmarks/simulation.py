@@ -35,7 +35,7 @@ from skerry.circuits.search.partition import DEFAULT_COMM_COST
 LANES = 256
 ROUNDS, ROUND_SECONDS = 3, 0.08  # the simulators take turns
 PASS_GATES = 5 * 10**7
-MOST_BUILT_GATES = 200_000  # Verilator takes about 2 ms a gate, and so more than ten minutes at 480,000
+MOST_BUILT_GATES = 400_000  # Verilator takes about 1.5 ms a gate, which here makes ten minutes
 MODEL_CIRCUITS = (
     "s38417.bench",
     "s38584.bench",
