@@ -58,7 +58,7 @@ class ReturnedObjectives:
             if rows is not None and isinstance(values, list) and not is_named:
                 values = [self._in_order(row) if isinstance(row, dict) else row for row in values]
                 values = [
-                    [row] * shape[1] if isinstance(row, float) and row != row else row for row in values
+                    [row] * shape[-1] if isinstance(row, float) and row != row else row for row in values
                 ]
             elif rows is None and isinstance(values, list | tuple):
                 values = [as_numbers(value).item() if np.size(value) == 1 else value for value in values]

@@ -199,7 +199,7 @@ class FrontArchive(Struct):
 
     @kernel(inline=True)
     def any_member(self, rng: Rng) -> int:
-        return np.int64(self.order[rng.below(self.size)])
+        return np.int64(self.order[rng.below(self.size)])  # type: ignore[return-value]
 
     @kernel
     def _thin(self) -> None:

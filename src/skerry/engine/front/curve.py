@@ -103,10 +103,10 @@ class CurveArchive(FrontArchive):
         if reach == 1:
             before, after = self._box_before(place), self._box_before(place + 1)
             offset = -1 if rng.random() * (before * before + after * after) < before * before else 1
-            return np.int64(self.order[min(place + offset, self.size - 1)])
+            return np.int64(self.order[min(place + offset, self.size - 1)])  # type: ignore[return-value]
         first, last = max(0, place - reach), min(place + reach, self.size - 1)
         other = first + rng.below(last - first)
-        return np.int64(self.order[min(other + (other >= place), last)])
+        return np.int64(self.order[min(other + (other >= place), last)])  # type: ignore[return-value]
 
     @kernel
     def bridge(self, slot: int, reach: int, rng: Rng) -> float:
