@@ -13,7 +13,9 @@ SMALL = Genetic(islands=2, population=4, children=8)
 ODD = ["<b id=planted>", "$\\oops{$", "日本語", "a&b", "_first", "x" * 300]
 
 pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore::DeprecationWarning:matplotlib", "error::RuntimeWarning:matplotlib"
+    "error::UserWarning",
+    "ignore::DeprecationWarning:(matplotlib|pyparsing)",
+    "error::RuntimeWarning:matplotlib",
 )
 
 

@@ -14,7 +14,9 @@ MARKUP = '<script>document.title="x"</script><b id="planted">$\\oops{$'
 SMALL = replace(skerry.methods.SOM, islands=2, population=6, children=8)
 
 pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore::DeprecationWarning:matplotlib", "error::RuntimeWarning:matplotlib"
+    "error::UserWarning",
+    "ignore::DeprecationWarning:(matplotlib|pyparsing)",
+    "error::RuntimeWarning:matplotlib",
 )
 
 

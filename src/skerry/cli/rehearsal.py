@@ -28,6 +28,7 @@ def rehearse() -> None:
     with tempfile.TemporaryDirectory() as folder:
         _minimize(Path(folder))
         _circuits(Path(folder))
+    _pareto()
     _categories()
 
 
@@ -60,6 +61,15 @@ def _minimize(folder: Path) -> None:
         optimizer.tell(candidates := optimizer.ask(2), [np.ptp(x) for x in candidates])
     optimizer.result()
     skerry.minimize(np.ptp, box, known=result.evaluations, log=folder / "log.csv", **_BRIEF)
+
+
+def _pareto() -> None:
+    for count, method in ((2, "auto"), (3, "auto"), (2, "nsga2")):
+        skerry.pareto(_distances, sphere.bounds(count), objectives=count, method=method, **_BRIEF)
+
+
+def _distances(x: np.ndarray) -> np.ndarray:
+    return np.sum((x - np.eye(len(x))) ** 2, axis=1)
 
 
 def _circuits(folder: Path) -> None:
