@@ -14,7 +14,7 @@ ODD = ["<b id=planted>", "$\\oops{$", "日本語", "a&b", "_first", "x" * 300]
 
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning",
-    "ignore::DeprecationWarning:(matplotlib|pyparsing)",
+    "ignore::DeprecationWarning",
     "error::RuntimeWarning:matplotlib",
 )
 

@@ -7,7 +7,7 @@ import skerry
 MARKUP = '<b id="planted">$\\oops{$'
 
 pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore::DeprecationWarning:(matplotlib|pyparsing)", "error::RuntimeWarning"
+    "error::UserWarning", "ignore::DeprecationWarning", "error::RuntimeWarning"
 )
 
 

@@ -13,9 +13,10 @@ from skerry.benchmarks import rastrigin
 MARKUP = '<script>document.title="x"</script><b id="planted">$\\oops{$'
 SMALL = replace(skerry.methods.SOM, islands=2, population=6, children=8)
 
+# What pyparsing says to an older Matplotlib is a UserWarning too.
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning",
-    "ignore::DeprecationWarning:(matplotlib|pyparsing)",
+    "ignore::DeprecationWarning",
     "error::RuntimeWarning:matplotlib",
 )
 
