@@ -173,3 +173,12 @@ def test_a_target_below_the_true_minimum_is_not_reached_by_chance():
         for seed in range(20)
     ]
     assert sum(result.success for result in results) <= 1 and {result.nfev for result in results} == {100}
+
+
+def test_a_repeat_that_fails_is_made_again():
+    random = np.random.default_rng(0)
+
+    def flaky(x):
+        return np.nan if random.random() < 0.4 else x @ x + random.normal()
+
+    assert all(skerry.minimize(flaky, BOUNDS, max_evals=60, rng=seed).fun_se > 0 for seed in range(12))

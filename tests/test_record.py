@@ -301,3 +301,15 @@ def test_a_result_is_known_with_its_best_even_if_its_record_is_not_whole():
     earlier = skerry.minimize(rastrigin, BOUNDS * 4, method="dm-faspga", max_evals=200_000, rng=1)
     assert earlier.fun < np.nanmin(earlier.evaluations.fun)
     assert skerry.minimize(rastrigin, BOUNDS * 4, method="de", known=earlier, max_evals=9).fun == earlier.fun
+
+
+def test_known_evaluations_of_another_problem_are_refused():
+    larger = skerry.minimize(sphere, BOUNDS, max_evals=5)
+    with pytest.raises(skerry.InputError, match="'x2' seems to be a variable"):
+        skerry.minimize(sphere, BOUNDS[:2], known=larger, max_evals=5)
+    with pytest.raises(skerry.InputError, match="'flag' seems to be a variable"):
+        skerry.minimize(len, {"rate": SPACE["rate"], "depth": SPACE["depth"]}, known=design(max_evals=5))
+    options = {"space": BOUNDS[:1], "max_evals": 5, "checkpoint": "run"}
+    skerry.minimize(sphere, known=[{"x0": 1, "fun": -50}], **options)
+    with pytest.raises(skerry.InputError, match="other known evaluations"):
+        skerry.minimize(sphere, known=[{"x0": 1, "fun": 1}], **options)

@@ -104,7 +104,7 @@ def test_noise_is_no_change_but_a_shift_beyond_it_is(file, method, seed):
         )
 
     assert search().fun == search().fun
-    offset[0] = 30
+    offset[0] = 7 if method == "auto" else 30
     with pytest.raises(skerry.InputError, match="now costs"):
         search()
 

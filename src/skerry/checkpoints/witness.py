@@ -42,7 +42,7 @@ def _change(witness: Tree, nfev: int, scale: float, measured: Iterator[tuple[flo
     """
     noise = witness.get("noise", 0.0)
     # The least of n draws lies this many deviations below their mean. A measured mean is not so lucky.
-    allowance = _DEVIATIONS + (1.0 if noise else math.sqrt(2 * math.log(max(2, nfev))))
+    allowance = _DEVIATIONS + math.sqrt(2 * math.log(max(2, nfev)))
     answers: list[tuple[float, float]] = []
     failures = 0
     while len(answers) < _MOST_REPEATS:
@@ -52,7 +52,11 @@ def _change(witness: Tree, nfev: int, scale: float, measured: Iterator[tuple[flo
             continue
         answers.append(answer)
         costs, violations = zip(*answers)
-        cost_holds = _agrees(witness["cost"], costs, noise, allowance, _ROUNDING_OF_SCALE * scale)
+        # Against a mean of about four draws or more, one draw says too little.
+        leeway = (
+            _DEVIATIONS * math.sqrt(1 / len(costs) + 1 / 4) * (len(costs) >= _ALIKE) if noise else allowance
+        )
+        cost_holds = _agrees(witness["cost"], costs, noise, leeway, _ROUNDING_OF_SCALE * scale)
         if cost_holds and _agrees(witness["violation"], violations, 0.0, allowance, _ROUNDING):
             return None
         if len(answers) >= _ALIKE and len(set(answers)) == 1:

@@ -112,7 +112,7 @@ class Errands(PythonIsland):
         # Noise that grows with the cost leaves a cost of 0 as it is.
         rows = rows[np.argsort(self.record.costs[rows] == 0, kind="stable")[:1]]
         # A run that has passed its first probe and ends early needs no second one.
-        if len(rows) and not (is_last and self.probes_made):
+        if len(rows) and not (is_last and self.probes_made and self.probes[0]):
             self._add_trials(self.record.genomes[rows], self.record.points[rows])
             self.probed_cost = float(self.record.costs[rows[0]])
             del self.probes[0]
@@ -227,7 +227,9 @@ class Errands(PythonIsland):
     def _learn_probe(self, trials: Evaluated) -> None:
         first, again, self.probed_cost = self.probed_cost, float(trials.costs[0]), math.nan
         if not math.isfinite(again) or math.isclose(first, again, rel_tol=_ROUNDING):
-            if self._has_steps() and self.probes_made < _MOST_PROBES:
+            if not math.isfinite(again) and self.probes_made < 2 * _MOST_PROBES:  # That shows nothing.
+                self.probes.insert(0, 0)
+            elif self._has_steps() and self.probes_made < _MOST_PROBES:
                 self.probes = sorted([*self.probes, 3 * self._turns.released // 2])
             return
         self._find_noise(abs(first - again) / math.sqrt(2))

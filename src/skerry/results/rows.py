@@ -57,7 +57,9 @@ def parse_rows(
 ) -> Iterator[EvaluationRow]:
     """From each row's place, for messages, and its cells by column."""
     columns = column_names(space, list(objectives))
-    for where, cells in rows:
+    for number, (where, cells) in enumerate(rows):
+        if number == 0:
+            _refuse_other_variables(list(cells), space, columns[:1] or ["fun"], where)
         columns = columns or [_cost_column(cells, space, where)]
         try:
             point = space.point_from_row(cells)
@@ -66,6 +68,16 @@ def parse_rows(
         costs = [_number(cells, column, where) for column in columns]
         cost = math.nan if any(map(math.isnan, costs)) else costs[0]
         yield EvaluationRow(where, point, cost, cells, space, objectives)
+
+
+def _refuse_other_variables(names: list[str], space: Space, cost: list[str], where: str) -> None:
+    """Costs that depended on one more variable are not this problem's. A record has its variables first."""
+    is_record = {"island", "cause", *cost} <= set(names)
+    variables = names[: names.index(cost[0])] if is_record else [f"x{space.dimension}"] * space.is_plain
+    if others := [name for name in variables if name and name in names and name not in space.column_names]:
+        raise InputError(
+            f"{where}: {others[0]!r} seems to be a variable that this space lacks; leave it out if it is none"
+        )
 
 
 def _cost_column(cells: Mapping[str, Any], space: Space, where: str) -> str:

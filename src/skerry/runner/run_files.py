@@ -75,10 +75,15 @@ class RunFiles:
         assert self._known
         archipelago = assembly.archipelago
         own = evaluations_of(archipelago)
-        points = [*archipelago.record.points[: archipelago.record.known], *own.points]
-        seen = {point.tobytes() for point in points} | (self.log.unsaved.keys() if self.log else set())
+        before, given = archipelago.record.rows().take(slice(archipelago.record.known)), self._known
+        before_pairs, own_pairs, given_pairs = (
+            set(zip(map(np.ndarray.tobytes, rows.points), rows.costs.tolist()))
+            for rows in (before, own, given)
+        )
+        unsaved = self.log.unsaved if self.log else {}
         is_whole = len(own.costs) == counts_of(archipelago.states)[0]
-        if is_whole and any(point.tobytes() not in seen for point in self._known.points):
+        has_others = any(point not in unsaved for point, _ in given_pairs - before_pairs - own_pairs)
+        if (is_whole and has_others) or not before_pairs <= given_pairs:
             raise refusal(self._name, "is from a run with other known evaluations")
 
     def save(self, assembly: Assembly, seconds: float, sized_for: int | None, began: float) -> None:
