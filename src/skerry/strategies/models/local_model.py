@@ -59,7 +59,7 @@ class LocalModel:
             squares[failed[self._features.on_bounds(samples.features[failed]).any(axis=(0, 2))]] = _FAR
         costs = samples.values[:, 0]
         if not noise and 0.0 < _FINE_GRAIN * region.grain < abs(costs[0] - costs[region.centre]):
-            # Equal costs would crowd out the farther points, which place the minimum well within the rounding.
+            # Equal costs would crowd out the farther points, which place the minimum within the rounding.
             squares[np.flatnonzero(costs == costs[region.centre])[: -offsets.shape[1]]] = _FAR
         squares[region.centre] = math.inf
         count = min(self._most, max(2, int((squares < _FAR).sum())))
