@@ -27,19 +27,19 @@ VARIANTS = {
     "no migration": replace(AUTO, migration=NoMigration()),
     "all-to-all migration": replace(AUTO, migration=AllToAll(most=1, departure="best")),
     "fuzzy migration rate": replace(AUTO, control=FuzzyControl()),
-    "parallel=16": replace(AUTO, parallel=16),
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", default=["10x1000", "10x20000", "10x100000"])
+    parser.add_argument("--cases", nargs="+", default=["5x100", "5x1000", "10x20000"])
+    parser.add_argument("--variants", nargs="+", default=list(VARIANTS), choices=VARIANTS)
     parser.add_argument("--instances", type=int, default=10)
     options = parser.parse_args()
     instances = range(6, 6 + options.instances)
     print("| Variant |", " | ".join(options.cases), "|\n|---|" + "---|" * len(options.cases))
-    for name, method in VARIANTS.items():
-        cells = []
+    for name in options.variants:
+        method, cells = VARIANTS[name], []
         for case in options.cases:
             table = np.array(scores(functools.partial(run_skerry, method), case, instances))
             error = np.sqrt(table.var(axis=1, ddof=1).mean() / table.size)
