@@ -18,7 +18,7 @@ from skerry.strategies.models.proposals import StepProposer
 from skerry.strategies.models.region import Region
 from skerry.strategies.models.samples import Samples
 from skerry.strategies.models.steps import Limits
-from skerry.strategies.models.tuning import MODEL, TRUST
+from skerry.strategies.models.tuning import MODEL, MODEL_WITH_CHOICES, TRUST
 
 _MOST_KEPT = 4000  # samples, beyond which those of earlier runs are forgotten
 
@@ -31,8 +31,10 @@ class TrustRegionIsland(PythonIsland):
     def __init__(self, problem: Problem, box: Box) -> None:
         features, residuals = FeatureMap(box), len(problem.constraints.tolerance)
         self._features, self._genes, self._width = features, len(features.levels), problem.width
-        self._priors, self._limits = MODEL.priors(len(features.genes)), Limits(problem.constraints)
-        self._breadth = TRUST.choice_breadth if features.is_choice.any() else 1.0
+        self._has_choices = bool(features.is_choice.any())
+        tuning = MODEL_WITH_CHOICES if self._has_choices else MODEL
+        self._priors, self._limits = tuning.priors(len(features.genes)), Limits(problem.constraints)
+        self._breadth = TRUST.choice_breadth if self._has_choices else 1.0
         settings = [Settings(len(features.genes), self._priors) for _ in range(1 + residuals)]
         super().__init__(box, problem.width, settings=settings, claim=TRUST.leading_claim)
         self.first_claim = self.claim
@@ -108,6 +110,7 @@ class TrustRegionIsland(PythonIsland):
         """From a design over the whole box; or from the user's point, or a discrete neighbour of the best."""
         samples, genes, left = self.samples, self._genes, self.horizon() - self.spent()
         region = self.region = Region(len(self._features.genes), len(self._limits.source), self._width, left)
+        region.shrinkage *= TRUST.choice_shrinkage if self._has_choices else 1.0
         region.is_first = self.runs == 0
         for settings in self.settings:
             settings.reset(self._priors)

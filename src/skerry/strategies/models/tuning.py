@@ -3,7 +3,7 @@
 They were tuned together by an evolution strategy, on other problems than those in docs/benchmarks.md.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -72,8 +72,9 @@ class TrustTuning:
     least_jitter: float = 0.07
     least_scatter: float = 0.7  # in place of that, for a step that is not searched
     choice_breadth: float = 1.4  # times the design, and the boldness after a failure, where there are choices
-    choice_share: float = 0.5  # of steps that may change a choice
-    choice_boldness: float = 0.6  # times the usual
+    choice_shrinkage: float = 0.4  # times the usual
+    choice_share: float = 0.8  # of steps that may change a choice
+    choice_boldness: float = 0.9  # times the usual
     careful_share: float = 0.4  # of steps that are not bold, under constraints
     rounded_share: float = 0.2  # and among equal costs
     margin: float = 1.0  # they keep this many deviations inside each constraint
@@ -98,3 +99,5 @@ MODEL = ModelTuning(
     knee=0.4,
     warp_penalty=0.4,
 )
+# Where there are choices, costs tend to be rough and samples few, so the settings move more slowly.
+MODEL_WITH_CHOICES = replace(MODEL, amplitude_rate=0.33, turning_rate=0.01, stretching_rate=0.06)
