@@ -130,7 +130,7 @@ class LocalSearchIsland(RestartingIsland):
     def needs_probes(self) -> bool:
         """Count the trials as read, and return whether the gradient is still incomplete."""
         self.probed = (self.probed + self.trials.size) % (self.sides * len(self.reals))
-        self.precision.note(self.trials.costs[: self.trials.size], self.cost)
+        self.precision.note(self.trials, self.cost)
         if self.probed > 0:
             return True
         is_blind = self.precision.adapt(self.spacing, self.noise)

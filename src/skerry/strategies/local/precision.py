@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from skerry.compiled import Floats, Struct, clip, kernel
+from skerry.compiled import Struct, clip, kernel
+from skerry.engine.evaluation import Batch
 from skerry.strategies.restarting import ROUNDING
 
 _SIGNAL = 300.0  # a probe should change the cost by this many times its grain
@@ -14,28 +15,24 @@ _LEAP = 100.0
 
 
 class Precision(Struct):
-    """Watches the probes of each gradient. A cost counts as exact until most of them change nothing."""
+    """Watches the probes of each gradient. A cost counts as exact until they all change nothing."""
 
     spacing: float  # 0 while the cost seems exact
     probes: int
-    ties: int
     total: float  # of the changes' sizes
     grain: float  # their greatest common divisor
-    slack: float  # what rounding to doubles may add to one
+    moves_constraints: bool  # then a cost that stays the same is no sign of rounding
 
     @kernel
-    def note(self, costs: Floats, base: float) -> None:
-        self.slack = ROUNDING * abs(base)
-        for cost in costs:
-            change = abs(cost - base)
+    def note(self, trials: Batch, base: float) -> None:
+        for trial in range(trials.size):
+            change = abs(trials.costs[trial] - base)
             if change < math.inf:
-                self.probes, self.ties, self.total = (
-                    self.probes + 1,
-                    self.ties + (change == 0.0),
-                    self.total + change,
-                )
+                self.probes, self.total = self.probes + 1, self.total + change
                 if self.spacing:
-                    self.grain = _common_divisor(self.grain, change, self.slack)
+                    self.grain = _common_divisor(self.grain, change, ROUNDING * abs(base))
+            for column in range(trials.residuals.shape[1]):
+                self.moves_constraints |= trials.residuals[trial, column] != trials.residuals[0, column]
 
     @kernel
     def adapt(self, spacing: float, noise: float) -> bool:
@@ -45,12 +42,12 @@ class Precision(Struct):
             grain = max(self.grain, _NOISE_GRAIN * noise)
             factor = clip(_SIGNAL * grain * self.probes / self.total, 0.1, _LEAP) if self.total else _LEAP
             is_blind = factor > 30.0
-        elif 2 * self.ties > self.probes:
+        elif self.probes and self.total == 0.0 and not self.moves_constraints:
             is_blind, factor = True, _LEAP
         if noise or self.spacing or is_blind:
             # Near a minimum, changes grow with the square of the spacing.
             self.spacing = clip(spacing * (factor if is_blind else math.sqrt(factor)), _NARROWEST, _WIDEST)
-        self.probes = self.ties = 0
+        self.probes, self.moves_constraints = 0, False
         self.total = self.grain = 0.0
         return is_blind and spacing < _WIDEST
 
