@@ -23,6 +23,5 @@ def daily_cost(rule):
 space = {"level": skerry.Real(1, 200), "amount": skerry.Real(10, 1000)}
 result = skerry.minimize(daily_cost, space, max_evals=400, rng=1)
 print({name: round(value) for name, value in result.x.items()})
-print(
-    f"costs {result.fun:.2f} ± {result.fun_se:.2f} a day; the luckiest run cost {result.evaluations.fun.min():.2f}"
-)
+print(f"costs {result.fun:.2f} ± {result.fun_se:.2f} a day")
+print(f"the luckiest simulation cost {result.evaluations.fun.min():.2f}")
