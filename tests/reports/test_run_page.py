@@ -44,7 +44,8 @@ def test_a_browser_shows_the_answer_the_charts_and_the_seed(result, tmp_path, br
 def test_plot_draws_each_islands_history_and_keeps_dollars_as_text(result):
     figure = replace(result, x={"$\\oops{$": 1}).plot()
     figure.canvas.draw()
-    drawn = np.array([line.get_ydata() for line in figure.axes[0].lines])
+    (axes,) = (axes for axes in figure.axes if axes.get_title("left") == "Convergence")
+    drawn = np.array([line.get_ydata() for line in axes.lines])
     pyplot.close(figure)
     assert np.array_equal(drawn.T, result.history.best)
 
