@@ -79,3 +79,13 @@ def test_several_directions():
     (study := study_of(150, directions=["minimize", "maximize"])).optimize(both, n_trials=150)
     on_front = [trial.params["x"] for trial in study.best_trials if abs(trial.params["y"] - 0.5) < 0.05]
     assert len(on_front) > 40 and min(on_front) < 0.05 and max(on_front) > 0.95
+
+
+def test_parameters_that_a_trial_does_not_use_make_no_repeats():
+    def branching(trial):
+        if trial.suggest_categorical("kind", ["plain", "tuned"]) == "plain":
+            return trial.suggest_int("level", 0, 2) / 10
+        return 1 + trial.suggest_float("x", 0, 1)
+
+    (study := study_of(40)).optimize(branching, n_trials=40)
+    assert study.best_value == 0 and len({str(trial.params) for trial in study.trials}) > 30

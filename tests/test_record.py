@@ -313,3 +313,24 @@ def test_known_evaluations_of_another_problem_are_refused():
     skerry.minimize(sphere, known=[{"x0": 1, "fun": -50}], **options)
     with pytest.raises(skerry.InputError, match="other known evaluations"):
         skerry.minimize(sphere, known=[{"x0": 1, "fun": 1}], **options)
+
+
+@pytest.mark.parametrize("returned", [np.inf, np.nan, (np.nan, None)])
+def test_a_point_that_cannot_be_evaluated_needs_no_values(returned):
+    result = skerry.minimize(
+        lambda x: returned if x[0] > 0 else (x[0], [-1]), BOUNDS, limits=1, max_evals=60, rng=1
+    )
+    assert result.success and result.failures == (result.evaluations.x[:, 0] > 0).sum() > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"x0": np.zeros((6, 3))}, "too few for the 6"),
+        ({"known": {"x0": [1], "x1": [1], "x2": [1, 2], "fun": [1]}}, "differ in length"),
+        ({"limits": {"c0": {"max": 1}}, "constraints": NonlinearConstraint(sum, 0, 1)}, "choose another"),
+    ],
+)
+def test_input_that_would_be_partly_lost_is_refused(options, cause):
+    with pytest.raises(skerry.InputError, match=cause):
+        skerry.minimize(sphere, BOUNDS, max_evals=5, **options)

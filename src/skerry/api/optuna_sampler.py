@@ -20,6 +20,7 @@ with needing_extra("optuna"):
     from optuna.samplers import BaseSampler, RandomSampler
     from optuna.trial import FrozenTrial, TrialState
 
+_MOST_REPEATS = 10
 _CONSTRAINTS = "constraints"  # the system attribute in which Optuna and its dashboard look for them
 
 
@@ -118,6 +119,7 @@ class _StudySearch:
         self._names = {f"p{index}": name for index, name in enumerate(ranges)}
         self._asked: dict[int, dict[str, Any]] = {}  # by the trial's number
         self._heard: set[int] = set()
+        self._by_used: dict[tuple[str, ...], dict[tuple[Any, ...], _Outcome]] = {}  # and by their values
         self._random = RandomSampler(options["rng"])
         objectives = objective_names(len(self._signs)) if len(self._signs) > 1 else None
         columns = [*(objectives or ["fun"]), *(f"g{index}" for index in range(self._limits))]
@@ -138,9 +140,13 @@ class _StudySearch:
 
     def propose(self, number: int) -> dict[str, Any] | None:
         """None once the optimiser has nothing more to ask."""
-        if self._optimizer.done or not (candidates := self._optimizer.ask(1)):
-            return None
-        self._asked[number] = candidate = candidates[0]
+        for _ in range(_MOST_REPEATS):
+            if self._optimizer.done or not (candidates := self._optimizer.ask(1)):
+                return None
+            if not (twin := self._twin(candidate := candidates[0])):
+                break
+            self._tell(candidate, twin.costs, twin.values)
+        self._asked[number] = candidate
         return {
             name: self._ranges[name].to_external_repr(candidate[own]) for own, name in self._names.items()
         }
@@ -150,7 +156,15 @@ class _StudySearch:
             if asked and asked != candidate:
                 self._optimizer.withdraw(asked)
             if candidate:
-                self._optimizer.tell(candidate, costs if len(costs) > 1 else costs[0], values or None)
+                self._tell(candidate, costs, values)
+
+    def _tell(self, candidate: dict[str, Any], costs: np.ndarray, values: list[float]) -> None:
+        self._optimizer.tell(candidate, costs if len(costs) > 1 else costs[0], values or None)
+
+    def _twin(self, candidate: dict[str, Any]) -> _Outcome | None:
+        """A trial that differs only in parameters that it did not use. An exact repeat checks for noise."""
+        twins = (outcomes.get(tuple(map(candidate.get, used))) for used, outcomes in self._by_used.items())
+        return next((twin for twin in twins if twin and twin.candidate != candidate), None)
 
     def _news(
         self, study: Study, trials: list[FrozenTrial]
@@ -162,10 +176,11 @@ class _StudySearch:
                 self._heard.add(trial.number)
                 asked = self._asked.pop(trial.number, None)
                 values = list(trial.system_attrs.get(_CONSTRAINTS) or [math.nan] * self._limits)
-                yield (
-                    asked,
-                    _Outcome(self._candidate(study, trial, asked), self._costs(trial, complete), values),
-                )
+                outcome = _Outcome(self._candidate(study, trial, asked), self._costs(trial, complete), values)
+                if outcome.candidate and trial.state == TrialState.COMPLETE:
+                    used = tuple(own for own, name in self._names.items() if name in trial.params)
+                    self._by_used.setdefault(used, {})[tuple(map(outcome.candidate.get, used))] = outcome
+                yield asked, outcome
 
     def _candidate(self, study: Study, trial: FrozenTrial, asked: dict[str, Any] | None) -> dict[str, Any]:
         """A parameter that the trial did not use may have any value. Empty if one is out of today's range."""

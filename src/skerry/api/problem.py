@@ -131,6 +131,10 @@ def make_problem(
         record_limit=FULL_RECORD,
         objectives=objectives,
     )
+    if len(starts) > (problem.max_evals or len(starts)):
+        raise InputError(f"max_evals is {problem.max_evals}, too few for the {len(starts)} solutions in x0")
+    if taken := {name for name, _, _ in constraint_set.limits} & {limit.name for limit in measured}:
+        raise InputError(f"{min(taken)!r} is the record's name for a value of `constraints`; choose another")
     rows = table.rows(problem, constraint_set, measured) if table else None
     is_returned = objectives and printed is None
     return Posed(

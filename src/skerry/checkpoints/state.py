@@ -15,7 +15,7 @@ from skerry.engine.assembly import Assembly
 from skerry.engine.budget import RUNNING
 from skerry.engine.island import Island
 from skerry.engine.migration import policies
-from skerry.engine.plan import Method, Plan, Problem
+from skerry.engine.plan import Method, Plan, Problem, width_for
 from skerry.engine.record import RecordRows
 from skerry.engine.standing import Best, best_of, counts_of, errands_of, evaluations_of
 
@@ -123,7 +123,7 @@ def _limits(archipelago: Archipelago) -> list[float]:
     return [budget.most, budget.target, budget.patience]
 
 
-def resumed_problem(problem: Problem, saved: SavedRun) -> Problem:
+def resumed_problem(problem: Problem, method: Method, saved: SavedRun) -> Problem:
     """With what the run settled when it began: its width, its known evaluations, and the map of its space."""
     space: Any = problem.space
     if saved.record["mapping"] and hasattr(space, "mapped"):
@@ -131,7 +131,7 @@ def resumed_problem(problem: Problem, saved: SavedRun) -> Problem:
     known = None
     if count := saved.record.get("known"):
         known = RecordRows(**saved.record["evaluations"]).take(slice(count))
-    width = saved.header.width or problem.width
+    width = saved.header.width or width_for(method, 1)
     return dataclasses.replace(problem, space=space, width=width).knowing(known)
 
 

@@ -36,9 +36,11 @@ class ReturnedValues:
 
     def split(self, returned: Any, rows: int | None = None) -> tuple[Any, np.ndarray]:
         """The cost and the residuals; with `rows`, those of a batch."""
-        if rows is None and isinstance(returned, float) and math.isnan(returned):
-            return returned, np.full(len(self.limits), math.nan)
-        if not (isinstance(returned, tuple | list) and len(returned) == 2):
+        is_pair = isinstance(returned, tuple | list) and len(returned) == 2
+        cost = returned[0] if is_pair and returned[1] is None else returned
+        if rows is None and isinstance(cost, float) and not cost < math.inf:  # It could not be evaluated.
+            return math.nan, np.full(len(self.limits), math.nan)
+        if not is_pair:
             raise InputError(f"with `limits`, the objective must return (cost, values), not {returned!r}")
         return returned[0], self.residuals(returned[1], rows)
 

@@ -176,6 +176,8 @@ def _plain_number(cell: str, table: InputTable, number: int, has_commas: bool) -
 def _object_cells(source: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     if hasattr(source, "columns") or isinstance(source, Mapping):
         names = list(getattr(source, "columns", source))
+        if len({np.shape(source[name])[:1] for name in names}) > 1:
+            raise InputError("the columns of `known` differ in length")
         source = [
             dict(zip(map(str, names), row)) for row in zip(*(source[name] for name in names), strict=True)
         ]

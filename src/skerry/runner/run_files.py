@@ -50,7 +50,7 @@ class RunFiles:
         self, saved: SavedRun, problem: Problem, method: Method, settings: dict[str, Any]
     ) -> Assembly:
         try:
-            return rebuild(saved, resumed_problem(problem, saved), method, **settings)
+            return rebuild(saved, resumed_problem(problem, method, saved), method, **settings)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise refusal(
                 self._name, f"is damaged, or is from another search or release ({error})"
