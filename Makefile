@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN ?= .venv/bin
+TOOLS := $(if $(filter .venv/bin,$(BIN)),.venv/ready)
 COMMA := ,
 
 .PHONY: demo test lint clean
@@ -7,10 +8,10 @@ COMMA := ,
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
 
-test: .venv/ready
-	PATH="$(CURDIR)/.venv/bin:$$PATH" pytest -q -n auto --dist loadfile
+test: $(TOOLS)
+	PATH="$(abspath $(BIN)):$$PATH" pytest -q -n auto --dist loadfile $(TESTS)
 
-lint: $(if $(filter .venv/bin,$(BIN)),.venv/ready)
+lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

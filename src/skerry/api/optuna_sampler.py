@@ -20,7 +20,7 @@ with needing_extra("optuna"):
     from optuna.samplers import BaseSampler, RandomSampler
     from optuna.trial import FrozenTrial, TrialState
 
-_MOST_REPEATS = 10
+_MOST_REPEATS = 100
 _CONSTRAINTS = "constraints"  # the system attribute in which Optuna and its dashboard look for them
 
 

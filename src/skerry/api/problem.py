@@ -80,7 +80,7 @@ def _refuse_lows_and_highs(bounds: Any) -> None:
     has_our_form = isinstance(bounds, list) and all(are_tuples)
     is_fixed = rows[:, 0] == rows[:, 1]
     if has_their_form or is_fixed.all() or (is_fixed.any() and not has_our_form):
-        (first, second), (third, fourth) = (map("{:g}".format, row) for row in rows.tolist())
+        first, second, third, fourth = (f"{bound:g}" for bound in rows.flat)
         raise InputError(
             f"these bounds can be read in two ways: if they are the lows and the highs, write "
             f"[({first}, {third}), ({second}, {fourth})]; if they are a pair for each variable, write "

@@ -177,7 +177,8 @@ def rebuild(saved: SavedRun, problem: Problem, method: Method, **settings: Any) 
 
 
 def _islands(kept: list[SavedIsland], planned: list[Island], problem: Problem) -> list[Island]:
-    islands, unused = [], list(planned)
+    islands: list[Island] = []
+    unused = list(planned)
     for stored in kept:
         island = next((each for each in unused if stored.kind in (None, type(each).__name__)), None)
         if island is None:
