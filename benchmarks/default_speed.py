@@ -89,7 +89,7 @@ def timed(solver, *arguments):
 
 def time_to_target(solver, fun, seeds):
     """The time of all runs over the number that succeeded."""
-    solver(fun, 1, 1000, TARGET)
+    solver(fun, 1000, MOST_EVALUATIONS, TARGET)  # loads the code, which depends on the budget
     seconds, costs, _ = np.transpose([timed(solver, fun, seed, MOST_EVALUATIONS, TARGET) for seed in seeds])
     solved = (costs <= TARGET).sum()
     figure = f"{1e3 * seconds.sum() / solved:,.1f}" if solved else f"over {1e3 * seconds.sum():,.0f}"
