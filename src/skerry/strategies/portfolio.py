@@ -11,7 +11,7 @@ from skerry.engine.plan import Problem
 from skerry.spaces.box import Box
 from skerry.strategies.cma.island import Cma, CmaIsland, default_population
 from skerry.strategies.de import Differential
-from skerry.strategies.local.coordinates import MANY_GENES, CoordinateIsland
+from skerry.strategies.local.coordinates import CoordinateIsland
 from skerry.strategies.local.descent import DescentIsland
 from skerry.strategies.local.framed import FramedIsland, framed_genes
 from skerry.strategies.local.island import LocalSearchIsland
@@ -19,7 +19,7 @@ from skerry.strategies.local.sqp import SqpIsland, sqp_fits
 from skerry.strategies.models.features import feature_count
 from skerry.strategies.models.roles import NoiseScoutIsland, OpeningIsland, RelayIsland
 from skerry.strategies.models.trust import TrustRegionIsland
-from skerry.strategies.restarting import BudgetClaim, RestartingIsland
+from skerry.strategies.restarting import MANY_GENES, BudgetClaim, RestartingIsland
 
 
 class Claims(NamedTuple):

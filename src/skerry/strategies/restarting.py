@@ -12,6 +12,7 @@ from skerry.errors import InputError
 from skerry.spaces.box import Box
 
 ROUNDING = 2.0**-49  # costs that differ by less than this share of their size count as equal
+MANY_GENES = 100  # above this, whatever learns the genes together is slow
 _ELITE = 4
 _NOISY_CLAIM = 0.2  # what is left of a small claim under noise
 
@@ -92,6 +93,12 @@ class RestartingIsland(Island):
             best = min(best, self.run_best.costs[0])
         usual = self.own_total / self.own_runs - self.leader_cost if self.own_runs else 0.0
         return best - self.leader_cost <= 0.03 * usual and self.repeats <= 0.3 * self.own_runs
+
+    @kernel(inline=True)
+    def random_position(self) -> float:
+        """For a start. In many genes the middle is nearer to any optimum than a random point is, by far."""
+        spread = 0.2 if self.runs == 0 and len(self.levels) > MANY_GENES else 1.0
+        return 0.5 * (1.0 - spread) + spread * self.rng.random()
 
     @virtual
     def meet_guests(self) -> None:

@@ -135,7 +135,7 @@ class CmaIsland(RestartingIsland):
         centre = as_floats(known.genomes[0]) if is_near and self.to_beat < math.inf else self.start
         is_random = len(centre) == 0 or (self.runs > 0 and not is_near)
         for gene in range(len(mean)):
-            mean[gene] = rng.random() if is_random else unfold(centre[gene])
+            mean[gene] = self.random_position() if is_random else unfold(centre[gene])
         self.gaussian.reset(sigma)
         self.run_size, self.shrinkage = min(size, affordable, len(self.trials.costs)), 1.0
         self.flat = self.level_age = self.faint = 0

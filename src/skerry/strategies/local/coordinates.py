@@ -11,9 +11,7 @@ import numpy as np
 
 from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, as_floats, copy_into, kernel
 from skerry.spaces.box import Box
-from skerry.strategies.restarting import ROUNDING, RestartingIsland
-
-MANY_GENES = 100  # above this, whatever learns the genes together is slow, and axes are the better bet
+from skerry.strategies.restarting import MANY_GENES, ROUNDING, RestartingIsland
 
 _BASE, _AXES, _JOINT = range(3)
 NO_POSITION = -1.0
@@ -157,7 +155,7 @@ class CoordinateIsland(RestartingIsland):
         known = self.best_known()
         is_random = self.runs == 0 or not abs(known.costs[0]) < math.inf
         for gene in range(len(self.base)):
-            positions[0, gene] = self.rng.random() if is_random else as_floats(known.genomes)[0, gene]
+            positions[0, gene] = self.random_position() if is_random else as_floats(known.genomes)[0, gene]
 
     @kernel
     def _next_position(self, gene: int) -> float:

@@ -73,7 +73,7 @@ class LocalSearchIsland(RestartingIsland):
         for trial in range(trials.size):
             for gene in range(len(self.point)):
                 near = reflect(as_floats(known.genomes)[0, gene] + radius * (2.0 * rng.random() - 1.0))
-                positions[trial, gene] = near if self.is_borrowed else rng.random()
+                positions[trial, gene] = near if self.is_borrowed else self.random_position()
         if is_new:
             self.polished = self.visitor.costs[0]
         elif radius == 0.0:

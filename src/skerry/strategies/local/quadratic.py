@@ -68,9 +68,10 @@ class Programme(Struct, saved=False):
             if not self.is_settled:
                 self.is_settled = self._move(cap)
             elif not self._activate_next(factor, cap):
-                self._move(cap)  # takes out what the ridge left
-                self.is_under_way = False
-                return True
+                self._move(cap)  # takes out what the ridge left, which can hide a row that is broken
+                if not self._activate_next(factor, cap):
+                    self.is_under_way = False
+                    return True
         return False
 
     @kernel
