@@ -37,7 +37,7 @@ def problems(size, seed):
     return {
         "Rosenbrock": rosenbrock,
         "Block-rotated Rastrigin": rastrigin,
-        "Rotated sum of |x|": absolute_values,
+        "Rotated sum of absolute values": absolute_values,
     }
 
 
@@ -48,7 +48,7 @@ def run_skerry(fun, size, seed):
 
 def run_peer(fun, size, seed, population):
     bounds, budget = Bounds([-5] * size, [5] * size), EVALUATIONS_PER_VARIABLE * size
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, population])  # not the stream that shifted the problem
     return crfmnescpp.minimize(fun, bounds, popsize=population, max_evaluations=budget, rg=rng).fun
 
 

@@ -1,5 +1,6 @@
 """`auto`, `cma` and `de` on the kinds of problem that each is there for."""
 
+import cocoex
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, NonlinearConstraint
@@ -200,3 +201,11 @@ def test_only_boxes_are_accepted(method):
 def test_bad_settings_are_refused(settings, values):
     with pytest.raises(skerry.InputError, match=next(iter(values))):
         settings(**values)
+
+
+@pytest.mark.parametrize(("function", "least"), [(12, 777.90066627), (42, -1709.70626514)])
+def test_a_corner_where_many_constraints_meet_is_reached_from_inside(function, least):
+    problem = cocoex.Suite("bbob-constrained", "instances: 7", "dimensions: 10")[function - 1]
+    options = {"limits": 54, "x0": problem.initial_solution, "max_evals": 5000, "rng": 1}
+    result = skerry.minimize(lambda x: (problem(x), problem.constraint(x)), CUBE * 10, **options)
+    assert result.violation == 0 and result.fun == pytest.approx(least, abs=0.01)

@@ -20,6 +20,7 @@ _AIMING, _CORRECTING = STEPPING + 1, STEPPING + 2  # phases in which a programme
 _FIRST_RADIUS = 0.25
 _CAP = 1e4  # on a multiplier, in lengths of the cost's gradient
 _INSIDE = 1e-12  # how far inside its constraints a step aims, as they must hold exactly
+_MOST_DOUBT = 1e-9  # more would slow the last steps
 _CORRECTIONS = 2
 _JUMP = 1e3  # a slope of this many times the last gradient is a discontinuity
 
@@ -37,6 +38,7 @@ class Rows(Struct):
     tolerance: Floats
     values: Floats  # at the point
     bends: Floats  # what the latest trial added to their linear prediction
+    doubts: Floats  # a step aims further inside by the last one's error, or a run may end just outside
     slopes: FloatRows
     norms: Floats  # of the slopes
     multipliers: Floats
@@ -51,7 +53,8 @@ class Rows(Struct):
             tolerance=constraints.tolerance[source],
             slopes=np.zeros((len(source), variables)),
             **{
-                name: np.zeros(len(source)) for name in ("values", "bends", "norms", "multipliers", "weights")
+                name: np.zeros(len(source))
+                for name in ("values", "bends", "doubts", "norms", "multipliers", "weights")
             },
         )
 
@@ -61,7 +64,7 @@ class Rows(Struct):
 
     @kernel(inline=True)
     def margin(self, row: int) -> float:
-        margin = _INSIDE * self.norms[row]
+        margin = _INSIDE * self.norms[row] + self.doubts[row]
         return min(margin, 0.5 * self.tolerance[row]) if self.tolerance[row] else margin
 
     @kernel(inline=True)
@@ -156,6 +159,7 @@ class SqpIsland(LocalSearchIsland):
             goes_on = self.begin_run(1e-8) and self.run_best.violations[0] < math.inf
             self._go_to(self.trials.order[0])
             fill(self.rows.weights, 0.0)
+            fill(self.rows.doubts, 0.0)
             self.radius, self.steepness = self.first_step(_FIRST_RADIUS), 1.0
             if not goes_on:
                 self.finish_run()
@@ -291,6 +295,8 @@ class SqpIsland(LocalSearchIsland):
         is_known = trials.violations[0] < math.inf and abs(gain) < math.inf
         if is_known and gain > 0.05 * self.promised:
             self._go_to(0)
+            for row in range(len(rows.values)):
+                rows.doubts[row] = min(abs(rows.bends[row]), _MOST_DOUBT * rows.norms[row])
             self.radius = max(self.radius, 2.0 * longest) if gain > 0.3 * self.promised else self.radius
             self.iterations += 1
             return self.idle < 200 * (len(self.step) + 2)
