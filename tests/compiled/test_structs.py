@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from numba.core.errors import TypingError
 
 from skerry.compiled import Floats, Rng, Struct, kernel, virtual
+from skerry.compiled.together import compiling_together
 
 
 class Scratch(Struct, saved=False):
@@ -71,3 +73,14 @@ def test_random_words_are_splitmix64():
         word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 & mask
         word = (word ^ word >> 27) * 0x94D049BB133111EB & mask
         assert rng.word() == word ^ word >> 31
+
+
+def test_a_struct_that_does_not_compile_spoils_no_later_call():
+    class Broken(Shape):
+        @kernel
+        def area(self, scale):
+            return self.missing
+
+    with pytest.raises(TypingError), compiling_together():
+        Broken(), Broken()
+    assert Shape().area(1.0) == 0

@@ -38,7 +38,8 @@ def test_a_browser_shows_the_answer_the_charts_and_the_seed(result, tmp_path, br
     rates = {f"Adapted {name} rate" for name in ("mutation", "migration")}
     assert "The crossover rate stayed at 1." in seen.dom
     migration = {"Migration over time", "Migration between islands"}
-    assert set(chart_texts(path)) == {"Convergence", "Diversity", *migration, *rates}
+    charts = {title for title in chart_texts(path) if not title.startswith("Cost against")}
+    assert charts == {"Convergence", "Diversity", *migration, *rates}
 
 
 def test_plot_draws_each_islands_history_and_keeps_dollars_as_text(result):

@@ -89,6 +89,7 @@ class KernelStore:
             _announce_compiling()
         return content
 
-    def write(self, arguments: Types, content: bytes) -> None:
+    def write(self, arguments: Types, content: Callable[[], bytes]) -> None:
+        """The content is made only if it is kept: a struct from a user's script cannot be pickled."""
         if key := self._key(arguments):
-            write_cached(_KIND, key, content)
+            write_cached(_KIND, key, content())

@@ -31,7 +31,7 @@ class CodeStore(Protocol):
 
     def read(self, arguments: Types) -> bytes | None: ...
 
-    def write(self, arguments: Types, content: bytes) -> None: ...
+    def write(self, arguments: Types, content: Callable[[], bytes]) -> None: ...
 
 
 def processor() -> Any:
@@ -90,7 +90,7 @@ class _StoredCode(caching.NullCache):
 
     def save_overload(self, arguments: Types, result: Any) -> None:
         if not result.library.has_dynamic_globals:
-            self._store.write(arguments, serialize.dumps(result._reduce()))
+            self._store.write(arguments, lambda: serialize.dumps(result._reduce()))
 
 
 class _Compiler(compiler.Compiler):

@@ -41,7 +41,7 @@ class _Backlog(threading.local):
     def __init__(self) -> None:
         self.is_open = False
         self.calls: dict[KernelCall, None] = {}
-        self.actions: collections.deque[Callable[[], None]] = collections.deque()
+        self.actions: collections.deque[Any] = collections.deque()  # methods of unfinished structs
 
 
 backlog = _Backlog()
@@ -84,6 +84,12 @@ def clear_backlog() -> None:
             action()
         except KeyboardInterrupt:
             backlog.actions.appendleft(action)
+            raise
+        except Exception:
+            # Others of a kind that does not compile would fail in the next run.
+            kind = type(action.__self__)
+            others = [each for each in backlog.actions if type(each.__self__) is not kind]
+            backlog.actions = collections.deque(others)
             raise
 
 

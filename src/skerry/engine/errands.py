@@ -145,7 +145,7 @@ class Errands(PythonIsland):
             size = max(size, 3 * ENOUGH_DRAWS * self.is_near_target)
             self._hold_contest(min(size, _MOST, left - turns.reserve))
         if self.contest:
-            wanted = self.contest.wanted()
+            wanted = min(self.contest.wanted(), len(self.trials.costs) - turns.width + 1)
             count = min(self._room(), wanted + -(turns.released + wanted) % turns.width)
             rows = self.contest.ask(count)
             self._add_trials(self.contest.genomes[rows], self.contest.points[rows])
