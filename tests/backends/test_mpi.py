@@ -15,19 +15,13 @@ pytest.importorskip("mpi4py")
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 SCRIPT = Path(__file__).with_name("on_ranks.py")
 PATIENCE = 600
-# It would refuse more ranks than cores, and a container's root.
-FOR_OPEN_MPI = {
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-}
 pytestmark = pytest.mark.skipif(MPIEXEC is None, reason="no mpiexec")
 
 
 def launch(ranks, *argv):
     words = [MPIEXEC, "-n", str(ranks), *map(str, argv)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(words, env=os.environ | FOR_OPEN_MPI, **pipes)
+    return subprocess.Popen(words, **pipes)
 
 
 def finish(job):

@@ -19,6 +19,6 @@ def test_the_noisy_simulation_against_long_runs_on_a_grid():
 
     result = example["result"]
     found = true_cost(**result.x, runs=300)
-    assert abs(result.fun - found) < 3 * result.fun_se
+    assert abs(result.fun - found) < 4 * result.fun_se  # the error is itself from a dozen draws
     grid = [true_cost(level, amount, 100) for level in (10, 20, 30, 45) for amount in (120, 160, 200)]
     assert found < 1.02 * min(grid)
