@@ -57,7 +57,7 @@ def test_an_error_on_one_rank_ends_the_job(skerry_argv, tmp_path, model, status,
 
 def test_a_launcher_that_the_library_does_not_see_is_refused(skerry_argv, tmp_path):
     words = [*skerry_argv, "minimize", "sphere", "--dim", "2", "--mpi", "--checkpoint", tmp_path / "run"]
-    foreign = os.environ | FOR_OPEN_MPI | {"SLURM_STEP_NUM_TASKS": "2"}
+    foreign = os.environ | {"SLURM_STEP_NUM_TASKS": "2"}
     done = subprocess.run(words, env=foreign, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert "each would make a run of its own" in done.stderr
