@@ -26,7 +26,7 @@ import numpy as np
 
 import skerry
 from skerry.benchmarks import rastrigin, sphere
-from skerry.methods import PGA, SOM, FixedRate
+from skerry.methods import PGA, SOM, Auto, FixedRate
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 BOUNDS = rastrigin.bounds(10)
@@ -150,6 +150,7 @@ def speed():
     print("| Two against one | One, s | Two, s | Ratio |\n|---|---|---|---|")
     for name, one, two in (
         ("Workers, 10 ms objective, `auto`", alone["auto"], costly("auto", workers=2)),
+        ("The same with `Auto(parallel=2)`", alone["auto"], costly(Auto(parallel=2), workers=2)),
         ("Workers, 10 ms objective, `som` with 8 islands", alone["som"], costly(EIGHT, workers=2)),
         ("Threads, costly Numba objective, `cma` on one island", one_island(1), one_island(2)),
         ("pygmo's two process islands, 10 ms objective", alone["som"], pygmo_on_two_processes()),
