@@ -254,7 +254,7 @@ def kills():
     expected = {
         method: essence(skerry.minimize(rastrigin, BOUNDS, method=method, **options)) for method in methods
     }
-    identical, in_a_save, places = 0, 0, []
+    identical, places = 0, []
     while len(places) < 100:
         method = methods[len(places) % len(methods)]
         with tempfile.TemporaryDirectory() as folder:
@@ -267,14 +267,13 @@ def kills():
                 job.kill()
             if (nfev := load(file).header.nfev) < options["max_evals"]:
                 places.append(nfev)
-                in_a_save += len(list(Path(folder).iterdir())) > 1
                 result = skerry.minimize(
                     rastrigin, BOUNDS, method=method, checkpoint=file, workers=rng.randint(1, 3), **options
                 )
                 identical += essence(result) == expected[method]
     print(
         f"{identical} of 100 resumed runs equal the unbroken one. They resumed at {len(set(places))} "
-        f"counts from {min(places):,} to {max(places):,}, and {in_a_save} were killed during a save."
+        f"counts from {min(places):,} to {max(places):,}."
     )
 
 
