@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(MPIEXEC is None, reason="no mpiexec")
 def launch(ranks, *argv):
     words = [MPIEXEC, "-n", str(ranks), *map(str, argv)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(words, **pipes)
+    return subprocess.Popen(words, env=os.environ | {"ON_RANKS": "1"}, **pipes)
 
 
 def finish(job):
@@ -64,7 +64,7 @@ def test_a_launcher_that_the_library_does_not_see_is_refused(skerry_argv, tmp_pa
 
 
 def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, command, tmp_path):
-    pause = "time.sleep(0.01 * ('OMPI_ALLOW_RUN_AS_ROOT_CONFIRM' in os.environ))"  # only on the ranks
+    pause = "time.sleep(0.01 * ('ON_RANKS' in os.environ))"
     model = f"import os, time\ndef cost(x):\n    {pause}\n    return x @ x\n"
     (tmp_path / "model.py").write_text(model)
     file = tmp_path / "run.ckpt"
