@@ -24,6 +24,9 @@ class Abandoned(KeyboardInterrupt):
 class Signals:
     """Handlers that the program has set itself are left alone."""
 
+    # The command sets this. Once it is told to end, a further SIGTERM must not cost it its result.
+    process_ends_with_run = False
+
     def __init__(self) -> None:
         self.caught: BaseException | None = None
         self._caught_at = 0.0
@@ -37,9 +40,11 @@ class Signals:
             signal.signal(number, self._catch)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        is_ending = self.process_ends_with_run and isinstance(error, Terminated)
         for number in self._replaced:
-            signal.signal(number, _DEFAULTS[number])  # type: ignore[arg-type]
+            handler = signal.SIG_IGN if is_ending and number != signal.SIGINT else _DEFAULTS[number]
+            signal.signal(number, handler)  # type: ignore[arg-type]
 
     def _catch(self, number: int, _: Any) -> None:
         if self.caught is None:

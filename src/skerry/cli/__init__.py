@@ -13,6 +13,7 @@ import re
 import sys
 
 from skerry._version import __version__
+from skerry.backends.signals import Signals
 from skerry.cli.common import one_voice
 from skerry.errors import InputError, MissingExtraError
 
@@ -50,6 +51,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 def main(argv: list[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
+        Signals.process_ends_with_run = True
         gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:

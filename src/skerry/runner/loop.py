@@ -110,8 +110,12 @@ class _Run:
         return self.clock.seconds
 
     def complete(self) -> Result:
+        with self.signals:  # A signal may come twice, or reach one rank later than the others.
+            return self._complete()
+
+    def _complete(self) -> Result:
         message = None
-        with self.signals, self.clock.without_compiling():
+        with self.clock.without_compiling():
             with contextlib.ExitStack() as stack:
                 dispatch = BackendChoice(self.session, self.options, self.signals, stack)
                 self.failures, self.pool = dispatch.failures, dispatch.pool
@@ -128,6 +132,7 @@ class _Run:
         if dispatch.rank_workers:
             dispatch.rank_workers.settle()
         result = self._result(message)
+        self.error = self.error or self.signals.caught
         if self.error:
             _attach(result, self.error)
             raise self.error
