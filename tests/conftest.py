@@ -1,11 +1,24 @@
+"""No test may depend on how soon anything happens.
+
+A test waits for an event, or sets skerry's clock. A limit of a minute or more only turns a hang into a
+failure, and a sleep only makes an evaluation last at least that long.
+"""
+
+import math
 import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import hypothesis
 import pytest
 
+hypothesis.settings.register_profile(
+    "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
 # A shell's background jobs ignore Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Open MPI would refuse more ranks than cores, and a container's root.
@@ -44,3 +57,29 @@ def command(capsys):
 def skerry_argv():
     """The start of a command line that runs skerry in a new process."""
     return [sys.executable, "-m", "skerry"]
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """From the call on, the modules under `within` take the time in seconds from `read()`."""
+
+    def set_clock(read, within="skerry"):
+        def in_place_of(real):
+            return lambda: read() if sys._getframe(1).f_globals["__name__"].startswith(within) else real()
+
+        monkeypatch.setattr(time, "perf_counter", in_place_of(time.perf_counter))
+        monkeypatch.setattr(time, "monotonic", in_place_of(time.monotonic))
+
+    return set_clock
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """A run that stops waits for the evaluations that are under way, however busy the machine is."""
+    monkeypatch.setattr("skerry.backends.pool.backend._GRACE_SECONDS", 600)
+
+
+@pytest.fixture
+def lean_record(monkeypatch):
+    """A long run never takes a busy machine for a costly objective, which would enlarge its record."""
+    monkeypatch.setattr("skerry.runner.loop._COSTLY_SECONDS", math.inf)

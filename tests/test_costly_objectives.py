@@ -60,9 +60,10 @@ def test_a_lucky_draw_does_not_reach_the_target():
 
 
 @pytest.mark.parametrize("limit", [{}, {"max_time": 0.3}, {"callback": lambda snapshot: snapshot.nfev > 900}])
-def test_a_noisy_run_is_measured_however_it_ends(limit):
-    random = np.random.default_rng(0)
-    result = skerry.minimize(lambda x: x @ x + random.normal(), BOUNDS, rng=1, **limit)
+def test_a_noisy_run_is_measured_however_it_ends(limit, set_clock):
+    random, calls = np.random.default_rng(0), []
+    set_clock(lambda: 1e-4 * len(calls))
+    result = skerry.minimize(lambda x: calls.append(x) or x @ x + random.normal(), BOUNDS, rng=1, **limit)
     assert result.fun_se > 0 and abs(result.fun - result.x @ result.x) < 2.2 and result.x @ result.x < 3
 
 

@@ -17,6 +17,8 @@ import skerry
 from skerry import Bits, Box, Partition, Permutation
 from skerry.methods import BY_NAME, FRONT_METHODS
 
+pytestmark = pytest.mark.usefixtures("lean_record")
+
 SPACES = {
     "box": Box([-3] * 6, [5] * 6),
     "mixed": Box([-3, 1, 0, 2, 0, 0], [5, 9, 4, 2, 1, 9], integer=[0, 1, 1, 0, 1, 0], log=[0, 1, 0, 0, 0, 0]),
@@ -212,19 +214,25 @@ def test_ask_and_tell_equals_minimize(search):
 
 
 @pytest.mark.parametrize("fun", [bumpy, lambda x: bumpy(x)], ids=["compiled", "python"])
-def test_ctrl_c_keeps_the_best(fun):
-    skerry.minimize(fun, SPACES["box"], max_evals=100)
-    threading.Timer(1.0, os.kill, (os.getpid(), signal.SIGINT)).start()
+def test_ctrl_c_keeps_the_best(fun, tmp_path):
+    def press_once_under_way():
+        while not (tmp_path / "run").exists():
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=press_once_under_way, daemon=True).start()
     with pytest.raises(KeyboardInterrupt) as caught:
-        skerry.minimize(fun, SPACES["box"], max_time=600)
+        skerry.minimize(fun, SPACES["box"], max_time=600, checkpoint=skerry.Checkpoint(tmp_path / "run", 0.1))
     result = caught.value.result
     assert result.fun == bumpy(result.x)
     assert not result.success
 
 
-def test_a_time_limit_stops_inside_a_generation():
-    result = skerry.minimize(lambda x: time.sleep(0.02) or x[0], [(0, 1)], method="pga", max_time=0.1)
-    assert 0 < result.nfev < 50
+def test_a_time_limit_stops_inside_a_generation(set_clock):
+    calls = []
+    set_clock(lambda: 0.02 * len(calls))
+    result = skerry.minimize(lambda x: calls.append(x) or x[0], [(0, 1)], method="pga", max_time=0.1)
+    assert 5 <= result.nfev <= 6
     assert result.message == "used all the time"
 
 

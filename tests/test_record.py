@@ -78,7 +78,8 @@ def test_constraint_functions_have_their_own_values_and_names_never_clash():
     assert np.allclose(frame.c0_, frame.fun + frame.c0) and frame.fun_.equals(-frame.c0)
 
 
-def test_a_long_cheap_run_keeps_a_bounded_record_and_says_so():
+def test_a_long_cheap_run_keeps_a_bounded_record_and_says_so(set_clock):
+    set_clock(lambda: 0.0, within="skerry.runner")
     one, two = (
         skerry.minimize(sphere, BOUNDS, method="pga", max_evals=10**6, rng=1, workers=threads).evaluations
         for threads in (1, 2)
@@ -297,7 +298,7 @@ def test_several_starting_points_are_evaluated_first(method, workers):
     )
 
 
-def test_a_result_is_known_with_its_best_even_if_its_record_is_not_whole():
+def test_a_result_is_known_with_its_best_even_if_its_record_is_not_whole(lean_record):
     earlier = skerry.minimize(rastrigin, BOUNDS * 4, method="dm-faspga", max_evals=200_000, rng=1)
     assert earlier.fun < np.nanmin(earlier.evaluations.fun)
     assert skerry.minimize(rastrigin, BOUNDS * 4, method="de", known=earlier, max_evals=9).fun == earlier.fun

@@ -6,6 +6,7 @@ Each check that passes on all ranks is printed by name.
 import contextlib
 import io
 import json
+import math
 import os
 import signal
 import sys
@@ -25,11 +26,13 @@ from skerry.benchmarks import rastrigin
 from skerry.checkpoints import Checkpoint, checkpointer
 from skerry.cli import main
 from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
+from skerry.runner import loop
 
 WORLD = MPI.COMM_WORLD
 FOLDER = Path(sys.argv[1])
 os.chdir(FOLDER)
 BOUNDS = rastrigin.bounds(5)
+loop._COSTLY_SECONDS = math.inf  # A busy machine must not enlarge the record of a long run.
 
 
 def bowl(x):
@@ -175,7 +178,8 @@ def callback_on_rank_0():
 
 @check
 def time_limit_without_a_seed():
-    result = search(comm=WORLD, rng=None, max_evals=None, max_time=0.3)
+    with mock.patch.object(loop._Run, "elapsed", property(lambda run: 1e-6 * run.local.evaluations())):
+        result = search(comm=WORLD, rng=None, max_evals=None, max_time=0.3)
     assert result.message == "used all the time"
     assert len(set(WORLD.allgather((result.seed, result.fun, result.nfev)))) == 1
 
@@ -192,14 +196,16 @@ def pools_on_ranks():
 def error_on_one_rank():
     def fragile(x):
         time.sleep(0.001)  # or rank 0 would keep the work
-        if WORLD.rank == 1 and abs(x[0]) < 0.1:
+        seen.append(x.tolist())
+        if WORLD.rank == 1 and len(seen) == 50:
             raise KeyError("mine")
         return bowl(x)
 
     for method in ("som", "cma"):
+        seen = []
         with pytest.raises(KeyError, match="mine") as caught:
             search(fragile, comm=WORLD, method=method)
-        assert abs(caught.value.candidate[0]) < 0.1
+        assert caught.value.candidate.tolist() == WORLD.bcast(seen, root=1)[49]
         assert caught.value.result.fun == bowl(caught.value.result.x)
     with pytest.raises(skerry.InputError, match="unknown method"):
         search(comm=WORLD, method="best" if WORLD.rank == 2 else "som")

@@ -2,13 +2,10 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 pytest.importorskip("mpi4py")
@@ -63,24 +60,35 @@ def test_a_launcher_that_the_library_does_not_see_is_refused(skerry_argv, tmp_pa
     assert "each would make a run of its own" in done.stderr
 
 
+TERMINATED = """
+import atexit, itertools, os, signal, sys
+calls = itertools.count()
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+def cost(x):
+    if "ON_RANKS" in os.environ and next(calls) == 100:
+        terminate()
+    return x @ x
+
+# A scheduler signals the ranks one by one, so a signal may come while the result is written, or after.
+if "ON_RANKS" in os.environ:
+    sys.addaudithook(lambda event, paths: event == "os.rename" and "best" in paths[1] and terminate())
+    atexit.register(terminate)
+"""
+
+
 def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, command, tmp_path):
-    pause = "time.sleep(0.01 * ('ON_RANKS' in os.environ))"
-    model = f"import os, time\ndef cost(x):\n    {pause}\n    return x @ x\n"
-    (tmp_path / "model.py").write_text(model)
-    file = tmp_path / "run.ckpt"
+    (tmp_path / "model.py").write_text(TERMINATED)
+    file, output = tmp_path / "run.ckpt", tmp_path / "best.json"
     search = (
         f"minimize {tmp_path}/model.py:cost --bounds -1:2 --dim 3 --max-evals 1e4 --seed 1 --json".split()
     )
-    job = launch(2, *skerry_argv, *search, "--mpi", "--checkpoint", file, "--checkpoint-every", 0.2)
-    while not file.exists() and job.poll() is None:
-        time.sleep(0.05)
-    for process in psutil.Process(job.pid).children(recursive=True):  # the ranks, as a scheduler does
-        if process.cmdline()[: len(skerry_argv)] == skerry_argv:
-            process.send_signal(signal.SIGTERM)
-    stopped = finish(job)
-    assert stopped.returncode != 0
+    stopped = finish(launch(2, *skerry_argv, *search, "--mpi", "--checkpoint", file, "-o", output))
+    assert stopped.returncode == 143, stopped.stderr
     partial = json.loads(stopped.stdout.splitlines()[0])
-    assert partial["message"] == "terminated"
+    assert partial["message"] == "terminated" and partial == json.loads(output.read_text())
 
     resumed = command(*search, "--checkpoint", file)
     assert f"after {partial['nfev']:,} evaluations" in resumed.stderr

@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 
 import skerry
 from skerry import Choice, Integer, Real
+from skerry.backends.pool.workers import ExecutorWorkers
 from skerry.methods import BY_NAME
 from skerry.objectives.failures import WorkerDied
 
@@ -36,6 +38,17 @@ def is_alive(pid):
 def threads():
     with ThreadPoolExecutor(4) as executor:
         yield executor
+
+
+@pytest.fixture
+def once_stopping(monkeypatch, patient):
+    """Takes a function, to call when a run has cancelled the tasks that had not begun."""
+
+    def register(function):
+        withdraw = ExecutorWorkers.withdraw
+        monkeypatch.setattr(ExecutorWorkers, "withdraw", lambda self: (withdraw(self), function())[0])
+
+    return register
 
 
 @pytest.mark.parametrize("method", BY_NAME)
@@ -97,7 +110,13 @@ def test_other_islands_go_on_while_one_evaluation_is_slow(threads):
     search(one_slow, workers=threads)
 
 
-def test_on_a_dask_cluster():
+def test_on_a_dask_cluster(tmp_path, set_clock, once_stopping):
+    def held(x):
+        (tmp_path / f"begun-{os.getpid()}").touch()
+        while not (tmp_path / "stopping").exists():
+            time.sleep(0.01)
+        return 1.0
+
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
     shift, here = np.arange(3) / 2, os.getpid()
@@ -108,7 +127,9 @@ def test_on_a_dask_cluster():
         assert essence(result) == essence(search(lambda x: sum((x - shift) ** 2), max_evals=400))
         with pytest.raises(ZeroDivisionError):
             search(lambda x: 1 // 0, **options)
-        late = search(lambda x: time.sleep(4) or 1.0, workers=executor, max_time=2, method="de")
+        set_clock(lambda: len(list(tmp_path.glob("begun-*"))))
+        once_stopping((tmp_path / "stopping").touch)
+        late = search(held, workers=executor, max_time=2, method="de")
         assert (late.nfev, late.fun) == (2, 1)
         assert executor.submit(abs, -1).result() == 1
 
@@ -132,19 +153,23 @@ def test_an_exception_in_a_worker_keeps_its_type_traceback_candidate_and_the_bes
     assert error.candidate @ error.candidate < 0.05 <= error.result.fun < 1
 
 
-def test_evaluations_under_way_are_kept_after_an_exception(threads):
-    costs = []
+def test_evaluations_under_way_are_kept_after_an_exception(threads, once_stopping):
+    costs, calls = [], itertools.count()
+    together, stopping = threading.Barrier(4, timeout=60), threading.Event()
+    once_stopping(stopping.set)
 
     def fragile(x):
-        if len(costs) > 20 and x[0] > 2:
-            raise ValueError
-        time.sleep(0.04)
+        if next(calls) < 4:
+            if together.wait() == 0:
+                raise ValueError
+            assert stopping.wait(60)
         costs.append(x @ x)
         return x @ x
 
     with pytest.raises(ValueError) as caught:
         search(fragile, workers=threads)
     assert (caught.value.result.nfev, caught.value.result.fun) == (len(costs), min(costs))
+    assert len(costs) >= 3
 
 
 def test_failures_rank_worst_wherever_they_run(threads, capsys):
@@ -160,7 +185,7 @@ def test_failures_rank_worst_wherever_they_run(threads, capsys):
         assert capsys.readouterr().err.count("too far") == 1
 
 
-def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path):
+def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path, set_clock):
     points = []
     search(lambda x: points.append(x[0]) or 0, max_evals=250)
     deadly, endless = points[200], points[7]
@@ -177,9 +202,11 @@ def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path)
     options, hangs = {"workers": 2, "on_failure": "continue", "max_evals": 250}, False
     expected = search(lambda x: np.nan if x[0] == deadly else x @ x, max_evals=250)
     assert essence(search(hazardous, **options)) == essence(expected)
-    hangs = True
-    assert search(hazardous, timeout=2, **options).failures == 2
-    assert not is_alive((tmp_path / "child").read_text())
+    hangs, log, child = True, tmp_path / "log.csv", tmp_path / "child"
+    # Time passes only when the endless evaluation is the last one left.
+    set_clock(lambda: child.exists() and child.read_text() != "" and log.read_text().count("\n") >= 1 + 249)
+    assert search(hazardous, timeout=0.5, log=log, **options).failures == 2
+    assert not is_alive(child.read_text())
 
 
 @pytest.mark.parametrize("mishap", ["raises", "dies", "lingers"])
@@ -208,18 +235,21 @@ def test_by_default_a_dead_or_late_worker_stops_the_run(threads):
     with pytest.raises(WorkerDied, match="exit status 9") as caught:
         search(lambda x: os._exit(9), workers=2)
     assert caught.value.candidate.shape == (3,)
-    for workers in (None, threads):
-        with pytest.raises(TimeoutError, match=r"0\.05 s"):
-            search(lambda x: time.sleep(3), timeout=0.05, workers=workers)
+    with pytest.raises(TimeoutError, match=r"0\.05 s"):
+        search(lambda x: threading.Event().wait(), timeout=0.05)
+    released = threading.Event()
+    with pytest.raises(TimeoutError, match=r"0\.05 s"):
+        search(lambda x: released.wait(600), timeout=0.05, workers=threads)
+    released.set()
 
 
 @pytest.mark.parametrize("max_evals", [3, 10**9])
-def test_a_run_in_which_everything_fails_stops_early_with_the_first_cause(max_evals, tmp_path):
+def test_a_run_in_which_everything_fails_stops_early_with_the_first_cause(max_evals, tmp_path, set_clock):
     calls = []
+    set_clock(lambda: 0.001 * len(calls))
 
     def broken(x):
         calls.append(x)
-        time.sleep(0.001)
         raise KeyError(f"call {len(calls)}")
 
     with pytest.raises(KeyError, match="'call 1'"):
@@ -246,13 +276,18 @@ def laborious(x):
 def test_threads_share_one_island_of_a_costly_numba_objective(monkeypatch):
     from skerry.backends.threads import ThreadBackend
 
-    crews, close = [], ThreadBackend.close
-    monkeypatch.setattr(ThreadBackend, "close", lambda self: (crews.append(self._loop), close(self)))
-    options = {"method": "fasga", "max_evals": 1200, "space": [(1, 2)] * 2}
-    assert essence(search(laborious, workers=3, **options)) == essence(
-        search(laborious, workers=1, **options)
-    )
-    assert (crews[0].in_hand[:, 1] >= 0).sum() > 1
+    backends, run = [], ThreadBackend.run
+    monkeypatch.setattr(ThreadBackend, "run", lambda self, *rest: backends.append(self) or run(self, *rest))
+
+    def has_been_shared(state):
+        in_hand = getattr(backends[-1]._loop, "in_hand", None)
+        return state.nfev >= 1200 and in_hand is not None and (in_hand[:, 1] >= 0).sum() > 1
+
+    options = {"method": "fasga", "max_evals": 10**5, "space": [(1, 2)] * 2}
+    shared = search(laborious, workers=3, callback=has_been_shared, **options)
+    assert shared.nfev < 10**5
+    alone = search(laborious, workers=1, callback=lambda state: state.nfev >= shared.nfev, **options)
+    assert essence(shared) == essence(alone)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -269,7 +304,7 @@ def test_threads_that_share_an_island_may_be_paused_at_any_moment(tmp_path):
     assert essence(paused) == essence(search(laborious, workers=1, **options))
 
 
-def test_a_function_from_a_file_on_workers(command, tmp_path):
+def test_a_function_from_a_file_on_workers(command, tmp_path, patient):
     (tmp_path / "neighbour.py").write_text("SHIFT = 1\n")
     model = "import os, neighbour\ndef cost(x):\n    return os._exit(5) if x[0] > 0.99 else neighbour.SHIFT\n"
     (tmp_path / "model.py").write_text(model)
@@ -299,19 +334,24 @@ def test_what_scipy_users_pass():
         search(numba.njit(lambda x: x))
 
 
-def test_evaluations_under_way_are_kept_when_time_is_up(tmp_path):
-    begun = []
+def test_evaluations_under_way_are_kept_when_time_is_up(tmp_path, set_clock, once_stopping):
+    begun, stopping = [], threading.Event()
+    set_clock(lambda: len(begun))
+    once_stopping(stopping.set)
 
-    def slow(x):
+    def held(x):
         begun.append(x)
-        time.sleep(0.5)
+        assert is_witness.pop() if is_witness else stopping.wait(60)
         return x[0]
 
     with ThreadPoolExecutor(2) as executor:
-        options = {"workers": executor, "max_time": 0.2, "checkpoint": tmp_path / "run", "method": "som"}
-        first = skerry.minimize(slow, [(0, 1)], **options)
-        assert first.nfev == len(begun) > 0
-        assert skerry.minimize(slow, [(0, 1)], **options).nfev == len(begun) - 1 > first.nfev
+        options = {"workers": executor, "max_time": 2, "checkpoint": tmp_path / "run", "method": "som"}
+        is_witness = []
+        first = skerry.minimize(held, [(0, 1)], **options)
+        assert first.nfev == len(begun) >= 2
+        stopping.clear()
+        is_witness.append(True)  # A resumed run first evaluates its best point again.
+        assert skerry.minimize(held, [(0, 1)], **options).nfev == len(begun) - 1 >= first.nfev + 2
 
 
 def test_an_exit_on_an_executor_is_not_taken_for_a_time_out():

@@ -110,12 +110,12 @@ def test_noise_is_no_change_but_a_shift_beyond_it_is(file, method, seed):
 
 
 HOLDER = """
-import os, sys, time, skerry
+import os, sys, skerry
 
 def cost(x):
     if os.fork() == 0:  # A child that outlives the run must not keep its lock.
         print(os.getpid(), flush=True)
-    time.sleep(120)
+    sys.stdin.read()
     os._exit(0)
 
 skerry.minimize(cost, [(0, 1)], checkpoint=sys.argv[1])
@@ -124,7 +124,7 @@ skerry.minimize(cost, [(0, 1)], checkpoint=sys.argv[1])
 
 def test_a_file_in_use_is_refused_until_its_run_is_killed(file):
     with subprocess.Popen(
-        [sys.executable, "-W", "ignore", "-c", HOLDER, file], stdout=subprocess.PIPE
+        [sys.executable, "-W", "ignore", "-c", HOLDER, file], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         child = int(holder.stdout.readline())
         try:

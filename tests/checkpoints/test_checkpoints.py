@@ -57,7 +57,7 @@ class Crashing:
 
 
 @pytest.mark.parametrize("method", BY_NAME)
-def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, file, capsys):
+def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, file, capsys, patient):
     fun = Crashing(17, 700, 1501, 2900, 5990)
     with ThreadPoolExecutor(3) as executor:
         for resumes, workers in enumerate((None, executor, None, executor, executor)):
@@ -71,18 +71,22 @@ def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, 
 
 
 @pytest.mark.parametrize("method", BY_NAME)
-def test_threads_may_be_stopped_anywhere(method, file):
+def test_threads_may_be_stopped_anywhere(method, file, lean_record):
     options = {"method": method, "max_evals": 10**6}
-    for stops in itertools.count():
-        result = search(checkpoint=file, max_time=0.002 * 2**stops, workers=1 + stops % 3, **options)
-        if "time" not in result.message:
+    for _ in range(100):  # On a busy machine, the threads may finish before the clock is first read.
+        file.unlink(missing_ok=True)
+        for stops in itertools.count():
+            result = search(checkpoint=file, max_time=0.002 * 2**stops, workers=1 + stops % 3, **options)
+            if "time" not in result.message:
+                break
+        if stops:
             break
     assert stops
     assert essence(result) == essence(search(**options))
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_evals": None}, {"target": 3.0, "max_evals": 10**6}])
-def test_a_finished_run_gives_its_result_again_after_one_check(limits, file):
+def test_a_finished_run_gives_its_result_again_after_one_check(limits, file, lean_record):
     fun, method = Crashing(), replace(SOM, islands=2, children=10)
     first, count = search(fun, method=method, checkpoint=file, **limits), len(fun.answers)
     assert essence(search(fun, method=method, checkpoint=file, **limits)) == essence(first)
@@ -103,11 +107,13 @@ def test_a_larger_budget_extends_a_run_wherever_it_was_stopped(method, file, tmp
     assert essence(search(fun, method=method, checkpoint=tmp_path / "other")) == essence(longer)
 
 
-def test_a_lower_target_or_more_time_extends_a_run(file):
+def test_a_lower_target_or_more_time_extends_a_run(file, set_clock):
     assert search(checkpoint=file, target=20, max_evals=None).fun > 1e-3
     first = search(checkpoint=file, target=1e-3, max_evals=None)
     assert first.fun <= 1e-3
-    assert search(checkpoint=file, max_time=0.05, max_evals=None).nfev > first.nfev
+    epochs = []
+    set_clock(lambda: len(epochs))
+    assert search(checkpoint=file, max_time=3, max_evals=None, callback=epochs.append).nfev > first.nfev
 
 
 def test_a_smaller_budget_holds_when_every_solution_was_to_be_tried(file):
@@ -304,13 +310,28 @@ def test_a_signal_saves_at_once_even_in_a_long_evaluation(number, kind, file):
     assert essence(search(slow, checkpoint=file)) == essence(search())
 
 
-def test_after_kill_9(skerry_argv, command, file):
+# The callback makes the threads pause for a save after each epoch. The third save is cut short.
+KILLED_WHILE_SAVING = """
+import functools, importlib, itertools, os, signal, sys
+from skerry.cli import main
+
+api, saves = importlib.import_module("skerry.api.minimize"), itertools.count(1)
+api.minimize = functools.partial(api.minimize, callback=lambda _: False)
+
+def kill(event, paths):
+    if event == "os.rename" and paths[1].endswith("run.ckpt") and next(saves) == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(kill)
+sys.exit(main())
+"""
+
+
+def test_after_kill_9(command, file):
     words = "minimize rastrigin --dim 30 --method som --max-evals 3e6 --seed 1 --json".split()  # noqa: SIM905
-    with subprocess.Popen([*skerry_argv, *words, "--checkpoint", file, "--checkpoint-every", "0.01"]) as job:
-        while not file.exists() and job.poll() is None:
-            time.sleep(0.005)
-        job.kill()
-    assert load(file).header.nfev < 3e6
+    saving = ["--checkpoint", file, "--checkpoint-every", "0.001"]
+    assert subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *words, *saving]).returncode == -9
+    assert 0 < load(file).header.nfev < 3e6
     resumed, unbroken = (json.loads(command(*words, *more).stdout) for more in (["--checkpoint", file], []))
     assert resumed | {"seconds": 0} == unbroken | {"seconds": 0}
     assert list(file.parent.iterdir()) == [file]

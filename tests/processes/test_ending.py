@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -37,8 +38,12 @@ def all_end(file):
 def test_a_time_out_ends_the_program_and_its_children(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     program = skerry.Program(["sh", "-c", FAMILY, tmp_path / "pids", "{x0}"])
-    with pytest.raises(TimeoutError, match="more than 1 s"):
-        skerry.minimize(program, [(0, 1)], timeout=1, max_evals=1)
+    start = threading.Timer.start  # The time begins to run when the family is complete.
+    monkeypatch.setattr(
+        threading.Timer, "start", lambda timer: comes_true((tmp_path / "pids").exists) and start(timer)
+    )
+    with pytest.raises(TimeoutError, match=r"more than 0\.1 s"):
+        skerry.minimize(program, [(0, 1)], timeout=0.1, max_evals=1)
     assert all_end(tmp_path / "pids")
 
 

@@ -1,8 +1,6 @@
 """A step that takes long to work out holds up neither the clock nor Ctrl-C."""
 
-import _thread
-import threading
-import time
+import signal
 
 import numpy as np
 import pytest
@@ -27,24 +25,23 @@ def problem(size):
     }
 
 
-def test_ctrl_c_is_seen_before_the_step_is_found():
-    arguments, calls, pressed = problem(1000), [], []
+def test_ctrl_c_is_seen_before_the_step_is_found(set_clock):
+    arguments, calls, readings = problem(1000), [], []
     cost = arguments.pop("fun")
 
-    def press():
-        pressed.append(time.process_time())
-        _thread.interrupt_main()
+    def read_clock():
+        """The clock is read a few times between slices, and nearly 400 times during the whole step."""
+        if len(calls) == 1002:  # These are a gradient, and the check for noise.
+            readings.append(None)
+            if len(readings) == 100:
+                signal.raise_signal(signal.SIGINT)
+        return 0.0
 
-    def fun(x):
-        calls.append(None)
-        if len(calls) == 1001:
-            threading.Timer(0.3, press).start()
-        return cost(x)
-
+    set_clock(read_clock)
     with pytest.raises(KeyboardInterrupt) as caught:
-        skerry.minimize(fun, **arguments, max_evals=5000)
-    assert caught.value.result.nfev == 1002  # a gradient, and the check for noise
-    assert time.process_time() - pressed[0] < 1.0
+        skerry.minimize(lambda x: calls.append(None) or cost(x), **arguments, max_evals=5000)
+    assert caught.value.result.nfev == 1002
+    assert len(readings) < 120
 
 
 def test_slices_change_nothing_on_workers_by_ask_and_tell_or_after_a_stop(tmp_path):

@@ -145,15 +145,14 @@ def test_bad_input_names_its_cause(command, tmp_path, program, line, cause):
     assert cause in done.stderr
 
 
-def test_the_example_is_interrupted_and_resumed(tmp_path, skerry_argv):
-    for name, argv in {"skerry": skerry_argv, "python3": [sys.executable]}.items():
-        (tmp_path / name).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
-        (tmp_path / name).chmod(0o755)
-    settings = {
-        "cwd": tmp_path,
-        "env": os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"},
-        "text": True,
-    }
+def test_the_example_is_interrupted_and_resumed(tmp_path, tmp_path_factory, skerry_argv):
+    tools = tmp_path_factory.mktemp("tools")
+    (tools / "hold").touch()
+    hold = f"[ -e {tools}/hold ] && echo >> {tools}/hold && [ $(wc -l < {tools}/hold) -gt 20 ] && sleep 600"
+    for name, before, argv in [("skerry", "", skerry_argv), ("python3", hold, [sys.executable])]:
+        (tools / name).write_text(f'#!/bin/sh\n{before}\nexec {shlex.join(argv)} "$@"\n')
+        (tools / name).chmod(0o755)
+    settings = {"cwd": tmp_path, "env": os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}, "text": True}
     tune = ["sh", EXAMPLE / "tune.sh", "--json"]
     with subprocess.Popen([*tune, "--checkpoint-every", "0.05"], stdout=subprocess.PIPE, **settings) as job:
         while not (tmp_path / "servo.ckpt").exists() and job.poll() is None:
@@ -161,8 +160,9 @@ def test_the_example_is_interrupted_and_resumed(tmp_path, skerry_argv):
         job.send_signal(signal.SIGINT)
         partial = json.loads(job.communicate(timeout=600)[0])
     assert job.returncode == 130
-    assert 0 < partial["nfev"] < 120
+    assert 0 < partial["nfev"] <= 20
 
+    (tools / "hold").unlink()
     resumed = subprocess.run(tune, capture_output=True, timeout=600, **settings)
     assert f"resuming servo.ckpt after {partial['nfev']} evaluations" in resumed.stderr
     facts = json.loads(resumed.stdout)
