@@ -2,68 +2,60 @@
 
 import contextlib
 import errno
-import os
-import sys
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from skerry.errors import InputError
+from skerry.files import is_stream
 
-# The system's locks belong to a process. That is why they end with it, even if it has forked children that
-# live on; and why its threads need this set.
-_held: set[Path] = set()
-_guard = threading.Lock()
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
 
 
 @contextlib.contextmanager
 def exclusive(path: Path, role: str) -> Iterator[None]:
     """Refuse a file that another run is using. The lock is on a file beside it, as it may be replaced."""
-    target = path.resolve()
-    lock = target.with_name(f".{target.name[-60:]}.lock")
-    with _guard:
+    if is_stream(path):
+        raise InputError(f"{path}: a {role} must be a file of its own")
+    lock, claim = lock_files(path.resolve())
+    if not lock.parent.is_dir():  # filelock would make it.
+        raise InputError(f"{path}: cannot write a {role} there: the folder does not exist")
+    with contextlib.ExitStack() as stack:
         try:
-            handle = None if lock in _held else _acquire(lock)
+            refusal = _acquire(lock, claim, stack)
         except OSError as error:
             raise InputError(f"{path}: cannot write a {role} there: {error.strerror}") from error
-        if handle is None:
-            raise InputError(
-                f"{path}: this {role} is in use by another run; wait for it, or name another file"
-            )
-        _held.add(lock)
-    try:
+        if refusal:
+            raise InputError(f"{path}: this {role} is in use by another run; {refusal}")
         yield
-    finally:
-        with _guard:
-            with contextlib.suppress(OSError):
-                lock.unlink()
-            os.close(handle)
-            _held.remove(lock)
 
 
-def _acquire(lock: Path) -> int | None:
-    while True:
-        handle = os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
-        try:
-            _lock(handle)
-        except OSError as error:
-            # Any other cause is a file system without locks, on which a run must still be possible.
-            if error.errno in (errno.EACCES, errno.EAGAIN):
-                os.close(handle)
-                return None
-        # The last holder may have removed the file between our opening and locking it.
-        with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(handle), lock.stat()):
-                return handle
-        os.close(handle)
+def lock_files(path: Path) -> tuple[Path, Path]:
+    """Return the file that a run locks, and the claim that takes its place where there are no locks."""
+    return path.with_name(f".{path.name[-60:]}.lock"), path.with_name(f".{path.name[-60:]}.claim")
 
 
-def _lock(handle: int) -> None:
-    if sys.platform == "win32":
-        import msvcrt
+def _acquire(lock: Path, claim: Path, stack: contextlib.ExitStack) -> str | None:
+    """Hold the lock until `stack` closes. If another run has it, return what the user can do."""
+    from filelock import FileLock, SoftFileLock, Timeout
 
-        msvcrt.locking(handle, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
+    try:
+        stack.enter_context(FileLock(lock, blocking=False, fallback_to_soft=False))
+        stack.callback(_remove, lock)  # This comes before the release, so that it is never another's lock.
+        return None
+    except Timeout:
+        return "wait for it, or name another file"
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    # The claim names its process. After a kill, only that process's machine can tell that it has ended.
+    _remove(lock)
+    for _ in range(2):  # The first attempt may only clear the claim of a process that has ended.
+        with contextlib.suppress(Timeout):
+            stack.enter_context(SoftFileLock(claim, blocking=False))
+            return None
+    return f"wait for it, or if it was killed on another machine, remove {claim}"
 
-        fcntl.lockf(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+def _remove(lock: Path) -> None:
+    with contextlib.suppress(OSError):
+        lock.unlink()

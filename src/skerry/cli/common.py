@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from skerry.backends.ranks import Ranks
 from skerry.cli.results import anchored, protect_checkpoint, show_result, spare_earlier_results
 from skerry.errors import InputError, MissingExtraError, Salvage, import_extra
+from skerry.files import is_stream
 from skerry.results.viewing import Viewable, load_reports
 
 Found = TypeVar("Found", bound=Viewable)
@@ -91,8 +92,10 @@ def check_writable(path: Path | None) -> None:
         return
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist")
-    is_device = path.exists() and not path.is_file()
-    needed = [path] if is_device else [path, path.resolve().parent]  # A file is replaced by way of a draft.
+    if is_stream(path) and path.is_file():  # The shell has opened it already.
+        return
+    # A file is replaced by way of a draft in its folder.
+    needed = [path] if is_stream(path) else [path, path.resolve().parent]
     if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed if each.exists()):
         raise InputError(f"{path}: cannot write a file there")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry.errors import InputError
+from skerry.files import is_stream
 
 _TARGETS = ("output", "report", "netlists")  # the options that say where a result goes
 
@@ -41,7 +42,9 @@ def spare_earlier_results(arguments: argparse.Namespace) -> None:
 
 
 def _has_content(path: Path) -> bool:
-    return any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size > 0
+    if path.is_dir():
+        return any(path.iterdir())
+    return path.exists() and not is_stream(path) and path.stat().st_size > 0
 
 
 def protect_checkpoint(path: Path) -> None:
