@@ -68,7 +68,7 @@ def save(path: Path, saved: SavedRun) -> None:
     text = json.dumps(facts, default=set_aside, separators=(",", ":")).encode()
     members = {"header": text, "state": state, "checksum": _checksum(text, state)}
     write: Any = np.savez_compressed if len(state) < _COMPRESS_BELOW else np.savez
-    with replacing(path) as draft, draft.open("wb") as stream:
+    with replacing(path, atomic=True) as draft, draft.open("wb") as stream:
         write(stream, **{name: np.frombuffer(content, np.uint8) for name, content in members.items()})  # type: ignore[call-overload]
 
 

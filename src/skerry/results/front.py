@@ -1,6 +1,5 @@
 """What a run with several objectives returns."""
 
-import csv
 import dataclasses
 import functools
 import os
@@ -13,11 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.errors import InputError, check_count, import_extra
-from skerry.files import replacing
 from skerry.results import trade_offs
 from skerry.results.evaluations import Evaluations
-from skerry.results.log import csv_cell
 from skerry.results.result import Result
+from skerry.tables.writing import write_table
 
 if TYPE_CHECKING:
     import pandas
@@ -132,5 +130,4 @@ class Front(Result):
         """A later run takes the file as `known`."""
         columns = self.columns()
         rows = [list(columns), *zip(*(column.tolist() for column in columns.values()))]
-        with replacing(path) as draft, Path(draft).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(map(csv_cell, row) for row in rows)
+        write_table(path, rows, "front")
