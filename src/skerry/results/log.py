@@ -7,8 +7,6 @@ import hashlib
 import io
 import json
 import math
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +21,10 @@ from skerry.engine.standing import evaluations_of, trial_rows
 from skerry.errors import InputError
 from skerry.locks import exclusive
 from skerry.results.evaluations import Evaluations, table_names
+from skerry.results.log_file import LogFile
 from skerry.results.rows import JSON_ENDINGS, json_cells, parse_rows
-from skerry.tables.writing import guard, unguard
+from skerry.results.spellings import Spellings, choice_spellings
+from skerry.tables.writing import csv_text, separator_for, unguard
 
 _ENDING_BYTES = 4096
 
@@ -40,14 +40,13 @@ class EvaluationLog:
     ) -> None:
         self._name, self._problem = path, problem
         self._is_json = path.suffix.lower() in JSON_ENDINGS
-        self._separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        self._separator = separator_for(path)
         self._columns = table_names(problem.space, problem.limits, problem.objectives)
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: a log must be a file")
         stack.enter_context(exclusive(path, "log"))
-        self._file = stack.enter_context(path.open("a+b", buffering=0))
         self._check_columns()
-        self._backlog = b""  # what a full disk has kept out
+        self._file = stack.enter_context(contextlib.closing(LogFile(path)))
         # By point, the costs, residuals and causes that the log has and the checkpoint lacks.
         self.unsaved: dict[bytes, list[tuple[float, list[float], str]]] = collections.defaultdict(list)
         self._is_current = bool(mark and self._ending(mark["size"]) == mark["ending"])
@@ -60,29 +59,26 @@ class EvaluationLog:
                 self.unsaved[row.point.tobytes()].append(outcome)
 
     def _check_columns(self) -> None:
-        self._file.seek(0)
-        first = self._file.readline().decode("utf-8-sig", "replace")
-        try:
-            found = (
-                list(json.loads(first))
-                if self._is_json
-                else next(csv.reader([first], delimiter=self._separator))
-            )
-        except (ValueError, TypeError, csv.Error):
-            found = []
-        if first and [unguard(str(name)) for name in found] != self._columns:
+        if not self._name.exists() or not self._name.stat().st_size:
+            return
+        with self._name.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            try:
+                if self._is_json:
+                    found = list(json.loads(file.readline()))
+                else:
+                    names = next(csv.reader(file, delimiter=self._separator), [])
+                    found = list(map(Spellings(self._columns).find, names))
+            except (ValueError, TypeError, csv.Error):
+                found = []
+        if found != self._columns:
             raise InputError(f"{self._name} is no log of these variables and constraints; name another file")
 
-    def _size(self) -> int:
-        return self._file.seek(0, os.SEEK_END)
-
     def _ending(self, size: int) -> str:
-        self._file.seek(max(0, size - _ENDING_BYTES))
-        return hashlib.sha256(self._file.read(min(size, _ENDING_BYTES))).hexdigest()
+        ending = self._file.read(max(0, size - _ENDING_BYTES), min(size, _ENDING_BYTES))
+        return hashlib.sha256(ending).hexdigest()
 
     def _rows_from(self, offset: int) -> Any:
-        self._file.seek(offset)
-        content = self._file.readall()
+        content = self._file.read(offset)
         if offset and not content.endswith(b"\n"):  # The machine went down in the middle of our last row.
             content = content[: content.rfind(b"\n") + 1]
             self._file.truncate(offset + len(content))
@@ -92,7 +88,12 @@ class EvaluationLog:
                 json_cells(lines, str(self._name)), self._problem.space, self._problem.objectives
             )
         rows = list(filter(None, csv.reader(lines, delimiter=self._separator)))[offset == 0 :]
-        cells = ((str(self._name), dict(zip(self._columns, map(unguard, row)))) for row in rows)
+        choices = choice_spellings(self._problem.space, keeps_line_breaks=True)
+
+        def read(name: str, cell: str) -> str:
+            return (name in choices and choices[name].find(cell)) or unguard(cell)
+
+        cells = ((str(self._name), dict(zip(self._columns, map(read, self._columns, row)))) for row in rows)
         return parse_rows(cells, self._problem.space, self._problem.objectives)
 
     def mark(self) -> dict[str, Any] | None:
@@ -101,8 +102,10 @@ class EvaluationLog:
             for point, left in self.unsaved.items()
             for outcome in left
         ]
-        size = self._size()
-        return None if self._backlog else {"size": size, "ending": self._ending(size), "unsaved": unsaved}
+        size = self._file.size
+        return (
+            None if self._file.backlog else {"size": size, "ending": self._ending(size), "unsaved": unsaved}
+        )
 
     def witness(self) -> dict[str, Any] | None:
         """The cheapest of the rows that the checkpoint lacks."""
@@ -121,12 +124,11 @@ class EvaluationLog:
     def begin(self, assembly: Assembly) -> None:
         """Write the header, and any rows of a resumed run that the file does not have."""
         self._archipelago = archipelago = assembly.archipelago
-        size = self._size()
-        self._file.seek(max(0, size - 1))
-        if size and self._file.read(1) != b"\n":
+        size = self._file.size
+        if size and self._file.read(size - 1) != b"\n":
             self._write("\n")
         elif not size and not self._is_json:
-            self._write(self._csv([self._columns]))
+            self._write(csv_text([self._columns], self._separator))
         if not self._is_current and len((rows := evaluations_of(archipelago)).costs):
             logged = collections.Counter(row.point.tobytes() for row in self._rows_from(0))
             is_new = []
@@ -168,33 +170,10 @@ class EvaluationLog:
             objects = (dict(zip(self._columns, map(_json_cell, line))) for line in lines)
             self._write("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))
         else:
-            self._write(self._csv(lines))
-
-    def _csv(self, lines: Any) -> str:
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=self._separator, lineterminator="\n")
-        writer.writerows(map(csv_cell, line) for line in lines)
-        return text.getvalue()
+            self._write(csv_text(lines, self._separator))
 
     def _write(self, text: str) -> None:
-        """Whole rows or none. A full disk does not end the run, and the rows follow when there is room."""
-        size, had_backlog = self._size(), bool(self._backlog)
-        content, self._backlog = self._backlog + text.encode(errors="replace"), b""
-        try:
-            left = memoryview(content)
-            while left:
-                left = left[self._file.write(left) :]
-        except OSError as error:
-            self._backlog = content
-            self._file.truncate(size)
-            if not had_backlog:
-                print(f"skerry: {self._name}: cannot write the log: {error.strerror}", file=sys.stderr)
-
-
-def csv_cell(value: Any) -> Any:
-    if value is None or isinstance(value, int | float):
-        return "" if value is None or value != value else value
-    return guard(str(value))
+        self._file.append(text.encode(errors="replace"))
 
 
 def _json_cell(value: Any) -> Any:

@@ -14,7 +14,8 @@ from skerry.engine.coding import Space
 from skerry.engine.plan import Limit
 from skerry.errors import InputError
 from skerry.results.evaluations import column_names
-from skerry.tables.cells import listing
+from skerry.results.spellings import Spellings, choice_spellings
+from skerry.tables.cells import listing, texts
 from skerry.tables.sources import open_table
 from skerry.tables.table import TITLE_ROWS, InputTable
 from skerry.tables.writing import unguard
@@ -125,41 +126,41 @@ def _file_cells(path: Path, space: Space) -> Iterator[tuple[str, Mapping[str, An
             yield from json_cells(file, str(path))
         return
     wanted = {name.lower(): name for name in space.column_names}
-    options = {str(cell) for column in _choices(space) for cell in column}
+    variables, choices = Spellings(space.column_names), choice_spellings(space)
+
+    def column_name(cell: str) -> str:
+        return variables.find(cell) or wanted.get(unguard(cell).lower(), unguard(cell))
 
     def find_header(table: InputTable) -> int:
-        named = [
-            len(wanted.keys() & {unguard(cell).lower() for cell in row}) for row in table.head[:TITLE_ROWS]
-        ]
+        named = [len(set(space.column_names) & set(map(column_name, row))) for row in table.head[:TITLE_ROWS]]
         if not any(named):
             raise InputError(f"{table.name}: no header names the variables {listing(space.column_names)}")
         return named.index(max(named))
 
     with open_table(path, find_header, "known") as (table, header):
-        names = [unguard(name) for name in table.head[header]]
-        names = [name if name in space.column_names else wanted.get(name.lower(), name) for name in names]
+        names = list(map(column_name, table.head[header]))
         if twice := [name for name in names if name and names.count(name) > 1]:
             raise table.error(header, f"two columns are named {twice[0]!r}")
         has_commas = any(
             _DECIMAL_COMMA.fullmatch(cell)
             for row in table.head[header:]
-            for cell in row
-            if cell not in options
+            for name, cell in zip(names, row)
+            if name not in choices
         )
-        for number, row in table.filled_rows(header + 1):
-            if row == table.head[header]:  # as where two logs were joined
+        for number, raw in table.raw_rows(header + 1):
+            row = texts(raw)
+            if not any(row) or row == table.head[header]:  # A header comes again where two logs were joined.
                 continue
             if any(row[len(names) :]):
                 raise table.error(number, f"there are more cells than the {len(names)} columns")
-            cells = [
-                cell if cell in options else _plain_number(cell, table, number, has_commas)
-                for cell in map(unguard, row)
-            ]
-            yield table.where(number), dict(zip(names, cells))
-
-
-def _choices(space: Space) -> list[Any]:
-    return [kind.cells for kind in getattr(space, "variables", {}).values() if hasattr(kind, "cells")]
+            cells = dict.fromkeys(names, "")
+            for name, cell, raw_cell in zip(names, row, raw):
+                try:
+                    option = choices[name].find(raw_cell) if name in choices else None
+                except InputError as error:
+                    raise table.error(number, str(error)) from None
+                cells[name] = option or _plain_number(unguard(cell), table, number, has_commas)
+            yield table.where(number), cells
 
 
 def _plain_number(cell: str, table: InputTable, number: int, has_commas: bool) -> str:

@@ -1,24 +1,60 @@
 """Write tables in which text stays text."""
 
 import csv
+import io
+import math
 import os
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from skerry.errors import InputError
 from skerry.files import replacing
-from skerry.tables.cells import text
 
-_FORMULA = re.compile(r"'*[=+\-@]")  # a spreadsheet would run it, but for an apostrophe in front
+# A spreadsheet that splits at another separator than ours begins a cell after a semicolon, a tab or a line
+# break too. Apostrophes that are there already get one more, so that `unguard` can tell which is ours.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA = r"""(?=['" ]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
+_UNGUARDED = re.compile(rf"{_CELL_START}{_FORMULA}|^(?='*[\t\r])")
+_GUARDS = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?='*[\t\r])")
+_NEEDS_QUOTES = re.compile(r"[;\t\r]|^ ")  # The csv module does not know that these do.
 
 
 def guard(value: str) -> str:
-    return "'" + value if _FORMULA.match(value) else value
+    """Put an apostrophe wherever a spreadsheet could find the start of a formula."""
+    return _UNGUARDED.sub("'", value)
 
 
 def unguard(value: str) -> str:
-    return value.removeprefix("'") if _FORMULA.match(value) else value
+    return _GUARDS.sub("", value) if "'" in value else value
+
+
+def separator_for(path: Path) -> str:
+    return "\t" if path.suffix.lower() == ".tsv" else ","
+
+
+def csv_text(rows: Iterable[Iterable[Any]], separator: str) -> str:
+    """Return the lines of a table. Numbers keep all their digits, NaN is empty, and all else is guarded."""
+    text = io.StringIO()
+    plain = csv.writer(text, delimiter=separator, lineterminator="\n")
+    quoted = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in rows:
+        cells = list(map(_csv_cell, row))
+        (quoted if any(map(_NEEDS_QUOTES.search, cells)) else plain).writerow(cells)
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> str:
+    if _is_number(value):
+        return str(value) if value == value else ""
+    return "" if value is None else guard(str(value))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating)
 
 
 def check_format(path: Path) -> None:
@@ -27,25 +63,32 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: a table can be written as .xlsx, .csv or .tsv")
 
 
-def write_table(path: str | os.PathLike[str], rows: list[list[Any]], title: str) -> None:
+def write_table(path: str | os.PathLike[str], rows: Iterable[Sequence[Any]], title: str) -> None:
     """As Excel, TSV or CSV, by the name's ending. Text stays text when a spreadsheet opens it."""
     check_format(path := Path(path))
     if path.suffix.lower() == ".xlsx":
-        from xlsxwriter import Workbook
-
-        as_text = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-        with replacing(path) as draft, draft.open("wb") as binary, Workbook(binary, as_text) as workbook:
-            sheet = workbook.add_worksheet(title)
-            for number, row in enumerate(rows):
-                for column, value in enumerate(row):
-                    (sheet.write_string if isinstance(value, str) else sheet.write)(number, column, value)
-            sheet.autofit()
+        _write_workbook(path, rows, title)
         return
-    cells = [[guard(value) if isinstance(value, str) else text(value) for value in row] for row in rows]
+    text = csv_text(rows, separator_for(path))
     # Excel needs the byte-order mark to see UTF-8, but some other programs trip over it.
-    encoding = "utf-8" if all(value.isascii() for row in cells for value in row) else "utf-8-sig"
-    # Where Excel splits at semicolons, a formula after one would begin a cell.
-    quoting = csv.QUOTE_ALL if any(";" in value for row in cells for value in row) else csv.QUOTE_MINIMAL
-    with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
-        separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        csv.writer(file, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(cells)  # type: ignore[arg-type]
+    content = text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def _write_workbook(path: Path, rows: Iterable[Sequence[Any]], title: str) -> None:
+    from xlsxwriter import Workbook
+
+    with replacing(path) as draft, draft.open("wb") as file, Workbook(file, {"in_memory": True}) as workbook:
+        sheet = workbook.add_worksheet(title)
+        for number, row in enumerate(rows):
+            for column, value in enumerate(row):
+                if value is None or (_is_number(value) and value != value):
+                    continue
+                is_number = _is_number(value) and not math.isinf(value)
+                write, cell = (sheet.write, value) if is_number else (sheet.write_string, str(value))
+                if write(number, column, cell):  # It returns an error code for what it drops or cuts short.
+                    raise InputError(
+                        f"{path}: row {number + 1} does not fit in a workbook; write a .csv file"
+                    )
+        sheet.autofit()
