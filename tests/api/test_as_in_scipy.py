@@ -69,9 +69,34 @@ def test_iterators_are_read_once_and_kept():
 )
 def test_the_method_takes_the_bounds_that_scipys_own_take(make):
     expected = optimize.minimize(cost, [0, 0], bounds=make(), method="L-BFGS-B")
-    options = {"maxfev": 1000, "seed": 1}
+    options = {"max_evals": 1000, "seed": 1}
     result = optimize.minimize(cost, [0, 0], bounds=make(), method=skerry.scipy_method, options=options)
     assert result.success and result.x == pytest.approx(expected.x, abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["Nelder-Mead", skerry.scipy_method])
+def test_a_spent_maxfev_is_status_1_and_an_unknown_option_only_a_warning(method):
+    with pytest.warns(optimize.OptimizeWarning, match="Unknown solver options: gtol") as caught:
+        result = optimize.minimize(cost, [0, 0], method=method, options={"maxfev": 20, "gtol": 1e-3})
+    assert (result.status, result.success, result.nfev) == (1, False, 20)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    "options", [{"maxiter": 50}, {"maxfev": None}, {"maxfev": np.inf}, {"maxfev": 9000, "target": 1e-9}]
+)
+@pytest.mark.filterwarnings("ignore:Unknown solver options")
+def test_a_run_that_ends_by_itself_is_status_0(options):
+    result = optimize.minimize(cost, [0, 0], method=skerry.scipy_method, options=options | {"seed": 1})
+    assert (result.status, result.success) == (0, True) and result.x == pytest.approx([1.3, 2.4], abs=1e-4)
+
+
+def test_another_failure_is_status_2_and_a_limit_that_is_given_twice_is_refused():
+    never = {"type": "ineq", "fun": lambda x: -1.0}
+    call = {"fun": cost, "x0": [0, 0], "method": skerry.scipy_method}
+    assert optimize.minimize(**call, constraints=never, options={"max_evals": 30}).status == 2
+    with pytest.raises(skerry.InputError, match="give only one"):
+        optimize.minimize(**call, options={"maxfev": 30, "max_evals": 40})
 
 
 def test_stop_iteration_is_no_success():
