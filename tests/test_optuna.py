@@ -1,11 +1,21 @@
+import itertools
+import math
 import pickle
+from pathlib import Path
 
 import optuna
 import pytest
 
 import skerry
+from skerry.api.optuna_trials import StudyHistory
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+@pytest.fixture(autouse=True)
+def seeded_reseeding(monkeypatch):
+    seeds = itertools.count(100)
+    monkeypatch.setattr("skerry.api.optuna_sampler.make_seed", lambda seed: seed or next(seeds))
 
 
 def mixed(trial):
@@ -89,3 +99,81 @@ def test_parameters_that_a_trial_does_not_use_make_no_repeats():
 
     (study := study_of(40)).optimize(branching, n_trials=40)
     assert study.best_value == 0 and len({str(trial.params) for trial in study.trials}) > 25
+
+
+@pytest.mark.skipif(not hasattr(optuna.Trial, "set_constraint"), reason="Optuna 4 has no set_constraint")
+def test_constraints_that_trials_set():
+    def limited(trial):
+        value = hill(trial)
+        trial.set_constraint("left", trial.params["x"] + 2)
+        if trial.params["y"] > 0:
+            trial.set_constraint("sometimes", trial.params["y"] - 0.5)
+        return value
+
+    (study := study_of(150, direction="maximize")).optimize(limited, n_trials=150)
+    assert study.best_value == pytest.approx(-9.25, abs=0.1)
+
+
+def test_lists_of_constraints_of_varying_length():
+    def limits(trial):
+        return [trial.params[name] for name in "xyz" if trial.params[name] > -3]
+
+    study = study_of(150, direction="maximize", constraints_func=limits)
+    study.optimize(hill, n_trials=150)
+    assert len({len(trial.system_attrs["constraints"]) for trial in study.trials}) > 1
+    assert study.best_value == pytest.approx(-3, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "options", "best"),
+    [
+        (0, 2**63 - 1, {}, 2**61),
+        (-(2**53), 2**53, {"step": 4}, 2**50),
+        (1, 2**64, {"log": True}, 2**62),
+        (2**53, 2**53 + 4000, {"step": 2}, 2**53 + 1000),
+    ],
+)
+def test_huge_integers(low, high, options, best):
+    def distance(trial):
+        n = trial.suggest_int("n", low, high, **options)
+        return (math.log(n / best, high) if "log" in options else (n - best) / (high - low)) ** 2
+
+    (study := study_of(60)).optimize(distance, n_trials=60)
+    assert study.best_value < 1e-7
+
+
+@pytest.mark.parametrize("before", [0, 10])
+def test_reseeded_copies_suggest_different_points(before):
+    (study := study_of(100)).optimize(hill, n_trials=before)
+    firsts, points = set(), set()
+    for copy in [pickle.loads(pickle.dumps(study)) for _ in range(4)]:
+        copy.sampler.reseed_rng()
+        copy.optimize(hill, n_trials=20)
+        points |= {str(trial.params) for trial in copy.trials[before:]}
+        firsts.add(str([trial.params for trial in copy.trials[before:]]))
+    assert len(firsts) == 4 and len(points) > 60
+
+
+def dependent(trial):
+    x = trial.suggest_float("x", 1, 2)
+    return (x - 1.5) ** 2 + (trial.suggest_float("y", 0, x) - 0.5) ** 2
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("objective", [hill, dependent, lambda trial: trial.suggest_int("n", 0, 3)])
+def test_a_long_study_reads_each_trial_only_a_few_times(objective, n_jobs, monkeypatch):
+    readings, costs = [], StudyHistory.costs
+    monkeypatch.setattr(StudyHistory, "costs", lambda self, trial: readings.append(1) or costs(self, trial))
+    study_of(400).optimize(objective, n_trials=400, n_jobs=n_jobs)
+    assert len(readings) < 400 * 12
+
+
+def test_a_range_that_depends_on_another_parameter():
+    (study := study_of(100)).optimize(dependent, n_trials=100)
+    assert study.best_value < 1e-4
+
+
+def test_a_sampler_that_release_0_2_pickled_goes_on():
+    sampler = pickle.loads(Path(__file__).with_name("sampler-0.2.pickle").read_bytes())
+    (study := optuna.create_study(sampler=sampler, direction="maximize")).optimize(hill, n_trials=40)
+    assert study.best_value > -1e-4
