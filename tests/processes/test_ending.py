@@ -11,7 +11,7 @@ import skerry
 # The second child leaves the group, as the ranks of mpiexec do.
 FAMILY = 'sleep 600 & first=$!; setsid sleep 600 & echo $$ $first $! > "$0.new"; mv "$0.new" "$0"; wait'
 OBJECTIVES = {
-    "program": "skerry.Program([*words, '{x0}'])",
+    "program": "skerry.Program([*words, '{x0}'], shared='pids*')",
     "worker": "lambda x: subprocess.run(words)",
 }
 
@@ -37,7 +37,7 @@ def all_end(file):
 
 def test_a_time_out_ends_the_program_and_its_children(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    program = skerry.Program(["sh", "-c", FAMILY, tmp_path / "pids", "{x0}"])
+    program = skerry.Program(["sh", "-c", FAMILY, tmp_path / "pids", "{x0}"], shared="pids*")
     start = threading.Timer.start  # The time begins to run when the family is complete.
     monkeypatch.setattr(
         threading.Timer, "start", lambda timer: comes_true((tmp_path / "pids").exists) and start(timer)

@@ -30,6 +30,7 @@ _SECTIONS: dict[str, Any] = {
     "constraints": dict,
     "objective": str,
     "objectives": list,
+    "templates": list | str,
     "shared": list | str,
     "folders": str,
 }
@@ -62,15 +63,19 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
             if kind is None or not isinstance(value, kind):
                 raise InputError(
                     'expected [variables], [constraints], objective = "NAME", objectives = ["NAME"], '
-                    'shared = ["PATH"] or '
-                    f'folders = "PATH", not `{name}`'
+                    f'templates = ["FILE"], shared = ["PATH"] or folders = "PATH", not `{name}`'
                 )
             if name.lower() in sections:
                 raise InputError(f"`{name}` is given twice")
-            if name.lower() in ("shared", "folders"):
+            if name.lower() in ("templates", "shared", "folders"):
                 read_paths(name, value)
             sections[name.lower()] = value
-        for key, misplaced in (("objective", str), ("objectives", list), ("shared", list)):
+        for key, misplaced in (
+            ("objective", str),
+            ("objectives", list),
+            ("templates", list),
+            ("shared", list),
+        ):
             if kind is dict and isinstance(value.get(key), misplaced):
                 with located(key):
                     raise InputError(f"put `{key}` at the top of the file, as here it belongs to [{name}]")

@@ -1,5 +1,6 @@
 """Which of a program's evaluations keep their folders, and telling the user where those are."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Callable
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skerry.engine.evaluation import Constraints
-from skerry.errors import Salvage
+from skerry.errors import InputError, Salvage
 from skerry.objectives.failures import EvaluationFailed
-from skerry.objectives.programs import Program
-from skerry.objectives.programs.folders import RunFolders, discard, new_run_folder
+from skerry.objectives.programs import Program, ProgramLauncher
+from skerry.objectives.programs.folders import RunFolders, new_run_folder
+from skerry.objectives.programs.watch import SharedFileWritten
 from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
 from skerry.runner.options import RunOptions
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 _NOTABLE_BYTES = 200 * 10**6
 
+_MOST_SPARES = 20
+
 Scores = tuple[float, ...]  # the violation, and then each cost
 
 
@@ -29,46 +33,60 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
     """Call `search(objective)`. A program gets folders to run in, and its result says which are kept."""
     if not isinstance(program := getattr(objective, "fun", None), Program):
         return search(objective)
-    folders = RunFolders(Path.cwd(), options.ranks.first(new_run_folder(program.folders)), program.shared)
+    run = options.ranks.first(new_run_folder(program.folders))
+    folders = RunFolders(Path.cwd(), run, program.shared, program.templates)
+    folders.templates  # noqa: B018 - They are read and checked before the search begins.
     if (listing := folders.listing) and listing.size > _NOTABLE_BYTES and options.ranks.speaks:
         print(f"skerry: {listing.advice()}", file=sys.stderr)
-
-    def settled(result: Result) -> Result:
-        best, space = None, result.space
-        if program.objectives:
-            return _settled_front(result, program, folders, options)
-        if not np.isnan(result.fun):
-            best = folders.keep_best(program.arguments(space.whole_solution(space.point(result.x))))
-        bests, failed = zip(*options.ranks.gather_or_raise((best, folders.failed())))
-        return dataclasses.replace(
-            result, folder=next(filter(None, bests), None), failed_folders=sorted(set().union(*failed))
-        )
-
     try:
-        result = settled(search(dataclasses.replace(objective, folders=folders)))
+        result = search(dataclasses.replace(objective, folders=folders))
+        _remake_pruned(result, program, folders, options)
+        return _with_folders(result, program, folders, options)
     except BaseException as error:
         if (salvage := Salvage(error)).result is not None:
-            salvage.result = settled(salvage.result)
+            salvage.result = _with_folders(salvage.result, program, folders, options)
         if isinstance(error, EvaluationFailed) and error.folder:
             error.add_note(f"What it printed and wrote is in {error.folder}")
+        if isinstance(error, SharedFileWritten):
+            refusal = InputError(str(error))
+            vars(refusal).update(vars(error))
+            raise refusal from None
         raise
     finally:
         folders.clear()
-    return result
 
 
-def _settled_front(front: Any, program: Program, folders: RunFolders, options: RunOptions) -> Result:
-    solutions = map(front.space.whole_solution, front.points)
-    kept = [folders.keep_best(program.arguments(x), f"front-{row}") for row, x in enumerate(solutions)]
+def _solutions_by_folder(result: Any, program: Program) -> dict[str, Any]:
+    space = result.space
+    if program.objectives:
+        return {f"front-{row}": space.whole_solution(point) for row, point in enumerate(result.points)}
+    return {} if np.isnan(result.fun) else {"best": space.whole_solution(space.point(result.x))}
+
+
+def _remake_pruned(result: Result, program: Program, folders: RunFolders, options: RunOptions) -> None:
+    """Among many equals, or under noise, the result may be one whose folder had to make room."""
+    for solution in _solutions_by_folder(result, program).values():
+        if (folder := folders.candidate(solution)).name in folders.pruned and not folder.exists():
+            with contextlib.suppress(EvaluationFailed):
+                ProgramLauncher(program, folders, options.timeout).measure(solution)
+    options.ranks.gather_or_raise()
+
+
+def _with_folders(result: Any, program: Program, folders: RunFolders, options: RunOptions) -> Result:
+    kept = [folders.keep_best(x, name) for name, x in _solutions_by_folder(result, program).items()]
     kept_by_rank, failed = zip(*options.ranks.gather_or_raise((kept, folders.failed())))
     found = [next(filter(None, places), None) for places in zip(*kept_by_rank)]
-    return dataclasses.replace(front, folders=found, failed_folders=sorted(set().union(*failed)))
+    result = dataclasses.replace(result, failed_folders=sorted(set().union(*failed)))
+    if program.objectives:
+        return dataclasses.replace(result, folders=found)
+    return dataclasses.replace(result, folder=found[0] if found else None)
 
 
 class CandidatePruner:
     """Removes the folders of evaluations that can no longer be the result.
 
     Any of several equals can be. So can a candidate that is evaluated again, as noise is then at play.
+    Of these spares, only the latest are kept.
     """
 
     def __init__(self, program: Program, objective: PythonObjective, constraints: Constraints) -> None:
@@ -76,27 +94,34 @@ class CandidatePruner:
         self._program, self._folders = program, objective.folders
         self._convert, self._constraints = objective.convert or np.asarray, constraints
         self._seen: set[str] = set()
-        self._repeated: set[Path] = set()
-        self._unbeaten: dict[Scores, list[Path]] = {}
+        self._unbeaten: dict[Scores, Path] = {}  # the first folder with each
+        self._spares: dict[
+            Path, Scores | None
+        ] = {}  # oldest first; a repeat has no scores that can be beaten
 
     def __call__(self, points: np.ndarray, reply: "Reply") -> None:
         for point, cost, residuals in zip(points, reply.costs, reply.residuals):
             if not np.isnan(cost).any():
                 violation = self._constraints.violation(residuals) if len(residuals) else 0.0
-                folder = self._folders.candidate(self._program.arguments(self._convert(point)))
+                folder = self._folders.candidate(self._convert(point))
                 others = residuals[len(residuals) - len(self._program.objectives[1:]) :]
                 self._enter(folder, (violation, float(cost), *others.tolist()))
 
     def _enter(self, folder: Path, scores: Scores) -> None:
-        if folder.name in self._seen:
-            self._repeated.add(folder)
+        is_repeat = folder.name in self._seen
         self._seen.add(folder.name)
-        self._unbeaten.setdefault(scores, []).append(folder)
-        lost = [other for other in self._unbeaten if _beats(scores, other)]
-        if any(_beats(other, scores) for other in self._unbeaten):
-            lost.append(scores)
-        for beaten in {each for other in lost for each in self._unbeaten.pop(other)} - self._repeated:
-            discard(beaten)
+        if is_repeat or self._unbeaten.setdefault(scores, folder) != folder:
+            self._spares.pop(folder, None)
+            self._spares[folder] = None if is_repeat else scores
+        lost = {other for other in self._unbeaten if _beats(scores, other)}
+        if scores in self._unbeaten and any(_beats(other, scores) for other in self._unbeaten):
+            lost.add(scores)
+        dropped = [spare for spare, its_scores in self._spares.items() if its_scores in lost]
+        dropped += list(self._spares)[:-_MOST_SPARES]
+        self._spares = {spare: each for spare, each in self._spares.items() if spare not in dropped}
+        for unwanted in {*dropped, *map(self._unbeaten.pop, lost)} - self._spares.keys():
+            if unwanted not in self._unbeaten.values():
+                self._folders.prune(unwanted)
 
 
 def _beats(first: Scores, second: Scores) -> bool:

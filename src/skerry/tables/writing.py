@@ -40,16 +40,18 @@ def csv_text(rows: Iterable[Iterable[Any]], separator: str) -> str:
     """Return the lines of a table. Numbers keep all their digits, NaN is empty, and all else is guarded."""
     text = io.StringIO()
     plain = csv.writer(text, delimiter=separator, lineterminator="\n")
-    quoted = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    quoted = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
         cells = list(map(_csv_cell, row))
-        (quoted if any(map(_NEEDS_QUOTES.search, cells)) else plain).writerow(cells)
+        needs_quotes = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in cells)
+        (quoted if needs_quotes else plain).writerow(cells)
     return text.getvalue()
 
 
-def _csv_cell(value: Any) -> str:
+def _csv_cell(value: Any) -> str | float:
+    value = value.item() if isinstance(value, np.number) else value
     if _is_number(value):
-        return str(value) if value == value else ""
+        return value if value == value else ""
     return "" if value is None else guard(str(value))
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import skerry
 from skerry import InputError, Integer, Program
-from skerry.objectives.programs import copies
+from skerry.objectives.programs import listing
 
 SPACE = {"n": Integer(1, 40)}
 WRAPPER = """#!/bin/sh
@@ -68,11 +68,53 @@ def test_evaluations_share_no_file_and_leave_the_users_alone(project, workers):
     assert (result.folder / "skerry-stdout.txt").read_text() == f"cost = {result.fun:.0f}\n"
 
 
-def test_a_script_that_is_named_by_its_full_path_is_the_copy(project):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh {project}/run.sh",
+        "timeout 60 sh {project}/run.sh",
+        "env A=1 nice {project}/run.sh",
+        f"{Path(sys.executable).with_name('mpiexec')} -n 1 {{project}}/run.sh",
+        "env SCRIPT={project}/run.sh sh -c '$SCRIPT $0'",
+        "sh -c 'cd {project} && ./run.sh $0'",
+        "sh -c 'cd ${{0#-C}} && ./run.sh $1' -C{project}/",
+        "sh -c 'cd $CASE/.. && ./run.sh $0'",
+        "timeout 60 run.sh",
+        "timeout 60 {project}/../alias/run.sh",
+        "timeout 60 '{project.parent}/an alias/run.sh'",
+        "timeout 60 ../alias/run.sh",
+        "timeout 60 up/project/run.sh",
+    ],
+)
+def test_every_path_into_the_users_folder_leads_to_the_copy(project, command, monkeypatch):
+    for alias in ("alias", "an alias"):
+        (project.parent / alias).symlink_to(project)
+    Path("up").symlink_to(project.parent)
+    monkeypatch.setenv("PATH", f"{project}:{os.environ['PATH']}")
+    monkeypatch.setenv("CASE", str(project / "case"))
     before = contents(project)
-    result = search(Program(["sh", project / "run.sh", "{n}"]), workers=4)
-    assert result.fun == 3 * (result.x["n"] + 2)
+    result = search(Program(command.format(project=project) + " {n}"), workers=4, max_evals=8)
+    assert list(result.evaluations.fun) == [3 * (x["n"] + 2) for x in result.evaluations.x]
     assert contents(project) == before
+
+
+@pytest.mark.parametrize("kind", ["link", "cache"])
+def test_a_linked_folder_and_a_cache_are_copied_too(project, kind):
+    if kind == "link":
+        Path("case").symlink_to(Path("case").rename(project.parent / "data" / "case"))
+        Path("case/again").symlink_to(".")
+    else:
+        Path("case/CACHEDIR.TAG").touch()
+    before = contents(project.parent)
+    result = search(Program("./run.sh {n}"), workers=4)
+    assert list(result.evaluations.fun) == [3 * (x["n"] + 2) for x in result.evaluations.x]
+    assert contents(project.parent) == before
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_written_stays_in_the_copy():
+    Path("latest").symlink_to(Path.cwd() / "out")
+    assert search(Program("sh -c 'echo $0 > latest; cat out' {n}")).success
+    assert not Path("out").exists()
 
 
 def test_a_program_that_a_function_calls_on_workers_has_its_own_folder(project):
@@ -106,7 +148,8 @@ def test_the_best_folder_is_that_of_the_best_feasible_evaluation():
 
 def test_beaten_evaluations_are_removed_as_the_run_goes(tmp_path):
     count = f"ls {tmp_path}/skerry-runs/*/candidates 2> /dev/null | wc -l >> {tmp_path}/counts; echo $0"
-    skerry.minimize(Program(["sh", "-c", count, "{x0}"]), [(0, 1)], method="de", max_evals=20, rng=1)
+    program = Program(["sh", "-c", count, "{x0}"], shared="counts")
+    skerry.minimize(program, [(0, 1)], method="de", max_evals=20, rng=1)
     assert max(map(int, Path("counts").read_text().split())) <= 3
 
 
@@ -167,9 +210,39 @@ def test_a_noisy_program_keeps_the_folder_of_the_solution_that_is_returned():
 def test_a_folder_past_the_limit_is_refused_unless_it_is_shared(monkeypatch):
     Path("old").mkdir()
     Path("old/dump").touch()
-    os.truncate("old/dump", copies.MOST_BYTES + 1)
+    os.truncate("old/dump", listing.MOST_BYTES + 1)
     with pytest.raises(InputError, match="over 8 GB, much of that in old; name"):
         search(Program("echo {n}"))
     assert search(Program("echo {n}", shared="old")).success
     search(Program("sh -c 'echo $0 | tee here' {n}", shared="."))
     assert Path("here").exists()
+
+
+def test_only_the_first_and_the_latest_failures_keep_their_folders():
+    program = Program("sh -c 'echo $0 | tee n; [ $0 = 1 ]' {n}")
+    result = search(program, x0={"n": 1}, max_evals=40, on_failure="continue", log="log.csv")
+    failed = [
+        line.partition(",")[0] for line in Path("log.csv").read_text().splitlines()[1:] if "status" in line
+    ]
+    assert len(failed) == result.failures > 20
+    assert [(folder / "n").read_text().strip() for folder in result.failed_folders] == failed[:10] + failed[
+        -10:
+    ]
+
+
+@pytest.mark.parametrize("method", ["auto", "de", "som"])
+def test_folders_of_equal_evaluations_do_not_pile_up_and_the_result_has_its_own(tmp_path, method):
+    count = f"ls {tmp_path}/skerry-runs/*/candidates 2> /dev/null | wc -l >> counts; echo $0 > x; echo 1"
+    program = Program(["sh", "-c", count, "{x0}"], shared="counts")
+    result = skerry.minimize(program, [(0, 1)], method=method, max_evals=80, rng=1)
+    assert 10 < max(map(int, Path("counts").read_text().split())) <= 23
+    assert float((result.folder / "x").read_text()) == result.x[0]
+
+
+def test_a_result_whose_folder_was_removed_gets_it_back(monkeypatch):
+    monkeypatch.setattr(
+        "skerry.runner.program_folders.CandidatePruner._enter",
+        lambda self, folder, _: self._folders.prune(folder),
+    )
+    result = search(Program("sh -c 'echo $0 | tee n' {n}"))
+    assert int((result.folder / "n").read_text()) == result.x["n"]

@@ -8,22 +8,22 @@ import multiprocessing
 import os
 import shlex
 import shutil
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from skerry.errors import InputError
-from skerry.objectives.failures import EvaluationFailed
 from skerry.objectives.limits import read_limits
 from skerry.objectives.programs.command import PLACEHOLDER, by_name, fill_in, for_system, split_command
-from skerry.objectives.programs.folders import RunFolders, discard, new_run_folder
+from skerry.objectives.programs.folders import RunFolders, new_run_folder
+from skerry.objectives.programs.launcher import ProgramLauncher
 from skerry.objectives.programs.output import PrintedValues
-from skerry.objectives.programs.running import RunningPrograms
+from skerry.objectives.programs.templates import read_template, variables_in
+from skerry.objectives.programs.watch import SharedFileWritten
 from skerry.processes.mpi_launchers import launched_rank
 
-_READ_BYTES = 2**22  # of the end of the output
+__all__ = ["Program", "ProgramLauncher", "read_paths"]
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -36,6 +36,8 @@ class Program:
     objective:   the name under which the cost is printed, as in `error = 0.3`. By default it is `cost`, or
                  else the last line is a bare number.
     constraints: limits on other values that the program prints, such as `{"overshoot": {"max": 0.2}}`.
+    templates:   input files, such as "deck.cir", in which each `{name}` is filled in, in the evaluation's own
+                 copy. A file's other braces stay.
     shared:      files and folders, such as "mesh" or "*.h5", that evaluations use in place. Of all else in
                  the current folder, each evaluation has a copy. With "." they run in the folder itself.
     folders:     where the copies are made, and the best and failed evaluations kept; by default skerry-runs.
@@ -47,6 +49,7 @@ class Program:
         *,
         objective: str | None = None,
         constraints: Mapping[str, Mapping[str, float]] | None = None,
+        templates: Paths = (),
         shared: Paths = (),
         folders: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -59,6 +62,7 @@ class Program:
         self.objectives: tuple[str, ...] = ()  # several, once `pareto` has named them
         self._are_named = True
         self.limits = [limit for item in (constraints or {}).items() for limit in read_limits(*item)]
+        self.templates = read_paths("templates", templates)
         self.shared = read_paths("shared", shared)
         self.folders = None if folders is None else read_paths("folders", [folders])[0]
 
@@ -66,15 +70,22 @@ class Program:
         return f"Program({shlex.join(self.words)!r})"
 
     def __call__(self, solution: Any) -> float:
-        """Run it once in the current folder, as by hand; or in a copy, where others may be doing so too."""
+        """Run it once in the current folder, as by hand.
+
+        It runs in a copy if it has templates, or if other threads or processes may be calling it too.
+        """
         is_first = (
             threading.current_thread() is threading.main_thread() and not multiprocessing.parent_process()
         )
-        if is_first and launched_rank() is None:
+        if is_first and launched_rank() is None and not self.templates:
             return ProgramLauncher(self, None).measure(solution)[0]
-        folders = _folders_for_calls(Path.cwd(), self.folders, self.shared)
+        folders = _folders_for_calls(Path.cwd(), self.folders, self.shared, self.templates)
         folders.look_again()
-        return ProgramLauncher(self, folders, keeps_candidates=False).measure(solution)[0]
+        try:
+            return ProgramLauncher(self, folders, keeps_candidates=False).measure(solution)[0]
+        except SharedFileWritten as error:
+            _folders_for_calls.cache_clear()  # The program may be mended, and called again.
+            raise InputError(str(error)) from None
 
     def printing(self, objectives: tuple[str, ...], are_named: bool) -> "Program":
         """The same with several objectives. If the user gave no names, a last line of numbers will do."""
@@ -85,8 +96,8 @@ class Program:
         return program
 
     def files(self) -> dict[str, Path]:
-        """The files that the command names, such as a script or a model."""
-        names = (for_system(word).rpartition("=")[2] for word in self.words)
+        """The templates, and the files that the command names, such as a script or a model."""
+        names = [*(for_system(word).rpartition("=")[2] for word in self.words), *self.templates]
         # Path.is_file raises for a word that is too long to be a name.
         return {name: Path(name).resolve() for name in names if os.path.isfile(name)}  # noqa: PTH113
 
@@ -96,8 +107,17 @@ class Program:
         used = {match[2] for word in self.words for match in PLACEHOLDER.finditer(word) if match[2]}
         if unknown := sorted(used - names):
             raise InputError(f"the command has {{{unknown[0]}}}, but the variables are {', '.join(names)}")
+        for template in self.templates:
+            if not (filled := variables_in(read_template(template, Path.cwd()), names)):
+                raise InputError(
+                    f"the template {template} has none of the variables, such as {{{min(names)}}}"
+                )
+            used |= filled
         if unused := [name for name in names if name not in used]:
-            raise InputError(f"the command does not use the variable {unused[0]}; put {{{unused[0]}}} in it")
+            where = "in it or in a template" if self.templates else "in it"
+            raise InputError(
+                f"the command does not use the variable {unused[0]}; put {{{unused[0]}}} {where}"
+            )
         if not PLACEHOLDER.search(name := self.words[0]) and not shutil.which(for_system(name)):
             hint = (
                 f"; for the file in this folder, write ./{name}"
@@ -124,8 +144,10 @@ class Program:
 
 
 @functools.cache
-def _folders_for_calls(root: Path, place: str | None, shared: tuple[str, ...]) -> RunFolders:
-    folders = RunFolders(root, new_run_folder(place), shared)
+def _folders_for_calls(
+    root: Path, place: str | None, shared: tuple[str, ...], templates: tuple[str, ...]
+) -> RunFolders:
+    folders = RunFolders(root, new_run_folder(place), shared, templates)
     atexit.register(folders.clear)
     return folders
 
@@ -136,77 +158,3 @@ def read_paths(name: str, given: Any) -> tuple[str, ...]:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise InputError(f"`{name}` takes the names of files or folders, not {path!r}")
     return tuple(for_system(os.fspath(path)) for path in paths)
-
-
-class ProgramLauncher:
-    """Evaluates with a program, on any number of threads. With no `folders`, it runs in the current one."""
-
-    def __init__(
-        self,
-        program: Program,
-        folders: RunFolders | None,
-        timeout: float | None = None,
-        keeps_candidates: bool = True,
-    ) -> None:
-        self.program, self._folders, self._keeps_candidates = program, folders, keeps_candidates
-        self._running = RunningPrograms(timeout)
-
-    def __call__(self, solution: Any) -> float | list[float]:
-        values = self.measure(solution)
-        return values if len(values) > 1 else values[0]
-
-    def measure(self, solution: Any) -> list[float]:
-        arguments, folders = self.program.arguments(solution), self._folders
-        if folders is None:
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                return self._measure_in(Path.cwd(), Path.cwd(), arguments, Path(scratch))
-        folder = folders.open()
-        try:
-            with folders.lend_copy(folder) as place:
-                values = self._measure_in(place, folders.root, arguments, folder)
-            if any(map(math.isnan, values)):
-                folders.keep_failed(folder)
-            elif self._keeps_candidates:
-                folders.keep_candidate(folder, arguments)
-            return values
-        except EvaluationFailed as error:
-            if not self._running.is_ended:
-                error.folder = folders.keep_failed(folder)
-            raise
-        finally:
-            discard(folder)
-
-    def _measure_in(self, place: Path, root: Path, arguments: list[str], folder: Path) -> list[float]:
-        command = shlex.join(arguments)
-        (folder / "skerry-command.txt").write_bytes(f"{command}\n".encode(errors="surrogateescape"))
-        with (
-            (folder / "skerry-stdout.txt").open("w+b") as output,
-            (folder / "skerry-stderr.txt").open("w+b") as errors,
-        ):
-            try:
-                self._running.run(_led_into(place, root, arguments), place, output, errors)
-                return self.program.read(_ending(output))
-            except EvaluationFailed as error:
-                lines = [*_ending(output).splitlines()[-5:], *_ending(errors).splitlines()[-10:]]
-                printed = "".join(f"\n  | {line[:200]}" for line in lines)
-                raise type(error)(f"`{command}` {error}{printed}") from None
-
-    def end_all(self) -> None:
-        self._running.end_all()
-
-
-def _led_into(place: Path, root: Path, arguments: list[str]) -> list[str]:
-    """Programs write beside themselves, or beside their script or deck, so those two must be the copies."""
-    words = list(map(for_system, arguments))
-    for index in [0, *[index for index, word in enumerate(words) if index and word[:1] != "-"][:1]]:
-        if (path := Path(words[index])).is_absolute() and os.path.isfile(path):  # noqa: PTH113
-            path = path.parent.resolve() / path.name
-            if path.is_relative_to(root) and (twin := place / path.relative_to(root)).is_file():
-                words[index] = str(twin)
-    return words
-
-
-def _ending(stream: IO[bytes]) -> str:
-    if stream.seek(max(0, stream.seek(0, os.SEEK_END) - _READ_BYTES)):
-        stream.readline()  # A part of a line could be taken for a whole one.
-    return stream.read().decode(errors="replace")

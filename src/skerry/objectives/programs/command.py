@@ -45,13 +45,15 @@ def by_name(solution: Any) -> Mapping[str, Any]:
     return {f"x{index}": int(x) if x.is_integer() else x for index, x in enumerate(numbers)}
 
 
+def value_texts(solution: Any) -> dict[str, str]:
+    """Return each variable's value as a program is given it."""
+    values = by_name(solution).items()
+    return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values}
+
+
 def fill_in(words: list[str], solution: Any) -> list[str]:
-    values = by_name(solution)
-
-    def fill(match: re.Match[str]) -> str:
-        if match[1]:
-            return f"{{{match[1]}}}"
-        value = values[match[2]]
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
-    return [PLACEHOLDER.sub(fill, word) for word in words]
+    values = value_texts(solution)
+    return [
+        PLACEHOLDER.sub(lambda match: f"{{{match[1]}}}" if match[1] else values[match[2]], word)
+        for word in words
+    ]

@@ -1,6 +1,7 @@
 """The folders of one run: where each evaluation runs, and which evaluations' files are kept."""
 
 import contextlib
+import datetime
 import functools
 import hashlib
 import os
@@ -9,12 +10,21 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from skerry.objectives.programs.copies import RUNS, FolderCopy, FolderListing
+from skerry.errors import InputError
+from skerry.objectives.programs.command import value_texts
+from skerry.objectives.programs.copies import FolderCopy
+from skerry.objectives.programs.listing import RUNS, FolderListing, real_path
+from skerry.objectives.programs.paths import named_places
+from skerry.objectives.programs.surveys import FileSurvey
+from skerry.objectives.programs.templates import read_template, write_filled
+from skerry.objectives.programs.watch import SharedFileWatch
 from skerry.processes.ending import warden
+
+_KEPT_FAILURES = 10  # The folders of so many of the first failures are kept, and as many of the latest.
 
 
 def new_run_folder(place: str | None) -> Path:
@@ -31,29 +41,70 @@ class RunFolders:
     `failed`, or is among the `candidates` for the best. At the end those give way to the `best`.
     """
 
-    def __init__(self, root: Path, run: Path, shared: tuple[str, ...]) -> None:
-        self.root, self.run, self._shared = root, run, shared
+    def __init__(self, root: Path, run: Path, shared: tuple[str, ...], templates: tuple[str, ...]) -> None:
+        self.root, self.run, self._shared, self._template_names = root, run, shared, templates
+        self._left_out = run if run.parent == root else run.parent
         self._lock = threading.Lock()
         self._copies: list[FolderCopy] = []
         self._idle: list[FolderCopy] = []
+        self._watch: SharedFileWatch | None = None
+        self.pruned: set[str] = set()  # the names of the candidates whose folders were removed
 
     def __reduce__(self) -> Any:
-        return folders_in_this_process, (self.root, self.run, self._shared)
+        return folders_in_this_process, (self.root, self.run, self._shared, self._template_names)
+
+    def _shared_paths(self) -> list[Path]:
+        """Return what `shared` names, with links followed. Patterns are kept, beside what they match now."""
+        paths = [self.root / name for name in self._shared]
+        for pattern in [path for path in paths if "*" in str(path)]:
+            paths += Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
+        return list(map(real_path, paths))
 
     @functools.cached_property
     def listing(self) -> FolderListing | None:
         """None if the whole folder is shared."""
-        shared = [Path(os.path.normpath(self.root / name)) for name in self._shared]
-        if self.root in shared:
-            return None
-        for pattern in self._shared:
-            if "*" in pattern and not Path(pattern).is_absolute():
-                shared += self.root.glob(pattern)
-        left_out = self.run if self.run.parent == self.root else self.run.parent
-        return FolderListing(self.root, [path for path in shared if "*" not in path.name], left_out)
+        shared = self._shared_paths()
+        return None if self.root in shared else FolderListing(self.root, shared, self._left_out)
+
+    @functools.cached_property
+    def templates(self) -> dict[str, bytes]:
+        """By its name in a copy, each template as it was when the run began."""
+        found = {}
+        for name in self._template_names:
+            twin = self.listing.twin(self.root / name) if self.listing else None
+            if twin is None:
+                raise InputError(
+                    f"the template {name} must be filled in anew for each evaluation, so it must lie in "
+                    f"{self.root} and be copied with it; it cannot be in `shared`"
+                )
+            found[twin] = read_template(name, self.root)
+        return found
+
+    def fill_templates(self, copy: FolderCopy, solution: Any) -> None:
+        for name, template in self.templates.items():
+            write_filled(copy.top / name, template, value_texts(solution))
 
     def look_again(self) -> None:
         vars(self).pop("listing", None)
+        vars(self).pop("templates", None)
+
+    def watch(self, words: list[str]) -> SharedFileWatch | None:
+        """The first command says where to watch. There is no watch if the whole folder is shared."""
+        with self._lock:
+            if self._watch is None and (listing := self.listing):
+                allowed = [self._left_out, *self._shared_paths()]
+                survey = FileSurvey(listing, named_places(words, self.root), allowed)
+                self._watch = SharedFileWatch(survey, self.run / "watch", self._rescue)
+            return self._watch
+
+    def _rescue(self, path: Path) -> Path | None:
+        """The program has overwritten a file of the user's, but a copy may still have what it held."""
+        if not (source := next(filter(None, (copy.as_listed(path) for copy in self._copies)), None)):
+            return None
+        name = path.relative_to(self.root) if path.is_relative_to(self.root) else path.name
+        (kept := self.run / "originals" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, kept)
+        return kept
 
     def open(self) -> Path:
         """A new folder for what an evaluation prints and writes."""
@@ -62,16 +113,16 @@ class RunFolders:
         return folder
 
     @contextlib.contextmanager
-    def lend_copy(self, folder: Path) -> Iterator[Path]:
-        """Give the place to run in. What the program writes there is then moved to `folder`."""
+    def lend_copy(self, folder: Path) -> Iterator[FolderCopy | None]:
+        """Give a copy to run in, or None if all is shared. What is written there moves to `folder`."""
         if (listing := self.listing) is None:
-            yield self.root
+            yield None
             return
         with self._lock:
             copy = self._idle.pop() if self._idle else self._new_copy()
-        place = copy.fill(listing)
+        copy.fill(listing)
         try:
-            yield place
+            yield copy
         finally:
             with contextlib.suppress(OSError):  # A copy that cannot be cleared is not used again.
                 copy.move_changes(folder)
@@ -85,19 +136,28 @@ class RunFolders:
 
     def keep_failed(self, folder: Path) -> Path:
         (self.run / "failed").mkdir(exist_ok=True)
-        return folder.rename(self.run / "failed" / f"{time.strftime('%m-%d-%H%M%S')}-{folder.name[:8]}")
+        name = f"{datetime.datetime.now():%Y-%m-%d-%H%M%S.%f}-{folder.name[:4]}"
+        kept = folder.rename(self.run / "failed" / name)
+        for other in self.failed()[_KEPT_FAILURES:-_KEPT_FAILURES]:
+            discard(other)
+        return kept
 
-    def keep_candidate(self, folder: Path, arguments: Sequence[str]) -> None:
+    def keep_candidate(self, folder: Path, solution: Any) -> None:
         (self.run / "candidates").mkdir(exist_ok=True)
         with contextlib.suppress(OSError):  # An earlier evaluation of the same candidate is there.
-            folder.rename(self.candidate(arguments))
+            folder.rename(self.candidate(solution))
 
-    def candidate(self, arguments: Sequence[str]) -> Path:
-        return self.run / "candidates" / hashlib.sha256(ascii(list(arguments)).encode()).hexdigest()[:16]
+    def candidate(self, solution: Any) -> Path:
+        values = ascii(list(value_texts(solution).values()))
+        return self.run / "candidates" / hashlib.sha256(values.encode()).hexdigest()[:16]
 
-    def keep_best(self, arguments: Sequence[str], name: str = "best") -> Path | None:
+    def prune(self, candidate: Path) -> None:
+        self.pruned.add(candidate.name)
+        discard(candidate)
+
+    def keep_best(self, solution: Any, name: str) -> Path | None:
         with contextlib.suppress(OSError):  # Another rank has done it, or has it on a disk of its own.
-            self.candidate(arguments).rename(self.run / name)
+            self.candidate(solution).rename(self.run / name)
         return self.run / name if (self.run / name).is_dir() else None
 
     def remove_copies(self) -> None:
@@ -109,7 +169,7 @@ class RunFolders:
     def clear(self) -> None:
         """Remove all but the best and the failed. No process may be evaluating."""
         self.remove_copies()
-        for name in ("running", "candidates", "copies"):
+        for name in ("running", "candidates", "copies", "watch"):
             discard(self.run / name)
         with contextlib.suppress(OSError):
             self.run.rmdir()
@@ -119,11 +179,13 @@ class RunFolders:
 
 
 @functools.lru_cache(16)
-def folders_in_this_process(root: Path, run: Path, shared: tuple[str, ...]) -> RunFolders:
+def folders_in_this_process(
+    root: Path, run: Path, shared: tuple[str, ...], templates: tuple[str, ...]
+) -> RunFolders:
     """An executor's worker gets the objective with every task, and must not make new copies for each."""
     if not root.is_dir():  # This machine does not see the user's disk.
         root, run = Path.cwd(), Path.cwd() / RUNS / run.name
-    return RunFolders(root, run, shared)
+    return RunFolders(root, run, shared, templates)
 
 
 def discard(folder: Path) -> None:

@@ -17,18 +17,29 @@ _SIGNAL_SECONDS = 1.0
 # A child that is just starting holds other threads' open files, and a program so held cannot be run.
 _STARTING = threading.Lock()
 
+Streams = tuple[IO[bytes], IO[bytes]]  # standard output and standard error
+
 
 class RunningPrograms:
     """Runs commands, on any number of threads, and can end all that are running."""
 
-    def __init__(self, timeout: float | None) -> None:
-        self._timeout = timeout
+    def __init__(self) -> None:
         self._running: set[subprocess.Popen[bytes]] = set()
-        self.is_ended = False
+        self.ended = threading.Event()
 
-    def run(self, arguments: list[str], place: Path, output: IO[bytes], errors: IO[bytes]) -> None:
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return RunningPrograms, ()  # Another process has programs of its own.
+
+    def run(
+        self,
+        words: list[str],
+        place: Path,
+        environment: dict[str, str],
+        streams: Streams,
+        timeout: float | None,
+    ) -> None:
         """The streams are files, as a pipe would stay open for as long as any child of the program lives."""
-        process = _start(arguments, place, output, errors)
+        process = _start(words, place, environment, streams)
         self._running.add(process)
         late = threading.Event()
 
@@ -37,12 +48,12 @@ class RunningPrograms:
             _end(process)
 
         # A timer, as waiting with a time limit polls, and so adds up to 50 ms.
-        timer = threading.Timer(self._timeout or 0, cut_short)
+        timer = threading.Timer(timeout or 0, cut_short)
         try:
             warden.watch(process.pid)
-            if self._timeout:
+            if timeout:
                 timer.start()
-            if not self.is_ended:
+            if not self.ended.is_set():
                 process.wait()
         finally:
             timer.cancel()
@@ -51,7 +62,7 @@ class RunningPrograms:
             warden.release(process.pid)
             self._running.discard(process)
         if late.is_set():
-            raise TimedOut(f"took more than {self._timeout:g} s")
+            raise TimedOut(f"took more than {timeout:g} s")
         if abs(status) % 128 in (signal.SIGINT, signal.SIGTERM) and not 0 < status < 128:
             time.sleep(_SIGNAL_SECONDS)  # If the whole job is being ended, this must not count as a failure.
         if status:
@@ -61,27 +72,29 @@ class RunningPrograms:
             raise ProgramFailed(cause)
 
     def end_all(self) -> None:
-        self.is_ended = True
+        self.ended.set()
         for process in self._running.copy():
             _end(process)
 
 
 def _start(
-    arguments: list[str], place: Path, output: IO[bytes], errors: IO[bytes]
+    arguments: list[str], place: Path, environment: dict[str, str], streams: Streams
 ) -> subprocess.Popen[bytes]:
-    environment = os.environ | {"PWD": str(place)}
+    environment = environment | {"PWD": str(place)}
     for name in job_variables():
         del environment[name]
     if os.name == "nt":  # It would look in this process's folder, and only for an .exe.
-        found = shutil.which(str(place / arguments[0])) or shutil.which(arguments[0])
+        found = shutil.which(str(place / arguments[0])) or shutil.which(
+            arguments[0], path=environment.get("PATH")
+        )
         arguments = [found or arguments[0], *arguments[1:]]
     try:
         with _STARTING:
             return subprocess.Popen(
                 arguments,
                 stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
+                stdout=streams[0],
+                stderr=streams[1],
                 cwd=place,
                 env=environment,
                 **APART,

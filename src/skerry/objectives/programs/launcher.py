@@ -1,0 +1,116 @@
+"""One evaluation of a program: its folder, its command and what it prints."""
+
+import contextlib
+import functools
+import math
+import os
+import shlex
+import tempfile
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from skerry.objectives.failures import EvaluationFailed
+from skerry.objectives.programs.command import for_system, value_texts
+from skerry.objectives.programs.copies import FolderCopy
+from skerry.objectives.programs.folders import RunFolders, discard
+from skerry.objectives.programs.running import RunningPrograms
+
+if TYPE_CHECKING:
+    from skerry.objectives.programs import Program
+
+_READ_BYTES = 2**22  # of the end of the output
+
+
+class ProgramLauncher:
+    """Evaluates with a program, on any number of threads. With no `folders`, it runs in the current one."""
+
+    def __init__(
+        self,
+        program: "Program",
+        folders: RunFolders | None,
+        timeout: float | None = None,
+        keeps_candidates: bool = True,
+    ) -> None:
+        self.program, self._folders, self._timeout = program, folders, timeout
+        self._keeps_candidates = keeps_candidates
+        self._running = RunningPrograms()
+
+    def __call__(self, solution: Any) -> float | list[float]:
+        values = self.measure(solution)
+        return values if len(values) > 1 else values[0]
+
+    def measure(self, solution: Any) -> list[float]:
+        if (folders := self._folders) is None:
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                return self._run(solution, None, Path(scratch), self._timeout)
+        folder = folders.open()
+        try:
+            with self._watched(folders, solution), folders.lend_copy(folder) as copy:
+                values = self._run(solution, copy, folder, self._timeout)
+            if any(map(math.isnan, values)):
+                folders.keep_failed(folder)
+            elif self._keeps_candidates:
+                folders.keep_candidate(folder, solution)
+            return values
+        except EvaluationFailed as error:
+            if not self._running.ended.is_set():
+                error.folder = folders.keep_failed(folder)
+            raise
+        finally:
+            discard(folder)
+
+    def _watched(self, folders: RunFolders, solution: Any) -> contextlib.AbstractContextManager[None]:
+        if watch := folders.watch(self._words(solution)):
+            return watch.evaluating(
+                functools.partial(self._try_again, folders, solution), self._running.ended
+            )
+        return contextlib.nullcontext()
+
+    def _try_again(self, folders: RunFolders, solution: Any, seconds: float) -> None:
+        """Run the program only to see what it writes."""
+        if self._running.ended.is_set():
+            return
+        folder = folders.open()
+        try:
+            with contextlib.suppress(EvaluationFailed), folders.lend_copy(folder) as copy:
+                self._run(solution, copy, folder, min(seconds, self._timeout or seconds))
+        finally:
+            discard(folder)
+
+    def _words(self, solution: Any) -> list[str]:
+        return list(map(for_system, self.program.arguments(solution)))
+
+    def _run(
+        self, solution: Any, copy: FolderCopy | None, folder: Path, timeout: float | None
+    ) -> list[float]:
+        """What the program prints goes to `folder`. With no copy, it runs in the user's own folder."""
+        words, environment = self._words(solution), dict(os.environ)
+        place = self._folders.root if self._folders else Path.cwd()
+        if copy and self._folders:
+            self._folders.fill_templates(copy, solution)
+            words, environment, place = list(map(copy.lead_in, words)), copy.environment(), copy.place
+        command = shlex.join(self.program.arguments(solution))
+        (folder / "skerry-command.txt").write_bytes(f"{command}\n".encode(errors="surrogateescape"))
+        with (
+            (folder / "skerry-stdout.txt").open("w+b") as output,
+            (folder / "skerry-stderr.txt").open("w+b") as errors,
+        ):
+            try:
+                self._running.run(words, place, environment, (output, errors), timeout)
+                return self.program.read(_ending(output))
+            except EvaluationFailed as error:
+                lines = [*_ending(output).splitlines()[-5:], *_ending(errors).splitlines()[-10:]]
+                if self.program.templates:  # The command does not show the values then.
+                    values = ", ".join(f"{name} = {text}" for name, text in value_texts(solution).items())
+                    lines.append(f"(The templates were filled with {values}.)")
+                printed = "".join(f"\n  | {line[:200]}" for line in lines)
+                raise type(error)(f"`{command}` {error}{printed}") from None
+
+    def end_all(self) -> None:
+        self._running.end_all()
+
+
+def _ending(stream: IO[bytes]) -> str:
+    if stream.seek(max(0, stream.seek(0, os.SEEK_END) - _READ_BYTES)):
+        stream.readline()  # A part of a line could be taken for a whole one.
+    return stream.read().decode(errors="replace")

@@ -1,0 +1,89 @@
+"""Noticing changes to the files that all evaluations can reach."""
+
+import collections
+import contextlib
+import fnmatch
+import os
+import stat
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from skerry.locks import lock_files
+from skerry.objectives.programs.listing import (
+    MOST_FILES,
+    OUR_FILES,
+    VERSION_CONTROL,
+    FolderListing,
+    Stamp,
+    real_path,
+    stamp_of,
+)
+
+_MOST_IN_PLACE = 5_000  # entries that are watched of each folder that is not copied, from its top down
+_HARMLESS = {*VERSION_CONTROL, "__pycache__"}
+
+
+class FileSurvey:
+    """Watches the user's own folder, what its copies link to, and the `named` places outside.
+
+    `allowed` has the paths, or patterns with a `*`, that may change: the run's own and those in `shared`.
+    """
+
+    def __init__(self, listing: FolderListing, named: list[Path], allowed: Collection[Path]) -> None:
+        self._allowed = {str(path) for path in allowed}
+        self._patterns = [path for path in self._allowed if "*" in path]
+        self._temporary = str(real_path(tempfile.gettempdir()))
+        # By place, the most entries to watch. A folder above the user's holds much else, and is not entered.
+        self._places = {str(path): _MOST_IN_PLACE for path in (*listing.in_place, *named)}
+        self._places |= {str(path): 2 * MOST_FILES for path in listing.copied}
+        self._flat = {self._temporary, str(Path.home()), *map(str, listing.copied[0].parents)}
+        self._flat -= {str(path) for path in listing.copied}
+        self._stamps = self._take_stamps()
+
+    def changes(self) -> set[Path]:
+        """Return what has been written, made or removed since the last call."""
+        before, self._stamps = self._stamps, self._take_stamps()
+        changed = {path for path, _ in before.items() ^ self._stamps.items()}
+        allowed = {path for path in changed if self._is_allowed(path) or _is_in_use_by_a_run(Path(path))}
+        # A folder changes with its entries, so it counts only if none that may change has done so.
+        explained = {self._temporary, *(str(Path(path).parent) for path in allowed)}
+        return set(map(Path, changed - allowed - explained))
+
+    def allow(self, paths: Collection[Path]) -> None:
+        self._allowed.update(map(str, paths))
+
+    def _is_allowed(self, path: str) -> bool:
+        name = path.rpartition(os.sep)[2]
+        if path in self._allowed or name in _HARMLESS or OUR_FILES.fullmatch(name):
+            return True
+        return any(fnmatch.fnmatch(path, pattern) for pattern in self._patterns)
+
+    def _take_stamps(self) -> dict[str, Stamp]:
+        stamps: dict[str, Stamp] = {}
+        for place, most in self._places.items():
+            above = map(str, Path(place).parents)
+            if not any(folder in self._allowed and folder not in self._flat for folder in above):
+                stamps |= {path: stamp_of(status) for path, status in self._walk(place, most)}
+        return stamps
+
+    def _walk(self, place: str, most: int) -> Iterator[tuple[str, os.stat_result]]:
+        waiting = collections.deque([place])
+        while waiting:
+            path = waiting.popleft()
+            with contextlib.suppress(OSError):  # It has gone, or cannot be read.
+                status = os.lstat(path)
+                is_folder, is_neighbour = stat.S_ISDIR(status.st_mode), path != place and place in self._flat
+                if stat.S_ISREG(status.st_mode) or (is_folder and not is_neighbour):
+                    yield path, status
+                is_ours_to_enter = path == place or not (is_neighbour or path in self._places)
+                if is_folder and is_ours_to_enter and most > 0 and not self._is_allowed(path):
+                    with os.scandir(path) as entries:
+                        found = sorted(entry.path for entry in entries)[:most]
+                    waiting += found
+                    most -= len(found)
+
+
+def _is_in_use_by_a_run(path: Path) -> bool:
+    """Whether this is the checkpoint or the log of this run or of another."""
+    return bool(path.name) and any(map(os.path.lexists, lock_files(path)))

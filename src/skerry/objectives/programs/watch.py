@@ -1,0 +1,172 @@
+"""Stopping a program that writes to files which all evaluations share.
+
+The system does not say who changed a file, and the user may well edit one during a run. So when a watched
+file changes, the evaluations pause, and the program is put to a test: it is to blame if the file changes
+each time that it is run again, and rests each time that it is not.
+"""
+
+import collections
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from skerry.objectives.programs.surveys import FileSurvey
+
+_LOOKING_SHARE = 0.05  # of the time, which looking for changes may take
+_TRIAL_SECONDS = 30.0  # a trial of a longer program is cut short
+_REST_SECONDS = 0.5  # is added to the time of a trial, to give the time for which a file must rest
+_REST_ATTEMPTS = 5
+_MOST_RECENT = 16
+
+Trial = Callable[[float], None]  # runs an evaluation again, for at most so many seconds
+
+
+class SharedFileWritten(BaseException):
+    """This is no `Exception`, as it must end even a run that goes on after failures."""
+
+
+class SharedFileWatch:
+    """Each process of a run has one. They take turns at tests, and share a verdict, through `folder`.
+
+    `rescue` takes a file that the program has written to, and returns where its earlier content is kept.
+    """
+
+    def __init__(self, survey: FileSurvey, folder: Path, rescue: Callable[[Path], Path | None]) -> None:
+        self._survey, self._folder, self._rescue = survey, folder, rescue
+        self._pause = threading.Lock()  # While it is held, no evaluation starts and none is accepted.
+        self._finishing, self._running = threading.Condition(), 0
+        self._recent: collections.deque[Trial] = collections.deque(maxlen=_MOST_RECENT)
+        self._next_look, self._suspicions = 0.0, 0
+        self._undecided: collections.Counter[Path] = collections.Counter()
+        self._verdict: str | None = None
+
+    @contextlib.contextmanager
+    def evaluating(self, trial: Trial, ended: threading.Event) -> Iterator[None]:
+        """Surround an evaluation. One that fails is checked too, as shared files may be why it did."""
+        with self._pause:
+            self._raise_any_verdict()
+            with self._finishing:
+                self._running += 1
+        try:
+            yield
+        finally:
+            with self._finishing:
+                self._running -= 1
+                self._recent.append(trial)
+                self._finishing.notify_all()
+            with self._pause:
+                if not (self._verdict or ended.is_set()) and time.monotonic() >= self._next_look:
+                    self._look(ended)
+                self._raise_any_verdict()
+
+    def _raise_any_verdict(self) -> None:
+        if self._verdict:
+            raise SharedFileWritten(self._verdict)
+
+    def _look(self, ended: threading.Event) -> None:
+        started = time.monotonic()
+        suspects = self._survey.changes()
+        self._next_look = started + (time.monotonic() - started) / _LOOKING_SHARE
+        self._suspicions += bool(suspects)
+        # Only the 1st, 2nd, 4th and so on lead to a test, so that a busy folder costs little.
+        if suspects and self._suspicions.bit_count() == 1:
+            self._test(suspects, ended)
+        self._recent.clear()
+
+    def _test(self, suspects: set[Path], ended: threading.Event) -> None:
+        self._survey.allow(others := _open_in_other_programs(suspects, self._folder.parent))
+        if not (suspects := suspects - others):
+            return
+        with self._finishing:
+            self._finishing.wait_for(lambda: not self._running, _TRIAL_SECONDS)
+            trials = list(reversed(self._recent))
+        suspects |= self._survey.changes()
+        deadline = time.monotonic() + _TRIAL_SECONDS
+        for trial in trials:
+            started = time.monotonic()
+            if changed := self._changed_by(trial, suspects):
+                self._confirm(trial, changed, _REST_SECONDS + time.monotonic() - started, ended)
+                return
+            if time.monotonic() > deadline:
+                self._mention_undecided(suspects)
+                return
+
+    def _confirm(self, trial: Trial, suspects: set[Path], rest: float, ended: threading.Event) -> None:
+        with self._turn(patience=4 * _REST_ATTEMPTS * rest, ended=ended) as is_ours:
+            with contextlib.suppress(FileNotFoundError):
+                self._verdict = (self._folder / "verdict").read_text("utf-8", "surrogateescape")
+            if self._verdict or not is_ours:
+                return
+            # The rests differ, so that nothing that writes at even intervals can keep in step with them.
+            for seconds in (rest, 3 * rest):
+                suspects = self._changed_by(trial, self._resting(suspects, seconds, ended))
+            if suspects and not ended.is_set():
+                self._verdict = self._describe(suspects)
+                (self._folder / "verdict").write_text(self._verdict, "utf-8", "surrogateescape")
+
+    @contextlib.contextmanager
+    def _turn(self, patience: float, ended: threading.Event) -> Iterator[bool]:
+        """Wait until no other process is testing, and say whether that came about."""
+        token, deadline, is_ours = self._folder / "testing", time.monotonic() + patience, False
+        while not is_ours and time.monotonic() < deadline and not ended.is_set():
+            try:
+                token.mkdir(parents=True)
+                is_ours = True
+            except FileExistsError:
+                ended.wait(_REST_SECONDS / 10)
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                with contextlib.suppress(OSError):
+                    token.rmdir()
+
+    def _changed_by(self, trial: Trial, suspects: set[Path]) -> set[Path]:
+        if suspects:
+            trial(_TRIAL_SECONDS)
+        return suspects & self._survey.changes()
+
+    def _resting(self, suspects: set[Path], seconds: float, ended: threading.Event) -> set[Path]:
+        """Return those that rest for so long. At first, other processes' evaluations may still be running."""
+        for _ in range(_REST_ATTEMPTS):
+            if not suspects or ended.wait(seconds):
+                return set()
+            if resting := suspects - self._survey.changes():
+                return resting
+        self._survey.allow([path for path in suspects if not path.is_dir()])  # Something else writes them.
+        return set()
+
+    def _mention_undecided(self, suspects: set[Path]) -> None:
+        self._undecided.update(suspects)
+        for path in sorted(path for path in suspects if self._undecided[path] == 3 and path.is_file()):
+            print(
+                f"skerry: {path} keeps changing; if the program writes it, all evaluations share it",
+                file=sys.stderr,
+            )
+
+    def _describe(self, written: set[Path]) -> str:
+        paths = sorted(path for path in written if not path.is_dir()) or sorted(written)
+        kept = [place for path in paths if (place := self._rescue(path))]
+        more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        return (
+            f"the program writes {'in' if paths[0].is_dir() else 'to'} {paths[0]}{more}, which all "
+            "evaluations share, so one may get another's cost. Have it write below the folder that it "
+            "starts in, by relative paths; or if sharing is meant, as for a log, name the path in `shared`"
+        ) + (f"\nWhat it held before is kept in {os.path.commonpath(kept)}" if kept else "")
+
+
+def _open_in_other_programs(paths: set[Path], run: Path) -> set[Path]:
+    """Return those that something besides the run's programs is writing, as `tee` or another job would."""
+    import psutil
+
+    found: set[Path] = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            files = {Path(file.path) for file in process.open_files() if getattr(file, "mode", "w") != "r"}
+            is_program = process.pid != os.getpid() and any(file.is_relative_to(run) for file in files)
+            found |= set() if is_program else files & paths
+    return found

@@ -1,0 +1,157 @@
+"""A program that writes to what all evaluations share is stopped. Nobody else's writing stops a run."""
+
+import multiprocessing
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import skerry
+from skerry import InputError, Integer, Program
+from skerry.objectives.programs import listing, watch
+
+WORK = "echo $1 > input.dat; cat input.dat"
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    """The user works in `project`, and has another folder beside it."""
+    for name in ("project", "other"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "input.dat").write_text("old")
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setattr(watch, "_REST_SECONDS", 0.01)
+    monkeypatch.setattr(watch, "_LOOKING_SHARE", float("inf"))
+
+
+def search(command="sh sim.sh {n}", shared=(), **options):
+    program = Program(command, shared=shared) if isinstance(command, str) else command
+    options = {"method": "de", "max_evals": 16, "rng": 1, "workers": 4} | options
+    return skerry.minimize(program, {"n": Integer(1, 40)}, **options)
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(InputError, match="which all evaluations share") as caught:
+        search(*arguments, **options)
+    return caught.value
+
+
+@pytest.mark.parametrize("on_failure", ["stop", "continue"])
+def test_a_path_to_the_users_file_that_is_written_in_a_script(on_failure):
+    Path("sim.sh").write_text(f"cd {Path.cwd()}; {WORK}")
+    error = refusal(on_failure=on_failure, log="log.csv", checkpoint="run")
+    assert f"writes to {Path.cwd()}/input.dat," in str(error)
+    assert error.result.nfev == 0 and len(Path("log.csv").read_text().splitlines()) == 1
+    assert Path(str(error).rpartition("is kept in ")[2]).read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "way", ["{other}", "../other", "~/other", "$HOME/other", "${{HOME}}/other", "large", "cache", "venv"]
+)
+def test_a_folder_that_is_not_copied(way, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(listing, "_OPTIONAL_FILES", 0)
+    Path("large").symlink_to(tmp_path / "other")
+    for mark in (Path("cache/CACHEDIR.TAG"), Path("venv/pyvenv.cfg")):
+        mark.parent.mkdir()
+        mark.touch()
+    Path("inner.sh").write_text(f"cd {way.format(other=tmp_path / 'other')}; {WORK}")
+    Path("sim.sh").write_text("sh inner.sh $1")
+    written = Path(way).resolve() if way.isalpha() else tmp_path / "other"
+    assert f"writes to {written}/input.dat," in str(refusal())
+    assert search(shared=[written], workers=1).success
+    assert search(shared=[written / "*.dat"], workers=1).success
+
+
+@pytest.mark.parametrize("command", ["timeout 60 sh {other}/sim.sh", "env ../other/sim.sh", "env sim.sh"])
+def test_a_script_outside_that_works_in_its_own_folder(command, tmp_path, monkeypatch):
+    (script := tmp_path / "other" / "sim.sh").write_text(f'#!/bin/sh\ncd "$(dirname "$0")"; {WORK}')
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"/usr/bin:/bin:{script.parent}")
+    assert f"{tmp_path}/other/input.dat," in str(refusal(command.format(other=script.parent) + " {n}"))
+
+
+def test_a_file_that_is_removed_again_names_its_folder(tmp_path):
+    Path("sim.sh").write_text(f"cd {tmp_path}/other; echo $1 > scratch; cat scratch; rm scratch")
+    assert f"writes in {tmp_path}/other," in str(refusal())
+
+
+def test_a_write_that_only_some_candidates_make(tmp_path):
+    Path("sim.sh").write_text(f"[ $1 -lt 16 ] && cd {tmp_path}/other; {WORK}")
+    assert refusal(x0={"n": 30}, workers=1).result.nfev > 0
+
+
+def test_on_processes_and_from_a_function(tmp_path):
+    Path("sim.sh").write_text(f"cd {tmp_path}/other; {WORK}")
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        refusal(workers=processes, on_failure="continue")
+    program = Program("sh sim.sh {n}")
+    with ThreadPoolExecutor(3) as threads:
+        refusal(lambda x: program(x), workers=threads)
+        Path("sim.sh").write_text(WORK)
+        assert search(lambda x: program(x), workers=threads).success
+
+
+def test_on_ranks(skerry_argv):
+    pytest.importorskip("mpi4py")
+    Path("sim.sh").write_text(f"cd ../other; {WORK}")
+    Path("v.toml").write_text("[variables]\nn = { type = 'integer', min = 1, max = 40 }")
+    words = ["minimize", "--command", "sh sim.sh {n}", "--variables", "v.toml", "--on-failure", "continue"]
+    mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+    done = subprocess.run(
+        [mpiexec, "-n", "3", *skerry_argv, *words, "--mpi"], capture_output=True, text=True, timeout=600
+    )
+    assert (done.returncode, done.stdout, done.stderr.count("other/input.dat, which all")) == (2, "", 1)
+
+
+def test_on_the_command_line(command):
+    Path("sim.sh").write_text(f"cd ../other; {WORK}")
+    Path("v.toml").write_text("[variables]\nn = { type = 'integer', min = 1, max = 40 }")
+    done = command("minimize", "--command", "sh sim.sh {n}", "--variables", "v.toml", "--workers", 2)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "other/input.dat, which all" in done.stderr and "`shared`" in done.stderr
+
+
+def count_runs():
+    """Make a program that notes its runs in a file that must be shared."""
+    Path("sim.sh").write_text(f"echo >> runs; cat ../other/input.dat > /dev/null; {WORK}")
+    return lambda: Path("runs").read_text().count("\n")
+
+
+def test_the_runs_own_files_and_its_redirected_output_cause_no_further_run():
+    runs = count_runs()
+    with Path("job.out").open("w") as output:
+        result = search(
+            shared="runs",
+            max_evals=100,
+            log="log.csv",
+            checkpoint=skerry.Checkpoint("run", every=0.001),
+            callback=lambda state: print(state.nfev, file=output, flush=True),
+        )
+    assert runs() == result.nfev == 100
+
+
+def test_the_user_may_work_in_the_folder_during_a_run():
+    def work(state):
+        Path("notes.txt").write_text(f"{state.nfev} evaluations")
+        Path(f"../other/figure-{state.nfev}").touch()
+
+    count_runs()
+    result = search(shared="runs", callback=work, max_evals=100)
+    assert result.success and list(result.evaluations.fun) == [x["n"] for x in result.evaluations.x]
+
+
+def test_a_file_that_changes_whether_the_program_runs_or_not(monkeypatch):
+    changes = watch.FileSurvey.changes
+
+    def write_and_look(survey):
+        with Path("other-job.out").open("a") as file:
+            file.write("more\n")
+        return changes(survey)
+
+    monkeypatch.setattr(watch.FileSurvey, "changes", write_and_look)
+    count_runs()
+    assert search(shared="runs").success
