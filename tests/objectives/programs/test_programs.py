@@ -148,7 +148,7 @@ def test_bad_input_names_its_cause(command, tmp_path, program, line, cause):
 def test_the_example_is_interrupted_and_resumed(tmp_path, tmp_path_factory, skerry_argv):
     tools = tmp_path_factory.mktemp("tools")
     (tools / "hold").touch()
-    hold = f"[ -e {tools}/hold ] && echo >> {tools}/hold && [ $(wc -l < {tools}/hold) -gt 20 ] && sleep 600"
+    hold = f"[ -e {tools}/hold ] && [ -e {tmp_path}/servo.ckpt ] && sleep 600"  # from the first save on
     for name, before, argv in [("skerry", "", skerry_argv), ("python3", hold, [sys.executable])]:
         (tools / name).write_text(f'#!/bin/sh\n{before}\nexec {shlex.join(argv)} "$@"\n')
         (tools / name).chmod(0o755)
@@ -160,7 +160,7 @@ def test_the_example_is_interrupted_and_resumed(tmp_path, tmp_path_factory, sker
         job.send_signal(signal.SIGINT)
         partial = json.loads(job.communicate(timeout=600)[0])
     assert job.returncode == 130
-    assert 0 < partial["nfev"] <= 20
+    assert 0 < partial["nfev"] < 120
 
     (tools / "hold").unlink()
     resumed = subprocess.run(tune, capture_output=True, timeout=600, **settings)

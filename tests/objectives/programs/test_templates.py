@@ -101,5 +101,5 @@ def test_the_ngspice_example(tmp_path):
     facts = json.loads(subprocess.check_output(["sh", "example/tune.sh", "--json"], env=environment))
     printed = subprocess.check_output(["ngspice", "-b", "amplifier.cir"], cwd=facts["folder"], text=True)
     values = {name: float(number) for name, number in re.findall(r"^(\w+) = (\S+)$", printed, re.MULTILINE)}
-    assert facts["success"] and values["power"] == facts["fun"] < 12
+    assert facts["success"] and values["power"] == facts["fun"] < 1.32
     assert values["gain"] >= 20 and values["flatness"] >= math.sqrt(0.4999) and values["headroom"] >= 2
