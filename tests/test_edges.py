@@ -134,5 +134,5 @@ def test_the_scipy_method_rounds_x0_and_names_an_unknown_option():
         )
 
     assert through_scipy(maxfun=1, integrality=True).x.tolist() == [1, 2]
-    with pytest.raises(skerry.InputError, match="no option 'maxiter'"):
+    with pytest.warns(scipy.optimize.OptimizeWarning, match="maxiter"):
         through_scipy(maxiter=5)
