@@ -25,15 +25,21 @@ BOUNDS = [(-5, 5)] * 3
     ],
 )
 def test_no_point_is_evaluated_twice_but_to_check_for_noise(space, options):
+    def weigh(x):
+        return x @ np.arange(1, 1 + len(x))
+
     calls = []
     result = skerry.minimize(
-        lambda x: calls.append(tuple(x)) or x @ np.arange(1, 1 + len(x)),
+        lambda x: calls.append(tuple(x)) or weigh(x),
         space,
         max_evals=100,
         rng=1,
         **options,
     )
-    assert (len(calls), len(set(calls)), result.fun_se) == (100, 99, 0)
+    bests = {tuple(x) for x in calls if weigh(x) <= min(map(weigh, calls[: calls.index(x) + 1]))}
+    repeated = {x for x in calls if calls.count(x) > 1}
+    assert (len(calls), result.fun_se) == (100, 0) and 93 <= len(set(calls)) < 100
+    assert tuple(result.x) in repeated and len(repeated - bests) <= 1
 
 
 @pytest.mark.parametrize("max_evals", [60, 1000])
@@ -113,7 +119,7 @@ def test_the_width_follows_the_workers_and_repeats_the_run(tmp_path):
     with ThreadPoolExecutor(16) as many, ThreadPoolExecutor(4) as few:
         wide, narrow = search(crowded, workers=many), search(workers=few)
         search(workers=many, checkpoint=tmp_path / "run", callback=lambda snapshot: snapshot.nfev > 100)
-    assert (wide.parallel, narrow.parallel, narrow.fun) == (16, 1, search().fun)
+    assert (wide.parallel, narrow.parallel, narrow.fun) == (16, 4, search(method=Auto(parallel=4)).fun)
     for again in (search(method=Auto(parallel=16)), search(checkpoint=tmp_path / "run")):
         assert again.parallel == 16 and np.array_equal(again.evaluations.x, wide.evaluations.x)
     with pytest.raises(skerry.InputError, match="the width 16, not 8"):
@@ -147,11 +153,9 @@ def test_every_batch_but_the_last_has_the_width(width, noise, space):
 
     whole = [width] * (701 // width) + [701 % width]
     assert sizes() == whole
-    with ThreadPoolExecutor(1) as executor:
-        sent = sizes(workers=executor)
-    # On workers, the last contest under noise may split a batch.
-    checked = 550 // width if noise else len(whole)
-    assert sent[:checked] == whole[:checked] and sum(sent) == 701
+    for threads in (1, 3):
+        with ThreadPoolExecutor(threads) as executor:
+            assert sizes(workers=executor) == whole
 
 
 def test_noise_is_found_however_a_run_begins(tmp_path):

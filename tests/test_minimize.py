@@ -100,9 +100,11 @@ def test_ask_and_tell_out_of_order():
     with pytest.raises(RuntimeError, match="call ask"):
         optimizer.tell([1.0])
     candidates = optimizer.ask()
-    with pytest.raises(skerry.InputError, match="10 numbers"):
+    with pytest.raises(skerry.InputError, match="9 numbers"):
         optimizer.tell([1.0])
     optimizer.tell(sphere(candidates))
+    assert optimizer.ask().tolist() == [optimizer.result().x.tolist()]
+    optimizer.tell([sphere(candidates).min()])
     with pytest.raises(RuntimeError, match="used all evaluations"):
         optimizer.ask()
     assert optimizer.result().fun == sphere(candidates).min()
@@ -131,10 +133,10 @@ def test_an_infeasible_result_says_by_how_much():
     result = skerry.minimize(sphere, SQUARE, constraints=beyond, max_evals=3000, rng=1)
     assert (result.success, result.alternatives) == (False, [])
     assert result.violation == pytest.approx(3, abs=1e-3)
-    assert "misses the constraints by 3" in result.message
+    assert "misses c0 by 3" in result.message
 
 
 def test_a_start_that_the_coding_cannot_hold_keeps_its_own_cost():
     method = Genetic(coding="gray", bits=3, islands=1, population=4)
-    result = skerry.minimize(sphere, SQUARE, x0=[4.1, 4.1], method=method, max_evals=4, rng=1)
+    result = skerry.minimize(sphere, SQUARE, x0=[4.1, 4.1], method=method, max_evals=5, rng=1)
     assert [4.1, 4.1] in [other.x.tolist() for other in result.alternatives]

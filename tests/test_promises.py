@@ -183,7 +183,7 @@ def test_a_target_stops_the_run_at_the_same_place_on_any_back_end(search):
 def test_a_callback_stops_the_run(search):
     seen = []
     result = search(bumpy, callback=lambda state: seen.append(state) or len(seen) == 3, max_evals=10**6)
-    assert (len(seen), seen[-1].nfev) == (3, result.nfev)
+    assert len(seen) == 3 and result.nfev - seen[-1].nfev in (0, 1)  # The result is repeated.
     if np.ndim(seen[-1].fun):  # A front so far lacks the evaluations that only measured a slope.
         assert [[bumpy(x), rival(x)] for x in seen[-1].x] == seen[-1].fun.tolist() != []
     else:
@@ -232,7 +232,7 @@ def test_a_time_limit_stops_inside_a_generation(set_clock):
     calls = []
     set_clock(lambda: 0.02 * len(calls))
     result = skerry.minimize(lambda x: calls.append(x) or x[0], [(0, 1)], method="pga", max_time=0.1)
-    assert 5 <= result.nfev <= 6
+    assert 5 <= result.nfev - 1 <= 6  # The result is repeated.
     assert result.message == "used all the time"
 
 

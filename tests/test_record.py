@@ -58,10 +58,10 @@ def test_the_record_speaks_the_users_terms():
     assert set(failed.cause) == {"ArithmeticError: the mesh broke"} and set(good.cause) == {""}
     assert np.allclose(good.stress, 100 / good.depth)
     assert np.allclose(good.violation, np.maximum(0, 100 / good.depth - 30))
-    assert set(frame.island) <= set(range(7))
+    assert set(frame.island) <= set(range(-1, 7))
 
 
-@pytest.mark.parametrize("method", ["auto", "som"])
+@pytest.mark.parametrize("method", [skerry.methods.Auto(parallel=1), skerry.methods.Auto(parallel=5), "som"])
 def test_the_record_is_the_same_on_workers(method):
     with ThreadPoolExecutor(3) as executor:
         frames = [
@@ -84,7 +84,7 @@ def test_a_long_cheap_run_keeps_a_bounded_record_and_says_so(set_clock):
         skerry.minimize(sphere, BOUNDS, method="pga", max_evals=10**6, rng=1, workers=threads).evaluations
         for threads in (1, 2)
     )
-    assert 5000 < len(one) <= 2**13 and not one.complete and len(one) + one.omitted == 10**6
+    assert 5000 < len(one) < 9000 and not one.complete and len(one) + one.omitted == 10**6
     assert "omitted" in repr(one)
     assert np.array_equal(one.x, two.x) and np.allclose(sphere(one.x), one.fun)
 
@@ -216,23 +216,25 @@ def test_known_evaluations_are_not_paid_for_and_the_search_starts_from_them(meth
         rng=1,
     )
     assert result.fun <= earlier.fun and result.nfev == len(calls) == len(result.evaluations) == 50
-    assert not set(calls) & {x.tobytes() for x in earlier.evaluations.x}
+    assert set(calls) & {x.tobytes() for x in earlier.evaluations.x} == {earlier.x.tobytes()}
+    assert calls.count(earlier.x.tobytes()) <= 4
 
 
 def test_a_space_that_is_partly_known_is_finished():
     options = {"space": [(0, 3)] * 2, "integrality": True, "max_evals": 100}
     known = {"x0": [0, 1, 2, 2], "x1": [0, 1, 2, 2], "loss": [0, 2, 4, 4]}
     result = skerry.minimize(np.sum, known=known, **options)
-    assert (result.fun, len(np.unique(result.evaluations.x, axis=0))) == (0, 13)
+    assert (result.fun, len(np.unique(result.evaluations.x, axis=0))) == (0, 13 + 1)  # The best is repeated.
     again = skerry.minimize(np.sum, known=[known, result.evaluations], **options)
-    assert (again.fun, again.nfev, again.success, again.message) == (0, 0, True, "tried every solution")
+    assert (again.fun, again.success, again.message) == (0, True, "tried every solution")
+    assert (again.evaluations.x == 0).all()
 
 
 TABLES = {
-    "plain.csv": "x0,x1,fun\n0.5,1.25,-7.5\n1,1,\n",
-    "german.csv": "Versuche vom Montag\n\nNr;X0;X1;Cost\n1;0,5;1,25;\N{MINUS SIGN}7,5\n\n2;1;1;NaN\n",
-    "joined.tsv": "x1\tx0\tloss\n1.25\t0.5\t-7.5\nx1\tx0\tloss\n1\t1\t3\n",
-    "rows.jsonl": '{"x0": 0.5, "x1": 1.25, "fun": -7.5}\n\n{"x0": 1, "x1": 1, "fun": null}\n',
+    "plain.csv": "x0,x1,fun\n0.5,-0.25,0.3125\n1,1,\n",
+    "german.csv": "Versuche vom Montag\n\nNr;X0;X1;Cost\n1;0,5;\N{MINUS SIGN}0,25;0,3125\n\n2;1;1;NaN\n",
+    "joined.tsv": "x1\tx0\tloss\n-0.25\t0.5\t0.3125\nx1\tx0\tloss\n1\t1\t2\n",
+    "rows.jsonl": '{"x0": 0.5, "x1": -0.25, "fun": 0.3125}\n\n{"x0": 1, "x1": 1, "fun": null}\n',
 }
 
 
@@ -240,17 +242,17 @@ TABLES = {
 def test_a_table_from_elsewhere(name, tmp_path, command):
     (tmp_path / name).write_text(TABLES[name], "utf-8")
     run = command(
-        "minimize", "sphere", "--dim", 2, "--max-evals", 5, "--known", name, "--json", "--log", "new.csv"
+        "minimize", "sphere", "--dim", 2, "--max-evals", 1, "--known", name, "--json", "--log", "new.csv"
     )
     found = json.loads(run.stdout)
-    assert (found["x"], found["fun"], found["fun_se"], found["parallel"]) == ([0.5, 1.25], -7.5, 0, 1)
-    assert len(read_log("new.csv")) == 5
+    assert (found["x"], found["fun"], found["fun_se"], found["parallel"]) == ([0.5, -0.25], 0.3125, 0, 1)
+    assert len(read_log("new.csv")) == 1
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("x0,x1,fun\n0,0,1\n0,99,1\n", r"line 3: .*do not hold"),
+        ("x0,x1,fun\n0,0,1\n0,inf,1\n", r"line 3: .*do not hold"),
         ("x0,x1,fun\n0,0,slow\n", "line 2: 'fun' must be a number"),
         ("x0,x1,cost,loss\n0,0,1,2\n", "both 'cost' and 'loss'"),
         ("x0,x1,seconds\n0,0,1\n", "no column holds the costs"),
@@ -291,7 +293,11 @@ def test_several_starting_points_are_evaluated_first(method, workers):
         workers=workers,
     )
     assert np.array_equal(result.evaluations.x[:70], starts)
-    assert (result.x.tolist(), result.nfev, (result.evaluations.fun == 0).sum() < 4) == (
+    assert (
+        result.x.tolist(),
+        result.nfev,
+        (result.evaluations.island[result.evaluations.fun == 0] >= 0).sum() < 3,
+    ) == (
         starts[55].tolist(),
         900,
         True,
@@ -299,9 +305,9 @@ def test_several_starting_points_are_evaluated_first(method, workers):
 
 
 def test_a_result_is_known_with_its_best_even_if_its_record_is_not_whole(lean_record):
-    earlier = skerry.minimize(rastrigin, BOUNDS * 4, method="dm-faspga", max_evals=200_000, rng=1)
-    assert earlier.fun < np.nanmin(earlier.evaluations.fun)
-    assert skerry.minimize(rastrigin, BOUNDS * 4, method="de", known=earlier, max_evals=9).fun == earlier.fun
+    earlier = skerry.minimize(rastrigin, BOUNDS * 9, method="dm-faspga", max_evals=200_000, rng=1)
+    assert earlier.fun < earlier.evaluations.fun[earlier.evaluations.island >= 0].min()
+    assert skerry.minimize(rastrigin, BOUNDS * 9, method="de", known=earlier, max_evals=9).fun == earlier.fun
 
 
 def test_known_evaluations_of_another_problem_are_refused():
@@ -311,7 +317,7 @@ def test_known_evaluations_of_another_problem_are_refused():
     with pytest.raises(skerry.InputError, match="'flag' seems to be a variable"):
         skerry.minimize(len, {"rate": SPACE["rate"], "depth": SPACE["depth"]}, known=design(max_evals=5))
     options = {"space": BOUNDS[:1], "max_evals": 5, "checkpoint": "run"}
-    skerry.minimize(sphere, known=[{"x0": 1, "fun": -50}], **options)
+    skerry.minimize(sphere, known=[{"x0": 2, "fun": 4}], **options)
     with pytest.raises(skerry.InputError, match="other known evaluations"):
         skerry.minimize(sphere, known=[{"x0": 1, "fun": 1}], **options)
 

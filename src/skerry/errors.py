@@ -21,6 +21,10 @@ class InputError(ValueError):
         return str(self)
 
 
+class OutOfBounds(InputError):
+    """A solution is well formed, but lies outside a variable's range."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is needed. The message gives the command that installs it."""
 
@@ -85,6 +89,16 @@ def check_number(name: str, value: object, low: float, high: float = float("inf"
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
     return float(value)
+
+
+@contextlib.contextmanager
+def needing_memory(job: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise InputError(
+            f"there is not enough memory for {job} ({error or 'an allocation failed'})"
+        ) from error
 
 
 def protect_inputs(outputs: Iterable[MaybeFile], inputs: Iterable[MaybeFile], role: str) -> None:

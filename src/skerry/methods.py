@@ -13,7 +13,7 @@ from skerry.engine.plan import Method, choose_method
 from skerry.errors import InputError
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.auto import Auto
-from skerry.strategies.cma.island import Cma
+from skerry.strategies.cma.strategy import Cma
 from skerry.strategies.de import Differential
 from skerry.strategies.genetic.island import Genetic
 from skerry.strategies.genetic.papers import DM_FASPGA, FASGA, FASPGA, PGA, PRESETS, SOM

@@ -49,7 +49,7 @@ def test_a_large_front_is_thinned_and_keeps_its_ends(is_recorded, monkeypatch):
     monkeypatch.setattr("skerry.engine.front.choice.MOST_SOLUTIONS", 100)
     if not is_recorded:
         monkeypatch.setattr("skerry.api.minimize.FULL_RECORD", RecordLimit(50, 2**20))
-        monkeypatch.setattr("skerry.engine.assembly.SHARED_RECORD", RecordLimit(50, 2**20))
+        monkeypatch.setattr("skerry.engine.assembly.INDEXED_RECORD", RecordLimit(50, 2**20))
     seen = []
     front = search(lambda x: seen.append(pair(x)) or seen[-1], max_evals=3000)
     whole = moocore.filter_dominated(np.array(seen))
@@ -74,7 +74,7 @@ def compiled_pair(x, shift=1.0):
         {"fun": lambda rows: np.array([compiled_pair(x) for x in rows]), "batch": True},
         {"fun": lambda rows: tuple(np.array([compiled_pair(x) for x in rows]).T), "batch": True},
         {"fun": compiled_pair, "args": (1.0,)},
-        {"fun": lambda x: compiled_pair.py_func(x), "workers": 2},
+        {"fun": lambda x: compiled_pair.py_func(x), "workers": 2, "method": AutoPareto(parallel=1)},
     ],
 )
 def test_every_form_of_objective_gives_the_same_front(options):
@@ -170,7 +170,8 @@ def test_known_evaluations_in_every_form(method, tmp_path):
         later = search(objectives=NAMES, known=known, method=method, max_evals=300, rng=2)
         both = np.vstack([first.fun, later.evaluations.fun])
         assert later.fun.tolist() == sorted(moocore.filter_dominated(both).tolist())
-        assert not set(map(bytes, later.evaluations.x)) & set(map(bytes, first.x))
+        proposed = later.evaluations.x[later.evaluations.island >= 0]
+        assert len(proposed) > 285 and not set(map(bytes, proposed)) & set(map(bytes, first.x))
         assert later.nfev == 300 and np.count_nonzero(later.island >= 0) > 10 and -1 in later.island
 
 
@@ -199,7 +200,7 @@ def test_a_resumed_run_equals_an_unbroken_one(method, space, objectives, tmp_pat
     with pytest.raises(OSError, match="power cut"):
         search(fragile, space, **options, **files)
     resumed = search(fragile, space, **options, **files)
-    assert len(calls) == 1500 + 2  # the one that failed, and one that checks the objective
+    assert len(calls) == 1500 + 4  # the one that failed, and three that check the objective
     assert len(files["log"].read_text().splitlines()) == 1500
     assert essence(resumed) == essence(search(fragile, space, **options))
 
@@ -213,7 +214,7 @@ def test_a_checkpoint_notices_a_change_to_the_second_objective(tmp_path):
     search(fun, max_evals=100, checkpoint=tmp_path / "run.npz")
     assert search(fun, max_evals=150, checkpoint=tmp_path / "run.npz").nfev == 150
     data.write_text("2")
-    with pytest.raises(InputError, match="in objective 1"):
+    with pytest.raises(InputError, match=r"f1 was .* and is now"):
         search(fun, max_evals=200, checkpoint=tmp_path / "run.npz")
 
 

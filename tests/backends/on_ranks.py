@@ -25,14 +25,15 @@ from skerry.backends.ranks import Ranks
 from skerry.benchmarks import rastrigin
 from skerry.checkpoints import Checkpoint, checkpointer
 from skerry.cli import main
-from skerry.methods import BY_NAME, PGA, SOM, FixedRate, NoMigration
-from skerry.runner import loop
+from skerry.methods import BY_NAME, PGA, SOM, Auto, AutoPareto, FixedRate, NoMigration
+from skerry.runner import loop, tending
+from skerry.strategies.portfolio import BoxLayout
 
 WORLD = MPI.COMM_WORLD
 FOLDER = Path(sys.argv[1])
 os.chdir(FOLDER)
 BOUNDS = rastrigin.bounds(5)
-loop._COSTLY_SECONDS = math.inf  # A busy machine must not enlarge the record of a long run.
+tending._COSTLY_SECONDS = math.inf  # A busy machine must not enlarge the record of a long run.
 
 
 def bowl(x):
@@ -67,8 +68,31 @@ def check(function):
 @check
 def every_method():
     for method in BY_NAME:
-        assert_as_alone(method=method)
-    assert_as_alone(bowl, method="auto", max_evals=3000)
+        assert_as_alone(method=Auto(parallel=1) if method == "auto" else method)
+    wide = search(bowl, comm=WORLD, method="auto", max_evals=3000)
+    assert essence(wide) == essence(search(bowl, method=Auto(parallel=3), max_evals=3000))
+
+
+@check
+def islands_live_with_their_own_workers():
+    method, built = Auto(parallel=300), []
+    layout = mock.patch("skerry.backends.layout._RANKS_PER_HOST", 1)
+    strategies = BoxLayout.strategies
+    with (
+        layout,
+        mock.patch.object(
+            BoxLayout, "strategies", lambda *given: built.append(given[1]) or strategies(*given)
+        ),
+    ):
+        result = search(bowl, comm=WORLD, method=method, max_evals=9000)
+    assert WORLD.allgather(built) == [[0], [1], [2]] and result.migrants > 0
+    assert essence(result) == essence(search(bowl, method=method, max_evals=9000))
+    with mock.patch("skerry.backends.layout._RANKS_PER_HOST", 1.5):
+        assert_as_alone(bowl, method=method, max_evals=9000)
+        for settings in (method, SOM):
+            eager = search(bowl, comm=WORLD, method=settings, max_evals=9000, rng=None)
+            assert (eager.repeatable, eager.nfev, len(eager.evaluations)) == (False, 9000, 9000)
+            assert eager.fun == bowl(eager.x) == eager.evaluations.fun.min()
 
 
 @check
@@ -88,7 +112,7 @@ def several_objectives():
         front = skerry.pareto(lambda x: (x @ x, bowl(x - 1)), BOUNDS, max_evals=2000, rng=3, **options)
         return front.x.tolist(), front.fun.tolist(), front.island.tolist(), front.nfev
 
-    for method in ("auto", "nsga2"):
+    for method in (AutoPareto(parallel=3), "nsga2"):
         assert found(method=method, comm=WORLD) == found(method=method)
 
 
@@ -178,7 +202,7 @@ def callback_on_rank_0():
 
 @check
 def time_limit_without_a_seed():
-    with mock.patch.object(loop._Run, "elapsed", property(lambda run: 1e-6 * run.local.evaluations())):
+    with mock.patch.object(loop._Run, "elapsed", property(lambda run: 1e-6 * run.session.assembly.nfev())):
         result = search(comm=WORLD, rng=None, max_evals=None, max_time=0.3)
     assert result.message == "used all the time"
     assert len(set(WORLD.allgather((result.seed, result.fun, result.nfev)))) == 1
@@ -219,13 +243,13 @@ def resuming_on_other_ranks():
 
     def preempted(x):
         calls.append(None)
-        time.sleep(1e-3 if method == "auto" else 1e-5 * WORLD.rank)
+        time.sleep(1e-3 if name == "auto" else 1e-5 * WORLD.rank)
         if len(calls) == 300 and WORLD.rank == victim[0]:
             os.kill(os.getpid(), signal.SIGTERM)
         return bowl(x)
 
     pair = WORLD.Split(WORLD.rank // 2)
-    for name, method in {"som": SOM, "pga": PGA, "auto": "auto"}.items():
+    for name, method in {"som": SOM, "pga": PGA, "auto": Auto(parallel=3)}.items():
         options = {"method": method, "checkpoint": Checkpoint(FOLDER / name, 0.01, changed_objective=True)}
         for comm, victim in ((WORLD, [0]), (pair, [1])):  # noqa: B007
             calls.clear()
@@ -279,7 +303,7 @@ def all_three_commands():
         "first,second\n" + "".join(f"c{a},c{(a + i * i % 5) % 12}\n" for i, a in enumerate(labels))
     )
     for words in (
-        ["minimize", "rastrigin", "--dim", 4, "--max-evals", 5000],
+        ["minimize", "rastrigin", "--dim", 4, "--max-evals", 5000, "--parallel", 3],
         ["partition", Path(__file__).parents[1] / "checkpoints" / "ring.bench", "-k", 3],
         ["cluster", pairs, "-k", 3],
     ):

@@ -85,6 +85,7 @@ def test_a_terminated_job_is_saved_and_one_process_finishes_it(skerry_argv, comm
     search = (
         f"minimize {tmp_path}/model.py:cost --bounds -1:2 --dim 3 --max-evals 1e4 --seed 1 --json".split()
     )
+    search += ["--parallel", "2"]
     stopped = finish(launch(2, *skerry_argv, *search, "--mpi", "--checkpoint", file, "-o", output))
     assert stopped.returncode == 143, stopped.stderr
     partial = json.loads(stopped.stdout.splitlines()[0])

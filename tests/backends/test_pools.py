@@ -15,7 +15,7 @@ import pytest
 import skerry
 from skerry import Choice, Integer, Real
 from skerry.backends.pool.workers import ExecutorWorkers
-from skerry.methods import BY_NAME
+from skerry.methods import BY_NAME, Auto
 from skerry.objectives.failures import WorkerDied
 
 BOUNDS = [(-2, 3)] * 3
@@ -57,9 +57,9 @@ def test_the_order_of_answers_changes_nothing(method, threads):
         time.sleep(0.002 * (os.urandom(1)[0] < 8))
         return x @ x
 
-    assert essence(search(erratic, method=method, workers=threads)) == essence(
-        search(lambda x: x @ x, method=method)
-    )
+    found = search(erratic, method=method, workers=threads)
+    alone = search(lambda x: x @ x, method=Auto(parallel=4) if method == "auto" else method)
+    assert essence(found) == essence(alone) and found.repeatable
 
 
 def test_closures_named_variables_and_constraints_run_in_processes(tmp_path):
@@ -130,7 +130,7 @@ def test_on_a_dask_cluster(tmp_path, set_clock, once_stopping):
         set_clock(lambda: len(list(tmp_path.glob("begun-*"))))
         once_stopping((tmp_path / "stopping").touch)
         late = search(held, workers=executor, max_time=2, method="de")
-        assert (late.nfev, late.fun) == (2, 1)
+        assert ((late.evaluations.island >= 0).sum(), late.fun) == (2, 1)
         assert executor.submit(abs, -1).result() == 1
 
 
@@ -203,8 +203,8 @@ def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path,
     expected = search(lambda x: np.nan if x[0] == deadly else x @ x, max_evals=250)
     assert essence(search(hazardous, **options)) == essence(expected)
     hangs, log, child = True, tmp_path / "log.csv", tmp_path / "child"
-    # Time passes only when the endless evaluation is the last one left.
-    set_clock(lambda: child.exists() and child.read_text() != "" and log.read_text().count("\n") >= 1 + 249)
+    # Time passes only when the endless evaluation is the last one left, but for the two repeats.
+    set_clock(lambda: child.exists() and child.read_text() != "" and log.read_text().count("\n") >= 1 + 247)
     assert search(hazardous, timeout=0.5, log=log, **options).failures == 2
     assert not is_alive(child.read_text())
 
@@ -212,7 +212,7 @@ def test_dead_and_late_workers_are_replaced_and_only_their_points_fail(tmp_path,
 @pytest.mark.parametrize("mishap", ["raises", "dies", "lingers"])
 def test_a_mishap_among_cheap_evaluations_that_travel_together(mishap, monkeypatch):
     monkeypatch.setattr("skerry.backends.pool.backend._BRIEF_SECONDS", 10.0)  # as on an idle machine
-    points, here, options = [], os.getpid(), {"method": "auto", "max_evals": 3000}
+    points, here, options = [], os.getpid(), {"method": Auto(parallel=2), "max_evals": 3000}
     search(lambda x: points.append(x) or np.sin(9 * x).sum(), **options)
     unlucky = next(x for x in points[2000:] if (x == points).all(axis=1).sum() == 1)
 
@@ -280,13 +280,13 @@ def test_threads_share_one_island_of_a_costly_numba_objective(monkeypatch):
     monkeypatch.setattr(ThreadBackend, "run", lambda self, *rest: backends.append(self) or run(self, *rest))
 
     def has_been_shared(state):
-        in_hand = getattr(backends[-1]._loop, "in_hand", None)
-        return state.nfev >= 1200 and in_hand is not None and (in_hand[:, 1] >= 0).sum() > 1
+        handouts = getattr(backends[-1]._loop, "handouts", ())
+        return state.nfev >= 1200 and sum(handout.points.any() for handout in handouts) > 1
 
     options = {"method": "fasga", "max_evals": 10**5, "space": [(1, 2)] * 2}
     shared = search(laborious, workers=3, callback=has_been_shared, **options)
     assert shared.nfev < 10**5
-    alone = search(laborious, workers=1, callback=lambda state: state.nfev >= shared.nfev, **options)
+    alone = search(laborious, workers=1, callback=lambda state: state.nfev >= shared.nfev - 1, **options)
     assert essence(shared) == essence(alone)
 
 

@@ -6,9 +6,13 @@ Run this once for each new format or strategy. It writes the files that are miss
 import contextlib
 import dataclasses
 import itertools
+import lzma
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import numpy as np
 
 import skerry
 from skerry.benchmarks import sphere
@@ -27,7 +31,7 @@ calls = []  # of the objective
 fault_at = []  # the numbers of the calls that raise
 
 
-def _minimize(method, fun=sphere, space=((-1, 2),) * 3, max_evals=MAX_EVALS, **fixed):
+def _minimize(method, fun=sphere, space=((-1, 2),) * 3, max_evals=MAX_EVALS, door="minimize", **fixed):
     def counted(x):
         calls.append(x)
         if len(calls) in fault_at:
@@ -35,7 +39,7 @@ def _minimize(method, fun=sphere, space=((-1, 2),) * 3, max_evals=MAX_EVALS, **f
             raise MemoryError
         return fun(x)
 
-    return lambda **options: skerry.minimize(
+    return lambda **options: getattr(skerry, door)(
         counted, space, method=method, max_evals=max_evals, **fixed, **options
     )
 
@@ -46,6 +50,14 @@ def _disorder(order):
 
 def _loss(v):
     return (v["rate"] - 0.1) ** 2 + abs(v["depth"] - 3) + (v["kind"] == "a")
+
+
+def two_costs(x):
+    return sphere(x), sphere(x - 1)
+
+
+def _noisy(x, random=np.random.default_rng(0)):  # noqa: B008
+    return sphere(x) + 0.1 * random.normal()
 
 
 def _partition(**options):
@@ -85,9 +97,46 @@ BROKEN_OFF = {
         333,
     ),
 }
+if hasattr(skerry, "pareto"):
+    BROKEN_OFF |= {
+        "front": (_minimize("auto", two_costs, max_evals=1500, door="pareto"), 400),
+        "front-nsga2": (_minimize("nsga2", two_costs, max_evals=900, door="pareto"), 333),
+        "noisy": (_minimize("auto", _noisy, max_evals=1500), 600),
+        "noisy-small": (_minimize("auto", _noisy, max_evals=150), 145),
+    }
 SEARCHES |= {name: search for name, (search, _) in BROKEN_OFF.items()}
 
+
+# By name, the objective and the arguments of an `Optimizer` that is pickled with candidates out.
+OPTIMIZERS = {
+    "auto": (sphere, {"space": [(-1, 2)] * 3, "x0": [1, 1, 1]}),
+    "named": (_loss, {"space": _NAMED}),
+    "order": (_disorder, {"space": skerry.Permutation(8)}),
+    "bits": (sum, {"space": skerry.Bits(40)}),
+    "groups": (_disorder, {"space": skerry.Partition(9, 3)}),
+    "constrained": (sphere, {"space": [(-1, 2)] * 3, "constraints": {"type": "ineq", "fun": np.sum}}),
+    **{name: (sphere, {"space": [(-1, 2)] * 3, "method": name}) for name in ("cma", "de", "som", "faspga")},
+}
+if hasattr(skerry, "pareto"):
+    OPTIMIZERS["front"] = (two_costs, {"space": [(-1, 2)] * 3, "objectives": 2})
+    OPTIMIZERS["wide"] = (sphere, {"space": [(-1, 2)] * 3, "method": skerry.methods.Auto(parallel=8)})
+OPTIMIZER_EVALS = 1100
+
+
+def _keep_optimizer(path, fun, options):
+    optimizer, told = skerry.Optimizer(max_evals=OPTIMIZER_EVALS, rng=1, **options), []
+    while len(told) < 100:
+        told += (costs := [fun(x) for x in optimizer.ask()])
+        optimizer.tell(costs)
+    kept = {"out": optimizer.ask(), "optimizer": optimizer, "told": told}
+    path.write_bytes(lzma.compress(pickle.dumps(kept)))
+
+
 if __name__ == "__main__":
+    for name, (fun, options) in OPTIMIZERS.items():
+        if not (path := FOLDER / f"format-{FORMAT}" / f"{name}.pickle.xz").exists():
+            path.parent.mkdir(exist_ok=True)
+            _keep_optimizer(path, fun, options)
     for name, search in SEARCHES.items():
         path = FOLDER / f"format-{FORMAT}" / f"{name}.npz"
         if path.exists():

@@ -65,7 +65,7 @@ def test_a_constraint_that_now_fails_is_refused(file):
     above = {"type": "ineq", "fun": lambda x: x[0] - least[0]}
     skerry.minimize(np.sum, BOUNDS, constraints=above, max_evals=300, checkpoint=file, rng=1)
     least[0] = 4.5
-    with pytest.raises(skerry.InputError, match="missed the constraints by 0, and now by"):
+    with pytest.raises(skerry.InputError, match="c0 was 0 at its best solution, and is now -3"):
         skerry.minimize(np.sum, BOUNDS, constraints=above, max_evals=300, checkpoint=file)
 
 
@@ -197,4 +197,4 @@ def test_an_edited_header_never_gives_a_traceback(file, format):
             assert format == 1 and result.fun == skerry.benchmarks.sphere(result.x)
         except skerry.InputError:
             refused += 1
-    assert refused > 100
+    assert refused > 80

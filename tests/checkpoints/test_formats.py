@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import lzma
 import os
+import pickle
 import runpy
 import shutil
 from pathlib import Path
@@ -11,11 +13,11 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry.checkpoints import upgrades
 from skerry.checkpoints.files import load
+from skerry.checkpoints.state import ENGINE_VERSION, FORMAT
 from skerry.compiled.fields import FunctionField
 from skerry.engine.archipelago import Archipelago
-from skerry.engine.island import Island
+from skerry.engine.strategy import Strategy
 
 FOLDER = Path(__file__).parent
 GOLDEN = runpy.run_path(str(FOLDER / "golden.py"), run_name="golden")
@@ -24,12 +26,8 @@ kept_files = pytest.mark.parametrize(
 )
 
 
-def leaves(tree, prefix=""):
-    if isinstance(tree, dict):
-        for name, branch in tree.items():
-            yield from leaves(branch, f"{prefix}{name}.")
-    elif not isinstance(tree, list):
-        yield prefix, np.ravel(tree)
+def row_bytes(rows):
+    return sorted(point.tobytes() + cost.tobytes() for point, cost in zip(rows["points"], rows["costs"]))
 
 
 @kept_files
@@ -38,39 +36,68 @@ def test_a_kept_file_makes_only_its_remaining_evaluations(kept, tmp_path):
     before = load(file)
     calls.clear()
     result = GOLDEN["SEARCHES"][kept.stem](checkpoint=file)
-    assert result.nfev > before.header.nfev
-    assert (result.violation, result.fun) <= tuple(
-        before.record["witness"][name] for name in ("violation", "cost")
-    )
-    assert result.history.nfev[0].sum() <= before.header.nfev
+    assert result.nfev > before.header.nfev >= result.history.nfev[0].sum()
+    if not any(kind in kept.stem for kind in ("noisy", "front", "constrained")):
+        assert result.fun <= before.record["witness"]["cost"]
+    if before.source_format == 2:
+        saved = before.record["evaluations"]
+        is_settled = np.ones(len(saved["costs"]), bool)
+        is_settled[: len(before.engine["shared"]["is_settled"])] = before.engine["shared"]["is_settled"]
+        settled = {name: column[is_settled] for name, column in saved.items()}
+        assert set(row_bytes(settled)) <= set(row_bytes(result.evaluations.rows._asdict()))
     if kept.stem not in ("partition", "cluster"):
-        assert len(calls) == 1 + result.nfev - before.header.nfev
+        assert result.evaluations.omitted == before.header.nfev * (before.source_format == 1)
+        checks = len(calls) - (result.nfev - before.header.nfev)
+        assert (
+            checks == 1
+            or (checks == 3 and "front" in kept.stem)
+            or (0 < checks < 30 and "noisy" in kept.stem)
+        )
         assert result.nfev == result.max_evals or "exhaustive" in kept.stem or "permutation" in kept.stem
+        assert bool(result.fun_se) == ("noisy" in kept.stem)
         again = GOLDEN["SEARCHES"][kept.stem](checkpoint=file)
-        assert (again.fun, again.nfev) == (result.fun, result.nfev)
+        assert np.array_equal(again.fun, result.fun) and again.nfev == result.nfev
 
 
-@kept_files
-def test_each_island_of_a_kept_file_is_restored_whole(kept, tmp_path, monkeypatch):
-    file = shutil.copy(kept, tmp_path / "run")
+@pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.parametrize("name", ["som", "pga-small", "faspga", "partition", "cluster"])
+def test_the_populations_of_a_kept_file_live_on(name, format, tmp_path, monkeypatch):
+    file = shutil.copy(FOLDER / f"format-{format}" / f"{name}.npz", tmp_path / "run")
     before = load(file)
-    # so that it saves without a step
+    # The run fails at once, so that it saves without a step.
     monkeypatch.setattr(
-        "skerry.runner.loop._Run._work", lambda run, _: setattr(run, "error", ZeroDivisionError())
+        "skerry.runner.loop._Run._work", lambda run: setattr(run, "error", ZeroDivisionError())
     )
     with pytest.raises(ZeroDivisionError):
-        GOLDEN["SEARCHES"][kept.stem](checkpoint=file)
+        GOLDEN["SEARCHES"][name](checkpoint=file)
     after = load(file)
-    assert (after.source_format, after.header.nfev) == (2, before.header.nfev)
-    for old, new in zip(map(upgrades.upgraded, before.islands), after.islands, strict=True):
-        restored = dict(leaves(new.fields))
-        saved = {name: values for name, values in leaves(old.fields) if name in restored}
-        assert old.kind in (None, new.kind) and "population.genomes." in saved and len(saved) > 20
-        assert [
-            name
-            for name, values in saved.items()
-            if values.tobytes() != restored[name].astype(values.dtype).tobytes()
-        ] == []
+    assert (after.source_format, after.header.nfev) == (FORMAT, before.header.nfev)
+    for old, new in zip(before.islands, after.islands, strict=True):
+        size = int(np.ravel(old.fields["population"]["size"])[0])
+        assert new.fields["population"]["size"] == size
+        assert np.array_equal(*(each.fields["population"]["genomes"][:size] for each in (old, new)))
+
+
+@pytest.mark.parametrize(
+    "kept", sorted(FOLDER.glob("format-*/*.xz")), ids=lambda path: f"{path.parent.name}-{path.name[:-10]}"
+)
+def test_a_pickled_optimizer_asks_only_for_its_remaining_evaluations(kept):
+    fun, _ = GOLDEN["OPTIMIZERS"][kept.name.removesuffix(".pickle.xz")]
+    content = pickle.loads(lzma.decompress(kept.read_bytes()))
+    optimizer, told, earlier = content["optimizer"], content["told"], len(content["told"])
+    assert optimizer.result().nfev == earlier
+    told += (costs := [fun(x) for x in content["out"]])
+    optimizer.tell(costs)
+    optimizer = pickle.loads(pickle.dumps(optimizer))
+    while not optimizer.done:
+        told += (costs := [fun(x) for x in optimizer.ask()])
+        optimizer.tell(costs)
+    result = optimizer.result()
+    assert result.nfev == len(told) == GOLDEN["OPTIMIZER_EVALS"] and result.success
+    recorded = told[earlier:] if kept.parent.name == "format-1" else told
+    assert np.array_equal(np.sort(result.evaluations.fun, axis=0), np.sort(recorded, axis=0))
+    if "constrained" not in kept.name:
+        assert np.array_equal(np.min(np.atleast_1d(result.fun), axis=0), np.min(told, axis=0))
 
 
 def test_an_exhaustive_file_of_format_1_tries_just_the_solutions_that_are_left(tmp_path):
@@ -78,18 +105,18 @@ def test_an_exhaustive_file_of_format_1_tries_just_the_solutions_that_are_left(t
     # The first of its table, in the order of format 1.
     tried = np.random.default_rng(0).permutation(1000)[: load(file).header.nfev]
     calls.clear()
-    assert GOLDEN["SEARCHES"]["auto-exhaustive"](checkpoint=file).message == "tried every solution"
-    assert sorted([*tried, *(int(x @ [100, 10, 1]) for x in calls[1:])]) == list(range(1000))
+    result = GOLDEN["SEARCHES"]["auto-exhaustive"](checkpoint=file)
+    assert result.message == "tried every solution" and 0 < (repeats := result.nfev - 1000) <= 4
+    assert sorted([*tried, *(int(x @ [100, 10, 1]) for x in calls[1:-repeats])]) == list(range(1000))
 
 
-def test_a_run_keeps_its_islands_and_schedule_when_the_plan_changes(tmp_path, monkeypatch):
+def test_a_run_goes_on_from_its_record_when_the_plan_changes(tmp_path, monkeypatch):
     def search(**options):
         return skerry.minimize(
             skerry.benchmarks.rastrigin, [(-4, 5)] * 3, method="cma", max_evals=3000, rng=1, **options
         )
 
-    expected = search()
-    search(checkpoint=tmp_path / "run", callback=lambda snapshot: snapshot.nfev > 500)
+    stopped = search(checkpoint=tmp_path / "run", callback=lambda snapshot: snapshot.nfev > 500)
     plan = skerry.methods.Cma.plan
     monkeypatch.setattr(
         skerry.methods.Cma,
@@ -98,12 +125,13 @@ def test_a_run_keeps_its_islands_and_schedule_when_the_plan_changes(tmp_path, mo
             plan(skerry.methods.Cma(population=50, sigma=0.01), problem), per_epoch=77
         ),
     )
-    assert search().history.best.tobytes() != expected.history.best.tobytes()
-    assert search(checkpoint=tmp_path / "run").history.best.tobytes() == expected.history.best.tobytes()
+    resumed = search(checkpoint=tmp_path / "run")
+    assert np.array_equal(resumed.evaluations.x[: stopped.nfev], stopped.evaluations.x)
+    assert resumed.nfev == len(resumed.evaluations) == 3000 and resumed.fun <= stopped.fun
 
 
 def saved_fields(struct):
-    """Those of each saved struct that it may hold, by class. Islands are pinned by themselves."""
+    """Those of each saved struct that it may hold, by class. Strategies are pinned by themselves."""
     found, waiting = {}, [struct]
     while waiting:
         kind = waiting.pop()
@@ -118,7 +146,7 @@ def saved_fields(struct):
         for inner in filter(None, held.values()):
             family = (
                 []
-                if inner is Island
+                if inner is Strategy
                 else [inner]
                 if inner._saved and inner.__name__ == "Individuals"
                 else kinds_of(inner)
@@ -138,13 +166,14 @@ def test_a_change_to_saved_fields_needs_a_new_version():
         if (
             "(Struct" in path.read_text("utf-8")
             or "Island)" in path.read_text("utf-8")
+            or "Strategy)" in path.read_text("utf-8")
             or "Operators" in path.read_text("utf-8")
         ):
             name = ".".join(path.relative_to(Path(skerry.__file__).parents[1]).with_suffix("").parts)
             __import__(name.removesuffix(".__init__"))
-    base = saved_fields(Island)
-    present = {"engine": [upgrades.ENGINE_VERSION, saved_fields(Archipelago) | base]}
-    for kind in kinds_of(Island)[1:]:
+    base = saved_fields(Strategy)
+    present = {"engine": [ENGINE_VERSION, saved_fields(Archipelago) | base]}
+    for kind in kinds_of(Strategy)[1:]:
         present[kind.__name__] = [
             kind.version,
             {name: text for name, text in saved_fields(kind).items() if name not in base},

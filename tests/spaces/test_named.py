@@ -49,7 +49,7 @@ def test_each_solution_with_conditions_is_tried():
         for coefficient, degree, gamma in itertools.product([0.0, 0.5, 1.0], [3, 4], gammas)
     ]
     assert sorted(map(repr, tried(SVM))) == sorted(map(repr, expected))
-    assert skerry.minimize(len, SVM).nfev <= len(expected) + 2
+    assert skerry.minimize(len, SVM).nfev <= len(expected) + 4  # Some repeat the result.
 
 
 def test_genomes_that_differ_in_inactive_genes_are_one_point():

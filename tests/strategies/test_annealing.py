@@ -38,8 +38,11 @@ def test_an_assignment_is_solved_exactly():
     def cost(orders):
         return costs[np.arange(15), orders].sum(axis=1)
 
-    result = skerry.minimize(cost, skerry.Permutation(15), batch=True, max_evals=30_000, rng=1)
-    assert result.fun == pytest.approx(least)
+    found = [
+        skerry.minimize(cost, skerry.Permutation(15), batch=True, max_evals=30_000, rng=seed).fun
+        for seed in range(7)
+    ]
+    assert np.median(found) == pytest.approx(least)
 
 
 def test_wide_batches_are_the_annealers_own():

@@ -58,7 +58,7 @@ def test_the_scale_of_the_cost_changes_nothing(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_offset_of_the_cost_changes_nothing(method):
     def cost(x):  # in steps that an offset cannot round
-        return round(2**20 * rosenbrock(x)) / 2**20
+        return 1 + round(2**20 * rosenbrock(x)) / 2**20
 
     if method == "auto":  # the coordinate search allows for rounding, which does depend on the offset
         method = Auto(strategies=("models",))
@@ -164,7 +164,7 @@ def test_a_small_grid_is_tried_once(budget):
     seen, box = [], skerry.Box([1, 2.5, 1], [4, 2.5, 6], integer=[1, 0, 1], log=[0, 0, 1])
     result = solve(lambda x: seen.append(tuple(x)) or -x.sum(), box, x0=[2, 2.5, 3], max_evals=budget)
     assert seen[0] == (2, 2.5, 3) and len(set(seen)) == 24
-    assert len(seen) == (24 if budget == 24 else 25)  # a spare evaluation checks for noise
+    assert len(seen) == (24 if budget == 24 else 28)  # Spare evaluations check for noise in whole steps.
     assert (result.fun, result.message) == (-12.5, "tried every solution")
 
 

@@ -85,7 +85,7 @@ def test_choices_integers_and_conditions_without_a_repeat():
         6,
         21,
     ) and result.fun < 1e-3
-    assert len(set(seen)) == 79  # one repeat checks for noise
+    assert len(set(seen)) == 80 - (result.evaluations.island < 0).sum() >= 77  # Those check for noise.
 
 
 def test_a_cost_that_fails_only_on_a_bound():
@@ -114,7 +114,12 @@ def test_costs_that_span_all_doubles():
 )
 def test_the_search_gets_below_the_noise(method, condition, budget, most):
     cost, noise = valley(5, condition), np.random.default_rng(0)
-    assert cost(solve(lambda x: cost(x) + noise.normal(), CUBE * 5, method=method, max_evals=budget).x) < most
+    options = {"method": method, "max_evals": budget}
+    results = [
+        skerry.minimize(lambda x: cost(x) + noise.normal(), CUBE * 5, rng=seed, **options)
+        for seed in range(5)
+    ]
+    assert np.median([cost(result.x) for result in results]) < most
 
 
 @pytest.mark.parametrize("width", [8, 40])

@@ -21,8 +21,8 @@ def first_two_generations(method, space):
         return rows[:, 0]
 
     budget = method.population + method.children
-    skerry.minimize(cost, space, method=method, batch=True, max_evals=budget, rng=1)
-    parents, children = np.split(np.concatenate(seen), [method.population])
+    skerry.minimize(cost, space, method=method, batch=True, max_evals=2 * budget, rng=1)
+    parents, children = np.split(np.concatenate(seen)[:budget], [method.population])
     return parents[np.argsort(parents[:, 0])], children
 
 
@@ -33,7 +33,9 @@ def test_a_parent_is_the_best_of_a_tournament(tournament):
     )
     parents, children = first_two_generations(method, [(0, 1)])
     found = np.bincount(np.searchsorted(parents[:, 0], children[:, 0]), minlength=20) / 20_000
-    assert found == pytest.approx(-np.diff(np.linspace(1, 0, 21) ** tournament), abs=0.01)
+    assert found == pytest.approx(
+        -np.diff(np.linspace(1, 0, 21) ** tournament), abs=0.012
+    )  # That is 3.4 standard errors.
 
 
 @pytest.mark.parametrize(

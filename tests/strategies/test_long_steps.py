@@ -31,24 +31,26 @@ def test_ctrl_c_is_seen_before_the_step_is_found(set_clock):
 
     def read_clock():
         """The clock is read a few times between slices, and nearly 400 times during the whole step."""
-        if len(calls) == 1002:  # These are a gradient, and the check for noise.
-            readings.append(None)
-            if len(readings) == 100:
-                signal.raise_signal(signal.SIGINT)
+        readings.append(len(calls))
+        if readings[-100:] == [len(calls)] * 100 and len(readings) == readings.index(len(calls)) + 100:
+            signal.raise_signal(signal.SIGINT)
         return 0.0
 
     set_clock(read_clock)
     with pytest.raises(KeyboardInterrupt) as caught:
         skerry.minimize(lambda x: calls.append(None) or cost(x), **arguments, max_evals=5000)
-    assert caught.value.result.nfev == 1002
-    assert len(readings) < 120
+    assert (caught.value.result.evaluations.island >= 0).sum() == 1001  # These are a gradient.
+    assert readings.count(len(calls)) < 120
 
 
 def test_slices_change_nothing_on_workers_by_ask_and_tell_or_after_a_stop(tmp_path):
     arguments = problem(300) | {"max_evals": 900}
     expected = skerry.minimize(**arguments)
     assert expected.violation < 1e-3
-    assert skerry.minimize(**arguments, workers=2).fun == expected.fun
+    assert (
+        skerry.minimize(**arguments | {"method": Auto(strategies=("descent",), parallel=1)}, workers=2).fun
+        == expected.fun
+    )
 
     for _ in range(5):
         skerry.minimize(**arguments, max_time=0.01, checkpoint=tmp_path / "run.npz")

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from skerry.compiled import Rng, kernel
 from skerry.compiled.algebra import cholesky, solve_factored
 from skerry.strategies.cma.gaussian import Gaussian
-from skerry.strategies.cma.island import fold, unfold
+from skerry.strategies.cma.strategy import fold, unfold
 from skerry.strategies.local.descent import Curvature
 from skerry.strategies.local.quadratic import Programme
 
@@ -55,7 +55,7 @@ def test_a_generation_updates_the_distribution_as_the_equations_say(diagonal):
     gaussian.reset(0.1)
     gaussian.resize(size)
     gaussian.stretch[:] = 0.1
-    gaussian.sample(Rng(position=3))
+    gaussian.sample(size, Rng(position=3))
     steps, weights = gaussian.steps.T[order], gaussian.weights
     assert gaussian.update(order)
     assert weights[weights > 0].sum() == pytest.approx(1) and weights[-1] < 0

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from skerry.checkpoints.files import is_checkpoint
+from skerry.checkpoints.salvage import saved_evaluations
 from skerry.engine.coding import Space
 from skerry.engine.plan import Limit, Problem
-from skerry.engine.record import FULL_RECORD, KNOWN, RecordRows
+from skerry.engine.record import FULL_RECORD, RecordRows
 from skerry.errors import InputError
 from skerry.objectives.constraints import ConstraintSet
 from skerry.results.evaluations import Evaluations, column_names
@@ -24,41 +27,50 @@ Known: TypeAlias = Evaluations | Result | str | os.PathLike[str] | Iterable[Any]
 class KnownTable:
     space: Space
     entries: list[EvaluationRow]
+    checkpoints: list[Path]
 
-    def best_point(self) -> np.ndarray:
-        return min(self.entries, key=lambda entry: (np.isnan(entry.cost), entry.cost)).point
+    def best_point(self) -> np.ndarray | None:
+        best = min(self.entries, key=lambda entry: (np.isnan(entry.cost), entry.cost), default=None)
+        return None if best is None else best.point
 
-    def rows(self, problem: Problem, constraints: ConstraintSet, measured: list[Limit]) -> RecordRows:
+    def rows(self, problem: Problem, constraints: ConstraintSet, measured: list[Limit]) -> RecordRows | None:
         """Constraints that are functions are called again, as they may have changed. The rest is read."""
-        points: np.ndarray = np.array([entry.point for entry in self.entries], self.space.dtype)
-        residuals = np.zeros((len(points), len(problem.limits)))
-        if measured:
-            residuals[:, -len(measured) :] = [entry.residuals(measured) for entry in self.entries]
-        constraints.fill_rows(points, residuals)
-        costs, violations = problem.constraints.judge(
-            np.array([entry.cost for entry in self.entries]), residuals
+        points: np.ndarray = np.array([entry.point for entry in self.entries], self.space.dtype).reshape(
+            -1, self.space.dimension
         )
-        origin = np.full(len(points), KNOWN, np.int32), np.zeros(len(points), np.int64)
-        return RecordRows(points.view(np.int64), costs, violations, residuals, *origin)
+        outcomes = np.zeros((len(points), 1 + len(problem.limits)))
+        outcomes[:, 0] = [entry.cost for entry in self.entries]
+        if measured and self.entries:
+            outcomes[:, -len(measured) :] = [entry.residuals(measured) for entry in self.entries]
+        for path in self.checkpoints:
+            saved = saved_evaluations(path, problem)
+            points = np.vstack([points, saved.points.view(self.space.dtype)])
+            outcomes = np.vstack([outcomes, saved.outcomes()])
+        costs, residuals = outcomes[:, 0], outcomes[:, 1:].copy()
+        constraints.fill_rows(points, residuals)
+        return RecordRows.of(points, costs, residuals, problem.constraints) if len(costs) else None
 
 
 def read_known(known: Known, space: Space, objectives: tuple[str, ...] = ()) -> KnownTable | None:
     """None if there are no rows."""
     is_several = isinstance(known, list | tuple) and not any(map(_is_row, known))
     sources: Any = [] if known is None else known if is_several else [known]
-    entries, most = [], FULL_RECORD.rows_of(space.dimension, 0)
+    entries, checkpoints, most = [], [], FULL_RECORD.rows_of(space.dimension, 0)
     tables = [
         _own_best(each) for each in sources if isinstance(each, Result) and not each.evaluations.complete
     ]
     for source in [*tables, *sources]:
         source = source.evaluations if isinstance(source, Result) else source
+        if isinstance(source, str | os.PathLike) and is_checkpoint(Path(source)):
+            checkpoints.append(Path(source))
+            continue
         for entry in read_rows(
             source.columns() if isinstance(source, Evaluations) else source, space, objectives
         ):
             entries.append(entry)
             if len(entries) > most:
                 raise InputError(f"`known` can hold at most {most:,} evaluations of this space")
-    return KnownTable(space, entries) if entries else None
+    return KnownTable(space, entries, checkpoints) if entries or checkpoints else None
 
 
 def _own_best(result: Any) -> Any:

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
-from numba.extending import is_jitted
-
 from skerry.api.problem import Posed, ProblemKeywords, SpaceLike, make_problem
 from skerry.backends.ranks import Ranks
-from skerry.benchmarks import Benchmark
-from skerry.engine.plan import Method, width_for
+from skerry.engine.plan import Method
 from skerry.engine.record import FULL_RECORD, LEAN_RECORD, LONG_RUN
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
@@ -50,7 +47,8 @@ def minimize(
     x0
         A solution to start from, or several. They are evaluated first, so the result is never worse.
     known
-        Evaluations not to pay for again: a result's `evaluations`, a log, a table, or a list of those.
+        Evaluations not to pay for again: a result's `evaluations`, a log, a checkpoint, a table, or a list of
+        those. The best is repeated, and they are refused if it has changed.
     method
         "auto", "de", "cma", "som", "pga", "fasga", "faspga", "dm-faspga", or settings from `skerry.methods`.
     max_evals, max_time, target
@@ -58,10 +56,13 @@ def minimize(
         With no limit on evaluations or time, the run ends when it has stopped improving.
     rng
         A seed or a NumPy generator. Unless time runs out, the seed and `result.parallel` decide the result.
+    repeatable
+        Whether to take the workers' answers in order, so that the run repeats. By default, if there is a
+        seed. Otherwise they are taken as they arrive, and no worker waits.
     workers
         Threads for a compiled objective, by default one per core. For a Python objective, a number of
         processes or a `concurrent.futures.Executor`; by default it runs in this process. -1 is one per core.
-        Above four, "auto" widens its search to keep them busy.
+        The search widens to keep them busy.
     batch
         `fun` takes one candidate per row, and returns a vector.
     constraints
@@ -110,15 +111,12 @@ def solve(
     args = tuple(args) if isinstance(args, tuple | list) else () if args is None else (args,)
     problem, constraints, returned = posed
     objective = make_objective(fun, problem.space, args, batch, constraints, returned, options.needs_python)
-    # By the function, and not by how it happens to run, so that the width does not depend on the back end.
-    is_compiled = is_jitted(fun) or isinstance(fun, Benchmark)
     # A front is read off the record, whose size must then not depend on the clock.
     is_long = (problem.max_evals or 0) > LONG_RUN and not problem.objectives
     is_long |= problem.max_evals is None and options.max_time is not None
     problem = replace(
         problem,
         record_limit=LEAN_RECORD if is_long else FULL_RECORD,
-        width=width_for(method, 1 if is_compiled else options.worker_count()),
         is_open_ended=not problem.max_evals and (options.max_time is not None or isinstance(fun, Program)),
     )
     try:

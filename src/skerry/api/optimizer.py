@@ -1,6 +1,5 @@
 """Ask and tell, for those who own the loop."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Mapping
@@ -10,7 +9,8 @@ import numpy as np
 
 from skerry.api.problem import ProblemKeywords, SpaceLike, make_problem
 from skerry.api.stepping import Stepper
-from skerry.engine.plan import Method, width_for
+from skerry.checkpoints.upgrades import pickles
+from skerry.engine.plan import Method
 from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
 from skerry.objectives.constraints import ConstraintSet
@@ -54,9 +54,8 @@ class Optimizer:
         self._several = returned if isinstance(returned, ReturnedObjectives) else None
         self._returned = returned.limited if isinstance(returned, ReturnedObjectives) else returned
         settings = resolve(method, several=bool(names))
-        self._target = None if target is None else check_number("target", target, -math.inf)
-        problem = dataclasses.replace(problem, width=width_for(settings, 1))
-        self._stepper, self._space = Stepper(problem, settings, make_seed(rng), self._target), problem.space
+        target = None if target is None else check_number("target", target, -math.inf)
+        self._stepper, self._space = Stepper(problem, settings, make_seed(rng), target), problem.space
         self._last: np.ndarray | None = None  # what `tell` answers if it is given no candidates
         self._started = time.time()
 
@@ -69,6 +68,17 @@ class Optimizer:
             state["_constraints"], self._space, self._stepper.assembly.problem.start
         )
 
+    def _open_pickle_of_0_1(self, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        space, *values = settings["_posed"]
+        keywords = dict(zip(("x0", "max_evals", "constraints", "equality_tolerance"), values))
+        Optimizer.__init__(self, pickles.space_of_0_1(space), **keywords)
+        saved, waiting = pickles.run_of_0_1(arrays, settings["_seed"], keywords["max_evals"])
+        out = waiting[: len(waiting) * settings["_asked"]]
+        self._stepper.open(
+            self._stepper.assembly.problem, settings["_method"], settings["_target"], saved, out
+        )
+        self._last = out if settings["_asked"] else None
+
     @property
     def done(self) -> bool:
         """Whether all answers are in, and the budget is used, the target is reached or nothing improves."""
@@ -77,23 +87,14 @@ class Optimizer:
     def ask(self, count: int | None = None) -> Any:
         """The next candidates: rows of an array, or a list of dictionaries for named variables.
 
-        Ask for any `count` at any time; fewer come, or none, only at the end of the run. If the first
-        count is above four, it becomes the width of "auto". With no count, all that are ready come.
+        Ask for any `count` at any time; fewer come, or none, only at the end of the run. The width of
+        "auto" follows the number that are out at once. With no count, all that are ready come.
         """
         count = None if count is None else check_count("the count", count, most=_MOST_AT_ONCE)
-        if count and not (self._stepper.told or self._stepper.outstanding):
-            self._widen(count)
-        if self.done:
+        if not len(points := self._stepper.ask(count)) and self.done:
             raise RuntimeError(f"there is nothing more to ask: the run {self.result().message}")
-        self._last = self._stepper.ask(count).points
+        self._last = points
         return self._space.solutions(self._last.view(self._space.dtype).copy())
-
-    def _widen(self, count: int) -> None:
-        first = self._stepper.assembly
-        if (width := width_for(first.method, count)) != first.problem.width:
-            self._stepper = Stepper(
-                dataclasses.replace(first.problem, width=width), first.method, first.seed, self._target
-            )
 
     def tell(self, candidates: Any = None, costs: Any = None, values: Any = None) -> None:
         """Give the costs of any candidates, asked for or not. `tell(costs)` answers the last `ask`.
@@ -149,4 +150,4 @@ class Optimizer:
 
     def result(self) -> Result:
         """The best so far. It may be called at any time."""
-        return self._stepper.findings().result(self._stepper.assembly, time.time() - self._started)
+        return self._stepper.findings(time.time() - self._started).result()

@@ -152,10 +152,13 @@ class _StudySearch:
         for attempt in range(1, _MOST_REPEATS + 1):
             if self._optimizer.done or not (candidates := self._optimizer.ask(1)):
                 return {}
-            if not (twin := self._twin(candidate := candidates[0])) or attempt == _MOST_REPEATS:
+            twins = self._twins(candidate := candidates[0])
+            # An exact repeat checks for noise, so it must be run.
+            twin = next((twin for twin in twins if twin.candidate != candidate), None)
+            if not twin or attempt == _MOST_REPEATS:
                 break
             self._tell(candidate, twin.costs, twin.values)
-        self._asked[number], self.has_proposed = candidate, True
+        self._asked[number], self.has_proposed = candidate, self.has_proposed or not twins
         return {name: self._codings[own].parameter(candidate[own]) for own, name in self._names.items()}
 
     def catch_up(self, study: Study) -> None:
@@ -168,10 +171,10 @@ class _StudySearch:
     def _tell(self, candidate: dict[str, Any], costs: np.ndarray, values: list[float]) -> None:
         self._optimizer.tell(candidate, costs if len(costs) > 1 else costs[0], values or None)
 
-    def _twin(self, candidate: dict[str, Any]) -> _Outcome | None:
-        """A trial that differs only in parameters that it did not use. An exact repeat checks for noise."""
+    def _twins(self, candidate: dict[str, Any]) -> list[_Outcome]:
+        """The trials that differ at most in parameters that they did not use."""
         twins = (outcomes.get(tuple(map(candidate.get, used))) for used, outcomes in self._by_used.items())
-        return next((twin for twin in twins if twin and twin.candidate != candidate), None)
+        return list(filter(None, twins))
 
     def _news(self, study: Study) -> Iterator[tuple[dict[str, Any] | None, _Outcome]]:
         """Yield what was proposed and what came of it, for each trial that is newly finished."""

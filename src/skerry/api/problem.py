@@ -130,6 +130,7 @@ def make_problem(
         starts=starts,
         record_limit=FULL_RECORD,
         objectives=objectives,
+        is_exact=False,
     )
     if len(starts) > (problem.max_evals or len(starts)):
         raise InputError(f"max_evals is {problem.max_evals}, too few for the {len(starts)} solutions in x0")

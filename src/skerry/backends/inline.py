@@ -5,9 +5,8 @@ import time
 
 import numpy as np
 
-from skerry.backends.joint import JointBatch
-from skerry.backends.local_islands import LocalIslands
 from skerry.backends.signals import Signals
+from skerry.engine.archipelago import Archipelago
 from skerry.objectives.failures import FailureTally
 from skerry.objectives.python import PythonObjective
 
@@ -16,23 +15,29 @@ _CHUNK_SECONDS = 0.02  # how often the clock is read, unless one evaluation take
 
 class InlineBackend:
     def __init__(
-        self, local: LocalIslands, objective: PythonObjective, failures: FailureTally | None, signals: Signals
+        self,
+        archipelago: Archipelago,
+        width: int,
+        objective: PythonObjective,
+        failures: FailureTally | None,
+        signals: Signals,
     ) -> None:
-        self._local, self._objective, self._signals = local, objective, signals
-        self._batch = JointBatch(local.archipelago, local.states, is_exact=objective.whole_batches)
-        self._step = vars(JointBatch.step)["dispatcher"]()
-        self._chunk = len(self._batch.costs) if objective.whole_batches else 1
+        self._archipelago, self._objective, self._signals = archipelago, objective, signals
+        self._least = width if archipelago.whole_batches else 0
+        self._handout = archipelago.handout(self._least)
+        self._exchange = vars(Archipelago.exchange)["dispatcher"]()
+        self._chunk = len(self._handout.costs) if objective.whole_batches else 1
         self._evaluate = (
             functools.partial(objective.evaluate_all, failures=failures) if failures else objective.evaluate
         )
 
     def run(self, seconds: float, horizon: int) -> bool:
-        self._local.archipelago.control.horizon = horizon
-        signals = self._signals
-        batch, step, evaluate, clock = self._batch, self._step, self._evaluate, time.perf_counter
-        points: np.ndarray = batch.points.view(self._objective.dtype)
-        residuals = batch.residuals
-        size = step(batch, 0)
+        archipelago, handout, signals = self._archipelago, self._handout, self._signals
+        archipelago.horizon = horizon
+        exchange, evaluate, clock = self._exchange, self._evaluate, time.perf_counter
+        points: np.ndarray = handout.points.view(self._objective.dtype)
+        residuals, most, least = handout.residuals, len(points), self._least
+        size = exchange(archipelago, handout, 0, most, least)
         now = clock()
         deadline = now + seconds
         done = 0
@@ -51,17 +56,17 @@ class InlineBackend:
                 self._resize_chunk(end - done, now - before)
                 done = end
                 if done == size:
-                    batch.costs[:size] = costs
+                    handout.costs[:size] = costs
                     costs = []
-                    size, done = step(batch, size), 0
+                    size, done = exchange(archipelago, handout, size, most, least), 0
         finally:
             signals.is_urgent = False
-            if costs:
-                batch.costs[: len(costs)] = costs
-                batch.hand_back(len(costs))
-                for state in self._local.states:
-                    state.book()
-        return size == 0 and not batch.is_thinking
+            if size:
+                handout.costs[: len(costs)] = costs
+                exchange(archipelago, handout, len(costs), -1, 0)
+                for search in archipelago.searches:
+                    search.queue.take_back()
+        return size == 0 and archipelago.is_done
 
     def _resize_chunk(self, count: int, seconds: float) -> None:
         if seconds > _CHUNK_SECONDS and not self._objective.whole_batches:

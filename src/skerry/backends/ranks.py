@@ -47,19 +47,42 @@ class Ranks:
         """Whether this is the process that prints and writes."""
         return self.rank == 0
 
-    def gather_or_raise(self, value: Any = None, error: BaseException | None = None) -> list[Any]:
-        """Return every rank's value. If any rank brings an error, all raise: their own, or else the first."""
+    def meet(self, error: BaseException | None = None) -> None:
+        """Wait for all ranks. If any brings an error, all raise: their own, or else the first."""
         if error:
             raise error
+
+    def gather_or_raise(self, value: Any = None, error: BaseException | None = None) -> list[Any]:
+        """`meet`, and return every rank's value."""
+        self.meet(error)
         return [value]
 
     def first(self, value: Value) -> Value:
         """Rank 0's value, so that all ranks decide alike."""
-        return self.gather_or_raise(value)[0]
+        return value
 
-    def collect(self, value: Value, everywhere: bool) -> list[Value]:
-        """Every rank's value, on rank 0 or on all. The others get none."""
+    def total(self, count: int) -> int:
+        return count
+
+    def least(self, count: int) -> int:
+        return count
+
+    def collect(self, value: Value) -> list[Value]:
+        """Every rank's value, on rank 0. The others get none."""
         return [value]
+
+    def deal(self, make: Callable[[int], Value]) -> Value:
+        """Each rank gets what rank 0 makes for it."""
+        return make(0)
+
+    def on_machine(self, value: Value) -> list[Value]:
+        """The values of the ranks that share this one's memory."""
+        return [value]
+
+    @contextlib.contextmanager
+    def split(self, group: int | None) -> Iterator["Ranks"]:
+        """The ranks that name the same group. One that names none is alone."""
+        yield self
 
     def arrive(self, error: BaseException | None, patience: float = PATIENCE_SECONDS) -> None:
         """Wait for all ranks; with an error in hand, not for ever."""
@@ -74,38 +97,77 @@ class Ranks:
             yield
         except BaseException as error:
             if self.size > 1 and not _is_known(error):
-                self.gather_or_raise(error=error)
+                self.meet(error)
             raise
-        self.gather_or_raise()
+        self.meet()
 
 
 class MpiRanks(Ranks):
-    def __init__(self, comm: "Communicator") -> None:
+    def __init__(self, comm: "Communicator", is_whole: bool = True) -> None:
+        """`is_whole` is false for some of a run's ranks."""
         if not hasattr(comm, "Iallgather"):
             raise InputError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
         from mpi4py import MPI
 
         check_launcher(MPI.COMM_WORLD.size, MPI.get_vendor()[0])
         self.comm, self.rank, self.size = comm, comm.rank, comm.size
+        self._mpi, self._is_whole = MPI, is_whole
 
-    def gather_or_raise(self, value: Any = None, error: BaseException | None = None) -> list[Any]:
+    def meet(self, error: BaseException | None = None) -> None:
         from skerry.backends.pickling import PicklableError
 
         self.arrive(error)
-        values, errors = zip(*self.comm.allgather((value, PicklableError(error) if error else None)))
-        for rank, raised in enumerate(errors):
-            if raised and error is None:
-                error = raised.error
-                Salvage(error).result = None
+        rank = self.comm.allreduce(self.rank if error else self.size, self._mpi.MIN)
+        if rank == self.size:
+            return
+        raised = self.comm.bcast(PicklableError(error) if error else None, rank)
+        if error is None:
+            error = raised.error
+            Salvage(error).result = None
+            if self._is_whole:
                 error.add_note(f"This was raised on rank {rank}.")
-        if error:
-            Salvage(error).is_known_to_all_ranks = True
-            raise error
-        return list(values)
+        Salvage(error).is_known_to_all_ranks = self._is_whole
+        raise error
 
-    def collect(self, value: Value, everywhere: bool) -> list[Value]:
-        self.gather_or_raise()
-        return (self.comm.allgather if everywhere else self.comm.gather)(value) or []
+    def gather_or_raise(self, value: Any = None, error: BaseException | None = None) -> list[Any]:
+        self.meet(error)
+        return self.comm.allgather(value)
+
+    def first(self, value: Value) -> Value:
+        self.meet()
+        return self.comm.bcast(value if self.speaks else None)
+
+    def total(self, count: int) -> int:
+        self.meet()
+        return self.comm.allreduce(count)
+
+    def least(self, count: int) -> int:
+        self.meet()
+        return self.comm.allreduce(count, self._mpi.MIN)
+
+    def collect(self, value: Value) -> list[Value]:
+        self.meet()
+        return self.comm.gather(value) or []
+
+    def deal(self, make: Callable[[int], Value]) -> Value:
+        parts = list(map(make, range(self.size))) if self.speaks else None
+        self.meet()
+        return self.comm.scatter(parts)
+
+    def on_machine(self, value: Value) -> list[Value]:
+        self.meet()
+        machine = self.comm.Split_type(self._mpi.COMM_TYPE_SHARED)
+        values = machine.allgather(value)
+        machine.Free()
+        return values
+
+    @contextlib.contextmanager
+    def split(self, group: int | None) -> Iterator[Ranks]:
+        self.meet()
+        comm: Any = self.comm.Split(self._mpi.UNDEFINED if group is None else group, self.rank)
+        yield Ranks() if group is None or comm.size == 1 else MpiRanks(comm, is_whole=False)
+        if group is not None:
+            comm.Free()
 
     def arrive(self, error: BaseException | None, patience: float = PATIENCE_SECONDS) -> None:
         if not wait_until(self.comm.Ibarrier().Test, patience if error else float("inf")) and error:
@@ -116,14 +178,16 @@ class MpiRanks(Ranks):
 
 
 class StatusPoll:
-    """Gathers a few numbers from every rank, again and again, without making any rank wait."""
+    """Adds up a few numbers over all ranks, again and again, without making any rank wait."""
 
-    def vote(self, ballot: Sequence[float], seconds: float, error: BaseException | None) -> list[Any] | None:
-        """Cast the ballot, unless one is still out. Return all ranks' ballots if they come in time.
+    def vote(
+        self, summed: Sequence[float], least: Sequence[float], seconds: float, error: BaseException | None
+    ) -> list[float] | None:
+        """Cast the ballot, unless one is still out. Return the sums and the minima if they come in time.
 
         If they do not, an error ends the job.
         """
-        return [ballot]
+        return [*summed, *least]
 
     def close(self) -> None:
         pass
@@ -132,17 +196,20 @@ class StatusPoll:
 class MpiStatusPoll(StatusPoll):
     def __init__(self, comm: "Communicator") -> None:
         self._comm = comm.Dup()
-        self._request: Any = None
+        self._requests: list[Any] = []
 
-    def vote(self, ballot: Sequence[float], seconds: float, error: BaseException | None) -> list[Any] | None:
-        length = len(ballot)
-        if self._request is None:
-            self._own = array.array("d", ballot)
-            self._all = self._own * self._comm.size
-            self._request = self._comm.Iallgather(self._own, self._all)
-        if wait_until(self._request.Test, seconds):
-            self._request = None
-            return [tuple(self._all[first : first + length]) for first in range(0, len(self._all), length)]
+    def vote(
+        self, summed: Sequence[float], least: Sequence[float], seconds: float, error: BaseException | None
+    ) -> list[float] | None:
+        from mpi4py import MPI
+
+        if not self._requests:
+            self._parts = array.array("d", summed), array.array("d", least)
+            operations = zip(self._parts, (MPI.SUM, MPI.MIN))
+            self._requests = [self._comm.Iallreduce(MPI.IN_PLACE, *each) for each in operations]
+        if wait_until(lambda: MPI.Request.Testall(self._requests), seconds):
+            self._requests = []
+            return [*self._parts[0], *self._parts[1]]
         if error:
             _abort(self._comm, error)
         return None

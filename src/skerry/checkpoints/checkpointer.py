@@ -5,19 +5,15 @@ import dataclasses
 import math
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from skerry.checkpoints import Checkpoint
 from skerry.checkpoints.files import load, save
-from skerry.checkpoints.identity import fingerprint, format_1_difference, problem_digests
+from skerry.checkpoints.identity import difference_in_problem, fingerprint, problem_digests
 from skerry.checkpoints.saved import SavedRun, Tree, refusal
-from skerry.checkpoints.witness import contradiction
-from skerry.engine.history import COLUMNS
 from skerry.engine.plan import Method, Problem
+from skerry.errors import InputError
 from skerry.files import clear_drafts
 from skerry.locks import exclusive
 
@@ -50,13 +46,17 @@ class Checkpointer:
     def _check_problem(self, saved: SavedRun, problem: Problem, method: Method, seed: int | None) -> None:
         header = saved.header
         other = next((what for what, ours in self._problem.items() if header.problem.get(what) != ours), None)
-        if saved.source_format == 1:
-            other = format_1_difference(header.problem, problem, method)
+        if saved.source_format == 1:  # Its method's settings had other names, so the run goes on under any.
+            other = difference_in_problem(header.problem, problem)
         if other:
             raise refusal(self.name, f"is from a run with another {other}")
         if seed not in (None, header.seed):
             raise refusal(self.name, f"is from a run with the seed {header.seed}, not {seed}")
-        if header.width and (width := getattr(method, "parallel", None)) not in (None, header.width):
+        if (
+            header.repeatable
+            and header.width
+            and (width := getattr(method, "parallel", None)) not in (None, header.width)
+        ):
             raise refusal(self.name, f"is from a run with the width {header.width}, not {width}")
         if (problem.max_evals or math.inf) < header.granted:
             cause = f"is from a longer run, and needs a budget of at least {header.granted:,} evaluations"
@@ -75,13 +75,8 @@ class Checkpointer:
         if not changed and saved.source_format > 1:
             self._objective = {part: ours for part, ours in self._objective.items() if part in theirs}
 
-    def confirm(self, witness: Tree | None, measure: Callable[[np.ndarray], tuple[float, ...]]) -> None:
-        """Refuse to resume if a solution no longer costs what it did."""
-        assert self.latest
-        first = [log["rows"][0, COLUMNS.index("best")] for log in self.latest.record["history"]]
-        scale = min((abs(cost) for cost in first if math.isfinite(cost)), default=0.0)
-        if witness and (cause := contradiction(witness, self.latest.header.nfev, scale, measure)):
-            raise refusal(self.name, f"is from another problem: {cause}", "undo the change, or ")
+    def refusal_of(self, change: str) -> InputError:
+        return refusal(self.name, f"is from another problem: {change}", "undo the change, or ")
 
     def announce(self, nfev: int) -> None:
         print(f"skerry: resuming {self.name} after {nfev:,} evaluations", file=sys.stderr, flush=True)

@@ -4,21 +4,31 @@ The file is NumPy's .npz, with no pickle. `header` is JSON in UTF-8, in which `{
 offset]}` stands for bytes of `state`. `checksum` is the SHA-256 of those two.
 """
 
+import contextlib
 import hashlib
 import json
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from skerry._version import __version__
-from skerry.checkpoints.format_1 import convert
 from skerry.checkpoints.saved import CheckpointHeader, SavedIsland, SavedRun, refusal
+from skerry.checkpoints.state import FORMAT
+from skerry.checkpoints.upgrades.format_1 import convert
 from skerry.files import replacing
 
-FORMAT = 2
 _NAME = "skerry checkpoint"
 _COMPRESS_BELOW = 2**21  # bytes; a larger state is written as it is, which is quicker
+
+
+def is_checkpoint(path: Path) -> bool:
+    with contextlib.suppress(zipfile.BadZipFile, OSError):
+        if path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                return "header.npy" in archive.namelist()
+    return False
 
 
 def load(path: Path) -> SavedRun | None:
@@ -52,13 +62,17 @@ def _read(text: bytes, state: np.ndarray) -> SavedRun:
 
     facts = json.loads(text, object_hook=with_arrays)
     islands = [SavedIsland(**island) for island in facts["islands"]]
-    return SavedRun(CheckpointHeader(**facts["run"]), facts["record"], facts["engine"], islands, FORMAT)
+    return SavedRun(
+        CheckpointHeader(**facts["run"]), facts["record"], facts["engine"], islands, facts["format"]
+    )
 
 
 def save(path: Path, saved: SavedRun) -> None:
     state = bytearray()
 
     def set_aside(array: np.ndarray) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
         place = [array.dtype.str, array.shape, len(state)]
         state.extend(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         return {"array": place}

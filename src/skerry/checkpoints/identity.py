@@ -14,13 +14,12 @@ import hashlib
 import inspect
 import numbers
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
-from skerry.checkpoints.upgrades import FORMAT_1_NAMES, FORMAT_1_ORDER, as_in_format_1
 from skerry.compiled import Struct
 from skerry.engine.coding import Space
 from skerry.engine.plan import Method, Problem
@@ -37,8 +36,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 class _Essence:
     """Turns a value into plain data whose repr holds no address. Other objects count by their class."""
 
-    def __init__(self, as_format_1: bool = False) -> None:
-        self._names, self._orders = (FORMAT_1_NAMES, FORMAT_1_ORDER) if as_format_1 else ({}, {})
+    def __init__(self) -> None:
         self.met_object = False
 
     def digest(self, value: Any) -> str:
@@ -49,7 +47,7 @@ class _Essence:
         if type(value) in _PLAIN:
             return value
         if depth > _DEEPEST or isinstance(value, Struct):
-            return self._names.get(kind, kind)
+            return kind
         if isinstance(value, Space):
             variables = getattr(value, "variables", None) if isinstance(value, Box) else None
             return inner(variables) if variables else repr(value)
@@ -75,8 +73,7 @@ class _Essence:
             changed = {
                 field.name: item for field, item in fields.items() if item != _Essence().of(field.default)
             }
-            order = self._orders.get(kind := self._names.get(kind, kind), "").split()
-            return kind, {name: changed[name] for name in order if name in changed} | changed
+            return kind, changed
         return _code_of(value, inner) if callable(value) else kind
 
 
@@ -150,24 +147,25 @@ def _content(path: Path) -> str | int | None:
 
 
 def problem_digests(problem: Problem, method: Method) -> dict[str, str]:
-    parts = _problem_parts(problem, _from_preset(method)) | {"starting point": problem.own_starts}
+    parts = _problem_parts(problem) | {"method": _from_preset(method), "starting point": problem.own_starts}
     return {what: _Essence().digest(part) for what, part in parts.items()}
 
 
-def format_1_difference(digests: Mapping[str, str], problem: Problem, method: Method) -> str | None:
-    """What differs. Format 1 went by the bytecode of functions and objects, so those cannot be compared."""
-    for what, part in _problem_parts(problem, method).items():
-        essence = _Essence(as_format_1=True)
-        ours = [essence.digest(each) for each in (as_in_format_1(part) if part is method else [part])]
-        if digests.get(what) not in ours and not essence.met_object:
+def difference_in_problem(
+    digests: Mapping[str, str], problem: Problem, parts: Iterable[str] = ()
+) -> str | None:
+    """The first part that differs. Format 1 went by the bytecode of objects, so those are left out."""
+    own = _problem_parts(problem)
+    for what in parts or own:
+        essence = _Essence()
+        if digests.get(what) != essence.digest(own[what]) and not essence.met_object:
             return what
     return None
 
 
-def _problem_parts(problem: Problem, method: Any) -> dict[str, Any]:
+def _problem_parts(problem: Problem) -> dict[str, Any]:
     return {
         "space": problem.space,
-        "method": method,
         "starting point": problem.start,
         "set of constraints": (problem.constraints.equality, problem.constraints.tolerance),
     }

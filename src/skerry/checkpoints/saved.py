@@ -15,9 +15,10 @@ class CheckpointHeader:
     seconds: float
     nfev: int
     max_evals: int | None
-    sized_for: int | None  # the budget that the method knew when the run began
-    granted: int  # the evaluations that the islands have been promised
+    sized_for: int | None  # the budget that its plan was made for
+    granted: int  # the evaluations that are made or under way
     width: int | None = None
+    repeatable: bool = True
     problem: dict[str, str] = field(default_factory=dict)  # digests, by what they are of
     objective: dict[str, str] = field(default_factory=dict)
     log: Tree | None = None  # how far the log had got

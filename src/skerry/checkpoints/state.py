@@ -1,201 +1,185 @@
-"""Between a running archipelago and what is saved of it. Checkpoints and pickled optimisers share this."""
+"""Between running islands and what is saved of them. Checkpoints and pickled optimisers share this."""
 
 import dataclasses
-import json
-import math
 from typing import Any
 
 import numpy as np
 
-from skerry.checkpoints import upgrades
 from skerry.checkpoints.saved import CheckpointHeader, SavedIsland, SavedRun, Tree
-from skerry.checkpoints.trees import check_sizes, restore, to_tree
-from skerry.engine.archipelago import Archipelago
+from skerry.checkpoints.trees import restore, to_tree
+from skerry.engine.accounts import Account
 from skerry.engine.assembly import Assembly
-from skerry.engine.budget import RUNNING
-from skerry.engine.island import Island
-from skerry.engine.migration import policies
-from skerry.engine.plan import Method, Plan, Problem, width_for
-from skerry.engine.record import RecordRows
-from skerry.engine.standing import Best, best_of, counts_of, errands_of, evaluations_of
+from skerry.engine.island_state import IslandState
+from skerry.engine.noise.estimates import Measured
+from skerry.engine.plan import Plan, Problem
+from skerry.engine.queue import COLUMNS, EVALUATED
+from skerry.engine.record import SETTLED, RecordRows
+from skerry.engine.search import Search
 
-_SCHEDULE = (
-    "opening",
-    "per_epoch",
-    "patience",
-    "longest_wait",
-    "solutions",
-    "adaptive",
-    "cycle",
-    "turns",
-    "checks_noise",
-    "width",
-)
+FORMAT = 3
+ENGINE_VERSION = 2  # Raise it after a change to what the engine saves, or to its meaning.
+_QUEUE_COUNTS = ("next_ticket", "waiting", "open", "answered")
 
 
-def capture(assembly: Assembly, seconds: float, sized_for: int | None) -> SavedRun:
-    """No kernel may be running. The arrays are the archipelago's own, not copies."""
-    archipelago, problem, plan = assembly.archipelago, assembly.problem, assembly.plan
-    record, states, turns = archipelago.record, archipelago.states, archipelago.turns
-    for state in states:
-        state.book()
-    granted = max(state.granted for state in states)
+@dataclasses.dataclass(frozen=True)
+class IslandParts:
+    """What is saved of one island, in the three layers of the file."""
+
+    account: Account
+    engine: Tree
+    strategies: list[SavedIsland]
+
+
+def layout_of(problem: Problem, plan: Plan) -> list[Any]:
+    """A saved run goes on exactly only under a plan that has the same."""
+    schedule = (
+        ENGINE_VERSION,
+        problem.in_order,
+        problem.whole_batches,
+        plan.opening,
+        plan.per_epoch,
+        plan.turns,
+    )
+    return [*map(int, schedule), *map(int, plan.weights)]
+
+
+def capture_islands(assembly: Assembly) -> list[IslandParts]:
+    """No kernel may be running. The arrays are the islands' own, not copies."""
+    islands = assembly.archipelago.islands if assembly.numbers else []
+    return [_capture(assembly, *each) for each in zip(islands, assembly.accounts())]
+
+
+def _capture(assembly: Assembly, island: IslandState, account: Account) -> IslandParts:
+    search, mailboxes = island.search, assembly.archipelago.mailboxes
+    seen, own = {id(mailboxes)}, [member.strategy for member in search.members[: search.strategies]]
+    strategies = [SavedIsland(type(each).__name__, each.version, to_tree(each, seen)) for each in own]
+    queue, record = search.queue, search.record
+    is_made = record.states[: record.size] == SETTLED
+    slots = queue.slots[queue.rows_in(EVALUATED)]
+    is_made[slots[slots >= 0]] = True
+    unmade = np.flatnonzero(~is_made)
+    fields = to_tree(island, seen)
+    del fields["migrator"]["node"], fields["migrator"]["senders"]  # These depend on the ranks.
+    engine = {
+        "strategies": len(strategies),
+        "issued": search.issued,
+        "fields": fields,
+        "boxes": mailboxes.boxes_of(island.migrator.node),
+        "queue": {name: getattr(queue, name)[queue.head : queue.end] for name in COLUMNS},
+        "queue_counts": [len(queue.costs), *(getattr(queue, name) for name in _QUEUE_COUNTS)],
+        # The account has the rows that were evaluated.
+        "unmade": [unmade, record.points[unmade], record.islands[unmade], record.epochs[unmade]],
+        "states": record.states[: record.size],
+        "genomes": record.genomes[record.known : record.indexed],
+        "arrivals": record.arrivals[: record.arrived],
+        "record_rows": len(record.costs),
+    }
+    return IslandParts(account, engine, strategies)
+
+
+def saved_run(
+    assembly: Assembly, parts: list[IslandParts], seconds: float, sized_for: int | None, is_repeatable: bool
+) -> SavedRun:
+    """From the parts of all islands, on all ranks."""
+    problem, earlier, referee = assembly.problem, assembly.earlier, assembly.referee
+    before = assembly.earlier_nfev + assembly.concluded
     header = CheckpointHeader(
         seed=assembly.seed,
         seconds=seconds,
-        nfev=counts_of(states)[0],
+        nfev=assembly.earlier_nfev + sum(part.account.nfev for part in parts),
         max_evals=problem.max_evals,
         sized_for=sized_for,
-        granted=max(granted, turns.released) if turns.are_taken else granted + turns.extra,
+        granted=before + sum(part.engine["issued"] for part in parts),
         width=problem.width,
+        repeatable=is_repeatable,
     )
-    kept = {
+    best = RecordRows.join(
+        [each.best for each in (*filter(None, [earlier]), *(part.account for part in parts))]
+    )
+    best = best.take(best.ranking()[:1])
+    record = {
         "settings": repr(assembly.method),
         "mapping": getattr(problem.space, "mapping", None),
-        "history": [to_tree(state.log) for state in states],
-        "witness": _witness(archipelago),
-        "evaluations": record.rows()._asdict(),
-        "known": record.known,
-        "causes": [[np.frombuffer(point, np.int64), cause] for point, cause in record.causes.items()],
-        "populations": [_in_points(state.island, problem.space.dimension) for state in archipelago.islands],
+        "witness": {"point": best.points[0], "cost": float(best.costs[0])} if len(best.costs) else None,
+        "known": problem.known,
+        "causes": [[np.frombuffer(point, np.int64), cause] for point, cause in assembly.causes.items()],
+        "earlier": earlier and vars(earlier),
+        "accounts": [vars(part.account) for part in parts],
     }
     engine = {
-        "version": upgrades.ENGINE_VERSION,
-        "schedule": _schedule(plan),
-        "limits": _limits(archipelago),
-        "record_rows": len(record.costs),
-        "shared": {
-            "genomes": record.genomes[: record.shared],
-            "is_settled": record.is_settled[: record.shared],
-        },
-        "fields": to_tree(archipelago, without=("island", "log")),
-        "errands": (errands := errands_of(states)) and to_tree(errands),
+        "layout": layout_of(problem, assembly.plan),
+        "target": assembly.stops.target,
+        "concluded": [assembly.concluded, referee.concluding_evaluations if referee else 0],
+        "islands": [part.engine for part in parts],
     }
-    islands = [
-        SavedIsland(type(each).__name__, each.version, to_tree(each, without=("front",)))
-        for each in plan.islands
+    return SavedRun(header, record, engine, [each for part in parts for each in part.strategies], FORMAT)
+
+
+def account_from(tree: Tree) -> Account:
+    measured = tree["measured"] and Measured(*tree["measured"])
+    rows: Tree = {name: RecordRows(*tree[name]) for name in ("rows", "best")}
+    rows |= {"measured": measured, "alternatives": tuple(tree["alternatives"])}
+    return Account(**tree | rows)
+
+
+def parts_of(saved: SavedRun, numbers: range) -> list[IslandParts]:
+    engines, accounts = saved.engine["islands"], saved.record["accounts"]
+    firsts = np.cumsum([0, *(engine["strategies"] for engine in engines)]).tolist() if numbers else []
+    return [
+        IslandParts(
+            account_from(accounts[each]), engines[each], saved.islands[firsts[each] : firsts[each + 1]]
+        )
+        for each in numbers
     ]
-    return SavedRun(header, kept, engine, islands, source_format=2)
 
 
-def _witness(archipelago: Archipelago) -> Tree | None:
-    """The best that this run evaluated itself, which a resumed run evaluates again."""
-    best, record = best_of(archipelago.states), archipelago.record
-    if archipelago.has_front:
-        return _witness_of_front(archipelago)
-    if best.point is not None and record.known and 0 <= record.find(best.point) < record.known:
-        rows = evaluations_of(archipelago)
-        rows = rows.take(rows.ranking()[:1])
-        best = Best.among(list(map(Best, rows.violations.tolist(), rows.costs.tolist(), rows.points)))
-    if best.point is None or best.cost == best.violation == math.inf:
-        return None
-    return best._asdict() | {"noise": archipelago.states[0].island.noise}
+def restore_islands(assembly: Assembly, parts: list[IslandParts]) -> None:
+    """Put saved state into new islands of the same plan. What does not fit raises ValueError."""
+    archipelago = assembly.archipelago
+    for island, part in zip(archipelago.islands, parts, strict=True):
+        search = island.search
+        for member, saved in zip(search.members[: search.strategies], part.strategies, strict=True):
+            if (type(member.strategy).__name__, member.strategy.version) != (saved.kind, saved.version):
+                raise ValueError(f"{saved.kind} is not what the method now plans")
+            restore(member.strategy, saved.fields)
+        restore(island, part.engine["fields"])
+        for ours, theirs in zip(archipelago.mailboxes.boxes_of(island.migrator.node), part.engine["boxes"]):
+            ours[...] = theirs
+        _restore_queue(search, part.engine)
+        _restore_record(search, part)
+    archipelago.mailboxes.recount()
 
 
-def _witness_of_front(archipelago: Archipelago) -> Tree | None:
-    rows, objectives = evaluations_of(archipelago), len(archipelago.front.values)
-    rows = rows.take(np.flatnonzero(rows.violations < math.inf)[-1:])
-    if not len(rows.costs):
-        return None
-    cost, *others = rows.values(objectives)[0].tolist()
-    return {"point": rows.points[0], "cost": cost, "violation": float(rows.violations[0]), "others": others}
+def _restore_queue(search: Search, engine: Tree) -> None:
+    queue, (rows, *counts) = search.queue, engine["queue_counts"]
+    queue.enlarge(rows)
+    queue.head, queue.cursor, queue.marked, queue.end = 0, 0, 0, len(engine["queue"]["costs"])
+    for name in COLUMNS:
+        getattr(queue, name)[: queue.end] = engine["queue"][name]
+    for name, count in zip(_QUEUE_COUNTS, counts):
+        setattr(queue, name, count)
 
 
-def _in_points(island: Island, dimension: int) -> Tree:
-    population, size = island.population, island.population.size
-    points = np.zeros((size, dimension), np.int64)
-    island.coding.decode(population.genomes[:size], points)
-    return {"points": points, "costs": population.costs[:size], "violations": population.violations[:size]}
-
-
-def _schedule(plan: Plan) -> Tree:
-    """What is the user's own, such as a function for the topology, comes from the method again."""
-    schedule = {name: getattr(plan, name) for name in _SCHEDULE}
-    if isinstance(plan.topology, str):
-        schedule["topology"] = plan.topology
-    if type(plan.migration).__module__ == policies.__name__:
-        schedule["migration"] = [type(plan.migration).__name__, vars(plan.migration)]
-    return json.loads(json.dumps(schedule, default=lambda number: number.item()))
-
-
-def _limits(archipelago: Archipelago) -> list[float]:
-    budget = archipelago.budget
-    return [budget.most, budget.target, budget.patience]
-
-
-def resumed_problem(problem: Problem, method: Method, saved: SavedRun) -> Problem:
-    """With what the run settled when it began: its width, its known evaluations, and the map of its space."""
-    space: Any = problem.space
-    if saved.record["mapping"] and hasattr(space, "mapped"):
-        space = space.mapped(saved.record["mapping"])
-    known = None
-    if count := saved.record.get("known"):
-        known = RecordRows(**saved.record["evaluations"]).take(slice(count))
-    width = saved.header.width or width_for(method, 1)
-    return dataclasses.replace(problem, space=space, width=width).knowing(known)
-
-
-def rebuild(saved: SavedRun, problem: Problem, method: Method, **settings: Any) -> Assembly:
-    """The islands and the schedule are the saved ones. The method only lends what belongs to the problem.
-
-    `problem` comes from `resumed_problem`, and the settings are those of `Assembly.of`. What does not fit
-    raises ValueError, TypeError or LookupError.
-    """
-    sized = dataclasses.replace(problem, max_evals=saved.header.sized_for)
-    kept, plan = list(map(upgrades.upgraded, saved.islands)), method.plan(sized)
-    plan = dataclasses.replace(plan, islands=_islands(kept, plan.islands, sized))
-    is_format_1 = saved.engine["version"] == 0
-    if is_format_1:
-        plan = upgrades.format_1_schedule(saved, method, plan)
-    else:
-        schedule = dict(saved.engine["schedule"])
-        if migration := schedule.get("migration"):
-            schedule["migration"] = getattr(policies, migration[0])(**migration[1])
-        plan = dataclasses.replace(plan, **schedule)
-    assembly = Assembly.of(problem, method, plan, seed=saved.header.seed, **settings)
-    archipelago, fields = assembly.archipelago, saved.engine["fields"]
-    if is_format_1:
-        total = min(archipelago.budget.total, saved.header.max_evals or archipelago.budget.total)
-        fields = upgrades.format_1_engine(saved, plan, total, to_tree(archipelago, without=("island",)))
-    restore(archipelago, fields, may_resize=False)
-    # Again, as the engine has equipped the islands since.
-    for island, stored in zip(plan.islands, kept):
-        restore(island, stored.fields)
-        check_sizes(island, island.coding.genes)
-    for state, log in zip(archipelago.states, saved.record["history"], strict=True):
-        restore(state.log, log, may_resize=False)
-    if errands := errands_of(archipelago.states):
-        restore(errands, saved.engine["errands"])
-    if not is_format_1:
-        _restore_record(archipelago, saved)
-    if saved.engine.get("limits") != _limits(archipelago):
-        for state in archipelago.states:
-            state.verdict = RUNNING
-        if errands:
-            errands.reopen()
-    return assembly
-
-
-def _islands(kept: list[SavedIsland], planned: list[Island], problem: Problem) -> list[Island]:
-    islands: list[Island] = []
-    unused = list(planned)
-    for stored in kept:
-        island = next((each for each in unused if stored.kind in (None, type(each).__name__)), None)
-        if island is None:
-            island = upgrades.blank_island(stored.kind or "", problem, islands)
-        else:
-            unused.remove(island)
-        if stored.version > island.version:
-            raise ValueError(f"{stored.kind} is from a later release")
-        restore(island, stored.fields, may_resize=stored.kind is not None)
-        islands.append(island)
-    return islands
-
-
-def _restore_record(archipelago: Archipelago, saved: SavedRun) -> None:
-    record = archipelago.record
-    if saved.engine["record_rows"] > len(record.costs):
-        record.enlarge(archipelago.budget.most)
-    record.put_rows(0, RecordRows(**saved.record["evaluations"]))
-    record.share(**saved.engine["shared"])
-    record.causes.update({point.tobytes(): cause for point, cause in saved.record["causes"]})
+def _restore_record(search: Search, part: IslandParts) -> None:
+    record, engine = search.record, part.engine
+    (unmade, *columns), states = engine["unmade"], engine["states"]
+    record.enlarge(engine["record_rows"])
+    record.size = len(states)
+    rows, made = record.rows(), np.setdiff1d(np.arange(record.known, record.size), unmade, assume_unique=True)
+    for ours, theirs in zip(rows, part.account.rows):
+        ours[made] = theirs
+    rows.points[unmade], rows.islands[unmade], rows.epochs[unmade] = columns
+    indexed = record.known + len(engine["genomes"])
+    # The index stays as large as it was, if it had filled up.
+    record.genomes = np.concatenate(
+        [
+            record.genomes[: record.known],
+            engine["genomes"],
+            record.genomes[indexed:] if indexed == record.size else record.genomes[:0],
+        ]
+    )
+    record.arrivals = np.zeros(len(record.genomes), np.int32)
+    record.table = np.zeros(1 << (2 * len(record.genomes)).bit_length(), np.int32)
+    record.fill(rows, record.genomes[:indexed], states)
+    record.arrived = len(engine["arrivals"])
+    record.arrivals[: record.arrived] = engine["arrivals"]

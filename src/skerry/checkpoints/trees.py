@@ -7,91 +7,64 @@ import numpy as np
 from skerry.checkpoints.saved import Tree
 from skerry.compiled import Struct
 from skerry.compiled.fields import ArrayField, ListField, ScalarField, StructField
-from skerry.engine.individuals import Individuals
 from skerry.engine.python_island import PythonIsland, Saveable
 from skerry.errors import InputError
 
-_ATTRIBUTES = "attributes in Python"  # no field can have this name
+ATTRIBUTES = "attributes in Python"  # no field can have this name
 _CONTAINERS = {"list": list, "tuple": tuple, "set": set}
 
 
-def to_tree(struct: Struct, without: tuple[str, ...] = ()) -> Tree:
-    """Its saved fields. Of the arrays that it lists as `scratch_fields`, only the shape is kept."""
+def to_tree(struct: Struct, seen: set[int]) -> Tree:
+    """Its saved fields. Of the arrays that it lists as `scratch_fields`, only the shape is kept.
+
+    A struct that several others hold is saved once, where it is first met. `seen` has their ids.
+    """
     tree: Tree = {}
+    if id(struct) in seen or not struct._saved:
+        return tree
+    seen.add(id(struct))
     for name, field in struct._fields.items():
-        if name in without or not (isinstance(field, ScalarField) or name in vars(struct)):
+        if not (isinstance(field, ScalarField) or name in vars(struct)):
             continue
         value = getattr(struct, name)
         if isinstance(field, ListField):
-            tree[name] = [to_tree(item, without) for item in value if item._saved]
+            tree[name] = [to_tree(item, seen) for item in value]
         elif isinstance(field, ArrayField) and name in getattr(struct, "scratch_fields", ()):
             tree[name] = list(value.shape)
         elif isinstance(field, ScalarField | ArrayField):
             tree[name] = value
-        elif isinstance(field, StructField) and value._saved:
-            tree[name] = to_tree(value)
+        elif isinstance(field, StructField) and (branch := to_tree(value, seen)):
+            tree[name] = branch
     if isinstance(struct, PythonIsland):
-        tree[_ATTRIBUTES] = _attributes(struct, type(struct).__name__)
+        tree[ATTRIBUTES] = _attributes(struct, type(struct).__name__)
     return tree
 
 
-def restore(struct: Struct, tree: Tree, may_resize: bool = True) -> None:
+def restore(struct: Struct, tree: Tree) -> None:
     """What the tree lacks stays as it is. A tree that does not fit raises ValueError."""
     for name, value in tree.items():
         field = struct._fields.get(name)
-        if name == _ATTRIBUTES:
+        if name == ATTRIBUTES:
             vars(struct).update({key: _from_plain(item) for key, item in value.items()})
         elif isinstance(field, ScalarField):
-            setattr(
-                struct,
-                name,
-                np.asarray(value).astype(field.dtype, casting="same_kind").item()
-                if isinstance(value, np.ndarray)
-                else value,
-            )
-        elif isinstance(field, ListField):
-            items = [item for item in getattr(struct, name) if item._saved]
-            branches = value.values() if isinstance(value, dict) else value
-            for item, branch in zip(items, branches, strict=True):
-                restore(item, branch, may_resize)
-        elif isinstance(field, ArrayField):
-            _restore_array(
-                struct,
-                name,
-                np.zeros(value, field.type.dtype.name) if isinstance(value, list) else value,
-                may_resize,
-            )
-        elif not isinstance(field, StructField):
+            setattr(struct, name, value)
+        elif name not in vars(struct):
             raise ValueError(f"{type(struct).__name__} has no field {name}")
-        elif name in vars(struct):
-            restore(getattr(struct, name), value, may_resize)
+        elif isinstance(field, ListField):
+            for item, branch in zip(getattr(struct, name), value, strict=True):
+                restore(item, branch)
+        elif isinstance(field, ArrayField):
+            _restore_array(getattr(struct, name), value, f"{type(struct).__name__}.{name}")
+        else:
+            restore(getattr(struct, name), value)
 
 
-def _restore_array(struct: Struct, name: str, array: np.ndarray, may_resize: bool) -> None:
-    present = vars(struct).get(name)
-    if present is not None and (present.shape, present.dtype) == (array.shape, array.dtype):
-        if not np.array_equal(present, array):  # It may be shared, and read-only.
-            present[...] = array
-    elif may_resize or present is None:
-        setattr(struct, name, array.copy())
-    else:
-        raise ValueError(f"{type(struct).__name__}.{name} has another shape")
-
-
-def check_sizes(struct: Struct, genes: int) -> None:
-    """Kernels trust their arrays, so individuals must be whole."""
-    if isinstance(struct, Individuals):
-        rows = len(struct.costs)
-        columns = (struct.genomes, struct.violations, struct.order, struct.spare)
-        if (
-            struct.genomes.shape[1] != genes
-            or {len(column) for column in columns} != {rows}
-            or not 0 <= struct.size <= rows
-        ):
-            raise ValueError("individuals are of the wrong size")
-    for value in vars(struct).values():
-        if isinstance(value, Struct) and value._saved:
-            check_sizes(value, genes)
+def _restore_array(present: np.ndarray, saved: np.ndarray | list[int], label: str) -> None:
+    """A scratch array is saved as its shape."""
+    if present.shape != (tuple(saved) if isinstance(saved, list) else saved.shape):
+        raise ValueError(f"{label} has another shape")
+    if not isinstance(saved, list) and not np.array_equal(present, saved):  # It may be shared, and read-only.
+        present[...] = saved
 
 
 def _attributes(owner: Any, label: str) -> Tree:

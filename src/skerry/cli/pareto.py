@@ -55,7 +55,11 @@ def _table(front: "Front") -> str:
 
 
 def _show(arguments: argparse.Namespace, front: "Front") -> None:
-    facts = run_facts(front) | {"objectives": front.objectives, "thinned": front.thinned}
+    facts = run_facts(front) | {
+        "objectives": front.objectives,
+        "thinned": front.thinned,
+        "fun_se": front.fun_se,
+    }
     if len(front):
         facts |= {"knee": front.knee.row, "ends": [end.row for end in front.ends]}
     if any(front.folders) or front.failed_folders:

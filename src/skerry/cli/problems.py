@@ -34,7 +34,12 @@ def add_problem_arguments(parser: argparse.ArgumentParser, functions: str) -> No
     parser.add_argument("--batch", action="store_true", help="the function takes one candidate per row")
     parser.add_argument("--max-evals", type=float, metavar="N", help="stop after this many evaluations")
     parser.add_argument(
-        "--parallel", type=int, metavar="N", help="auto's width; by default it follows more than four workers"
+        "--parallel", type=int, metavar="N", help="auto's width; by default it follows the workers"
+    )
+    parser.add_argument(
+        "--repeatable",
+        action=argparse.BooleanOptionalAction,
+        help="take the workers' answers in order, though some must wait (default: with a seed)",
     )
     record = parser.add_argument_group("evaluations")
     record.add_argument("--log", type=Path, metavar="FILE", help="append each one to this CSV or .jsonl file")
@@ -43,7 +48,7 @@ def add_problem_arguments(parser: argparse.ArgumentParser, functions: str) -> No
         type=Path,
         metavar="FILE",
         action="append",
-        help="start from earlier ones: a log, or a table",
+        help="start from earlier ones: a log, a checkpoint or a table",
     )
     program = parser.add_argument_group("an external program, in place of a function")
     program.add_argument("--command", help="such as 'sim --gain {gain}'; it prints the results")
@@ -140,7 +145,7 @@ def search_with(
 
     options |= {
         name: getattr(arguments, name)
-        for name in ("batch", "max_evals", "on_failure", "timeout", "log", "known")
+        for name in ("batch", "max_evals", "on_failure", "timeout", "log", "known", "repeatable")
     }
     if arguments.parallel is not None:
         if arguments.method.lower() != "auto":
@@ -157,12 +162,16 @@ def search_with(
 
 def run_facts(result: "Result") -> dict[str, Any]:
     names = ("x", "fun", "success", "message", "nfev", "nit", "violation", "failures", "migrants", "messages")
-    return {name: getattr(result, name) for name in (*names, "seed", "seconds", "parallel")}
+    return {
+        name: getattr(result, name)
+        for name in (*names, "seed", "seconds", "parallel", "repeatable", "constraints")
+    }
 
 
 def run_summary(result: "Result") -> str:
     failures = f" ({result.failures:,} failed)" if result.failures else ""
     width = f", --parallel {result.parallel}" if result.parallel > 1 else ""
+    width += "" if result.repeatable else ", not repeatable"
     return (
         f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}{width}\n"
         f"ended        {result.message}"

@@ -11,7 +11,7 @@ import numpy as np
 
 import skerry
 from skerry import categories, circuits
-from skerry.backends.mpi.migrants import MigrantPacker
+from skerry.backends.mpi.migrants import HostLinks
 from skerry.benchmarks import sphere
 from skerry.compiled.structs import Struct, virtual_calls
 from skerry.compiled.together import KernelCall, compiling_together
@@ -41,7 +41,7 @@ def _known_calls() -> Iterator[KernelCall]:
     for struct in structs:
         structs += struct.__subclasses__()
         yield from virtual_calls(struct).values()
-    yield from map(MigrantPacker.call_of, ("plan", "pack", "deliver"))  # called only on ranks
+    yield HostLinks.call_of("carry")  # called only on ranks
 
 
 def _minimize(folder: Path) -> None:

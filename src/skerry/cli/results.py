@@ -6,7 +6,6 @@ import io
 import itertools
 import shlex
 import sys
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -48,12 +47,10 @@ def _has_content(path: Path) -> bool:
 
 
 def protect_checkpoint(path: Path) -> None:
-    if path.is_file() and zipfile.is_zipfile(path):
-        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            if "header.npy" in archive.namelist():
-                raise InputError(
-                    f"{path} is a checkpoint; resume it with --checkpoint, or write to another file"
-                )
+    from skerry.checkpoints.files import is_checkpoint
+
+    if is_checkpoint(path):
+        raise InputError(f"{path} is a checkpoint; resume it with --checkpoint, or write to another file")
 
 
 @contextlib.contextmanager

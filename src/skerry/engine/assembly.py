@@ -1,187 +1,398 @@
-"""From a plan to an archipelago that is ready to run."""
+"""From a plan to the islands that one process runs."""
 
+import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skerry.engine.archipelago import Archipelago, RunControl
-from skerry.engine.budget import UNLIMITED, Budget
-from skerry.engine.errands import Errands
+from skerry.compiled import Rng
+from skerry.engine.accounts import Account
+from skerry.engine.archipelago import Archipelago
+from skerry.engine.budget import UNLIMITED, Budget, share_of
+from skerry.engine.coding import genomes_of
 from skerry.engine.evaluation import Evaluator, Halt
-from skerry.engine.history import HistoryLog
 from skerry.engine.individuals import Individuals
-from skerry.engine.island import Controller, Island
-from skerry.engine.island_state import IslandState, StartingPoints
+from skerry.engine.island_state import IslandState
+from skerry.engine.members import Member
 from skerry.engine.migration.mailboxes import Mailboxes, Migrator
-from skerry.engine.migration.routes import Routes
-from skerry.engine.migration.topology import hop_distances
-from skerry.engine.plan import Method, Plan, Problem, check_size
-from skerry.engine.python_island import PythonIsland
-from skerry.engine.recall import REPEATS_SAVED
-from skerry.engine.record import SHARED_RECORD, Record
-from skerry.engine.seeding import genomes_of, seed_islands
-from skerry.engine.turns import NOBODY, Turns
+from skerry.engine.migration.policies import Migration
+from skerry.engine.migration.topology import Distances, Topology
+from skerry.engine.noise.referee import Referee
+from skerry.engine.noise.terms import RefereeTerms, final_reserve
+from skerry.engine.plan import LazyIslands, Method, Plan, Portfolio, Problem, check_size, window_for
+from skerry.engine.queue import NOBODY, TrialQueue
+from skerry.engine.ranking import Ranking
+from skerry.engine.record import GIVEN, INDEXED_RECORD, Record, RecordLimit, RecordRows
+from skerry.engine.search import REPEATS_SAVED, Search, Watch
+from skerry.engine.strategy import Controller, Rates, Strategy, Trials
 from skerry.errors import InputError
 
 _MOST_SEEDS = 256
+_KNOWN_ROWS = 2**20  # over all islands; each has the best of them, and at least its seeds
+_FRONT_EMIGRANTS = 16
+_STRIDES = 4  # A repeatable search asks this many times while its workers each make one evaluation.
 
 
-@dataclass(frozen=True)
+class Stops(NamedTuple):
+    """What ends a run, beside its budget."""
+
+    target: float | None = None
+    stop_when_stalled: bool = False
+
+
+@dataclass
 class Assembly:
-    """An archipelago, and what it was made from."""
+    """Some or all of a plan's islands, ready to run, and what they were made from."""
 
     problem: Problem
     method: Method
     plan: Plan
     seed: int
-    archipelago: Archipelago
+    stops: Stops
+    numbers: range  # of its islands
+    earlier: Account | None = None  # what the run did under other plans
+    concluded: int = 0  # the evaluations that measured the results of this plan under other limits
+    make_evaluator: Callable[[], Evaluator] | None = None
 
-    @classmethod
-    def of(cls, problem: Problem, method: Method, plan: Plan, *, seed: int, **settings: Any) -> "Assembly":
-        """The settings are those of `assemble`."""
-        return cls(problem, method, plan, seed, assemble(problem, plan, seed=seed, **settings))
+    def __post_init__(self) -> None:
+        problem, plan = self.problem, self.plan
+        self.causes: dict[bytes, str] = {}  # by point, why its evaluation failed
+        self._weights_before = np.cumsum([0, *plan.weights]).tolist()
+        if not self.numbers:  # This rank only evaluates for another.
+            return
+        made = [plan.islands[number] for number in self.numbers]
+        if problem.objectives and not (isinstance(made[0], Portfolio) and made[0].front):
+            raise InputError(
+                "this method takes one objective; for several, use auto, nsga2 or their settings"
+            )
+        self._genes = _strategies_of(made[0])[0].coding.genes
+        self._known = self._known_rows(isinstance(made[0], Portfolio) or plan.is_sized)
+        self._starts = self._distinct_starts()
+        self._budget = self._make_budget()
+        alike = made if isinstance(plan.islands, LazyIslands) else plan.islands
+        places = max(map(_emigrants_of, alike))
+        mailboxes = self._mailboxes(plan.migration, plan.topology, len(plan.islands), self.numbers, places, 0)
+        islands = [self._island(number, each, mailboxes) for number, each in zip(self.numbers, made)]
+        self.archipelago = Archipelago(
+            islands=islands,
+            mailboxes=mailboxes,
+            budget=self._budget,
+            in_order=problem.in_order,
+            whole_batches=problem.whole_batches,
+            horizon=UNLIMITED,
+            halt=Halt(),
+            will_conclude=self._budget.total < self._budget.most - self.concluded,
+            refused=np.zeros(len(islands), bool),
+        )
+
+    @property
+    def earlier_nfev(self) -> int:
+        return self.earlier.nfev if self.earlier else 0
+
+    @property
+    def searches(self) -> list[Search]:
+        return self.archipelago.searches if self.numbers else []
+
+    @property
+    def referee(self) -> Referee | None:
+        """The one that measures the result. The first island has it."""
+        last = self.archipelago.islands[0].search.members[-1].strategy
+        return last if self.numbers[0] == 0 and isinstance(last, Referee) else None
+
+    def strategies(self) -> Iterator[Strategy]:
+        return (member.strategy for search in self.searches for member in search.members)
+
+    def nfev(self) -> int:
+        """The evaluations of these islands."""
+        return sum(search.queue.answered for search in self.searches)
+
+    def accounts(self) -> list[Account]:
+        """No kernel may be running."""
+        islands = self.archipelago.islands if self.numbers else []
+        return [Account.of(island, self.archipelago.mailboxes.numbers, self.plan.space) for island in islands]
+
+    def whole_account(self, accounts: list[Account]) -> Account:
+        """From those of all islands, on all ranks."""
+        account = Account.together(accounts, self.problem.constraints)
+        return self.earlier.followed_by(account) if self.earlier else account
+
+    def proposers(self, islands: np.ndarray, tickets: np.ndarray) -> np.ndarray:
+        """The strategies that proposed some trials, as the result numbers them. All islands must be here."""
+        found = []
+        for index, ticket in zip(islands.tolist(), tickets.tolist()):
+            search = self.archipelago.islands[index].search
+            owner = int(search.queue.owners[search.queue.row_of(ticket)])
+            found.append(self._first_strategies[index] + owner if 0 <= owner < search.strategies else GIVEN)
+        return np.array(found, np.int32)
+
+    @functools.cached_property
+    def _first_strategies(self) -> list[int]:
+        searches = self.archipelago.searches
+        labels = [member.strategy.label for each in searches for member in each.members[: each.strategies]]
+        first = len(self.earlier.labels) if self.earlier and self.earlier.labels != labels else 0
+        return np.cumsum([first, *(search.strategies for search in searches)]).tolist()
+
+    def share(self, amount: int, number: int) -> int:
+        before = self._weights_before
+        return share_of(amount, before[number + 1] - before[number], before[number], before[-1])
+
+    def make_room(self, search: Search, count: int) -> None:
+        """For this many more trials, even beyond the budget. No kernel may be running."""
+        queue, record = search.queue, search.record
+        if len(queue.costs) < (needed := queue.end - queue.head + 2 * count + search.least_rows):
+            queue.enlarge(2 * needed)
+        most = record.known + self.problem.record_limit.rows_of(*_columns(self.problem))
+        if len(record.costs) < min(most, record.size + count):
+            record.enlarge(min(most, 2 * (record.size + count)))
+
+    def enlarge_records(self, limit: RecordLimit) -> None:
+        """No kernel may be running."""
+        self.problem = replace(self.problem, record_limit=limit)
+        rows = min(limit.rows_of(*_columns(self.problem)), self._budget.most)
+        for number, search in zip(self.numbers, self.searches):
+            search.record.enlarge(search.record.known + self.share(rows, number))
+
+    def adopt(self, index: int, points: np.ndarray, outcomes: np.ndarray | None = None) -> np.ndarray:
+        """Charge an island for points that it did not ask for, and return their tickets.
+
+        They are evaluated if their outcomes are given, and otherwise out.
+        """
+        search = self.archipelago.islands[index].search
+        self.make_room(search, len(points))
+        search.add(genomes_of(self.plan.space, points), np.ascontiguousarray(points))
+        queue, rows = search.queue, np.arange(search.queue.end - len(points), search.queue.end)
+        queue.take_over(rows, outcomes)
+        return queue.tickets[rows]
+
+    def adopt_anywhere(self, points: np.ndarray, outcomes: np.ndarray | None = None) -> list[tuple[int, int]]:
+        """As `adopt`, on the islands that have most of their budget left. Return the islands and tickets."""
+        names: list[tuple[int, int]] = []
+        while len(names) < len(points):
+            rooms = [self.room_of(index) for index in range(len(self.numbers))]
+            index = int(np.argmax(rooms))
+            rows = slice(len(names), len(names) + rooms[index] if rooms[index] > 0 else None)
+            tickets = self.adopt(index, points[rows], None if outcomes is None else outcomes[rows])
+            names += [(index, ticket) for ticket in tickets.tolist()]
+        return names
+
+    def room_of(self, index: int) -> int:
+        search = self.archipelago.islands[index].search
+        return self.share(self._budget.total, self.numbers[index]) - search.watch.reserve - search.issued
+
+    def _known_rows(self, learns_from_record: bool) -> RecordRows | None:
+        """The user's known evaluations and, for strategies that can use them, the run's own earlier ones."""
+        parts = [self.problem.known] if self.problem.known else []
+        if self.earlier:
+            parts.append(self.earlier.reusable_rows(learns_from_record))
+        rows = RecordRows.join(parts) if parts else None
+        if not rows or not len(rows.costs):
+            return None
+        most = max(_MOST_SEEDS, _KNOWN_ROWS // len(self.plan.islands))
+        if len(rows.costs) > most and not self.problem.objectives:
+            rows = rows.take(np.sort(rows.ranking()[:most]))
+        return rows._replace(islands=np.full_like(rows.islands, GIVEN))
+
+    def _distinct_starts(self) -> np.ndarray:
+        """As words, without those that are known. An earlier plan has evaluated those that it could."""
+        starts = self.problem.own_starts.view(np.int64)
+        if self.earlier and not self.problem.objectives:  # Its best may lack the constraints' values.
+            starts = np.concatenate([starts, self.earlier.best.best(self.problem.constraints).points])
+        done = [rows.points for rows in (self._known, self.earlier and self.earlier.rows) if rows]
+        seen = {point.tobytes() for points in done for point in points} if len(starts) else set()
+        distinct = {key: point for point in starts if (key := point.tobytes()) not in seen}
+        left = (self.problem.max_evals or UNLIMITED) - self.earlier_nfev
+        return np.array(list(distinct.values())[:left], np.int64).reshape(-1, starts.shape[1])
+
+    def _make_budget(self) -> Budget:
+        problem, plan, (target, may_stall) = self.problem, self.plan, self.stops
+        most = problem.max_evals - self.earlier_nfev if problem.max_evals else UNLIMITED
+        # What the user asked for comes first: each starting point, each solution, and a whole batch.
+        needed = len(self._starts)
+        if plan.solutions:
+            needed = plan.solutions - (len(np.unique(self._known.points, axis=0)) if self._known else 0)
+        if problem.whole_batches:
+            needed = problem.width * math.ceil(max(1, needed) / problem.width)
+        reserve = 0 if problem.is_exact else final_reserve(problem.max_evals or UNLIMITED)
+        spendable = max(0, most - self.concluded)
+        return Budget(
+            most=most,
+            total=spendable - max(0, min(reserve, spendable - needed)),
+            earlier=self.earlier_nfev,
+            islands=len(plan.islands),
+            weight=self._weights_before[-1],
+            opening=plan.opening,
+            per_epoch=plan.per_epoch,
+            cycle=problem.max_evals or plan.cycle or plan.patience,
+            repeats_cycle=problem.max_evals is None,
+            target=-math.inf if target is None else target,
+            patience=plan.patience if may_stall else UNLIMITED,
+            longest_wait=plan.longest_wait,
+            census=may_stall or target is not None,
+        )
+
+    def _keys(self, count: int, *path: int) -> list[Any]:
+        """A later plan draws other numbers, or it would propose the same points again."""
+        sequence = np.random.SeedSequence(self.seed, spawn_key=(self.earlier_nfev, *path))
+        return sequence.generate_state(count, np.uint64).tolist()
+
+    def _mailboxes(
+        self, migration: Migration, topology: Topology, nodes: int, own: range, places: int, name: int
+    ) -> Mailboxes:
+        routes = migration.routes(Distances(topology, nodes), min(places, migration.most or places))
+        check_size(len(own) * (routes.guest_capacity() + 2 * migration.delay * routes.places), self._genes)
+        routes.key = self._keys(1, 0, name)[0]
+        return Mailboxes(migration, routes, own, self._genes)
+
+    def _island(self, number: int, made: Strategy | Portfolio, mailboxes: Mailboxes) -> IslandState:
+        search, before = self._search(number, made), self._weights_before
+        island = IslandState(
+            search=search,
+            is_portfolio=isinstance(made, Portfolio),
+            inner_mailboxes=mailboxes,
+            inner_migrators=[],
+            immigrant=np.zeros((1, self.plan.space.dimension), np.int64),
+            weight=before[number + 1] - before[number],
+            weight_before=before[number],
+            leader_cost=math.inf,
+            leader_violation=math.inf,
+        )
+        if isinstance(made, Portfolio):
+            emigrants = Individuals.empty(_FRONT_EMIGRANTS, self._genes) if made.front else search.best
+            island.migrator = mailboxes.migrator(number, emigrants, Rates(migration=self.plan.migration.rate))
+            nodes, places = range(len(made.strategies)), max(map(_emigrants_of, made.strategies))
+            inner = self._mailboxes(made.migration, made.topology, len(nodes), nodes, places, 1 + number)
+            island.inner_mailboxes = inner
+            island.inner_migrators = [
+                _connect(inner, *each, made.migration) for each in enumerate(made.strategies)
+            ]
+        else:
+            island.migrator = _connect(mailboxes, number, made, self.plan.migration)
+        migrators = [island.migrator, *island.inner_migrators]
+        for migrator, key in zip(migrators, self._keys(len(migrators), 1, number)):
+            migrator.rng.position = key
+        if self.make_evaluator:
+            island.evaluator = self.make_evaluator()
+        return island
+
+    def _search(self, number: int, made: Strategy | Portfolio) -> Search:
+        problem, plan, strategies = self.problem, self.plan, _strategies_of(made)
+        (dimension, residuals), width = _columns(problem), plan.weights[number]
+        window = window_for(problem, width)
+        first = share_of(len(self._starts), self._weights_before[number], 0, self._budget.weight)
+        starts = self._starts[first : first + self.share(len(self._starts), number)]
+        members = [
+            Member(each, plan.control.controller() if plan.control else Controller()) for each in strategies
+        ]
+        if referee := self._referee(number, width):
+            members.append(Member(referee, Controller()))
+        least_rows = sum(len(member.strategy.trials.costs) for member in members) + _FRONT_EMIGRANTS
+        rows = least_rows + len(starts) + (least_rows + 2 * window) * (width > 1)
+        best = Trials.empty(1, self._genes)
+        best.equip(residuals, 1, dimension)
+        overlaps = width > 1 or not problem.in_order
+        notes = max(member.strategy.notes_per_trial for member in members)
+        search = Search(
+            members=members,
+            strategies=len(strategies),
+            queue=TrialQueue(rows, dimension, residuals, self._genes, notes),
+            least_rows=least_rows,
+            record=self._record(number, len(starts), rows),
+            ranking=Ranking(problem.constraints),
+            watch=Watch(due=UNLIMITED, patience=UNLIMITED),
+            coding=strategies[0].coding,
+            rng=Rng(),
+            best=best,
+            in_order=problem.in_order,
+            width=width,
+            window=window,
+            stride=max(1, width // _STRIDES) if problem.in_order else 1,
+            recalls=bool(plan.turns or problem.known),
+            epoch=GIVEN,
+            asked=NOBODY,
+            free_repeats=REPEATS_SAVED + len(starts) + (len(self._known.costs) if self._known else 0),
+        )
+        search.most_open = search.window - search.stride
+        if search.recalls or not problem.in_order:
+            search.operators = plan.space.operators()
+        if isinstance(made, Portfolio) and made.front:
+            search.front, search.has_front = made.front, True
+        search.rng.position, *keys = self._keys(1 + len(members), 2, number)
+        for member, key in zip(members, keys):
+            member.strategy.rng.position = key
+            member.strategy.join(search.record, search.ranking, overlaps)
+        self._begin(search, number, starts, isinstance(made, Portfolio))
+        if referee:
+            referee.attach(search)
+        return search
+
+    def _referee(self, number: int, width: int) -> Referee | None:
+        problem, plan, budget = self.problem, self.plan, self._budget
+        if problem.is_exact or not (plan.checks_noise or number == 0):
+            return None
+        share = self.share(budget.total, number)
+        terms = RefereeTerms(
+            constraints=problem.constraints,
+            objectives=max(1, len(problem.objectives)),
+            budget=problem.max_evals or UNLIMITED,
+            share=share,
+            fraction=width / budget.weight if plan.checks_noise else 1.0,
+            kept_back=budget.most - self.concluded - budget.total,
+            width=problem.width if problem.whole_batches else width,
+            target=budget.target,
+            is_exhaustive=bool(plan.solutions),
+        )
+        return Referee(plan.space, terms)
+
+    def _record(self, number: int, starts: int, queue_rows: int) -> Record:
+        problem, budget, (dimension, residuals) = self.problem, self._budget, _columns(self.problem)
+        known = len(self._known.costs) if self._known else 0
+        # The first island also makes the evaluations that measure the result.
+        most = min(budget.most, self.share(budget.total, number) + Referee.MOST_DRAWS * (number == 0))
+        indexed = max(starts, min(most, self.plan.turns, INDEXED_RECORD.rows_of(dimension, residuals)))
+        kept = min(most + queue_rows, self.share(problem.record_limit.rows_of(dimension, residuals), number))
+        record = Record(known + max(indexed, kept), known + indexed, dimension, self._genes, residuals)
+        if self._known:
+            record.known = known
+            record.fill(self._known, genomes_of(self.plan.space, self._known.points))
+        return record
+
+    def _begin(self, search: Search, number: int, starts: np.ndarray, is_portfolio: bool) -> None:
+        """Start from the best that is known, and issue the user's starting points before all else."""
+        record, slots = search.record, np.zeros(0, np.int64)
+        if known := self._known:
+            ranks = known.ranking()
+            search.take_known(ranks[0])
+            # Populations each start from their own part of the best, so that they differ.
+            slots = (
+                ranks[:_MOST_SEEDS] if is_portfolio else ranks[:_MOST_SEEDS][number :: len(self.plan.islands)]
+            )
+        if len(starts):
+            slots = np.concatenate([slots, record.size + np.arange(len(starts))])
+            search.add(genomes_of(self.plan.space, starts), starts)
+        search.seeds = Individuals.empty(len(slots), 1)
+        search.seeds.genomes[:, 0] = slots
+        search.seeds.size = 0 if search.has_front or self.plan.solutions else len(slots)
 
 
-def assemble(
-    problem: Problem,
-    plan: Plan,
-    *,
-    seed: int,
-    target: float | None = None,
-    stop_when_stalled: bool = False,
-    make_evaluator: Callable[[], Evaluator] | None = None,
-) -> Archipelago:
-    count, genes = len(plan.islands), plan.islands[0].coding.genes
-    places = max(len(island.population.costs) for island in plan.islands)
-    places = min(places, plan.migration.most or places)
-    routes = plan.migration.routes(hop_distances(plan.topology, count), places)
-    check_size(count * (routes.guest_capacity() + 2 * plan.migration.delay * places), genes)
-    starts = _starts(problem, plan)
-    errand_starts = starts if len(starts) > 1 else starts[:0]
-    has_errands = plan.checks_noise or plan.width > 1 or len(errand_starts) > 0
-    record = _record(problem, plan, is_shared=has_errands or plan.turns > 0)
-    islands: list[Island] = list(plan.islands)
-    if has_errands:
-        unknown = np.array([record.find(point) < 0 for point in errand_starts], bool)
-        islands.append(errands := Errands(plan.space, errand_starts[unknown], plan.width, plan.checks_noise))
-    turns = _turns(plan, record, first=count if has_errands else 0 if plan.turns else NOBODY)
-    routes.key, *keys = np.random.SeedSequence(seed).generate_state(1 + 2 * len(islands), np.uint64).tolist()
-    states = [_island_state(problem, plan, routes, record, *numbered) for numbered in enumerate(islands)]
-    for state, island_key, migrator_key in zip(states, keys[::2], keys[1::2]):
-        state.island.rng.position, state.migrator.rng.position = island_key, migrator_key
-        if isinstance(state.island, PythonIsland):
-            state.island.begin()
-        if make_evaluator:
-            state.evaluator = make_evaluator()
-        if turns.are_taken:
-            state.operators = plan.space.operators()
-    archipelago = Archipelago(
-        states=states,
-        mailboxes=Mailboxes(plan.migration, routes, genes),
-        budget=_budget(problem, plan, record, target, stop_when_stalled),
-        turns=turns,
-        record=record,
-        control=RunControl(horizon=UNLIMITED, halt=Halt(), paused_at=-1),
-    )
-    if plan.front:
-        archipelago.front = plan.front
-    elif problem.objectives:
-        raise InputError("this method takes one objective; for several, use auto, nsga2 or their settings")
-    _seed(archipelago, plan, starts)
-    if has_errands:
-        errands.attach(archipelago)
-    return archipelago
+def _columns(problem: Problem) -> tuple[int, int]:
+    return problem.space.dimension, len(problem.constraints.tolerance)
 
 
-def _starts(problem: Problem, plan: Plan) -> np.ndarray:
-    """The distinct starting points, as words. A plan that tries every solution needs only the first."""
-    starts = problem.own_starts
-    distinct = {point.tobytes(): point for point in starts[: 1 if plan.solutions else None].view(np.int64)}
-    return np.array(list(distinct.values()), np.int64).reshape(-1, problem.space.dimension)
+def _strategies_of(made: Strategy | Portfolio) -> list[Strategy]:
+    return made.strategies if isinstance(made, Portfolio) else [made]
 
 
-def _record(problem: Problem, plan: Plan, is_shared: bool) -> Record:
-    dimension, residuals = problem.space.dimension, len(problem.constraints.tolerance)
-    most = problem.max_evals or UNLIMITED
-    known = len(problem.known.costs) if problem.known else 0
-    starts = 0 if problem.starts is None else len(problem.starts)
-    shared = min(SHARED_RECORD.rows_of(dimension, residuals), 2 * plan.turns if plan.width == 1 else most)
-    shared = min(most, max(shared, 2 * starts, 8)) if is_shared else 0
-    rows = max(shared, min(most, problem.record_limit.rows_of(dimension, residuals)))
-    record = Record(known + rows, known + shared, dimension, plan.islands[0].coding.genes, residuals)
-    if problem.known:
-        record.known = known
-        record.put_rows(0, problem.known)
-        record.share(genomes_of(plan.space, problem.known.points))
-    return record
+def _emigrants_of(made: Strategy | Portfolio) -> int:
+    if isinstance(made, Portfolio):
+        return _FRONT_EMIGRANTS if made.front else 1
+    return len(made.population.costs)
 
 
-def _turns(plan: Plan, record: Record, first: int) -> Turns:
-    until = plan.turns
-    if plan.width > 1 or (plan.solutions and first != NOBODY):
-        until = UNLIMITED
-    elif until <= SHARED_RECORD.rows:
-        until = min(until, max(8, record.room_under(SHARED_RECORD)))
-    return Turns(first, until, plan.width)
-
-
-def _budget(problem: Problem, plan: Plan, record: Record, target: float | None, may_stall: bool) -> Budget:
-    total = most = problem.max_evals or UNLIMITED
-    if plan.solutions:
-        total = plan.solutions - int(np.count_nonzero(record.table))
-    claims = [island.first_claim for island in plan.islands]
-    return Budget(
-        first_claims=np.array(claims if plan.adaptive and min(claims) < max(claims) else [], float),
-        most=most,
-        total=min(total, most),
-        is_exhaustive=plan.solutions is not None and total <= most,
-        opening=plan.opening,
-        per_epoch=plan.per_epoch,
-        cycle=problem.max_evals or plan.cycle or plan.patience,
-        target=-math.inf if target is None else target,
-        patience=plan.patience if may_stall else UNLIMITED,
-        longest_wait=plan.longest_wait,
-        adaptive=plan.adaptive,
-        census=plan.adaptive or may_stall or target is not None,
-    )
-
-
-def _seed(archipelago: Archipelago, plan: Plan, starts: np.ndarray) -> None:
-    """One starting point is evaluated by the first island. Several are errands; the best seed all."""
-    own = starts if len(starts) == 1 else starts[:0]
-    seeds = (
-        0
-        if plan.solutions or plan.front
-        else min(_MOST_SEEDS, archipelago.record.known + len(starts) - len(own))
-    )
-    points = np.pad(own, ((0, seeds), (0, 0)))
-    genomes = np.zeros((len(points), plan.islands[0].coding.genes), np.int64)
-    if len(own):
-        genomes[:1] = genomes_of(plan.space, own)
-    archipelago.starts = StartingPoints(genomes=genomes, points=points, size=len(own))
-    if archipelago.record.known:
-        seed_islands(archipelago, len(own))
-
-
-def _island_state(
-    problem: Problem, plan: Plan, routes: Routes, record: Record, index: int, island: Island
-) -> IslandState:
-    genes, dimension = island.coding.genes, plan.space.dimension
-    island.guests, island.record = Individuals.empty(routes.guest_capacity(), genes), record
-    island.trials.equip(dimension, len(problem.constraints.tolerance))
-    island.rates.migration = plan.migration.rate
-    island.leader_cost = island.leader_violation = math.inf
-    return IslandState(
-        index=index,
-        island=island,
-        constraints=problem.constraints,
-        controller=plan.control.controller() if plan.control else Controller(),
-        migrator=Migrator(index, routes, len(island.population.costs)),
-        log=HistoryLog(),
-        free_repeats=REPEATS_SAVED + record.known,
-        best=Individuals.empty(1, genes),
-        best_point=np.zeros(dimension, np.int64),
-    )
+def _connect(mailboxes: Mailboxes, number: int, strategy: Strategy, migration: Migration) -> Migrator:
+    strategy.rates.migration = migration.rate
+    migrator = mailboxes.migrator(number, strategy.population, strategy.rates)
+    strategy.guests = migrator.guests
+    return migrator

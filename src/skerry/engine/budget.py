@@ -2,36 +2,50 @@
 
 import math
 
-from skerry.compiled import Floats, Struct, kernel
+from skerry.compiled import Struct, kernel
 
 UNLIMITED = 2**62
 
-RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED, EXHAUSTED, BARREN = range(6)
+RUNNING, OUT_OF_EVALUATIONS, REACHED_TARGET, STALLED, EXHAUSTED, BARREN, STOPPED = range(7)
 
 
 class Budget(Struct, saved=False):
-    most: int  # the user's limit
-    total: int  # what islands are granted in all
-    is_exhaustive: bool  # the total is the number of solutions that there are
-    opening: int  # the evaluations of the first epoch, over all islands
+    """Counts are over all islands. Each island has a weight, and gets that share of them."""
+
+    most: int  # what the run may still spend, once `earlier` is taken off the user's limit
+    total: int  # what the searches may spend of that; the rest measures the result
+    earlier: int  # the evaluations that were made under another plan
+    islands: int
+    weight: int  # of all islands
+    opening: int  # the evaluations of the first epoch
     per_epoch: int
-    cycle: int  # schedules run over this many evaluations; after that, over twice as many, and so on
+    cycle: int  # Schedules run over this many evaluations,
+    repeats_cycle: bool  # and then perhaps over twice as many, and so on.
     target: float  # minus infinity if there is none
-    patience: int  # stop when this many evaluations, and the later half of the run, brought nothing better
-    longest_wait: int  # or this many, if they are fewer than that half
-    adaptive: bool  # islands share an epoch by their claims, not equally
-    first_claims: Floats  # by island; empty if they are equal
-    census: bool  # islands read all bulletins; without this, they need only their migrants
+    patience: int  # Stop when this many evaluations, and the later half of the run, brought nothing better,
+    longest_wait: int  # or this many, if they are fewer than that half.
+    census: bool  # Islands need to know how the best of them all stands.
+
+    @kernel(inline=True)
+    def granted(self, epoch: int) -> int:
+        """By the end of the epoch."""
+        return min(self.total, self.opening + epoch * self.per_epoch) if epoch >= 0 else 0
 
     @kernel
     def progress(self, epoch: int) -> float:
-        used, cycle = epoch * self.per_epoch, self.cycle
-        if self.cycle == self.total:
-            return min(1.0, used / cycle)
-        while used >= cycle:
+        used, cycle = self.earlier + epoch * self.per_epoch, self.cycle
+        while self.repeats_cycle and used >= cycle:
             used, cycle = used - cycle, 2 * cycle
-        return used / cycle
+        return min(1.0, used / cycle)
 
     @kernel(inline=True)
     def is_met_by(self, cost: float, violation: float) -> bool:
         return cost <= self.target and violation == 0.0 and self.target > -math.inf
+
+
+def share_of(amount: int, weight: int, weight_before: int, total_weight: int) -> int:
+    """An island's part of an amount. The parts add up exactly, and none shrinks as the amount grows."""
+    return amount // total_weight * weight + max(0, min(amount % total_weight - weight_before, weight))
+
+
+compiled_share_of = kernel(inline=True)(share_of)

@@ -124,7 +124,7 @@ class Space(ABC):
         return self
 
     def genome(self, point: np.ndarray) -> np.ndarray:
-        """The genome nearest to a point."""
+        """The genome nearest to a point, or to each of several rows of points."""
         return point
 
     def solution(self, point: np.ndarray) -> Any:
@@ -157,7 +157,19 @@ class Space(ABC):
         try:
             return self.point(numbers)
         except InputError as error:
-            raise InputError(str(error).replace("x0", "the row")) from None
+            raise type(error)(str(error).replace("x0", "the row")) from None
+
+
+def genomes_of(space: Space, points: np.ndarray) -> np.ndarray:
+    """Rows of points as rows of genomes, both as words."""
+    return np.ascontiguousarray(space.genome(points.view(space.dtype))).view(np.int64)
+
+
+def points_of(coding: Coding, genomes: np.ndarray, dimension: int) -> np.ndarray:
+    """Rows of genomes as rows of points, both as words."""
+    points = np.zeros((len(genomes), dimension), np.int64)
+    coding.decode(np.ascontiguousarray(genomes), points)
+    return points
 
 
 def number_in(row: Mapping[str, Any], name: str) -> float:

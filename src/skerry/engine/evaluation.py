@@ -1,17 +1,18 @@
-"""Candidates on their way to the objective, and the compiled objectives' side of that."""
+"""Points on their way to the objective, and the compiled objectives' side of that."""
 
 import numpy as np
 
 from skerry.compiled import Flags, FloatRows, Floats, IntRows, Ints, Struct, kernel, virtual
 from skerry.compiled.atomics import load_acquire
-from skerry.engine.individuals import Individuals
 
-# What has become of a trial past the cursor.
-PENDING, EVALUATED, RECALLED = range(3)  # a recalled one gets its cost from the record
+PENDING = 0  # the state of a row that needs evaluating; engine/queue.py has the others
 
 
 class Constraints(Struct, saved=False):
-    """A residual is met when it, or for an equality its size, is at most its tolerance."""
+    """A residual is met when it, or for an equality its size, is at most its tolerance.
+
+    The second and later objectives of a front are the last residuals, and have an infinite tolerance.
+    """
 
     equality: Flags
     tolerance: Floats
@@ -20,52 +21,46 @@ class Constraints(Struct, saved=False):
     def none(cls) -> "Constraints":
         return cls(equality=np.zeros(0, bool), tolerance=np.zeros(0))
 
+    def excesses(self, residuals: np.ndarray) -> np.ndarray:
+        """By how much each residual misses its tolerance: 0 if it is met, and infinity for NaN."""
+        with np.errstate(invalid="ignore"):
+            excess = np.where(self.equality, np.abs(residuals), residuals) - self.tolerance
+        excess = np.where(np.isnan(excess), np.inf, np.maximum(excess, 0.0))
+        return np.where(self.tolerance < np.inf, excess, 0.0)
+
     def judge(self, costs: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Costs and violations as the engine ranks them: where the cost is NaN, both are infinite."""
-        violations = [self.violation(row) for row in residuals] if len(self.tolerance) else 0.0
+        """Costs and violations as the record holds them: where the cost is NaN, both are infinite."""
         failed = np.isnan(costs)
-        return np.where(failed, np.inf, costs), np.where(failed, np.inf, violations)
+        return np.where(failed, np.inf, costs), np.where(failed, np.inf, self.violations(residuals))
+
+    def violations(self, residuals: np.ndarray) -> np.ndarray:
+        # The sum runs in the kernel's order, so that both give the same bits.
+        return sum(self.excesses(residuals).T, np.zeros(len(residuals)))
+
+    @kernel(inline=True)
+    def excess(self, index: int, residual: float) -> float:
+        if self.tolerance[index] == np.inf:
+            return 0.0
+        excess = (abs(residual) if self.equality[index] else residual) - self.tolerance[index]
+        return np.inf if excess != excess else max(excess, 0.0)
 
     @kernel
     def violation(self, residuals: Floats) -> float:
         total = 0.0
         for index in range(len(residuals)):
-            residual = abs(residuals[index]) if self.equality[index] else residuals[index]
-            if residual != residual:
-                return np.inf
-            total += residual - self.tolerance[index] if residual > self.tolerance[index] else 0.0
+            total += self.excess(index, residuals[index])
         return total
 
 
-class Batch(Individuals):
-    """An island's trials. A strategy writes `genomes` and `size`; the engine provides the rest.
-
-    Whoever evaluates fills `costs` and `residuals` for the PENDING rows from `cursor` to `end`, and either
-    moves `cursor` on or marks the row as EVALUATED.
-    """
+class Batch(Struct, saved=False):
+    """Whoever evaluates fills `costs` and `residuals` of the PENDING rows from `cursor` to `end`."""
 
     points: IntRows
+    costs: Floats
     residuals: FloatRows
-    done: Ints  # by row, PENDING, EVALUATED or RECALLED
-    slots: Ints  # by row, its place in the record, or -1 if it has none yet
+    done: Ints  # by row, its state
     cursor: int
     end: int
-
-    def equip(self, dimension: int, residuals: int) -> None:
-        rows = len(self.costs)
-        self.points, self.residuals = np.zeros((rows, dimension), np.int64), np.zeros((rows, residuals))
-        self.done, self.slots = np.zeros(rows, np.int64), np.full(rows, -1)
-
-    @kernel(inline=True)
-    def catch_up(self) -> None:
-        """Move the cursor over the rows that are done."""
-        while self.cursor < self.end and load_acquire(self.done, self.cursor) != PENDING:
-            self.cursor += 1
-
-    def evaluated_rows(self, first: int) -> np.ndarray:
-        """Those from `first` on that the objective has answered."""
-        rows = np.arange(first, self.end)
-        return rows[np.where(rows < self.cursor, self.done[rows] != RECALLED, self.done[rows] == EVALUATED)]
 
 
 class Halt(Struct, saved=False):
@@ -90,17 +85,13 @@ class Evaluator(Struct, saved=False):
     @virtual
     def cost(self, point: Ints) -> float:
         """Replace this, or `evaluate` to take many points at once. Neither may change a point."""
-        if len(point):  # always; a kernel that only raised would have no return type
+        if len(point):  # This always holds, but a kernel that only raised would have no return type.
             raise NotImplementedError("this evaluator takes only whole batches")
         return 0.0
 
     @virtual
-    def measure(self, point: Ints, residuals: Floats) -> float:
-        """The cost. Replace this and `evaluate` to fill the residuals too."""
-        return self.cost(point)
-
-    @virtual
     def evaluate(self, batch: Batch, halt: Halt) -> None:
+        """Move the batch's cursor past each row that it has dealt with."""
         while batch.cursor < batch.end and not halt.is_set():
             if batch.done[batch.cursor] == PENDING:
                 batch.costs[batch.cursor] = self.cost(batch.points[batch.cursor])

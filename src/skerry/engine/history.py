@@ -16,7 +16,7 @@ COLUMNS = (
     "migrants",
     "messages",
 )
-_ROWS = 256
+MOST_SAMPLES = 256
 
 
 class HistoryLog(Struct):
@@ -27,7 +27,7 @@ class HistoryLog(Struct):
     stride: int
 
     def __init__(self) -> None:
-        super().__init__(rows=np.zeros((_ROWS + 1, len(COLUMNS))), stride=1)
+        super().__init__(rows=np.zeros((MOST_SAMPLES + 1, len(COLUMNS))), stride=1)
 
     @kernel
     def is_due(self, epoch: int) -> bool:
@@ -37,7 +37,7 @@ class HistoryLog(Struct):
     def keep(self) -> None:
         """Keep the row that was written at `size`."""
         self.size += 1
-        if self.size > _ROWS:
-            self.size, self.stride = _ROWS // 2 + 1, 2 * self.stride
+        if self.size > MOST_SAMPLES:
+            self.size, self.stride = MOST_SAMPLES // 2 + 1, 2 * self.stride
             for row in range(self.size):
                 copy_into(self.rows[row], self.rows[2 * row])

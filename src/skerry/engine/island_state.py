@@ -1,128 +1,140 @@
-"""The engine's books on one island: its evaluations, its best and its history."""
+"""An island in its archipelago: its search, its epochs and its migrants."""
 
-import numpy as np
+import math
 
-from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel, short_loops
-from skerry.engine.coding import Operators
-from skerry.engine.control.diversity import HD_II, comparable_costs, genotypic, mean_excess
-from skerry.engine.evaluation import PENDING, RECALLED, Constraints, Evaluator
-from skerry.engine.history import HistoryLog
-from skerry.engine.individuals import Individuals
-from skerry.engine.island import Controller, Island
-from skerry.engine.migration.mailboxes import Migrator
-
-
-class StartingPoints(Struct):
-    """They are dealt to the islands in turn. The points are kept too, as a genome may only come near one."""
-
-    genomes: IntRows
-    points: IntRows
-    size: int
-
-
-@kernel
-def _all_at_least(costs: Floats, least: float, violations: Floats) -> bool:
-    """Whether no cost is NaN or below `least`, as in most batches. The same pass clears the violations."""
-    short_loops()
-    count = 0
-    for row in range(len(costs)):
-        violations[row] = 0.0
-        count += costs[row] >= least
-    return count == len(costs)
+from skerry.compiled import IntRows, Struct, copy_into, kernel
+from skerry.engine.budget import REACHED_TARGET, STALLED, UNLIMITED, Budget, compiled_share_of
+from skerry.engine.evaluation import Evaluator
+from skerry.engine.individuals import precedes
+from skerry.engine.migration.mailboxes import COST, UNMET, VIOLATION, Mailboxes, Migrator
+from skerry.engine.search import Search
 
 
 class IslandState(Struct):
-    index: int
-    island: Island
+    search: Search
     evaluator: Evaluator  # unset if Python evaluates
-    constraints: Constraints
-    controller: Controller
-    migrator: Migrator
-    log: HistoryLog
-    operators: Operators  # where islands take turns, to replace trials that only repeat
+    migrator: Migrator  # with other islands
+    is_portfolio: bool  # Its migrants are the search's, where otherwise they are its one strategy's.
+    inner_mailboxes: Mailboxes  # between the strategies of a portfolio
+    inner_migrators: list[Migrator]
+    immigrant: IntRows  # the point of one
+
+    weight: int
+    weight_before: int  # of all the islands before it
 
     epoch: int
     in_epoch: bool
     verdict: int  # why it has stopped, or RUNNING
-    granted: int  # to all islands so far
-    credit: int  # the evaluations that it may still make
-    leader_since: int  # what had been granted when the leader last improved
+    read: int  # the epochs whose migrants it has taken in
+    leader_cost: float  # the best standing of all islands, as last heard
+    leader_violation: float
+    leader_since: int  # what had been granted when that last improved
 
-    free_repeats: int  # the trials that may still be recalled before one must be new
+    @kernel(inline=True)
+    def share(self, amount: int, budget: Budget) -> int:
+        return compiled_share_of(amount, self.weight, self.weight_before, budget.weight)
 
-    booked: int  # the trials that have been counted
-    settled: int  # those that the record has taken in
-    evaluations: int
-    failures: int  # evaluations that gave NaN
-    generations: int
-    best: Individuals  # one row
-    best_point: Ints
-
-    @kernel
-    def ask(self) -> None:
-        island, trials = self.island, self.island.trials
-        island.ask()
-        self.booked = self.settled = trials.cursor = trials.end = 0
-        fill(trials.done[: trials.size], PENDING)
-        fill(trials.slots[: trials.size], -1)
+    @kernel(inline=True)
+    def room(self, budget: Budget) -> int:
+        """The trials that its strategies may still issue."""
+        return self.share(budget.total, budget) - self.search.watch.reserve - self.search.issued
 
     @kernel
-    def draw_trials(self, starts: StartingPoints, islands: int) -> None:
-        """Have the island ask, and turn its trials into points."""
-        island, trials = self.island, self.island.trials
-        self.ask()
-        island.guests.size = 0
-        island.coding.decode(trials.genomes[: trials.size], trials.points[: trials.size])
-        # Half of a first batch stays the strategy's own, so that it still explores.
-        for row in range((trials.size + 1) // 2 if self.generations == 0 else 0):
-            start = row * islands + self.index
-            if start < starts.size:
-                copy_into(trials.genomes[row], starts.genomes[start])
-                copy_into(trials.points[row], starts.points[start])
+    def has_met_target(self, budget: Budget) -> bool:
+        """Where a referee watches, a cost is believed only once it has been repeated."""
+        watch, best = self.search.watch, self.search.best
+        if watch.is_noisy or not (best.size and budget.is_met_by(best.costs[0], best.violations[0])):
+            return watch.has_met_target
+        if watch.is_confirmed or watch.patience == UNLIMITED:
+            return True
+        watch.due = 0
+        return False
 
     @kernel
-    def book(self) -> None:
-        """Count the trials that have been evaluated since the last call, and keep the best."""
-        trials, best = self.island.trials, self.best
-        trials.catch_up()
-        constrained = len(self.constraints.tolerance) > 0
-        first, end = self.booked, trials.cursor
-        self.evaluations += end - first
-        self.booked = end
-        may_skip = not (constrained or self.island.record.shared) and best.size and best.violations[0] == 0.0
-        if may_skip and _all_at_least(trials.costs[first:end], best.costs[0], trials.violations[first:end]):
-            return
-        for row in range(first, end):
-            if trials.done[row] == RECALLED:
-                self.evaluations -= 1
-                trials.costs[row] = trials.violations[row] = np.inf  # until the record settles it
-                continue
-            trials.violations[row] = self.constraints.violation(trials.residuals[row]) if constrained else 0.0
-            if trials.costs[row] != trials.costs[row]:
-                trials.costs[row] = trials.violations[row] = np.inf
-                self.failures += 1
-            if best.size == 0 or trials.beats(row, best, 0):
-                best.size = 1
-                best.put(0, trials, row)
-                copy_into(self.best_point, trials.points[row])
+    def is_idle(self, budget: Budget) -> bool:
+        """Whether it will issue nothing more, so that it only keeps step with the others."""
+        return self.room(budget) <= 0 or self.search.is_barren or self.has_met_target(budget)
 
     @kernel
-    def finish_generation(self) -> None:
-        self.island.tell()
-        self.controller.update(self.island)
-        self.island.trials.size = 0
-        self.generations += 1
+    def has_spent_epoch(self, budget: Budget) -> bool:
+        granted = budget.granted(self.epoch)
+        return (granted < budget.total and self.search.issued >= self.share(granted, budget)) or self.is_idle(
+            budget
+        )
 
     @kernel
-    def write_log(self) -> None:
-        """Write the present state to the log's next row, in the order of history.COLUMNS."""
-        island, population, row = self.island, self.island.population, self.log.rows[self.log.size]
-        row[0], row[1] = self.epoch, self.evaluations
-        row[2] = self.best.costs[0] if self.best.size and self.best.violations[0] == 0.0 else np.nan
-        row[3] = row[4] = np.nan
-        if population.size:
-            costs = comparable_costs(population)
-            row[3] = costs[0] + mean_excess(costs) if population.violations[0] == 0.0 else np.nan
-            row[4] = genotypic(HD_II, population, costs, island.coding)
-        row[5], row[6], row[7] = island.rates.crossover, island.rates.mutation, island.rates.migration
-        row[8], row[9] = self.migrator.migrants, self.migrator.messages
+    def take_census(self, mailboxes: Mailboxes, budget: Budget, sent: int) -> None:
+        """In step, all islands read the same standing, so all reach the same verdict in the same epoch."""
+        standing, granted = mailboxes.leaders[sent % len(mailboxes.leaders)], budget.granted(self.epoch - 1)
+        if precedes(standing[COST], standing[VIOLATION], self.leader_cost, self.leader_violation):
+            self.leader_cost, self.leader_violation = standing[COST], standing[VIOLATION]
+            self.leader_since = granted
+        patience = max(budget.patience, min(self.leader_since, budget.longest_wait))
+        if not standing[UNMET]:
+            self.verdict = REACHED_TARGET
+        elif granted - self.leader_since >= patience:
+            self.verdict = STALLED
+
+    @kernel
+    def begin_epoch(self, mailboxes: Mailboxes, budget: Budget, sent: int) -> None:
+        """Take in the migrants that were sent in the epoch `sent`, unless it has had them."""
+        search, inner = self.search, self.inner_mailboxes
+        search.epoch, self.in_epoch = self.epoch, True
+        for member in search.members:
+            member.strategy.progress = budget.progress(self.epoch)
+        if sent >= self.read:
+            self.read = sent + 1
+            self.migrator.receive(mailboxes, sent, budget.progress(sent))
+            if self.is_portfolio:
+                self._evaluate_immigrants(budget)
+        for migrator in self.inner_migrators:
+            if self.epoch >= inner.rules.delay:
+                migrator.receive(inner, self.epoch - inner.rules.delay, budget.progress(self.epoch))
+
+    @kernel
+    def _evaluate_immigrants(self, budget: Budget) -> None:
+        """A search believes only its own evaluations, which bring the constraints' values too."""
+        search, guests = self.search, self.migrator.guests
+        guests.rank()
+        for row in guests.order[: guests.size if search.has_front else min(1, guests.size)]:
+            is_promising = search.has_front or not search.best.size or guests.beats(row, search.best, 0)
+            search.coding.decode(guests.genomes[row : row + 1], self.immigrant)
+            if is_promising and not self.is_idle(budget) and search.record.find(self.immigrant[0]) < 0:
+                search.add(guests.genomes[row : row + 1], self.immigrant)
+
+    @kernel
+    def end_epoch(self, mailboxes: Mailboxes, budget: Budget) -> None:
+        search, best = self.search, self.search.best
+        if self.is_portfolio and search.has_front:
+            self._choose_emigrants()
+        self.migrator.offer(mailboxes, self.epoch)
+        for migrator in self.inner_migrators:
+            migrator.offer(self.inner_mailboxes, self.epoch)
+        if search.members[0].log.is_due(self.epoch):
+            self.write_logs()
+            for index in range(search.strategies):
+                search.members[index].log.keep()
+        standing = mailboxes.standings[mailboxes.box(self.epoch, self.migrator.node)]
+        standing[VIOLATION] = best.violations[0] if best.size else math.inf
+        cost = -float(search.front.motion.moves) if search.has_front else best.costs[0]
+        standing[COST] = cost if standing[VIOLATION] == 0.0 else math.inf
+        standing[UNMET] = not self.has_met_target(budget)
+        self.in_epoch = False
+        self.epoch += 1
+        mailboxes.post(self.migrator.node)
+
+    @kernel
+    def _choose_emigrants(self) -> None:
+        front, emigrants = self.search.front, self.migrator.population
+        emigrants.size = min(front.size, len(emigrants.costs))
+        for row in range(emigrants.size):
+            copy_into(emigrants.genomes[row], front.genomes[front.any_member(self.migrator.rng)])
+
+    @kernel
+    def write_logs(self) -> None:
+        """What comes from other islands is entered under the first strategy."""
+        for index in range(self.search.strategies):
+            migrants = self.migrator.migrants * (index == 0)
+            if len(self.inner_migrators):
+                migrants += self.inner_migrators[index].migrants
+            self.search.members[index].write_log(self.epoch, migrants, self.migrator.messages * (index == 0))

@@ -1,6 +1,7 @@
 """What a method is told of a problem, and what it answers."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -11,14 +12,18 @@ from skerry.engine.coding import Space
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.evaluation import Constraints
 from skerry.engine.front.archive import FrontArchive
-from skerry.engine.island import Island
-from skerry.engine.migration.policies import Migration
+from skerry.engine.migration.policies import Migration, NoMigration
 from skerry.engine.migration.topology import Topology
 from skerry.engine.record import NO_RECORD, RecordLimit, RecordRows
+from skerry.engine.strategy import Strategy
 from skerry.errors import InputError
 
-MAX_ISLANDS = MAX_WIDTH = 4096
-_FEW_WORKERS = 4  # the narrow search keeps this many busy
+MAX_ISLANDS = 4096
+MAX_WIDTH = 65_536
+# With times that span a hundredfold, a window of this many widths, and this many more for each doubling of
+# the width, keeps three workers in four busy. benchmarks/wide.py shows that.
+_WINDOW, _WINDOW_PER_DOUBLING = 0.8, 0.66
+_STEPS_PER_VARIABLE = 10
 MAX_GENES = 2**29  # 4 GiB, over all populations, trials and migrants
 
 
@@ -42,7 +47,11 @@ class Problem:
     starts: np.ndarray | None = None  # the user's starting points, as rows; the first is `start`
     known: RecordRows | None = None  # evaluations from before; without `starts`, the best is `start`
     record_limit: RecordLimit = NO_RECORD
+    spent: int = 0  # the part of `max_evals` that was used under an earlier plan
     width: int = 1  # the evaluations to keep going at once
+    in_order: bool = True  # Answers are taken in the order of their questions, so that the run repeats.
+    whole_batches: bool = False  # Each batch has exactly `width` trials.
+    is_exact: bool = True  # The objective is skerry's own, so its results need no second look.
     is_open_ended: bool = False  # it has no `max_evals`, but may well end after few evaluations
     # The names of several objectives. The first is the cost, and the others end the row of residuals.
     objectives: tuple[str, ...] = ()
@@ -55,6 +64,11 @@ class Problem:
         rows = [] if self.start is None or self.known else [self.start]
         return np.array(rows, self.space.dtype).reshape(-1, self.space.dimension)
 
+    def part(self, width: int) -> "Problem":
+        """As an island of this width sees it, with its share of the budget."""
+        budget = self.max_evals and max(1, self.max_evals * width // self.width)
+        return replace(self, width=width, max_evals=budget, spent=self.spent * width // self.width)
+
     def knowing(self, known: RecordRows | None) -> "Problem":
         """With these known evaluations in place of any others."""
         starts = self.own_starts
@@ -64,28 +78,64 @@ class Problem:
         return replace(self, start=start, starts=starts, known=known)
 
 
+@dataclass(frozen=True)
+class Portfolio:
+    """The strategies of one island, which share its record and its evaluations."""
+
+    strategies: list[Strategy]
+    migration: Migration = field(default_factory=NoMigration)  # between them
+    topology: Topology = "complete"
+    front: FrontArchive | None = None  # for several objectives, the archive that they share
+
+
+@dataclass(frozen=True)
+class LazyIslands(Sequence[Any]):
+    """Islands that are made only by the rank that runs them. Their populations must be alike in size."""
+
+    length: int
+    make: Callable[[int], Strategy | Portfolio]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, number: Any) -> Any:
+        return self.make(range(self.length)[number])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """A method's answer to a problem. Counts of evaluations are over all islands together."""
 
     space: Space  # the problem's, perhaps recoded
-    islands: list[Island]
+    islands: Sequence[Strategy | Portfolio]
     opening: int  # the evaluations of the first epoch
-    per_epoch: int  # those of each later one; migrants and bulletins go out once an epoch
-    patience: int  # with no limit on evaluations or time, stop after this many that bring nothing better
+    per_epoch: int  # those of each later one; migrants go out once an epoch
+    patience: int  # With no limit on evaluations or time, stop after this many that bring nothing better.
     # A long run waits as long again as its last gain took, up to this: noise brings small gains for ever.
     longest_wait: int = UNLIMITED
     migration: Migration
     topology: Topology = "ring"
     control: FuzzyControl | None = None
+    widths: Sequence[int] = ()  # by island, the trials that it keeps going at once; by default 1
     solutions: int | None = None  # if the islands try each solution once, how many there are
-    adaptive: bool = False  # share each epoch's evaluations by the islands' claims
     cycle: int | None = None  # with no limit on evaluations, the first cycle of the schedules; else patience
-    # Islands take turns for this many evaluations. They then share the record, and pay for no point twice.
+    # For this many evaluations no point is paid for twice, and strategies can read all that was evaluated.
+    # Islands that are single strategies then become one portfolio.
     turns: int = 0
-    checks_noise: bool = False  # with turns: repeat a point, and if the cost differs, measure the result
-    front: FrontArchive | None = None  # for several objectives, the archive that the islands share
-    width: int = 1  # above 1, islands always take turns, and each round is filled to a multiple of this
+    checks_noise: bool = False  # Every island looks out for noise, and not only the first.
+    is_sized: bool = False  # The strategies depend on the budget, so a much larger one needs a new plan.
+
+    def merged(self) -> "Plan":
+        """With the islands that share a record as one."""
+        if not self.turns or isinstance(self.islands, LazyIslands) or isinstance(self.islands[0], Portfolio):
+            return self
+        portfolio = Portfolio(list(self.islands), self.migration, self.topology)  # type: ignore[arg-type]
+        return replace(self, islands=[portfolio], migration=NoMigration(), topology="ring")
+
+    @property
+    def weights(self) -> Sequence[int]:
+        """By island, its share of the evaluations."""
+        return self.widths or [1] * len(self.islands)
 
 
 @runtime_checkable
@@ -104,9 +154,31 @@ def choose_method(method: object, named: Mapping[str, Any], kinds: Any) -> Any:
 
 
 def width_for(method: Method, workers: int) -> int:
-    """A method that can widen has the setting `parallel`. Where that is None, it follows many workers."""
-    width = getattr(method, "parallel", 1)
-    return width or (min(workers, MAX_WIDTH) if workers > _FEW_WORKERS else 1)
+    """A method that can widen has the setting `parallel`. Where that is None, it follows the workers."""
+    return getattr(method, "parallel", 1) or max(1, min(workers, MAX_WIDTH))
+
+
+def is_far_from(width: int, planned: int) -> bool:
+    """Whether a new plan is worth what the strategies would forget."""
+    return max(width, planned) >= 2 * min(width, planned)
+
+
+def window_for(problem: Problem, width: int) -> int:
+    """A repeatable search works ahead, so that workers need not wait for one that is slow.
+
+    That leaves it fewer steps that build on each other, so it does so only as far as the budget has them.
+    """
+    if not problem.in_order or width == 1:
+        return width
+    rounds = (problem.max_evals or math.inf) / problem.width
+    affordable = rounds / (_STEPS_PER_VARIABLE * problem.space.dimension)
+    return round(width * max(1.0, min(affordable, _WINDOW + _WINDOW_PER_DOUBLING * math.log2(width))))
+
+
+def even_widths(width: int, widest: int) -> list[int]:
+    """The fewest parts of a width that are none above `widest`."""
+    count = -(-width // widest)
+    return [width // count + (part < width % count) for part in range(count)]
 
 
 def check_size(individuals: int, genes: int) -> None:

@@ -11,6 +11,9 @@ from skerry.compiled import kernel
 from skerry.compiled.callbacks import Callback, CallbackFailed
 from skerry.engine.coding import Operators, Space
 from skerry.engine.island import Island
+from skerry.engine.ranking import Ranking
+from skerry.engine.record import UNSETTLED, Record
+from skerry.engine.strategy import Strategy
 from skerry.errors import InputError
 
 
@@ -57,39 +60,41 @@ class PythonIsland(Island):
     def learn(self, trials: Evaluated) -> None:
         """Take note of what `propose` led to. The population already holds the best so far."""
 
-    def evaluated(self) -> Evaluated:
-        """The user's known evaluations and, in a plan with turns, those of all islands so far."""
+    def evaluated(self, first: int = 0) -> Evaluated:
+        """The known evaluations and, in a plan with `turns`, those of all strategies, from the `first` on."""
         record = self.record
-        rows = np.flatnonzero(record.is_settled[: record.shared])
+        rows = record.arrivals[first : record.arrived]
         genomes = record.genomes[rows].view(self._gene_dtype)
         return Evaluated(genomes, record.costs[rows], record.violations[rows], record.residuals[rows])
 
     def pending(self) -> np.ndarray:
-        """In a plan with turns, the genomes that other islands are waiting for."""
+        """In a plan with `turns`, the genomes that are being evaluated."""
         record = self.record
-        return record.genomes[np.flatnonzero(~record.is_settled[: record.shared])].view(self._gene_dtype)
+        rows = np.flatnonzero(record.states[: record.indexed] == UNSETTLED)
+        return record.genomes[rows].view(self._gene_dtype)
 
     def recommend(self, genome: ArrayLike, cost: float) -> None:
-        """Under noise, name the solution that the island believes best, and the cost that it expects."""
+        """Under noise, name the solution that the strategy believes best, and the cost that it expects."""
         self.recommended.genomes.view(self._gene_dtype)[0] = genome
         self.recommended.costs[0], self.recommended.size = cost, 1
         self.operators.admit(self.recommended.genomes[0], self.rng)
 
-    def begin(self) -> None:
-        """The engine calls this once the island has its random stream."""
+    def join(self, record: Record, ranking: Ranking, may_overlap: bool) -> None:
+        super().join(record, ranking, may_overlap)
         self.random = np.random.Generator(np.random.PCG64(int(self.rng.position)))
 
     def _ask(self) -> None:
         proposed = np.asarray(self.propose())
-        genomes = self.trials.genomes.view(self._gene_dtype)
+        genomes = self.proposals.genomes.view(self._gene_dtype)
         fits = proposed.shape[1:] == genomes.shape[1:] and len(proposed) <= len(genomes)
         if proposed.size and not (fits and np.can_cast(proposed.dtype, genomes.dtype, "same_kind")):
             raise InputError(
                 f"{type(self).__name__}.propose must return up to {len(genomes)} rows of {genomes.shape[1]} "
                 f"genes of {genomes.dtype}, not shape {proposed.shape} of {proposed.dtype}"
             )
-        self.trials.size = len(proposed) if proposed.size else 0
-        genomes[: self.trials.size] = proposed.reshape(-1, genomes.shape[1])
+        count = len(proposed) if proposed.ndim == 2 else 0
+        self.proposals.size = count
+        genomes[:count] = proposed.reshape(count, genomes.shape[1])
 
     def _tell(self) -> None:
         trials = self.trials
@@ -99,8 +104,8 @@ class PythonIsland(Island):
     @kernel
     def ask(self) -> None:
         self.on_ask.call()
-        for row in range(self.trials.size):
-            self.operators.admit(self.trials.genomes[row], self.rng)
+        for row in range(self.proposals.size):
+            self.operators.admit(self.proposals.genomes[row], self.rng)
 
     @kernel
     def tell(self) -> None:
@@ -109,11 +114,11 @@ class PythonIsland(Island):
 
 
 @contextlib.contextmanager
-def strategy_errors(islands: Iterable[Island]) -> Iterator[None]:
+def strategy_errors(strategies: Iterable[Strategy]) -> Iterator[None]:
     """Around kernels, so that what a strategy in Python raises comes out as it is."""
     try:
         yield
     except CallbackFailed:
-        own = (island for island in islands if isinstance(island, PythonIsland))
-        error = next(hook.error for island in own for hook in (island.on_ask, island.on_tell) if hook.error)
+        own = (strategy for strategy in strategies if isinstance(strategy, PythonIsland))
+        error = next(hook.error for each in own for hook in (each.on_ask, each.on_tell) if hook.error)
         raise error from error.__cause__

@@ -1,15 +1,15 @@
-"""The record of evaluations, which all islands share."""
+"""A search's record of its evaluations."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skerry.compiled import Flags, FloatRows, Floats, Indices, IntRows, Ints, Struct, copy_into, kernel
-from skerry.compiled.atomics import fetch_add
+from skerry.compiled import Bytes, FloatRows, Floats, Indices, IntRows, Ints, Struct, copy_into, kernel
 from skerry.compiled.random import derive
-from skerry.engine.evaluation import RECALLED, Batch
+from skerry.engine.evaluation import Constraints
 
-KNOWN = -1  # in place of an island, for an evaluation from before the run
+GIVEN = -1  # in place of a strategy or an epoch, for a point that the user gave
+UNSETTLED, SETTLED, ABANDONED = range(3)
 _WORDS_BESIDE = 4  # in a row, beside the point and the residuals
 
 
@@ -23,7 +23,7 @@ class RecordLimit(NamedTuple):
 
 NO_RECORD = RecordLimit(0, 0)
 FULL_RECORD = RecordLimit(1_000_000, 512 * 2**20)
-SHARED_RECORD = RecordLimit(2**15, 64 * 2**20)  # the most that islands can read
+INDEXED_RECORD = RecordLimit(2**15, 64 * 2**20)  # the most that strategies can read
 # Fresh memory costs more than a cheap evaluation, so a long run begins with a small record.
 LEAN_RECORD = RecordLimit(2**13, 16 * 2**20)
 LONG_RUN = 100_000  # evaluations
@@ -36,8 +36,16 @@ class RecordRows(NamedTuple):
     costs: np.ndarray
     violations: np.ndarray
     residuals: np.ndarray
-    islands: np.ndarray
+    islands: np.ndarray  # the strategy that proposed it, or GIVEN
     epochs: np.ndarray
+
+    @classmethod
+    def of(
+        cls, points: np.ndarray, costs: np.ndarray, residuals: np.ndarray, constraints: Constraints
+    ) -> "RecordRows":
+        """From what the objective gave for points of no strategy's, with NaN for a failure."""
+        origin = np.full(len(costs), GIVEN, np.int32), np.full(len(costs), GIVEN)
+        return cls(points.view(np.int64), *constraints.judge(costs, residuals), residuals, *origin)
 
     def take(self, rows: np.ndarray | slice) -> "RecordRows":
         return RecordRows(*(column[rows] for column in self))
@@ -47,6 +55,14 @@ class RecordRows(NamedTuple):
         filled = [part for part in parts if len(part.costs)] or parts[:1]
         return filled[0] if len(filled) == 1 else RecordRows(*map(np.concatenate, zip(*filled)))
 
+    @property
+    def has_failed(self) -> np.ndarray:
+        return (self.costs == np.inf) & (self.violations == np.inf)
+
+    def outcomes(self) -> np.ndarray:
+        """All that each evaluation gave: its cost, which is NaN if it failed, and then its residuals."""
+        return np.column_stack([np.where(self.has_failed, np.nan, self.costs), self.residuals])
+
     def values(self, objectives: int) -> np.ndarray:
         """A column for each of several objectives."""
         return np.vstack([self.costs, *self.residuals.T[1 - objectives :]]).T
@@ -54,13 +70,21 @@ class RecordRows(NamedTuple):
     def ranking(self) -> np.ndarray:
         return np.lexsort((self.costs, self.violations))
 
+    def best(self, constraints: Constraints) -> "RecordRows":
+        """The cheapest feasible row. Failing that, the nearest, with each constraint in its own scale."""
+        if not len(self.costs) or not 0.0 < self.violations.min() < np.inf:
+            return self.take(self.ranking()[:1])
+        rows = self.take(self.violations < np.inf)
+        sizes = np.nan_to_num(np.abs(rows.residuals), posinf=0.0).mean(axis=0)
+        distances = (constraints.excesses(rows.residuals) / np.where(sizes > 0.0, sizes, 1.0)).sum(axis=1)
+        return rows.take(np.lexsort((rows.costs, rows.violations, distances))[:1])
+
 
 class Record(Struct, saved=False):
-    """The first `shared` rows are the known evaluations, and then those of islands that take turns.
+    """The known evaluations, and then a row for each trial, from when it is issued.
 
-    These are in one order on every back end, so islands may read them. They have a genome, can be found
-    by their point, and are entered before they are evaluated: `is_settled` tells. Later rows are entered
-    after their evaluation, in the order in which threads get there.
+    The first rows are indexed: they have a genome, can be found by their point, and strategies may read
+    those that `arrivals` lists.
     """
 
     points: IntRows
@@ -69,16 +93,16 @@ class Record(Struct, saved=False):
     residuals: FloatRows
     islands: Indices
     epochs: Ints
-    counter: Ints  # holds the number of rows, which threads add to
+    states: Bytes
+    size: int
     known: int
-    released: int  # in turns, the evaluations so far, even if they are too many to be shared
 
-    shared: int
     genomes: IntRows
-    is_settled: Flags
-    table: Indices  # a hash table of the shared rows, each plus 1
+    table: Indices  # a hash table of the indexed rows, each plus 1
+    arrivals: Indices  # the indexed rows in the order in which they were settled, without repeats
+    arrived: int
 
-    def __init__(self, rows: int, shared_rows: int, dimension: int, genes: int, residuals: int) -> None:
+    def __init__(self, rows: int, indexed_rows: int, dimension: int, genes: int, residuals: int) -> None:
         super().__init__(
             points=np.empty((rows, dimension), np.int64),
             costs=np.empty(rows),
@@ -86,45 +110,45 @@ class Record(Struct, saved=False):
             residuals=np.empty((rows, residuals)),
             islands=np.empty(rows, np.int32),
             epochs=np.empty(rows, np.int64),
-            counter=np.zeros(1, np.int64),
-            genomes=np.empty((shared_rows, genes), np.int64),
-            is_settled=np.zeros(shared_rows, bool),
-            table=np.zeros(1 << (2 * shared_rows).bit_length(), np.int32),
+            states=np.zeros(rows, np.uint8),
+            genomes=np.zeros((indexed_rows, genes), np.int64),
+            table=np.zeros(1 << (2 * indexed_rows).bit_length(), np.int32),
+            arrivals=np.zeros(indexed_rows, np.int32),
         )
-        self.causes: dict[bytes, str] = {}  # by point, why its evaluation failed
+
+    @property
+    def indexed(self) -> int:
+        return min(self.size, len(self.genomes))
 
     def rows(self) -> RecordRows:
-        """Views, not copies."""
-        columns = RecordRows(*(getattr(self, name) for name in RecordRows._fields))
-        return columns.take(slice(int(self.counter[0])))
+        """Views, not copies. The rows that are not settled have no outcome yet."""
+        return RecordRows(*(getattr(self, name)[: self.size] for name in RecordRows._fields))
 
-    def put_rows(self, first: int, rows: RecordRows) -> None:
-        """Replace all rows from `first` on, with as many as fit."""
-        self.counter[0] = min(len(self.costs), first + len(rows.costs))
-        for ours, theirs in zip(self.rows().take(slice(first, None)), rows):
-            ours[:] = theirs[: len(ours)]
+    def settled_rows(self, first: int = 0) -> RecordRows:
+        return self.rows().take(first + np.flatnonzero(self.states[first : self.size] == SETTLED))
 
-    def room_under(self, limit: RecordLimit) -> int:
-        return limit.rows_of(self.points.shape[1], self.residuals.shape[1])
-
-    def enlarge(self, most: int) -> None:
-        """To the full size, or the budget if that is less. No kernel may be running."""
-        rows, size = self.rows(), self.known + min(most, self.room_under(FULL_RECORD))
-        if size > len(self.costs):
-            for name, column in rows._asdict().items():
-                setattr(self, name, np.empty((size, *column.shape[1:]), column.dtype))
-            self.put_rows(0, rows)
-
-    def share(self, genomes: np.ndarray, is_settled: np.ndarray | bool = True) -> None:
-        """Make the first rows the shared ones."""
-        self.shared, self.table[:] = len(genomes), 0
-        self.genomes[: self.shared], self.is_settled[: self.shared] = genomes, is_settled
-        if self.shared:
+    def fill(self, rows: RecordRows, genomes: np.ndarray, states: np.ndarray | int = SETTLED) -> None:
+        """Replace all rows. The genomes are those of the indexed ones."""
+        self.enlarge(len(rows.costs))
+        self.size = len(rows.costs)
+        for ours, theirs in zip(self.rows(), rows):
+            ours[:] = theirs
+        self.states[: self.size], self.genomes[: self.indexed], self.table[:] = states, genomes, 0
+        self.arrived = self.indexed
+        self.arrivals[: self.arrived] = np.arange(self.arrived)
+        if self.indexed:
             self._index_all()
+
+    def enlarge(self, rows: int) -> None:
+        """No kernel may be running."""
+        for name in (*RecordRows._fields, "states") if rows > len(self.costs) else ():
+            old = getattr(self, name)
+            setattr(self, name, np.zeros((rows, *old.shape[1:]), old.dtype))
+            getattr(self, name)[: self.size] = old[: self.size]
 
     @kernel
     def _index_all(self) -> None:
-        for slot in range(self.shared):
+        for slot in range(min(self.size, len(self.genomes))):
             place = self.place_of(self.points[slot])
             self.table[place] = self.table[place] or slot + 1
 
@@ -142,58 +166,37 @@ class Record(Struct, saved=False):
 
     @kernel
     def find(self, point: Ints) -> int:
-        """The first shared row that has this point, or -1."""
+        """The first indexed row that has this point, or -1."""
         return self.table[self.place_of(point)] - 1
 
     @kernel
-    def reserve(self, trials: Batch, row: int, place: int, island: int, epoch: int) -> None:
-        """Share a trial that is about to be evaluated, if there is room. `place` is its `place_of`."""
-        slot = self.shared
+    def reserve(self, point: Ints, genome: Ints, strategy: int, epoch: int) -> int:
+        """Enter a trial that is about to be evaluated, and return its row. There must be room."""
+        slot = self.size
+        self.size += 1
+        self.islands[slot], self.epochs[slot] = strategy, epoch
+        self.write(slot, point, genome)
+        return slot
+
+    @kernel(inline=True)
+    def write(self, slot: int, point: Ints, genome: Ints) -> None:
+        copy_into(self.points[slot], point)
         if slot < len(self.genomes):
-            self.counter[0] = self.shared = slot + 1
-            copy_into(self.genomes[slot], trials.genomes[row])
-            copy_into(self.points[slot], trials.points[row])
-            self.islands[slot], self.epochs[slot], trials.slots[row] = island, epoch, slot
+            copy_into(self.genomes[slot], genome)
+            place = self.place_of(point)
             self.table[place] = self.table[place] or slot + 1
 
     @kernel
-    def settle(self, trials: Batch, first: int) -> None:
-        """From a row on, give shared rows their costs, and recalled trials theirs."""
-        for row in range(first, trials.end):
-            slot = trials.slots[row]
-            if slot < 0:
-                continue
-            if trials.done[row] == RECALLED:
-                trials.costs[row], trials.violations[row] = self.costs[slot], self.violations[slot]
-                copy_into(trials.residuals[row], self.residuals[slot])
-            else:
-                self._take_outcome(slot, trials, row)
-                self.is_settled[slot] = True
-
-    @kernel
-    def append(self, trials: Batch, first: int, island: int, epoch: int) -> None:
-        """From a row on, enter the evaluated trials that have no place yet, as far as there is room."""
-        count = 0
-        for row in range(first, trials.end):
-            count += _is_unplaced(trials, row)
-        slot = fetch_add(self.counter, 0, count)
-        for row in range(first, trials.end):
-            if _is_unplaced(trials, row) and slot < len(self.costs):
-                copy_into(self.points[slot], trials.points[row])
-                self.islands[slot], self.epochs[slot] = island, epoch
-                self._take_outcome(slot, trials, row)
-                slot += 1
-
-    @kernel(inline=True)
-    def _take_outcome(self, slot: int, trials: Batch, row: int) -> None:
-        self.costs[slot], self.violations[slot] = trials.costs[row], trials.violations[row]
-        for column in range(self.residuals.shape[1]):
-            self.residuals[slot, column] = trials.residuals[row, column]
-
-
-@kernel(inline=True)
-def _is_unplaced(trials: Batch, row: int) -> bool:
-    return (trials.slots[row] < 0) & (trials.done[row] != RECALLED)
+    def settle(self, slot: int, cost: float, violation: float, residuals: Floats, is_news: bool) -> None:
+        has_failed = cost != cost
+        self.costs[slot] = np.inf if has_failed else cost
+        self.violations[slot] = np.inf if has_failed else violation
+        for column in range(len(residuals)):
+            self.residuals[slot, column] = residuals[column]
+        self.states[slot] = SETTLED
+        if is_news and slot < len(self.genomes):
+            self.arrivals[self.arrived] = slot
+            self.arrived += 1
 
 
 @kernel(inline=True)

@@ -1,115 +1,132 @@
-"""Where a run stands: its best solution, its counts and its evaluations, at any moment of rest."""
+"""Where one search stands: its best solutions, and those that might be best under noise."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from skerry.engine.archipelago import Archipelago
-from skerry.engine.errands import Errands
-from skerry.engine.island_state import IslandState
-from skerry.engine.record import RecordRows
+from skerry.engine.coding import Space, points_of
+from skerry.engine.evaluation import Constraints
+from skerry.engine.noise.estimates import Noise
+from skerry.engine.queue import EVALUATED
+from skerry.engine.record import GIVEN, RecordRows
+from skerry.engine.search import Search
+
+_LOWEST = 8  # rows of the record that contend
+# Under a noisy constraint, the cheapest rows contend that seem to lie this many deviations inside it.
+_DEPTHS = (3.0, 4.0, 2.0, 5.0, 3.5, 2.5, 6.5, 1.0)
 
 
-class Best(NamedTuple):
-    violation: float = np.inf
-    cost: float = np.inf
-    point: np.ndarray | None = None  # as words
-    standard_error: float = 0.0
+class Standing(NamedTuple):
+    """What the referee that measures the result needs to know of an island, in plain numbers."""
 
-    @staticmethod
-    def among(found: "list[Best]") -> "Best":
-        return min(
-            (best for best in found if best.point is not None), key=lambda best: best[:2], default=Best()
+    best: RecordRows  # for a front, its members
+    is_confirmed: bool
+    issued: int
+    is_noisy: bool
+    noise: Noise | None
+    contenders: tuple[np.ndarray, int]
+    expected_cost: float  # of its best; under noise, a mean
+
+    def confirms(self, best: RecordRows) -> bool:
+        return self.is_confirmed and np.array_equal(self.best.points, best.points)
+
+
+def queue_rows(search: Search, rows: np.ndarray, constraints: Constraints) -> RecordRows:
+    """Some evaluated trials of the queue, as the record will hold them."""
+    queue = search.queue
+    owners = np.where(queue.owners[rows] < search.strategies, queue.owners[rows], GIVEN).astype(np.int32)
+    made = RecordRows.of(queue.points[rows], queue.costs[rows], queue.residuals[rows], constraints)
+    return made._replace(islands=owners, epochs=np.full(len(rows), search.epoch))
+
+
+def best_rows(
+    search: Search, space: Space, constraints: Constraints, learnt_only: bool = False
+) -> RecordRows:
+    """The best evaluation, if there is any. For several objectives, the members of the front."""
+    if search.has_front:
+        return _members(search, space)
+    best, record = search.best, search.record
+    rows = RecordRows.of(best.points.copy(), best.costs.copy(), best.residuals.copy(), constraints)
+    rows.violations[best.violations == math.inf], rows.islands[:] = math.inf, best.notes[:, 0]
+    parts = [rows.take(slice(best.size))]
+    if best.size and best.violations[0] > 0.0:  # Its sizes of the constraints came from few evaluations.
+        parts.append(record.settled_rows())
+    if not learnt_only and len(unlearnt := search.queue.rows_in(EVALUATED)):
+        parts.append(
+            queue_rows(search, unlearnt[search.queue.owners[unlearnt] < search.strategies], constraints)
         )
+    rows = RecordRows.join(parts).best(constraints)
+    return _recommended_equal(search, space, rows) if len(rows.costs) else rows
 
 
-def errands_of(states: list[IslandState]) -> Errands | None:
-    return states[-1].island if states and isinstance(states[-1].island, Errands) else None
-
-
-def best_of(states: list[IslandState], at_rest: bool = True) -> Best:
-    """Under noise, the solution that is believed best. While islands run, only the numbers hold."""
-    if (errands := errands_of(states)) and (believed := errands.believed_best()):
-        return Best(believed.violation, believed.cost, believed.point, believed.standard_error)
-    found = [
-        Best(float(state.best.violations[0]), float(state.best.costs[0]), state.best_point)
-        for state in states
-        if state.best.size
-    ]
-    for rows in _rows_after(states, "booked") if at_rest else ():
-        found += map(Best, rows.violations.tolist(), rows.costs.tolist(), rows.points)
-    best = Best.among(found)
-    return (_recommended_equal(states, best) if at_rest else None) or best
-
-
-def _recommended_equal(states: list[IslandState], best: Best) -> Best | None:
+def _recommended_equal(search: Search, space: Space, best: RecordRows) -> RecordRows:
     """Many points share a rounded cost. A model may know which of them is the best."""
-    for island in (state.island for state in states if state.island.recommended.size):
-        record = island.record
-        rows = np.flatnonzero((record.genomes[: record.shared] == island.recommended.genomes[0]).all(axis=1))
-        for row in rows[record.is_settled[rows]]:
-            if (record.violations[row], record.costs[row]) == best[:2]:
-                return best._replace(point=record.points[row])
-    return None
+    record = search.record
+    for point in _recommended(search, space):
+        slot = record.find(point)
+        if slot >= 0 and record.states[slot]:
+            rows = record.rows().take(np.array([slot]))
+            if (rows.violations[0], rows.costs[0]) == (best.violations[0], best.costs[0]):
+                return rows
+    return best
 
 
-def members_of(archipelago: Archipelago) -> RecordRows:
-    """The archive of the front, in order of the first objective. It keeps no values of constraints."""
-    front, record = archipelago.front, archipelago.record
+def _recommended(search: Search, space: Space) -> np.ndarray:
+    views = [member.strategy.recommended for member in search.members if member.strategy.recommended.size]
+    genomes = [view.genomes[0] for view in sorted(views, key=lambda view: view.costs[0])]
+    return _decoded(search, space, genomes)
+
+
+def _decoded(search: Search, space: Space, genomes: list[np.ndarray]) -> np.ndarray:
+    if not genomes:
+        return np.zeros((0, space.dimension), np.int64)
+    return points_of(search.coding, np.array(genomes), space.dimension)
+
+
+def _members(search: Search, space: Space) -> RecordRows:
+    """In order of the first objective. The archive keeps no values of constraints, so those are NaN."""
+    front = search.front
     slots = front.order[: front.size]
     slots = slots[np.argsort(front.values[0, slots], kind="stable")]
-    points = np.zeros((len(slots), record.points.shape[1]), np.int64)
-    archipelago.states[0].island.coding.decode(front.genomes[slots], points)
-    residuals = np.full((len(slots), record.residuals.shape[1]), np.nan)
+    points = points_of(search.coding, front.genomes[slots], space.dimension)
+    residuals = np.full((len(slots), search.record.residuals.shape[1]), np.nan)
     residuals[:, 1 - len(front.values) :] = front.values[1:, slots].T
     violations, epochs = np.full(len(slots), front.violation), np.zeros(len(slots), np.int64)
     return RecordRows(points, front.values[0, slots], violations, residuals, front.finders[slots], epochs)
 
 
-def counts_of(states: list[IslandState]) -> tuple[int, int]:
-    """The evaluations, and those of them that failed."""
-    evaluations, failures = (
-        sum(state.evaluations for state in states),
-        sum(state.failures for state in states),
-    )
-    for state in states:
-        if state.booked < (trials := state.island.trials).end:
-            costs = trials.costs[trials.evaluated_rows(state.booked)]
-            evaluations, failures = evaluations + len(costs), failures + int(np.isnan(costs).sum())
-    return evaluations, failures
+def with_recorded(search: Search, members: RecordRows) -> RecordRows:
+    """Members of the front as the record has them, with their exact points and constraints, where it does."""
+    rows = search.record.settled_rows()
+    found = [np.flatnonzero(rows.costs == cost)[:1] for cost in members.costs]
+    parts = [
+        rows.take(row) if len(row) else members.take(np.array([place])) for place, row in enumerate(found)
+    ]
+    return RecordRows.join([members.take(slice(0)), *parts])
 
 
-def evaluations_of(archipelago: Archipelago) -> RecordRows:
-    """What the record holds of this run, and what is on its way there. Mostly these are views.
-
-    A stable sort by epoch and island gives an order that no timing affects. The shared rows are in such
-    an order already, and have the epoch -1.
-    """
-    record = archipelago.record
-    settled = record.rows().take(slice(record.known, None))
-    settled = settled._replace(epochs=settled.epochs.copy())
-    is_settled = record.is_settled[record.known : record.shared]
-    settled.epochs[: len(is_settled)] = -1
-    if not is_settled.all():
-        settled = settled.take(
-            np.pad(is_settled, (0, len(settled.costs) - len(is_settled)), constant_values=True)
+def contenders(search: Search, space: Space, most: int = _LOWEST) -> tuple[np.ndarray, int]:
+    """Points that may be the best under noise, and how many of the first are the strategies' own choice."""
+    rows, recommended = search.record.settled_rows(), _recommended(search, space)
+    ranking = search.ranking
+    lowest = rows.ranking()[:most]
+    if ranking.margins.any():
+        lowest = np.concatenate(
+            [_cheapest_inside(rows, ranking.constraints, depth * ranking.deviations) for depth in _DEPTHS]
         )
-    recent = _rows_after(archipelago.states, "settled")
-    is_complete = sum(len(part.costs) for part in (settled, *recent)) == counts_of(archipelago.states)[0]
-    return RecordRows.join([settled, *recent]) if is_complete else settled
+    populations = [member.strategy.population for member in search.members[: search.strategies]]
+    leaders = [each.genomes[0] for each in sorted(populations, key=lambda each: each.costs[0]) if each.size]
+    parts = [rows.points[lowest], search.best.points[: search.best.size], _decoded(search, space, leaders)]
+    is_whole = search.record.size < len(search.record.costs)
+    return np.concatenate([recommended, *(parts if is_whole else parts[::-1])]), len(recommended)
 
 
-def _rows_after(states: list[IslandState], mark: str) -> list[RecordRows]:
-    """For each island, the evaluated trials that are not yet `booked`, or not yet `settled`."""
-    waiting = [state for state in states if getattr(state, mark) < state.island.trials.end]
-    return [trial_rows(state, state.island.trials.evaluated_rows(getattr(state, mark))) for state in waiting]
-
-
-def trial_rows(state: IslandState, rows: np.ndarray) -> RecordRows:
-    """Some evaluated trials of an island, as the record will hold them."""
-    trials = state.island.trials
-    costs, violations = state.constraints.judge(trials.costs[rows], trials.residuals[rows])
-    is_booked = rows < state.booked
-    violations[is_booked] = trials.violations[rows[is_booked]]
-    origin = np.full(len(rows), state.index, np.int32), np.full(len(rows), state.epoch)
-    return RecordRows(trials.points[rows], costs, violations, trials.residuals[rows], *origin)
+def _cheapest_inside(rows: RecordRows, constraints: Constraints, margins: np.ndarray) -> np.ndarray:
+    """The cheapest row that keeps these margins, or else the one that comes nearest to that."""
+    nearest = np.maximum(np.abs(rows.residuals) - margins, 0.0)
+    excesses = constraints.excesses(np.where(constraints.equality, nearest, rows.residuals + margins))
+    violations = np.where(
+        rows.has_failed, np.inf, (excesses / np.where(margins > 0.0, margins, 1.0)).sum(axis=1)
+    )
+    return np.lexsort((rows.costs, violations))[:1]

@@ -22,7 +22,7 @@ class SeveralFunction(Evaluator):
     scratch: Ints  # the function gets a copy, which it may change
 
     @kernel
-    def measure(self, point: Ints, residuals: Floats) -> float:
+    def _cost(self, point: Ints, residuals: Floats) -> float:
         copy_into(self.scratch, point)
         return self.function(self.scratch, residuals)
 
@@ -31,7 +31,7 @@ class SeveralFunction(Evaluator):
         while batch.cursor < batch.end and not halt.is_set():
             row = batch.cursor
             if batch.done[row] == PENDING:
-                batch.costs[row] = self.measure(batch.points[row], batch.residuals[row])
+                batch.costs[row] = self._cost(batch.points[row], batch.residuals[row])
             batch.cursor += 1
 
 

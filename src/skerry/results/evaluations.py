@@ -18,13 +18,13 @@ _NAN_CAUSE = "the objective gave NaN"
 
 
 class Evaluations:
-    """A row for each evaluation, in an order that is the same on any threads, workers and ranks.
+    """A row for each evaluation, in the order in which they were proposed.
 
     x:           the points: rows of an array, or a list of dictionaries for named variables.
     fun:         their costs, with a column for each of several objectives; NaN where an evaluation failed.
     violation:   by how much each misses the constraints.
     constraints: a column for each constrained value, by name.
-    island:      the island that asked, or -1 for starting points and checks of noise.
+    island:      the strategy that asked, or -1 for starting points and repeats.
     cause:       why it failed, or "".
     omitted:     the evaluations that were left out, as the record has a limited size.
     """
@@ -35,15 +35,14 @@ class Evaluations:
         causes: Mapping[bytes, str],
         space: Space,
         limits: tuple[Limit, ...],
-        islands: int,
         omitted: int = 0,
         objectives: tuple[str, ...] = (),
     ) -> None:
-        self._unsorted, self._causes, self._islands = rows, causes, islands
+        self.rows, self._causes = rows, causes
         self.space, self.limits, self.omitted, self.objectives = space, limits, omitted, objectives
 
     def __len__(self) -> int:
-        return len(self._unsorted.costs)
+        return len(self.rows.costs)
 
     def __repr__(self) -> str:
         more = f", and {self.omitted:,} omitted" if self.omitted else ""
@@ -54,29 +53,18 @@ class Evaluations:
         return self.omitted == 0
 
     @functools.cached_property
-    def rows(self) -> RecordRows:
-        """In the engine's terms. They are sorted only now, as most runs never look at them."""
-        rows = self._unsorted
-        self._unsorted = rows.take(np.lexsort((np.where(rows.epochs < 0, 0, rows.islands), rows.epochs)))
-        return self._unsorted
-
-    @functools.cached_property
     def x(self) -> Any:
         return self.space.solutions(self.rows.points.view(self.space.dtype))
 
     @functools.cached_property
     def fun(self) -> np.ndarray:
         if self.objectives:
-            return np.where(self._failed[:, None], np.nan, self.rows.values(len(self.objectives)))
-        return np.where(self._failed, np.nan, self.rows.costs)
-
-    @property
-    def _failed(self) -> np.ndarray:
-        return (self.rows.costs == np.inf) & (self.rows.violations == np.inf)
+            return np.where(self.rows.has_failed[:, None], np.nan, self.rows.values(len(self.objectives)))
+        return np.where(self.rows.has_failed, np.nan, self.rows.costs)
 
     @functools.cached_property
     def violation(self) -> np.ndarray:
-        return np.where(self._failed, np.nan, self.rows.violations)
+        return np.where(self.rows.has_failed, np.nan, self.rows.violations)
 
     @functools.cached_property
     def constraints(self) -> dict[str, np.ndarray]:
@@ -85,20 +73,20 @@ class Evaluations:
         )
         return {name: sign * residuals + limit for (name, sign, limit), residuals in pairs}
 
-    @functools.cached_property
+    @property
     def island(self) -> np.ndarray:
-        return np.where(self.rows.islands < self._islands, self.rows.islands, -1)
+        return self.rows.islands
 
     @functools.cached_property
     def cause(self) -> np.ndarray:
         causes = np.full(len(self), "", object)
-        for row in np.flatnonzero(self._failed):
+        for row in np.flatnonzero(self.rows.has_failed):
             causes[row] = self._causes.get(self.rows.points[row].tobytes(), _NAN_CAUSE)
         return causes
 
     def take(self, rows: np.ndarray) -> "Evaluations":
         """Those of these rows, which are in order."""
-        facts = self._causes, self.space, self.limits, self._islands, 0, self.objectives
+        facts = self._causes, self.space, self.limits, 0, self.objectives
         return Evaluations(self.rows.take(rows), *facts)
 
     def columns(self) -> dict[str, np.ndarray]:

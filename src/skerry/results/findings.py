@@ -1,25 +1,33 @@
-"""Reading a result off an archipelago."""
+"""From the account of a run to its result."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skerry.engine.archipelago import Archipelago
+from skerry.engine.accounts import Account
 from skerry.engine.assembly import Assembly
-from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED
-from skerry.engine.coding import Space
+from skerry.engine.budget import (
+    BARREN,
+    EXHAUSTED,
+    OUT_OF_EVALUATIONS,
+    REACHED_TARGET,
+    RUNNING,
+    STALLED,
+    STOPPED,
+)
 from skerry.engine.history import COLUMNS
-from skerry.engine.island_state import IslandState
-from skerry.engine.record import RecordRows
-from skerry.engine.standing import Best, best_of, counts_of, evaluations_of, members_of
+from skerry.engine.noise.estimates import CONFIDENCE, Measured
+from skerry.engine.record import GIVEN, RecordRows
 from skerry.results.evaluations import Evaluations
 from skerry.results.result import Alternative, History, Result
 
 _MOST_ALTERNATIVES = 10
-_CANDIDATES_PER_ISLAND = 8
+_MOST_NAMED = 5  # constraints in a message
 _VERDICTS = {
     RUNNING: "is not finished",
+    STOPPED: "was stopped",
     OUT_OF_EVALUATIONS: "used all evaluations",
     REACHED_TARGET: "reached the target",
     STALLED: "stopped improving: the last part of the run found nothing better",
@@ -27,187 +35,170 @@ _VERDICTS = {
     BARREN: "found no solution left to try",
 }
 _FRONT_VERDICTS = _VERDICTS | {STALLED: "stopped improving: the front has stopped moving"}
+_UNMEASURED = "the objective is noisy, and the run ended before it could measure its result"
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What a run has found, in plain numbers. Unlike the user's own objects, these can pass between ranks."""
+    """The assembly gives only the problem and the settings, so it may be that of any rank."""
 
-    best: Best
-    verdict: int
-    target: float | None
-    nfev: int
-    failures: int
-    generations: int
-    history: History
-    rows: RecordRows
-    causes: dict[bytes, str]
-    alternatives: list[Alternative]  # with points for solutions
-    front: tuple[RecordRows, bool] | None  # for several objectives, and whether it was thinned
+    account: Account
+    assembly: Assembly
+    seconds: float
+    is_repeatable: bool
 
-    @classmethod
-    def of(cls, archipelago: Archipelago, space: Space) -> "Findings":
-        """No kernel may be running."""
-        islands, target = archipelago.islands, archipelago.budget.target
-        for state in archipelago.states:
-            state.book()
-        best, (nfev, failures) = best_of(archipelago.states), counts_of(archipelago.states)
-        # Under noise, the costs that islands hold are lucky draws.
-        has_alternatives = (
-            np.isfinite(best.cost) and not islands[0].island.noise and not archipelago.has_front
-        )
-        rows = evaluations_of(archipelago)
-        return cls(
-            best=best._replace(point=None if best.point is None else best.point.copy()),
-            verdict=islands[0].verdict,
-            target=None if target == -np.inf else target,
-            nfev=nfev,
-            failures=failures,
-            generations=max(state.generations for state in islands),
-            history=_history(islands),
-            rows=rows,
-            causes=archipelago.record.causes,
-            alternatives=_alternatives(archipelago, best, space) if has_alternatives else [],
-            front=_front(archipelago, rows, len(rows.costs) == nfev) if archipelago.has_front else None,
-        )
-
-    def result(
-        self, assembly: Assembly, seconds: float, message: str | None = None, success: bool = True
-    ) -> Result:
+    def result(self, message: str | None = None, success: bool = True) -> Result:
         """The message defaults to the islands' own verdict."""
-        if self.front:
-            return self._as_front(assembly, seconds, message or _FRONT_VERDICTS[self.verdict], success)
-        space, best = assembly.problem.space, self.best
-        has_number = best.point is not None and (self.failures < self.nfev or best.violation < np.inf)
-        fun, violation = (best.cost, best.violation) if has_number else (np.nan, 0.0)
-        message, complaint = message or _VERDICTS[self.verdict], _complaint(fun, violation)
-        if best.point is not None and not complaint and (self.target is None or fun > self.target):
-            complaint = space.doubt(best.point.view(space.dtype))
-        if success and not complaint and self.target is not None:
-            if fun + 2 * best.standard_error <= self.target:
+        if self.assembly.problem.objectives:
+            return self._front(message or _FRONT_VERDICTS[self.account.verdict], success)
+        return self._best(message or _VERDICTS[self.account.verdict], success)
+
+    def _best(self, message: str, success: bool) -> Result:
+        account, problem, target = self.account, self.assembly.problem, self.assembly.stops.target
+        best, measured, space = account.best.best(problem.constraints), account.measured, problem.space
+        if measured and not (account.is_noisy or np.array_equal(measured.points[:1], best.points)):
+            measured = None  # Jitter was measured at a point that has since been beaten.
+        if measured:
+            best = self._rows_of(measured := measured.take(np.arange(1)))
+        point = best.points[0].view(space.dtype).copy() if len(best.costs) else None
+        has_number = point is not None and (account.failures < account.nfev or not best.has_failed[0])
+        fun, violation = (float(best.costs[0]), float(best.violations[0])) if has_number else (math.nan, 0.0)
+        fun_se = float(measured.errors[0, 0]) if measured else 0.0
+        complaint = self._complaint(best, measured) if has_number else "no evaluation gave a number"
+        if point is not None and not complaint and (target is None or fun > target):
+            complaint = space.doubt(point)
+        if success and not complaint and target is not None:
+            if fun + 2 * fun_se <= target:
                 message = _VERDICTS[REACHED_TARGET]
             else:
                 complaint = "the target was not reached"
+        values = self._table(best).constraints if has_number else {}
         return Result(
-            x=None if best.point is None else space.solution(best.point.view(space.dtype).copy()),
+            x=None if point is None else space.solution(point),
             fun=fun,
-            fun_se=best.standard_error,
-            success=success and not complaint,
-            message=f"{message}; {complaint}" if complaint else message,
+            fun_se=fun_se,
             violation=violation,
-            alternatives=[
-                Alternative(space.solution(each.x), each.fun, each.distance) for each in self.alternatives
-            ],
-            **self._facts(assembly, seconds),
+            constraints={name: float(column[0]) for name, column in values.items()},
+            # Under noise, the costs that strategies hold are lucky draws.
+            alternatives=self._alternatives(point) if math.isfinite(fun) and not account.is_noisy else [],
+            **self._facts(message, success, complaint, measured),
         )
 
-    def _as_front(self, assembly: Assembly, seconds: float, message: str, success: bool) -> Result:
-        from skerry.results.front import Front  # which loads moocore
+    def _front(self, message: str, success: bool) -> Result:
+        from skerry.results.front import Front  # These load moocore.
+        from skerry.results.sifting import sift, sift_measured
 
-        assert self.front
-        rows, thinned = self.front
-        table = self._table(assembly, rows._replace(epochs=np.full(len(rows.costs), -1)))
-        violation = float(rows.violations.max(initial=0.0))
-        complaint = _complaint(0.0, violation) if len(table) else "no evaluation gave finite numbers"
+        account, problem = self.account, self.assembly.problem
+        count, is_thinned = len(problem.objectives), False
+        errors: Any = 0.0
+        measured = account.measured if account.is_noisy and account.is_concluded else None
+        if measured:
+            measured = sift_measured(measured, problem.constraints, count)
+            rows, errors = self._rows_of(measured), measured.errors[:, [0, *range(1 - count, 0)]]
+        else:
+            # The record is read, as the archive lacks a gradient's probes. The archive adds what it omits.
+            is_whole = len(account.rows.costs) == account.nfev
+            parts = [*filter(None, [problem.known]), account.rows, *[account.best] * (not is_whole)]
+            rows, is_thinned = sift(parts, count, problem.constraints)
+            is_thinned |= account.is_thinned and not is_whole
+        table = self._table(rows)
+        complaint = self._complaint(rows, measured) if len(table) else "no evaluation gave finite numbers"
         return Front(
             x=table.x,
             fun=table.fun,
-            fun_se=0.0,
-            success=success and not complaint,
-            message=f"{message}; {complaint}" if complaint else message,
-            violation=violation,
+            fun_se=errors,
+            violation=float(rows.violations.max(initial=0.0)),
+            constraints=table.constraints,
             alternatives=[],
             table=table,
-            thinned=thinned,
-            **self._facts(assembly, seconds),
+            thinned=is_thinned,
+            **self._facts(message, success, complaint, measured),
         )
 
-    def _table(self, assembly: Assembly, rows: RecordRows, omitted: int = 0) -> Evaluations:
-        problem, islands = assembly.problem, len(self.history.strategies)
+    def _rows_of(self, measured: Measured) -> RecordRows:
+        constraints = self.assembly.problem.constraints
+        rows = RecordRows.of(measured.points, measured.means[:, 0], measured.means[:, 1:], constraints)
+        finders = dict(zip(map(np.ndarray.tobytes, self.account.best.points), self.account.best.islands))
+        islands = np.array([finders.get(point.tobytes(), GIVEN) for point in rows.points], np.int32)
+        return rows._replace(violations=measured.excesses(constraints).sum(axis=1), islands=islands)
+
+    def _complaint(self, rows: RecordRows, measured: Measured | None) -> str | None:
+        """If the rows are not all feasible, there is only one."""
+        constraints = self.assembly.problem.constraints
+        if rows.violations[0]:
+            excesses = measured.excesses(constraints) if measured else constraints.excesses(rows.residuals)
+            missed = self._named(excesses[0], "{name} by {excess:.3g}")
+            is_known = missed and not np.isnan(rows.residuals[0]).all()
+            amounts = missed if is_known else f"the constraints by {rows.violations[0]:.3g}"
+            return f"no feasible solution was found: the best misses {amounts}"
+        if measured and (doubts := self._named(measured.excesses(constraints, at_worst=True)[0], "{name}")):
+            return f"the best may miss {doubts}: its mean holds, but not with {CONFIDENCE:.0%} confidence"
+        if self.account.is_noisy and not measured:
+            return _UNMEASURED
+        return "the best cost is infinite" if rows.costs[0] == math.inf else None
+
+    def _named(self, excesses: np.ndarray, form: str) -> str:
+        pairs = zip(self.assembly.problem.limits, excesses)
+        parts = [form.format(name=limit.name, excess=excess) for limit, excess in pairs if excess]
+        return ", ".join(parts[:_MOST_NAMED]) + f" and {len(parts) - _MOST_NAMED} more" * (
+            len(parts) > _MOST_NAMED
+        )
+
+    def _table(self, rows: RecordRows, omitted: int = 0) -> Evaluations:
+        problem = self.assembly.problem
         return Evaluations(
-            rows, self.causes, problem.space, problem.limits, islands, omitted, problem.objectives
+            rows, self.assembly.causes, problem.space, problem.limits, omitted, problem.objectives
         )
 
-    def _facts(self, assembly: Assembly, seconds: float) -> dict[str, Any]:
+    def _facts(
+        self, message: str, success: bool, complaint: str | None, measured: Measured | None
+    ) -> dict[str, Any]:
         """What every result says of its run."""
+        account, assembly, problem = self.account, self.assembly, self.assembly.problem
+        is_limited = (problem.constraints.tolerance < math.inf) & ~problem.constraints.equality
+        remark = complaint
+        if not complaint and account.is_noisy and measured and measured.errors[:, 1:][:, is_limited].any():
+            remark = f"each noisy limit holds for its mean with {CONFIDENCE:.0%} confidence"
+        history = _history(account)
         return {
-            "space": assembly.problem.space,
-            "max_evals": assembly.problem.max_evals,
-            "target": self.target,
-            "nfev": self.nfev,
-            "nit": self.generations,
-            "failures": self.failures,
-            "migrants": int(self.history.migrants[-1].sum()),
-            "messages": int(self.history.messages[-1].sum()),
-            "parallel": assembly.problem.width,
-            "history": self.history,
-            "evaluations": self._table(assembly, self.rows, self.nfev - len(self.rows.costs)),
+            "success": success and not complaint,
+            "message": f"{message}; {remark}" if remark else message,
+            "space": problem.space,
+            "max_evals": problem.max_evals,
+            "target": assembly.stops.target,
+            "nfev": account.nfev,
+            "nit": account.generations,
+            "failures": account.failures,
+            "migrants": int(history.migrants[-1].sum()),
+            "messages": int(history.messages[-1].sum()),
+            "parallel": problem.width,
+            "repeatable": self.is_repeatable,
+            "history": history,
+            "evaluations": self._table(account.rows, account.nfev - len(account.rows.costs)),
             "seed": assembly.seed,
             "method": assembly.method,
-            "seconds": seconds,
+            "seconds": self.seconds,
         }
 
-
-def _front(archipelago: Archipelago, rows: RecordRows, is_complete: bool) -> tuple[RecordRows, bool]:
-    """From the record, as the archive lacks a gradient's probes. The archive adds what the record omits."""
-    from skerry.results.sifting import sift
-
-    record, front = archipelago.record, archipelago.front
-    parts = [record.rows().take(slice(record.known)), rows]
-    kept, is_thinned = sift(parts if is_complete else [*parts, members_of(archipelago)], len(front.values))
-    return kept, is_thinned or (front.is_thinned and not is_complete)
-
-
-def _complaint(fun: float, violation: float) -> str | None:
-    if np.isnan(fun):
-        return "no evaluation gave a number"
-    if violation:
-        return f"no feasible solution was found: the best misses the constraints by {violation:.3g}"
-    return "the best cost is infinite" if fun == np.inf else None
+    def _alternatives(self, best: Any) -> list[Alternative]:
+        """The best feasible solutions that lie at least the space's `resolution` from all better ones."""
+        space, (points, costs) = self.assembly.problem.space, self.account.alternatives
+        order = np.argsort(costs, kind="stable")
+        points, costs = points[order].view(space.dtype), costs[order]
+        distances = nearest = space.separation(points, best)
+        found: list[Alternative] = []
+        while len(found) < _MOST_ALTERNATIVES and len(apart := np.flatnonzero(nearest >= space.resolution)):
+            row = apart[0]
+            found.append(
+                Alternative(space.solution(points[row].copy()), float(costs[row]), float(distances[row]))
+            )
+            nearest = np.minimum(nearest, space.separation(points, points[row]))
+        return found
 
 
-def _history(states: list[IslandState]) -> History:
-    stride = max(state.log.stride for state in states)
-    logs = [state.log.rows[: state.log.size : stride // state.log.stride] for state in states]
-    samples = min(map(len, logs))
-    table = np.empty((len(COLUMNS), samples + 1, len(states)))
-    for index, (state, rows) in enumerate(zip(states, logs)):
-        state.write_log()
-        table[:, :samples, index] = rows[:samples].T
-        table[:, samples, index] = state.log.rows[state.log.size]
-    traffic = np.column_stack([state.migrator.traffic for state in states])
-    strategies = [
-        type(state.island).__name__.removesuffix("Island").removeprefix("Aimed").removeprefix("Box").lower()
-        for state in states
-    ]
-    return History(**dict(zip(COLUMNS, table)), traffic=traffic, strategies=strategies)
-
-
-def _alternatives(archipelago: Archipelago, best: Best, space: Space) -> list[Alternative]:
-    """The best feasible solutions that lie at least the space's `resolution` from all better ones."""
-    states, starts = archipelago.islands, archipelago.starts
-    candidates = [
-        (float(group.costs[row]), group.genomes[row])
-        for state in states
-        for group in (state.best, state.island.archive, state.island.population)
-        for row in range(min(group.size, _CANDIDATES_PER_ISLAND))
-        if group.violations[row] == 0 and group.costs[row] < np.inf
-    ]
-    if not candidates or best.point is None:
-        return []
-    candidates.sort(key=lambda candidate: candidate[0])
-    genomes = np.array([genome for _, genome in candidates])
-    points: np.ndarray = np.empty((len(candidates), space.dimension), space.dtype)
-    states[0].island.coding.decode(genomes, points.view(np.int64))
-    for genome, point in zip(starts.genomes[: starts.size], starts.points):
-        points[(genomes == genome).all(axis=1)] = point.view(space.dtype)
-    chosen: list[np.ndarray] = [best.point.view(space.dtype)]
-    alternatives = []
-    for (cost, _), point in zip(candidates, points):
-        gaps = space.separation(np.array(chosen), point)
-        if gaps.min() >= space.resolution:
-            chosen.append(point)
-            alternatives.append(Alternative(point.copy(), cost, float(gaps[0])))
-            if len(alternatives) == _MOST_ALTERNATIVES:
-                break
-    return alternatives
+def _history(account: Account) -> History:
+    traffic = np.zeros((len(account.labels),) * 2, np.int64)
+    _, senders, receivers, counts = account.traffic.T
+    np.add.at(traffic, (senders, receivers), counts)
+    columns = dict(zip(COLUMNS, account.history.transpose(1, 0, 2)))
+    return History(**columns, traffic=traffic, strategies=account.labels)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from skerry.errors import InputError, check_count, import_extra
 from skerry.results import trade_offs
-from skerry.results.evaluations import Evaluations
+from skerry.results.evaluations import Evaluations, column_names
 from skerry.results.result import Result
 from skerry.tables.writing import write_table
 
@@ -39,6 +39,7 @@ class Front(Result):
     """
 
     fun: np.ndarray  # type: ignore[assignment]
+    fun_se: Any  # 0.0, unless the objectives are noisy: `fun` then has means, and this their standard errors
     thinned: bool  # there were more solutions than a front holds, and the most crowded were dropped
     table: Evaluations  # of the solutions alone, with their `constraints`
     folders: list[Path | None] = field(default_factory=list)  # by row, what a Program printed and wrote
@@ -98,7 +99,9 @@ class Front(Result):
         """A front of so many solutions, with the ends among them, that lie far apart."""
         rows = trade_offs.spread_rows(self.fun, check_count("the count", count))
         table, folders = self.table.take(rows), [self.folders[row] for row in rows] if self.folders else []
-        return dataclasses.replace(self, x=table.x, fun=table.fun, table=table, folders=folders)
+        errors = self.fun_se[rows] if np.ndim(self.fun_se) else self.fun_se
+        changes = {"x": table.x, "fun": table.fun, "fun_se": errors, "constraints": table.constraints}
+        return dataclasses.replace(self, table=table, folders=folders, **changes)
 
     def hypervolume(self, reference: ArrayLike | None = None) -> float:
         """The volume that the front beats, up to the reference point. To compare runs, give them the same.
@@ -120,8 +123,18 @@ class Front(Result):
         return self.space.columns(self.points)
 
     def columns(self) -> dict[str, np.ndarray]:
-        """The table: the variables, the objectives, the constrained values, `violation` and `island`."""
-        return dict(list(self.table.columns().items())[:-1])
+        """The table: the variables, the objectives, the constrained values, `violation` and `island`.
+
+        Under noise, a column NAME_se follows for each objective.
+        """
+        columns = dict(list(self.table.columns().items())[:-1])
+        if np.ndim(self.fun_se):
+            names = column_names(
+                self.space,
+                [*list(columns)[self.space.dimension :], *(f"{name}_se" for name in self.objectives)],
+            )
+            columns |= dict(zip(names[-len(self.objectives) :], self.fun_se.T))
+        return columns
 
     def to_frame(self) -> "pandas.DataFrame":
         return import_extra("pandas", "tables").DataFrame(self.columns())

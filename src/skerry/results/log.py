@@ -13,11 +13,9 @@ from typing import Any
 import numpy as np
 
 from skerry.engine.assembly import Assembly
-from skerry.engine.evaluation import EVALUATED, PENDING
-from skerry.engine.island_state import IslandState
+from skerry.engine.evaluation import PENDING
 from skerry.engine.plan import Problem
 from skerry.engine.record import RecordRows
-from skerry.engine.standing import evaluations_of, trial_rows
 from skerry.errors import InputError
 from skerry.locks import exclusive
 from skerry.results.evaluations import Evaluations, table_names
@@ -107,64 +105,60 @@ class EvaluationLog:
             None if self._file.backlog else {"size": size, "ending": self._ending(size), "unsaved": unsaved}
         )
 
-    def witness(self) -> dict[str, Any] | None:
-        """The cheapest of the rows that the checkpoint lacks."""
-        found = [
-            (cost, point, row)
-            for point, left in self.unsaved.items()
-            for cost, row, _ in left
-            if cost == cost
-        ]
-        if not found:
+    def unsaved_rows(self) -> RecordRows | None:
+        points = [np.frombuffer(point, np.int64) for point, left in self.unsaved.items() for _ in left]
+        if not points:
             return None
-        cost, point, row = min(found)
-        violation = self._problem.constraints.judge(np.array([cost]), np.array([row], float))[1][0]
-        return {"point": np.frombuffer(point, np.int64), "cost": cost, "violation": float(violation)}
+        costs, residuals, _ = zip(*(outcome for left in self.unsaved.values() for outcome in left))
+        return RecordRows.of(
+            np.array(points), np.array(costs), np.array(residuals, float), self._problem.constraints
+        )
 
-    def begin(self, assembly: Assembly) -> None:
-        """Write the header, and any rows of a resumed run that the file does not have."""
-        self._archipelago = archipelago = assembly.archipelago
-        size = self._file.size
+    def begin(self, assembly: Assembly, will_ask_again: bool) -> None:
+        """Write the header, and any rows of a resumed run that the file does not have.
+
+        Unless the run `will_ask_again` for the rows that the checkpoint lacks, it is given them now.
+        """
+        self._causes, size = assembly.causes, self._file.size
         if size and self._file.read(size - 1) != b"\n":
             self._write("\n")
         elif not size and not self._is_json:
             self._write(csv_text([self._columns], self._separator))
-        if not self._is_current and len((rows := evaluations_of(archipelago)).costs):
+        if not self._is_current and len((rows := assembly.whole_account(assembly.accounts()).rows).costs):
             logged = collections.Counter(row.point.tobytes() for row in self._rows_from(0))
             is_new = []
             for point in map(np.ndarray.tobytes, rows.points):
                 is_new.append(logged[point] <= 0)
                 logged[point] -= 1
-            self._append(rows.take(np.array(is_new)))
+            self.append(rows.take(np.array(is_new)))
         self._is_current = True
+        if not will_ask_again:
+            self._hand_over(assembly)
 
-    def replay(self, state: IslandState) -> None:
-        trials = state.island.trials
-        for row in range(trials.cursor, trials.end) if self.unsaved else ():
-            if trials.done[row] == PENDING and (
-                left := self.unsaved.get(point := trials.points[row].tobytes())
-            ):
-                trials.costs[row], trials.residuals[row], cause = left.pop(0)
-                trials.done[row] = EVALUATED
+    def _hand_over(self, assembly: Assembly) -> None:
+        for search in assembly.searches:
+            waiting = search.queue.rows_in(PENDING)
+            found, outcomes = self.replay(search.queue.points[waiting])
+            search.queue.take_over(waiting[found], outcomes)
+        if rows := self.unsaved_rows():
+            assembly.adopt_anywhere(rows.points, self.replay(rows.points)[1])
+
+    def replay(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, outcomes = [], []
+        for row, point in enumerate(map(np.ndarray.tobytes, points) if self.unsaved else ()):
+            if left := self.unsaved.get(point):
+                cost, residuals, cause = left.pop(0)
+                rows.append(row)
+                outcomes.append([cost, *residuals])
                 if cause:
-                    self._archipelago.record.causes[point] = cause
+                    self._causes[point] = cause
                 if not left:
                     del self.unsaved[point]
+        return np.array(rows, int), np.array(outcomes).reshape(len(rows), 1 + len(self._problem.limits))
 
-    def append(self, state: IslandState, rows: slice) -> None:
-        self._append(trial_rows(state, np.arange(rows.start, rows.stop)))
-
-    def _append(self, rows: RecordRows) -> None:
-        problem, archipelago = self._problem, self._archipelago
-        table = Evaluations(
-            rows,
-            archipelago.record.causes,
-            problem.space,
-            problem.limits,
-            len(archipelago.islands),
-            0,
-            problem.objectives,
-        )
+    def append(self, rows: RecordRows) -> None:
+        problem = self._problem
+        table = Evaluations(rows, self._causes, problem.space, problem.limits, 0, problem.objectives)
         lines = zip(*(column.tolist() for column in table.columns().values()))
         if self._is_json:
             objects = (dict(zip(self._columns, map(_json_cell, line))) for line in lines)

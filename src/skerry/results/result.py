@@ -46,11 +46,13 @@ class Result(Viewable):
     nfev: int
     nit: int  # the most generations that an island made
     violation: float  # the sum of the amounts by which `x` misses its constraints' tolerances
+    constraints: dict[str, Any] = field(repr=False)  # their values at `x`, by name; under noise, means
     failures: int  # evaluations that gave NaN or failed
     migrants: int = field(repr=False)
     messages: int = field(repr=False)
     seed: int
-    parallel: int = field(repr=False)  # the width, which together with the seed repeats the run
+    parallel: int = field(repr=False)  # the width, which together with the seed repeats a repeatable run
+    repeatable: bool = field(repr=False)  # False if the workers' timing or the clock had a say
     seconds: float = field(repr=False)
     method: Any = field(repr=False)  # the settings that ran
     space: Space = field(repr=False)

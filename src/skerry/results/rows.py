@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ import numpy as np
 
 from skerry.engine.coding import Space
 from skerry.engine.plan import Limit
-from skerry.errors import InputError
+from skerry.errors import InputError, OutOfBounds
+from skerry.processes.mpi_launchers import launched_rank
 from skerry.results.evaluations import column_names
 from skerry.results.spellings import Spellings, choice_spellings
 from skerry.tables.cells import listing, texts
@@ -57,18 +59,24 @@ def parse_rows(
     rows: Iterable[tuple[str, Mapping[str, Any]]], space: Space, objectives: tuple[str, ...] = ()
 ) -> Iterator[EvaluationRow]:
     """From each row's place, for messages, and its cells by column."""
-    columns = column_names(space, list(objectives))
+    columns, outside, number = column_names(space, list(objectives)), [], -1
     for number, (where, cells) in enumerate(rows):
         if number == 0:
             _refuse_other_variables(list(cells), space, columns[:1] or ["fun"], where)
         columns = columns or [_cost_column(cells, space, where)]
         try:
             point = space.point_from_row(cells)
+        except OutOfBounds as error:  # Zooming in on an earlier run is ordinary.
+            outside.append(f"{where}: {error}")
+            continue
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         costs = [_number(cells, column, where) for column in columns]
         cost = math.nan if any(map(math.isnan, costs)) else costs[0]
         yield EvaluationRow(where, point, cost, cells, space, objectives)
+    if outside and not launched_rank():
+        note = f"{len(outside):,} of {number + 1:,} rows lie outside the bounds, and are passed over"
+        print(f"skerry: {note}; the first is {outside[0]}", file=sys.stderr)
 
 
 def _refuse_other_variables(names: list[str], space: Space, cost: list[str], where: str) -> None:

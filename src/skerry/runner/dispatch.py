@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import platform
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 class BackendChoice:
     """Starts this process's `backend`, which `stack` closes. All ranks make one together.
 
-    If ranks lend themselves to rank 0 they have a `rank_workers`, and only rank 0 has a back end.
+    Only hosts have one. In a group of several ranks, each has `rank_workers`.
     """
 
     def __init__(
@@ -44,43 +43,42 @@ class BackendChoice:
         self._session, self._options, self._signals, self._stack = session, options, signals, stack
         objective = session.objective
         self._cores = self._own_cores()
-        self.failures = FailureTally(causes=session.local.archipelago.record.causes)
+        self.failures = FailureTally(causes=session.assembly.causes)
         self.rank_workers: RankWorkers | None = None
         self.pool: PoolBackend | None = None
-        self.backend: Backend | None = None
-        is_pooled = isinstance(objective, PythonObjective) and (
-            self._needs_workers(objective) or session.is_central or options.log is not None
-        )
-        if session.local.states or session.is_central:
-            if isinstance(objective, CompiledObjective):
-                self.backend = self._threads(objective)
-            elif is_pooled:
-                self.backend = self.pool = self._pool(objective)
-            else:
-                failures = self.failures if options.on_failure == "continue" else None
-                self.backend = InlineBackend(session.local, objective, failures, signals)
-        if self.backend:
-            stack.callback(self.backend.close)
-        if isinstance(options.ranks, MpiRanks) and options.ranks.size > 1 and not session.is_central:
+        self.own: Backend | None = None  # for this host's islands, without their messages
+        if isinstance(objective, CompiledObjective):
+            self.own = self._threads(objective) if session.assembly.numbers else None
+        elif self._needs_workers(objective) or session.group.size > 1 or options.log is not None:
+            self.own = self.pool = self._pool(objective)
+        else:
+            failures = self.failures if options.on_failure == "continue" else None
+            self.own = InlineBackend(
+                session.assembly.archipelago, session.problem.width, objective, failures, signals
+            )
+        if self.own:
+            stack.callback(self.own.close)
+        self.backend = self.own
+        options.ranks.meet()
+        if isinstance(session.hosts, MpiRanks) and self.own:
             from skerry.backends.mpi.backend import MpiBackend
 
-            options.ranks.gather_or_raise()
+            settings = {"in_step": session.is_kept, "overlap": self.pool is not None}
             self.backend = MpiBackend(
-                session.local, self.backend, options.ranks.comm, in_step=session.is_kept, overlap=is_pooled
+                session.assembly.archipelago, session.layout, self.own, session.hosts.comm, **settings
             )
 
     def _own_cores(self) -> int:
         """Ranks that may run on the same cores divide them."""
-        place = (platform.node(), allowed_cores())
-        places = self._options.ranks.gather_or_raise(place)
-        working = places if self._session.is_central else places[: len(self._session.local.edges) - 1]
-        return max(1, usable_cores() // max(1, working.count(place)))
+        works = bool(self._session.assembly.numbers) or self._session.group.size > 1
+        neighbours = self._options.ranks.on_machine(allowed_cores() if works else 0)
+        return max(1, usable_cores() // max(1, neighbours.count(allowed_cores())))
 
     def _threads(self, objective: CompiledObjective) -> Backend:
         if isinstance(given := self._options.workers, Executor):
             raise InputError("this objective is compiled and runs on threads; give workers as a count")
         make_evaluator = objective.make_evaluator if objective.python else None
-        return ThreadBackend(self._session.local, given or self._cores, make_evaluator)
+        return ThreadBackend(self._session.assembly.archipelago, given or self._cores, make_evaluator)
 
     def _needs_workers(self, objective: PythonObjective) -> bool:
         return (
@@ -100,17 +98,22 @@ class BackendChoice:
             objective = dataclasses.replace(objective, fun=launcher)
         residuals, go_on = len(session.problem.constraints.tolerance), options.on_failure == "continue"
         work = WorkOrder(objective, residuals, go_on, None if objective.external else options.timeout)
-        workers = nearest = self._workers(work, pruner)
-        if isinstance(options.ranks, MpiRanks) and session.is_central:
+        workers = self._workers(work, pruner)
+        if isinstance(session.group, MpiRanks):
             from skerry.backends.mpi.workers import RankWorkers
 
             self._stack.callback(workers.close)
-            workers = self.rank_workers = RankWorkers(options.ranks, workers)
-            nearest = self.rank_workers.here or workers
-            if not options.ranks.speaks:
+            workers = self.rank_workers = RankWorkers(session.group, workers)
+            if not session.group.speaks:
                 return None
         return PoolBackend(
-            session.local, work, workers, nearest, self.failures, self._signals, session.files.log
+            session.assembly,
+            work,
+            workers,
+            self.failures,
+            self._signals,
+            session.files.log,
+            session.pace.repeats,
         )
 
     def _workers(self, work: "WorkOrder", pruner: CandidatePruner | None) -> "Workers":

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
+from skerry.backends.pool.executors import ExecutorSize
 from skerry.backends.ranks import Ranks
 from skerry.checkpoints.files import load
 from skerry.errors import InputError, check_count, check_number
@@ -51,6 +52,7 @@ class RunKeywords(SearchKeywords, total=False):
     on_failure: Literal["stop", "continue"]
     timeout: float | None
     log: str | os.PathLike[str] | None
+    repeatable: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,7 @@ class RunOptions:
     on_failure: Literal["stop", "continue"] = "stop"
     timeout: float | None = None
     log: str | os.PathLike[str] | None = None
+    repeatable: bool | None = None
 
     def __post_init__(self) -> None:
         if self.max_time is not None:
@@ -85,6 +88,8 @@ class RunOptions:
             raise InputError(f"callback must be a function, not {self.callback!r}")
         if self.on_failure not in ("stop", "continue"):
             raise InputError(f"on_failure must be 'stop' or 'continue', not {self.on_failure!r}")
+        if self.repeatable not in (None, True, False):
+            raise InputError(f"repeatable must be True, False or None, not {self.repeatable!r}")
         for name, path in (("checkpoint", self.checkpoint), ("log", self.log)):
             if not isinstance(path, str | os.PathLike | None):
                 raise InputError(f"{name} must be the path of a file, not {path!r}")
@@ -99,13 +104,17 @@ class RunOptions:
     def ranks(self) -> Ranks:
         return Ranks.of(self.comm)
 
-    def worker_count(self) -> int:
+    @property
+    def may_grow(self) -> bool:
+        return isinstance(self.workers, Executor) and ExecutorSize(self.workers).may_change
+
+    def worker_count(self, is_final: bool) -> int:
         """The evaluations of a Python objective that can run at once, on all ranks."""
         workers = self.workers or 1
         if isinstance(workers, Executor):
-            client = getattr(workers, "_client", None)  # Dask's
-            workers = sum(client.nthreads().values()) if client else getattr(workers, "_max_workers", 1)
-        return sum(self.ranks.gather_or_raise(workers))
+            size = ExecutorSize(workers)
+            workers = max(1, size.once_started() if is_final else size.now())
+        return self.ranks.total(workers)
 
     def seed(self) -> int:
         """For draws before the run: the given seed, or else the checkpoint's. All ranks get rank 0's."""

@@ -1,36 +1,36 @@
-"""A run's archipelago: assembled or resumed, spread over the ranks, and saved."""
+"""A run's islands: assembled or resumed, spread over the ranks, and saved."""
 
+import contextlib
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Iterator
 
-from skerry.backends.local_islands import LocalIslands
+from skerry.backends.layout import RankLayout
+from skerry.backends.ranks import Ranks
+from skerry.checkpoints.resuming import Builder, Outline
+from skerry.checkpoints.saved import SavedRun
+from skerry.checkpoints.state import IslandParts, capture_islands, layout_of, saved_run
 from skerry.compiled.together import compiling_together
 from skerry.engine.archipelago import Archipelago
-from skerry.engine.assembly import Assembly
+from skerry.engine.assembly import Stops
 from skerry.engine.island_state import IslandState
-from skerry.engine.plan import Method, Problem
-from skerry.engine.python_island import PythonIsland
+from skerry.engine.plan import Method, Plan, Problem
 from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
 from skerry.results.findings import Findings
-from skerry.results.result import Result
 from skerry.runner.options import RunOptions, make_seed
+from skerry.runner.pace import Pace
 from skerry.runner.run_files import RunFiles
 
-_ENGINE_CALLS = [
-    Archipelago.call_of("advance"),
-    IslandState.call_of("book"),
-    IslandState.call_of("write_log"),
-]
+_ENGINE_CALLS = [Archipelago.call_of("advance"), IslandState.call_of("write_logs")]
 
 
 class Session:
     """All ranks make one together.
 
-    A checkpoint that is given a larger budget first keeps its own, which all its islands must end alike.
-    With `extending`, that is done.
+    A checkpoint that is given a larger budget first keeps its own, so that it does not matter when the run
+    was interrupted. With `extending`, that is done.
     """
 
     def __init__(
@@ -42,49 +42,104 @@ class Session:
         files: RunFiles,
         extending: bool,
     ) -> None:
-        self.objective, self.files, self._ranks = objective, files, options.ranks
-        seed, self.is_kept, saved = self._ranks.first(
-            (make_seed(options.rng), bool(files.checkpointer), files.saved)
+        self.files, self._options, ranks, saved = files, options, options.ranks, files.saved
+        facts = make_seed(options.rng), bool(files.checkpointer), saved and Outline.of(saved)
+        seed, self.is_kept, outline = ranks.first(facts)
+        self.earlier_seconds, self.is_resumed = outline.header.seconds if outline else 0.0, bool(outline)
+        if outline:
+            problem = outline.settled(problem)
+            if not extending and (outline.header.max_evals or math.inf) < (problem.max_evals or math.inf):
+                problem = dataclasses.replace(problem, max_evals=outline.header.max_evals)
+        self.pace = Pace.of(problem, method, objective, options, outline.header if outline else None)
+        self.problem, self.objective, self.is_extension = self.pace.problem, self.pace.objective, extending
+        stops = Stops(
+            options.target, stop_when_stalled=problem.max_evals is None and options.max_time is None
         )
-        self._sized_for, self.earlier_seconds = problem.max_evals, 0.0
-        if saved:
-            self._sized_for, self.earlier_seconds = saved.header.sized_for, saved.header.seconds
-            if not extending and (saved.header.max_evals or math.inf) < (problem.max_evals or math.inf):
-                problem = dataclasses.replace(problem, max_evals=saved.header.max_evals)
-        settings: dict[str, Any] = {
-            "target": options.target,
-            "stop_when_stalled": problem.max_evals is None and options.max_time is None,
-            "make_evaluator": objective.make_evaluator if isinstance(objective, CompiledObjective) else None,
-        }
+        make_evaluator = (
+            self.objective.make_evaluator if isinstance(self.objective, CompiledObjective) else None
+        )
+        self._builder, self.is_as_saved = Builder(method, stops, ranks, self._place, make_evaluator), True
         with compiling_together(_ENGINE_CALLS):
-            if saved:
-                self.assembly = files.rebuild(saved, problem, method, settings)
+            if outline:
+                with files.refusing_damage():
+                    placed, self.is_as_saved = self._builder.resumed(self.problem, outline, saved)
             else:
-                self.assembly = Assembly.of(problem, method, method.plan(problem), seed=seed, **settings)
-        self.problem, self.is_resumed = self.assembly.problem, saved is not None and not extending
-        self.local = self._spread(self.assembly.archipelago, options)
+                placed = self._builder.new(self.problem, seed)
+        self.assembly, self.layout, self._sized_for = placed
+        for search in self.assembly.searches:
+            search.queue.take_back()
+        self._check_alike()
+        self.hosts = self.group = Ranks()  # those that have islands, and this rank's host with its workers
+        self._ended: list[IslandParts] = []  # the other hosts' islands, once their search is over
 
-    def _spread(self, archipelago: Archipelago, options: RunOptions) -> LocalIslands:
-        ranks, budget, states = self._ranks, archipelago.budget, archipelago.states
-        in_python = any(isinstance(state.island, PythonIsland) for state in states)
-        stay_together = archipelago.turns.are_taken or in_python or options.log is not None
-        if ranks.size > 1 and stay_together and isinstance(self.objective, CompiledObjective):
-            self.objective = self.objective.python or self.objective
-        is_uneven = stay_together or budget.adaptive or ranks.size > len(states)
-        # Rank 0 has all the islands, and the other ranks evaluate for it.
-        self.is_central = isinstance(self.objective, PythonObjective) and ranks.size > 1 and is_uneven
-        shapes = (archipelago.mailboxes.offers.genomes.shape, states[0].island.trials.points.shape)
-        facts = (shapes, self.is_central, budget.total, budget.target, budget.patience)
-        if len(set(ranks.gather_or_raise(facts))) > 1:
+    def _place(self, plan: Plan) -> RankLayout:
+        lends = isinstance(self.objective, PythonObjective)
+        is_central = self._options.log is not None or self.problem.whole_batches
+        return RankLayout(plan.weights, self._options.ranks.size, lends, is_central)
+
+    def _check_alike(self) -> None:
+        problem, assembly, ranks = self.problem, self.assembly, self._options.ranks
+        facts = (
+            problem.space.dimension,
+            problem.max_evals,
+            assembly.stops,
+            layout_of(problem, assembly.plan),
+        )
+        is_alike = ranks.first((facts, assembly.plan.patience)) == (facts, assembly.plan.patience)
+        if not ranks.least(is_alike):
             raise InputError("all ranks must be given the same space, method and limits")
-        return LocalIslands(archipelago, ranks.rank, 1 if self.is_central else ranks.size)
 
-    def save(self, elapsed: float, paused_at: float) -> None:
-        self.files.save(self.assembly, self.earlier_seconds + elapsed, self._sized_for, paused_at)
+    @contextlib.contextmanager
+    def grouped(self) -> Iterator[None]:
+        ranks = self._options.ranks
+        lends = isinstance(self.objective, PythonObjective) and self.layout.hosts < ranks.size
+        with (
+            ranks.split(0 if self.assembly.numbers else None) as self.hosts,
+            ranks.split(self.layout.host_of_rank(ranks.rank) if lends else None) as self.group,
+        ):
+            yield
 
-    def result(self, elapsed: float, message: str | None, success: bool) -> Result:
+    def widen(self, width: int) -> None:
+        """Go on under a plan of another width, without the trials that are under way."""
+        saved, self.problem = (
+            self._saved(capture_islands(self.assembly), 0.0),
+            dataclasses.replace(self.problem, width=width),
+        )
+        causes = self.assembly.causes
+        self.assembly, self.layout, self._sized_for = self._builder.carried_over(
+            self.problem, saved.header.seed, saved
+        )
+        self.assembly.causes = causes
+
+    def part_from_hosts(self) -> None:
+        """From now on rank 0 works alone, and saves the other hosts' islands as they are now."""
+        if self.is_kept and self.hosts.size > 1:
+            self._ended = self._collected_parts()[len(self.assembly.numbers) :]
+        self.hosts = Ranks()
+
+    def _collected_parts(self) -> list[IslandParts]:
+        parts = self.hosts.collect((capture_islands(self.assembly), self.assembly.causes))
+        for _, causes in parts[1:]:
+            self.assembly.causes.update(causes)
+        return [part for own, _ in parts for part in own] + self._ended
+
+    def _saved(self, parts: list[IslandParts], elapsed: float) -> SavedRun:
+        return saved_run(
+            self.assembly, parts, self.earlier_seconds + elapsed, self._sized_for, self.pace.must_repeat
+        )
+
+    def save(self, elapsed: float, paused_at: float, is_wanted: bool = True) -> None:
+        """All hosts call this together. No kernel may be running."""
+        if self.is_kept and (parts := self._collected_parts()) and is_wanted and self._options.ranks.speaks:
+            self.files.save(self._saved(parts, elapsed), paused_at)
+
+    def findings(self, elapsed: float, is_timeless: bool) -> Findings:
         """All ranks call this together. No kernel may be running."""
-        findings = Findings.of(self.local.archipelago, self.problem.space)
-        if self.is_central:
-            findings = self._ranks.first(findings)
-        return findings.result(self.assembly, self.earlier_seconds + elapsed, message, success)
+        assembly, ranks = self.assembly, self._options.ranks
+        parts, account = ranks.collect((assembly.accounts(), assembly.causes)), None
+        if parts:
+            account = assembly.whole_account([each for accounts, _ in parts for each in accounts])
+        causes = {point: cause for _, own in parts for point, cause in own.items()}
+        account, assembly.causes, seconds = ranks.first((account, causes, self.earlier_seconds + elapsed))
+        assert account
+        return Findings(account, assembly, seconds, self.pace.repeats and is_timeless)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from skerry.compiled import IntRows, Ints, Rng, as_floats, copy_into, kernel, short_loops
 from skerry.engine.coding import Coding, Operators, Space, number_in
-from skerry.errors import InputError
+from skerry.errors import InputError, OutOfBounds
 from skerry.spaces.binary import BinaryCoding, BinaryOperators, encode_positions
 from skerry.spaces.conditions import Condition
 from skerry.spaces.scales import Scales, resting_values
@@ -221,10 +221,10 @@ class Box(Space):
     def _name(self, index: int) -> str:
         return repr(self.names[index]) if self.names else f"variable {index}"
 
-    def _require(self, holds: np.ndarray, complaint: str) -> None:
+    def _require(self, holds: np.ndarray, complaint: str, error: type[InputError] = InputError) -> None:
         if not holds.all():
             index = int(holds.argmin())
-            raise InputError(
+            raise error(
                 f"the bounds of {self._name(index)}, ({self.low[index]:g}, {self.high[index]:g}), {complaint}"
             )
 
@@ -266,9 +266,9 @@ class Box(Space):
     def _check_inside(self, point: np.ndarray) -> None:
         low, high = self._given
         is_valid = np.abs(point) < np.where(self.integer, _LARGEST_INTEGER, math.inf)
-        self._require(
-            (low <= point) & (point <= high) & is_valid & (~self.log | (point > 0)), "do not hold x0"
-        )
+        self._require(is_valid, "do not hold x0")
+        is_inside = (low <= point) & (point <= high) & (~self.log | (point > 0))
+        self._require(is_inside, "do not hold x0", OutOfBounds)
 
     def point_from_row(self, row: Mapping[str, Any]) -> np.ndarray:
         for name in (name for name, is_whole in zip(self.column_names, self.integer) if is_whole):

@@ -100,7 +100,7 @@ class Named(Box):
         try:
             return self._assemble(number, lambda name: str(name) in row)
         except InputError as error:
-            raise InputError(str(error).replace("hold x0", "hold the row")) from None
+            raise type(error)(str(error).replace("hold x0", "hold the row")) from None
 
 
 @contextlib.contextmanager
@@ -108,7 +108,7 @@ def _about(subject: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
+        raise type(error)(f"{subject}: {error}") from None
 
 
 def own_conditions(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skerry.engine.coding import Space
-from skerry.errors import InputError
+from skerry.errors import InputError, OutOfBounds
 from skerry.spaces.cells import cells_of, is_nan
 
 _LISTS = (list, tuple, range, np.ndarray, KeysView, ValuesView, Iterator)
@@ -98,7 +98,7 @@ class Real:
         if abs(steps - round(steps)) > _SLACK and self.value(round(steps)) != value:
             raise InputError(f"{value!r} is not {self.low} plus a whole number of steps of {self.step}")
         if steps < -_SLACK or (self.range.high is not None and round(steps) > self.range.high):
-            raise InputError(f"{value!r} is not from {self.low} to {self.high}")
+            raise OutOfBounds(f"{value!r} is not from {self.low} to {self.high}")
         return round(steps)
 
 

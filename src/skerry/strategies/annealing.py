@@ -11,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from skerry.compiled import Flags, Floats, Ints, copy_into, kernel
+from skerry.compiled import Flags, Floats, copy_into, kernel
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Operators
 from skerry.engine.island import Island
-from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.plan import LazyIslands, Plan, Problem, check_size
 from skerry.engine.settings import IslandSettings
 from skerry.errors import check_number
 from skerry.spaces.custom import with_user_operators
 
+_KIND, _TOPIC = range(2)  # the notes of a trial
+_NO_MOVE = -1
 _MOST_TRIALS = 32
 _BATCH_GENES = 2**18  # more in a batch would leave the processor's cache
 _EPOCH = 256  # evaluations, for each island
@@ -39,16 +42,16 @@ class AnnealingIsland(Island):
     successes: Floats  # by kind of move, the running mean of the squared fall in cost, in temperatures
     gauging: Flags  # by kind of move, whether the shares of uphill moves are counted on it
     least_trials: int
-    kinds: Ints  # by trial
-    topics: Ints
 
-    version = 2
+    can_overlap = True
+    notes_per_trial = 2
 
     @kernel
     def ask(self) -> None:
-        current, trials = self.population, self.trials
+        current, trials = self.population, self.proposals
         if current.size == 0:
             trials.size = 1
+            trials.notes[0, _KIND] = _NO_MOVE
             self.operators.randomize(trials.genomes[0], self.rng)
             return
         for guest in range(self.guests.size):
@@ -57,12 +60,13 @@ class AnnealingIsland(Island):
         if self.progress >= _QUENCH and self.archive.beats(0, current, 0):
             current.put(0, self.archive, 0)
         # Few enough that a batch seldom holds two moves that would have been taken.
-        trials.size = int(min(max(1.5 + 0.25 / self.taken, self.least_trials), len(self.kinds)))
+        self.quorum = int(min(max(1.5 + 0.25 / self.taken, self.least_trials), len(trials.costs)))
+        trials.size = self.share_of(self.quorum)
         for row in range(trials.size):
-            self.kinds[row] = self._draw_kind()
+            kind = trials.notes[row, _KIND] = self._draw_kind()
             copy_into(trials.genomes[row], current.genomes[0])
-            self.operators.move(trials.genomes[row], self.kinds[row], self.rng)
-            self.topics[row] = self.operators.topic
+            self.operators.move(trials.genomes[row], kind, self.rng)
+            trials.notes[row, _TOPIC] = self.operators.topic
 
     @kernel
     def _draw_kind(self) -> int:
@@ -80,7 +84,9 @@ class AnnealingIsland(Island):
     @kernel
     def tell(self) -> None:
         current, trials, best = self.population, self.trials, self.archive
-        chosen = self._choose() if current.size else 0
+        if current.size == 0:
+            trials.rank()
+        chosen = self._choose() if current.size else trials.order[0]
         if chosen < 0:
             return
         if current.size:
@@ -100,22 +106,26 @@ class AnnealingIsland(Island):
         for row in range(trials.size):
             passes, rise = trials.beats(row, current, 0), trials.costs[row] - current.costs[0]
             is_comparable = trials.violations[row] == current.violations[0] and abs(rise) < np.inf
-            self._credit(row, rise if is_comparable else -self.temperature * passes)
+            kind = trials.notes[row, _KIND]
+            if kind == _NO_MOVE:  # It was drawn at random before there was a solution.
+                chosen = row if passes else chosen
+                continue
+            self._credit(kind, rise if is_comparable else -self.temperature * passes)
             if is_comparable:
-                self.operators.note_rise(self.topics[row], rise)
+                self.operators.note_rise(trials.notes[row, _TOPIC], rise)
             if not passes and not current.beats(0, trials, row):
                 neutral = row
             elif not passes and is_comparable and self.progress < _QUENCH:
-                passes = self._climbs(rise, wanted, self.gauging[self.kinds[row]])
+                passes = self._climbs(rise, wanted, self.gauging[kind])
             self.taken += _MEMORY * ((passes or neutral == row) - self.taken)
             if passes and (chosen < 0 or trials.beats(row, trials, chosen)):
                 chosen = row
         return chosen if chosen >= 0 else neutral
 
     @kernel(inline=True)
-    def _credit(self, row: int, rise: float) -> None:
+    def _credit(self, kind: int, rise: float) -> None:
         fall = min(-rise / self.temperature, _LARGEST_FALL) if rise < 0.0 else 0.0
-        self.successes[self.kinds[row]] += 0.5 * _MEMORY * (fall * fall - self.successes[self.kinds[row]])
+        self.successes[kind] += 0.5 * _MEMORY * (fall * fall - self.successes[kind])
 
     @kernel
     def _climbs(self, rise: float, wanted: float, is_gauging: bool) -> bool:
@@ -155,7 +165,7 @@ class Annealing(IslandSettings):
         epoch = max(epoch, 2 * problem.width)
         return self.connect(
             space=space,
-            islands=[self._island(problem, least_trials, batch_size) for _ in range(self.islands)],
+            islands=LazyIslands(self.islands, lambda _: self._island(problem, least_trials, batch_size)),
             opening=epoch,
             per_epoch=epoch * self.migration.interval,
             patience=5 * cycle // 2,
@@ -178,6 +188,5 @@ class Annealing(IslandSettings):
             successes=np.full(len(gauging), 0.1),
             gauging=gauging,
             least_trials=least_trials,
-            kinds=np.zeros(batch_size, np.int64),
-            topics=np.zeros(max(batch_size, _MOST_TRIALS), np.int64),
+            most_out=UNLIMITED if problem.width > 1 else 1,
         )

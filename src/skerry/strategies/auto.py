@@ -1,21 +1,29 @@
-"""The default: islands of different strategies, which compete for the budget."""
+"""The default: strategies that compete for the budget, on as many islands as the workers call for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
+from skerry.engine.budget import UNLIMITED
+from skerry.engine.coding import Space
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.plan import Plan, Problem
-from skerry.engine.record import LONG_RUN, SHARED_RECORD
+from skerry.engine.plan import MAX_WIDTH, LazyIslands, Plan, Portfolio, Problem, even_widths
+from skerry.engine.record import LONG_RUN
+from skerry.engine.strategy import Strategy
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
 from skerry.spaces.permutation import Permutation
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.exhaustive import exhaustive_plan
-from skerry.strategies.portfolio import Portfolio
+from skerry.strategies.portfolio import BoxLayout
 from skerry.strategies.restarting import patience_for
 
 STRATEGIES = ("models", "descent", "coordinates", "cma", "de")
-_BRIEF_TURNS = 1000  # enough to notice noise
+_BRIEF_INDEX = 1000  # evaluations
+_WIDEST_ANNEALING = 256
+_PATIENT_ROUNDS = 50
+_BETWEEN_STRATEGIES = SomMigration(most=1, eps=0.5, departure="best", delay=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,55 +31,74 @@ class Auto:
     """A trust region on fitted models or, on large budgets, descent, coordinate search, CMA-ES and DE.
 
     Bits, permutations and partitions are annealed instead, and a box with few solutions has them all tried.
+    A wide run has several islands, each a search with some of these strategies.
 
     strategies: those that may take part. One that does not suit the problem or the budget is left out.
-    parallel:   the width: the number of workers to keep busy. More make more islands and wider batches, which
-        get less from each evaluation. By default it follows the workers of a Python objective, above four.
-    adaptive:   the budget flows to the islands that lead. Otherwise all get equal shares.
-    control:    a fuzzy controller, which sets how often each island offers its best to the others.
+        Beside their names, give any function that makes a strategy of your own from the space.
+    parallel:   the width: the number of workers to keep busy. By default it follows the workers.
+    adaptive:   the budget flows to the strategies that lead. Otherwise all get equal shares.
+    migration:  between the islands of a wide run.
+    control:    a fuzzy controller, which sets how often each strategy offers its best to the others.
     """
 
-    strategies: tuple[str, ...] = STRATEGIES
+    strategies: tuple[str | Callable[[Space], Strategy], ...] = STRATEGIES
     parallel: int | None = None
     adaptive: bool = True
-    migration: Migration = SomMigration(most=1, eps=0.5, departure="best")  # noqa: RUF009
+    migration: Migration = SomMigration(rate=1.0, departure="best")  # noqa: RUF009
     control: FuzzyControl | None = None
 
     def __post_init__(self) -> None:
         check_part("migration", self.migration, Migration)
         check_part("control", self.control, FuzzyControl, optional=True)
-        if not self.strategies or not set(self.strategies) <= set(STRATEGIES):
+        if not self.strategies or not all(each in STRATEGIES or callable(each) for each in self.strategies):
             raise InputError(f"strategies must be some of {', '.join(STRATEGIES)}, not {self.strategies!r}")
         if self.parallel is not None:
-            settle_count(self, "parallel", most=4096)
+            settle_count(self, "parallel", most=MAX_WIDTH)
 
     def plan(self, problem: Problem) -> Plan:
-        # Reals seldom repeat, and in a long run of cheap evaluations looking for that would cost more.
-        is_real = isinstance(problem.space, Box) and not problem.space.integer.any()
-        turns = _BRIEF_TURNS if is_real and (problem.max_evals or 0) > LONG_RUN else SHARED_RECORD.rows
-        return replace(self._islands(problem), turns=turns, checks_noise=True, width=problem.width)
-
-    def _islands(self, problem: Problem) -> Plan:
         box = problem.space
-        if not isinstance(box, Box):
-            # An order gains more from one long chain that learns than from two.
-            is_lone = isinstance(box, Permutation) and problem.width == 1
-            return Annealing(islands=1 if is_lone else 2).plan(problem)
-        if plan := exhaustive_plan(problem, box):
-            return plan
-        portfolio = Portfolio(problem, box, tuple(name for name in STRATEGIES if name in self.strategies))
-        islands, patience = portfolio.islands(), patience_for(portfolio.genes)
-        opening = max(2 * len(islands), 4 * problem.width if problem.width > 2 else 0)
-        delay = max(self.migration.delay, 4 if problem.width > 2 else 1)  # slack, so that no island waits
+        # Reals seldom repeat, and in a long run of cheap evaluations looking for that would cost more.
+        is_real = isinstance(box, Box) and not box.integer.any()
+        turns = _BRIEF_INDEX if is_real and (problem.max_evals or 0) > LONG_RUN * problem.width else UNLIMITED
+        plan = (
+            (exhaustive_plan(problem, box) or self._in_box(problem, box))
+            if isinstance(box, Box)
+            else self._annealed(problem)
+        )
+        return replace(plan, turns=turns, checks_noise=True, is_sized=True)
+
+    def _own(self, problem: Problem) -> list[Strategy]:
+        return [make(problem.space) for make in self.strategies if callable(make)]
+
+    def _annealed(self, problem: Problem) -> Plan:
+        # An order gains more from one long chain that learns than from two.
+        settings = Annealing(
+            islands=1 if isinstance(problem.space, Permutation) and problem.width == 1 else 2
+        )
+        widths = even_widths(problem.width, _WIDEST_ANNEALING)
+
+        def portfolio(number: int) -> Portfolio:
+            annealers: list[Any] = list(settings.plan(problem.part(widths[number])).islands)
+            return Portfolio([*annealers, *self._own(problem)], settings.migration, settings.topology)
+
+        islands = LazyIslands(len(widths), portfolio)
+        return replace(settings.plan(problem), islands=islands, widths=widths, migration=self.migration)
+
+    def _in_box(self, problem: Problem, box: Box) -> Plan:
+        names = tuple(name for name in STRATEGIES if name in self.strategies)
+        layout, patience = BoxLayout(problem, box, names, self.adaptive), patience_for(len(box.scales.levels))
+
+        def portfolio(number: int) -> Portfolio:
+            return Portfolio([*layout.strategies(number), *self._own(problem)], _BETWEEN_STRATEGIES)
+
         return Plan(
             space=box,
-            islands=islands,
-            opening=portfolio.per_epoch() if portfolio.is_modelled else opening,
-            per_epoch=portfolio.per_epoch(),
-            patience=patience,
-            longest_wait=2 * patience,
-            migration=replace(self.migration, delay=delay),
-            topology="complete",
+            islands=LazyIslands(len(layout.widths), portfolio),
+            widths=layout.widths,
+            opening=layout.per_epoch,
+            per_epoch=layout.per_epoch,
+            patience=max(patience, _PATIENT_ROUNDS * problem.width),
+            longest_wait=2 * max(patience, _PATIENT_ROUNDS * problem.width),
+            migration=self.migration,
             control=self.control,
-            adaptive=self.adaptive,
         )

@@ -13,10 +13,14 @@ from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import check_number, settle_count
 from skerry.spaces.box import Box
-from skerry.strategies.restarting import ROUNDING, RestartingIsland, box_of, lone_plan
+from skerry.strategies.restarting import ROUNDING, RestartingStrategy, box_of, lone_plan
 
 _MEMORY = 6
 _GREEDY_SHARE = 0.11  # trials move towards one of this share of the best
+
+
+_PARENT, _SCALE, _RATE = range(3)  # the notes of a trial
+_NO_PARENT = -1
 
 
 class SuccessHistory(Struct):
@@ -25,24 +29,22 @@ class SuccessHistory(Struct):
     scales: Floats
     rates: Floats
     slot: int
-    drawn_scales: Floats  # by trial
-    drawn_rates: Floats
-    gains: Floats
+    gains: Floats  # by trial
 
     @kernel
-    def draw(self, trial: int, rng: Rng) -> None:
+    def draw(self, notes: Floats, rng: Rng) -> None:
         slot, scale = rng.below(_MEMORY), 0.0
         while not scale > 0.0:
             scale = self.scales[slot] + 0.1 * rng.normal() / rng.normal()  # Cauchy
-        self.drawn_scales[trial] = min(scale, 1.0)
-        self.drawn_rates[trial] = min(max(self.rates[slot] + 0.1 * rng.normal(), 0.0), 1.0)
+        notes[_SCALE] = min(scale, 1.0)
+        notes[_RATE] = min(max(self.rates[slot] + 0.1 * rng.normal(), 0.0), 1.0)
 
     @kernel
-    def learn(self, count: int) -> None:
+    def learn(self, notes: FloatRows) -> None:
         """Store Lehmer means, weighted by the gains."""
         scales = scale_squares = rates = rate_squares = 0.0
-        for trial in range(count):
-            gain, scale, rate = self.gains[trial], self.drawn_scales[trial], self.drawn_rates[trial]
+        for trial in range(len(notes)):
+            gain, scale, rate = self.gains[trial], notes[trial, _SCALE], notes[trial, _RATE]
             if 0.0 < gain < math.inf:
                 scales, scale_squares = scales + gain * scale, scale_squares + gain * scale * scale
                 rates, rate_squares = rates + gain * rate, rate_squares + gain * rate * rate
@@ -52,7 +54,7 @@ class SuccessHistory(Struct):
             self.slot = (self.slot + 1) % _MEMORY
 
 
-class DifferentialIsland(RestartingIsland):
+class DifferentialStrategy(RestartingStrategy):
     parents: Individuals  # ranked by its `order`
     retired: FloatRows  # parents that were replaced, which still serve in differences
     retired_count: int
@@ -65,40 +67,50 @@ class DifferentialIsland(RestartingIsland):
     growth: float  # of the span, from run to run
     allowance: float  # the evaluations that it can still expect
     span: float  # those over which this run's population shrinks
+    is_running: bool
+    next_rank: int  # of the parent that breeds next
+
+    can_overlap = True
+    notes_per_trial = 3
 
     @kernel
     def ask(self) -> None:
-        trials, parents = self.trials, self.parents
-        if self.spent == 0:
+        proposals, parents, most = self.proposals, self.parents, len(self.parents.costs)
+        if not self.is_running:
             self._begin_run()
-            return
-        trials.size = self._breeders()
-        for trial in range(trials.size):
-            self.history.draw(trial, self.rng)
-            self._breed(trial, as_floats(parents.genomes))
-
-    @kernel(inline=True)
-    def _breeders(self) -> int:
-        most = len(self.parents.costs)
         left = max(0.0, 1.0 - self.spent / self.span)
-        return min(self.parents.size, int(self.last_size + (most - self.last_size) * left + 0.5))
+        self.quorum = (
+            int(self.last_size + (most - self.last_size) * left + 0.5) if parents.size == most else most
+        )
+        proposals.size = self.share_of(self.quorum)
+        for trial in range(proposals.size):
+            if parents.size < most:
+                proposals.notes[trial, _PARENT] = _NO_PARENT
+                for gene in range(len(self.levels)):
+                    as_floats(proposals.genomes)[trial, gene] = self.rng.random()
+                continue
+            rank = self.next_rank % self.quorum
+            proposals.notes[trial, _PARENT], self.next_rank = parents.order[rank], rank + 1
+            self.history.draw(as_floats(proposals.notes[trial]), self.rng)
+            self._breed(rank, as_floats(proposals.genomes[trial]), as_floats(proposals.notes[trial]))
 
     @kernel
     def _begin_run(self) -> None:
-        trials = self.trials
-        trials.size = len(trials.costs)
-        for trial in range(trials.size):
-            for gene in range(len(self.levels)):
-                as_floats(trials.genomes)[trial, gene] = self.rng.random()
         fill(self.history.scales, 0.5)
         fill(self.history.rates, self.first_rate)
         self.span = max(1.0, min(self.allowance, self.span * (self.growth if self.runs else 1.0)))
         self.retired_count = self.parents.size = 0
+        self.is_running = True
 
     @kernel
-    def _breed(self, trial: int, positions: FloatRows) -> None:
+    def _breed(self, trial: int, child: Floats, notes: Floats) -> None:
         """Current-to-pbest/1 with binomial crossover; for some trials, rand/1 or exponential crossover."""
-        rng, order, size = self.rng, self.parents.order, self.trials.size
+        rng, order, size, positions = (
+            self.rng,
+            self.parents.order,
+            self.quorum,
+            as_floats(self.parents.genomes),
+        )
         first = second = trial
         while first == trial:
             first = rng.below(size)
@@ -107,8 +119,8 @@ class DifferentialIsland(RestartingIsland):
         parent, plus = positions[order[trial]], positions[order[first]]
         minus = positions[order[second]] if second < size else self.retired[second - size]
         guide = positions[order[rng.below(max(2, int(_GREEDY_SHARE * size + 0.5)))]]
-        child, certain = as_floats(self.trials.genomes[trial]), rng.below(len(parent))
-        scale, rate = self.history.drawn_scales[trial], self.history.drawn_rates[trial]
+        certain = rng.below(len(parent))
+        scale, rate = notes[_SCALE], notes[_RATE]
         pull = scale
         if rng.random() < self.wandering:
             guide, pull = positions[order[rng.below(size)]], 1.0
@@ -134,37 +146,41 @@ class DifferentialIsland(RestartingIsland):
         trials, parents = self.trials, self.parents
         self.review()
         self.allowance -= trials.size
-        if parents.size:
-            self._select()
-        else:
-            parents.size = trials.size
-            for trial in range(trials.size):
-                parents.put(trial, trials, trial)
+        self._select()
         parents.rank()
-        if self._has_stalled():
+        self.next_rank *= self.out > 0
+        if parents.size == len(parents.costs) and self._has_stalled():
+            self.is_running = False
             self.end_run()
 
     @kernel
     def _select(self) -> None:
         """Parents that had no trial stay in their rows, but rank below all that had one."""
-        trials, parents = self.trials, self.parents
-        self.retired_count = min(self.retired_count, 2 * trials.size)
+        trials, parents, most_retired = self.trials, self.parents, 2 * self.quorum
+        self.retired_count = min(self.retired_count, most_retired)
         for trial in range(trials.size):
-            row = parents.order[trial]
-            gain = parents.violations[row] - trials.violations[trial]
-            self.history.gains[trial] = gain if gain else parents.costs[row] - trials.costs[trial]
+            row, self.history.gains[trial] = trials.notes[trial, _PARENT], 0.0
+            if parents.size < len(parents.costs):
+                parents.size += 1
+                parents.put(parents.size - 1, trials, trial)
+                continue
+            if row == _NO_PARENT:  # A random trial came after the population was full.
+                row = self.rng.below(parents.size)
+            else:
+                gain = parents.violations[row] - trials.violations[trial]
+                self.history.gains[trial] = gain if gain else parents.costs[row] - trials.costs[trial]
             if self.history.gains[trial] > 0.0:
-                is_full = self.retired_count == 2 * trials.size
+                is_full = self.retired_count == most_retired
                 place = self.rng.below(self.retired_count) if is_full else self.retired_count
                 self.retired_count += not is_full
                 copy_into(self.retired[place], as_floats(parents.genomes[row]))
             if not parents.beats(row, trials, trial):
                 parents.put(row, trials, trial)
-        self.history.learn(trials.size)
+        self.history.learn(as_floats(trials.notes[: trials.size]))
 
     @kernel
     def _has_stalled(self) -> bool:
-        parents, size = self.parents, self.trials.size
+        parents, size = self.parents, self.quorum
         best, median = parents.order[0], parents.order[size - 1 - size // 4]
         values = parents.violations if parents.violations[best] > 0.0 else parents.costs
         gap = abs(values[median] - values[best])
@@ -198,9 +214,9 @@ class Differential:
         for name in ("crossover_rate", "contiguous", "wandering"):
             check_number(name, getattr(self, name), 0, 1)
 
-    def island(
+    def strategy(
         self, box: Box, allowance: float, span: float, growth: float, crowd: float
-    ) -> DifferentialIsland:
+    ) -> DifferentialStrategy:
         """The first run plans for `span` evaluations, with a population of about `crowd` times their root."""
         genes = len(box.scales.levels)
         span = min(allowance, span)
@@ -208,13 +224,12 @@ class Differential:
         fitting = min(max(10, fitting), 18 * genes, 2**22 / genes)
         size = int(self.population or max(self.last_population, fitting))
         check_size(7 * size, genes)
-        drawn = {name: np.zeros(size) for name in ("drawn_scales", "drawn_rates", "gains")}
-        return DifferentialIsland(
+        strategy = DifferentialStrategy(
             box,
             size,
             parents=Individuals.empty(size, genes),
             retired=np.zeros((2 * size, genes)),
-            history=SuccessHistory(scales=np.zeros(_MEMORY), rates=np.zeros(_MEMORY), **drawn),
+            history=SuccessHistory(scales=np.zeros(_MEMORY), rates=np.zeros(_MEMORY), gains=np.zeros(size)),
             unordered=box.scales.unordered.copy(),
             last_size=int(self.last_population),
             allowance=allowance,
@@ -224,10 +239,13 @@ class Differential:
             contiguous=self.contiguous,
             wandering=self.wandering,
         )
+        strategy.first_batch = size
+        return strategy
 
     def plan(self, problem: Problem) -> Plan:
         box = box_of(problem, "de")
         span = (50_000 if problem.max_evals else 3000) * len(box.scales.levels)
         return lone_plan(
-            problem, self.island(box, problem.max_evals or math.inf, span, growth=2.0, crowd=0.6)
+            problem,
+            self.strategy(box, (problem.max_evals or math.inf) - problem.spent, span, growth=2.0, crowd=0.6),
         )

@@ -3,10 +3,11 @@
 import numpy as np
 
 from skerry.compiled import IntRows, Struct, copy_into, kernel
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.migration.policies import NoMigration
 from skerry.engine.plan import Plan, Problem
 from skerry.spaces.box import Box
-from skerry.strategies.restarting import RestartingIsland, patience_for
+from skerry.strategies.restarting import RestartingStrategy, patience_for
 
 _BATCH_SIZE = 256
 _MOST_VALUES = 2**22  # in the table of all solutions
@@ -16,15 +17,20 @@ class SolutionTable(Struct, saved=False):
     genomes: IntRows
 
 
-class ExhaustiveIsland(RestartingIsland):
+class ExhaustiveStrategy(RestartingStrategy):
     table: SolutionTable
+    tried: int
+
+    can_overlap = True
 
     @kernel
     def ask(self) -> None:
-        trials, genomes = self.trials, self.table.genomes
-        trials.size = min(len(trials.costs), len(genomes) - self.spent % len(genomes))
-        for trial in range(trials.size):
-            copy_into(trials.genomes[trial], genomes[self.spent % len(genomes) + trial])
+        proposals, genomes = self.proposals, self.table.genomes
+        proposals.size = min(len(proposals.costs), len(genomes) - self.tried, self.wanted)
+        for trial in range(proposals.size):
+            copy_into(proposals.genomes[trial], genomes[self.tried + trial])
+        self.tried += proposals.size
+        self.is_resting = self.tried == len(genomes)
 
     @kernel
     def tell(self) -> None:
@@ -37,17 +43,17 @@ def exhaustive_plan(problem: Problem, box: Box) -> Plan | None:
     if (points := box.all_points(most)) is None:
         return None
     count = len(points)
-    # In a fixed disorder, which meets a target sooner, and with the starting point first.
+    # A fixed disorder meets a target sooner.
     points = points[np.random.default_rng(0).permutation(count)]
-    if problem.start is not None:
-        points = np.roll(points, -(points == problem.start).all(axis=1).argmax(), axis=0)
     table = SolutionTable(genomes=np.ascontiguousarray(box.scales.positions(points)).view(np.int64))
     return Plan(
         space=box,
-        islands=[ExhaustiveIsland(box, _BATCH_SIZE, table=table)],
+        islands=[ExhaustiveStrategy(box, _BATCH_SIZE, table=table, most_out=UNLIMITED)],
         opening=_BATCH_SIZE,
         per_epoch=_BATCH_SIZE,
-        patience=2 * count,
+        patience=UNLIMITED,
+        cycle=count,
         migration=NoMigration(),
+        widths=[problem.width],
         solutions=count,
     )

@@ -1,25 +1,25 @@
-"""Which islands `auto` runs on a box, and how each is sized."""
+"""Which strategies `auto` runs on a box, on which islands, and how each is sized."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from skerry.engine.island import Island
-from skerry.engine.plan import Problem
+from skerry.engine.budget import UNLIMITED
+from skerry.engine.plan import Problem, even_widths, window_for
+from skerry.engine.strategy import Strategy
 from skerry.spaces.box import Box
-from skerry.strategies.cma.island import Cma, CmaIsland, default_population
+from skerry.strategies.cma.strategy import Cma, CmaStrategy, default_population
 from skerry.strategies.de import Differential
-from skerry.strategies.local.coordinates import CoordinateIsland
-from skerry.strategies.local.descent import DescentIsland
-from skerry.strategies.local.framed import FramedIsland, framed_genes
-from skerry.strategies.local.island import LocalSearchIsland
-from skerry.strategies.local.sqp import SqpIsland, sqp_fits
+from skerry.strategies.local.coordinates import CoordinateStrategy
+from skerry.strategies.local.descent import DescentStrategy
+from skerry.strategies.local.framed import FramedStrategy, framed_genes
+from skerry.strategies.local.sqp import SqpStrategy, sqp_fits
 from skerry.strategies.models.features import feature_count
-from skerry.strategies.models.roles import NoiseScoutIsland, OpeningIsland, RelayIsland
-from skerry.strategies.models.trust import TrustRegionIsland
-from skerry.strategies.restarting import MANY_GENES, BudgetClaim, RestartingIsland
+from skerry.strategies.models.roles import NoiseScoutStrategy, OpeningStrategy
+from skerry.strategies.models.trust import TrustRegionStrategy
+from skerry.strategies.restarting import MANY_GENES, BudgetClaim, RestartingStrategy
 
 
 class Claims(NamedTuple):
@@ -39,7 +39,14 @@ class PortfolioTuning:
     model_budget_in_all: tuple[int, int] = (1000, 4000)  # the least and the most that this may come to
     model_features: int = 40
     model_constraints: int = 60
-    model_width: int = 256
+    model_width: int = 16
+    least_beside_models: int = 12
+    most_model_islands: int = 4
+    width_per_model_island: int = 128
+    widest: int = 1024
+    rounds_per_epoch: int = 4
+    de_rounds: int = 300
+    cma_quorum: float = 0.7
     scout_genes: int = 20
     scout_budget: int = 150  # times the square of the variables; with more, CMA-ES can learn their covariance
     coordinates_beside_models: int = 50  # the least budgets of the other strategies
@@ -66,132 +73,149 @@ class PortfolioTuning:
 TUNING = PortfolioTuning()
 
 
-class Portfolio:
-    def __init__(self, problem: Problem, box: Box, strategies: tuple[str, ...]) -> None:
-        self.problem, self.box, self.width = problem, box, problem.width
+class IslandRecipe(NamedTuple):
+    """An island: its width, and for each of its strategies, the name and how many trials it keeps out."""
+
+    width: int
+    parts: list[tuple[str, int]]
+
+
+class BoxLayout:
+    def __init__(self, problem: Problem, box: Box, names: tuple[str, ...], is_adaptive: bool) -> None:
+        self.problem, self.box, self.names, self.is_adaptive = problem, box, names, is_adaptive
         self.genes = len(box.scales.levels)
         self.reals = int((box.scales.levels == 0).sum())
         self.is_constrained = len(problem.constraints.tolerance) > 0
         self.budget = problem.max_evals or math.inf
-        self.per_gene = self.budget / self.genes
-        self._may_descend = "descent" in strategies
+        self.per_gene, self.rounds = self.budget / self.genes, self.budget / problem.width
         least, most = TUNING.model_budget_in_all
-        # A batch shares its fits, and whoever has many workers has a costly objective.
-        self.model_budget = int(
-            min(max(least, TUNING.model_budget * self.genes), most) * min(4.0, self.width**0.5)
-        )
+        self.model_budget = min(max(least, TUNING.model_budget * self.genes), most)
         self.may_model = (
-            "models" in strategies
+            "models" in names
             and feature_count(box) <= TUNING.model_features
-            and self.width <= TUNING.model_width
             and len(problem.constraints.tolerance) <= TUNING.model_constraints
         )
-        self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(strategies) == 1)
-        self.names = [name for name in strategies if self._suits(name)] or ["cma"]
+        self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(names) == 1)
+        self.recipes = [
+            recipe for width in even_widths(problem.width, TUNING.widest) for recipe in self._recipes(width)
+        ]
+        self.widths = [recipe.width for recipe in self.recipes]
+
+    @property
+    def per_epoch(self) -> int:
+        usual = (
+            2 * self.genes if self.is_modelled else max(8, min(self.budget / 50, 10 * self.genes + 50, 2000))
+        )
+        return int(max(usual, TUNING.rounds_per_epoch * self.problem.width))
+
+    def _recipes(self, width: int) -> list[IslandRecipe]:
+        names = [name for name in self.names if self._suits(name)]
+        if width == 1:
+            return [IslandRecipe(1, [(name, 1) for name in names or ["cma"] * bool(self.names)])]
+        local = min(width, TUNING.model_width)
+        if self.is_modelled and width < TUNING.model_width + TUNING.least_beside_models:
+            return [IslandRecipe(width, [(name, width) for name in names])]
+        if "cma" not in names and ("cma" in self.names or not names) and self.names:
+            names.append("cma")
+        has_models = self.may_model and self.rounds <= self.model_budget
+        scouts = min(TUNING.most_model_islands, width // TUNING.width_per_model_island) * has_models
+        main = width - scouts * local
+        names = ["models"] * (has_models and "models" not in names and not scouts) + names
+        if scouts:
+            names = [name for name in names if name != "models"] or ["models"]
+        fixed = local * ("models" in names) * (main > local)
+        parts = [(name, local if name == "models" else main - fixed) for name in names]
+        return [IslandRecipe(main, parts), *[IslandRecipe(local, [("models", local)])] * scouts]
 
     def _suits(self, name: str) -> bool:
         if name == "models":
             return self.is_modelled or (self.may_model and self.problem.is_open_ended)
         if name == "coordinates":
             least = TUNING.coordinates_beside_models if self.is_modelled else TUNING.coordinates_budget
-            return (
-                not self.is_constrained
-                and self.per_gene >= least
-                and not (self.is_modelled and self.width > 1)
-            )
+            return not self.is_constrained and self.per_gene >= least
         if self.is_modelled:
             return False
         if name == "descent":
-            fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
-            return fits and 0 < TUNING.descent_budget * self.reals <= self.budget
-        return name == "cma" or self._favours_de() or self.per_gene >= TUNING.de_budget
+            return self._may_descend() and 0 < TUNING.descent_budget * self.reals <= self.budget
+        is_long = self.per_gene >= TUNING.de_budget and self.rounds >= TUNING.de_rounds
+        return name == "cma" or self._favours_de() or is_long
+
+    def _may_descend(self) -> bool:
+        fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
+        return fits and "descent" in self.names
 
     def _favours_de(self) -> bool:
         return self.is_constrained or self.reals < self.genes or self.per_gene < TUNING.coordinates_budget
 
-    def per_epoch(self) -> int:
-        if self.is_modelled:
-            return 2 * self.width if self.width > 1 else 2 * self.genes
-        return int(max(8, 3 * self.width, min(self.budget / 50, 10 * self.genes + 50, 2000)))
+    def strategies(self, number: int) -> list[Strategy]:
+        recipe = self.recipes[number]
+        problem = self.problem.part(recipe.width)
+        if number:  # The other islands look elsewhere.
+            problem = replace(problem, start=None)
+        strategies = [self._strategy(problem, name, out) for name, out in recipe.parts]
+        names = [name for name, _ in recipe.parts]
+        if len(framed_genes(self.box)) and self._may_descend() and ("descent" in names or "models" in names):
+            strategies.append(framed := FramedStrategy(problem, self.box))
+            self._set_claims(framed, TUNING.framed_by_models if self.is_modelled else TUNING.framed)
+        if self._needs_scout(names):
+            cma = next(strategy for strategy in strategies if isinstance(strategy, CmaStrategy))
+            cma.advised_mean, cma.advised_covariance = np.zeros(self.genes), np.eye(self.genes)
+            strategies.append(NoiseScoutStrategy(problem, self.box, cma))
+        return strategies
 
-    def islands(self) -> list[Island]:
-        islands: list[Island] = []
-        for name in self.names:
-            if name == "models":
-                principal = (
-                    TrustRegionIsland(self.problem, self.box)
-                    if self.is_modelled
-                    else OpeningIsland(self.problem, self.box, self.model_budget // 2)
-                )
-                islands += [principal, RelayIsland(self.box, principal)] if self.width > 1 else [principal]
-            else:
-                islands += [self._island(name, copy) for copy in range(self._copies(name))]
-        if self._needs_frames():
-            islands.append(self._framed_island())
-        if self._needs_scout():
-            heir = next(island for island in islands if isinstance(island, CmaIsland))
-            heir.advised_mean, heir.advised_covariance = np.zeros(self.genes), np.eye(self.genes)
-            islands.append(NoiseScoutIsland(self.problem, self.box, heir))
-        return islands
-
-    def _needs_scout(self) -> bool:
-        is_simple = self.width == 1 and self.reals == self.genes and not self.is_constrained
+    def _needs_scout(self, names: list[str]) -> bool:
+        is_simple = self.problem.width == 1 and self.reals == self.genes and not self.is_constrained
         fits = self.genes <= TUNING.scout_genes and self.budget <= TUNING.scout_budget * self.genes**2
-        return self.may_model and "cma" in self.names and is_simple and fits
+        return self.may_model and "cma" in names and is_simple and fits
 
-    def _needs_frames(self) -> bool:
-        fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
-        descends = "descent" in self.names or (self.is_modelled and self.width == 1 and self._may_descend)
-        return len(framed_genes(self.box)) > 0 and fits and descends
-
-    def _framed_island(self) -> Island:
-        island = FramedIsland(self.problem, self.box)
-        most = 2.0 * self._descent_batch() / self.width if self.width > 2 else math.inf
-        island.claims = BudgetClaim(
-            *TUNING.framed_by_models if self.is_modelled else TUNING.framed, most=most
-        )
-        return island
-
-    def _copies(self, name: str) -> int:
+    def _strategy(self, problem: Problem, name: str, out: int) -> Strategy:
+        if name == "models":
+            return self._models(problem, out)
+        strategy: RestartingStrategy
         if name == "descent":
-            return 1 + min(7, int(self.width / 2 / self._descent_batch())) * (self.width > 2)
-        return 1 + (name == "cma" and self.width > 2)
-
-    def _descent_batch(self) -> float:
-        """The mean size, as a gradient is followed by about two single steps."""
-        return (self.reals + 2) / 3
-
-    def _island(self, name: str, copy: int) -> RestartingIsland:
-        island: RestartingIsland
-        if name == "descent" and self.is_constrained:
-            island, claims, batch = (
-                SqpIsland(self.box, self.problem.constraints),
-                TUNING.sqp,
-                self._descent_batch(),
+            strategy = (
+                SqpStrategy(self.box, problem.constraints)
+                if self.is_constrained
+                else DescentStrategy(self.box)
             )
-        elif name == "descent":
-            island, claims, batch = DescentIsland(self.box), TUNING.descent, self._descent_batch()
+            strategy.has_start = problem.start is not None
+            claims = TUNING.sqp if self.is_constrained else TUNING.descent
         elif name == "coordinates":
-            island, batch = CoordinateIsland(self.box), 0.8 * self.genes
+            strategy = CoordinateStrategy(self.box)
             claims = TUNING.many_coordinates if self.genes > MANY_GENES else TUNING.coordinates
             claims = TUNING.coordinates_by_models if self.is_modelled else claims
         elif name == "cma":
-            least, share = (
-                max(default_population(self.genes), self.width),
-                TUNING.cma_share / self._copies(name),
-            )
-            island = Cma(sigma=TUNING.cma_sigma).island(self.problem, share, least, from_start=copy == 0)
-            claims, batch = TUNING.cma, least
+            least = max(default_population(self.genes), int(TUNING.cma_quorum * out))
+            strategy = Cma(sigma=TUNING.cma_sigma).strategy(problem, TUNING.cma_share, least)
+            claims = TUNING.cma
         else:
             # Small, wandering populations that move neighbouring variables together do what CMA-ES cannot.
-            least = max(4, self.width)
-            settings = Differential(last_population=least, crossover_rate=0.2, contiguous=0.85, wandering=0.6)
-            allowance, span = TUNING.de_share * self.budget, TUNING.de_span * self.genes
-            island = settings.island(self.box, allowance, span, growth=1.0, crowd=TUNING.de_crowd)
+            settings = Differential(
+                last_population=max(4, out // 4), crossover_rate=0.2, contiguous=0.85, wandering=0.6
+            )
+            allowance = TUNING.de_share * ((problem.max_evals or math.inf) - problem.spent)
+            strategy = settings.strategy(
+                self.box, allowance, TUNING.de_span * self.genes, 1.0, TUNING.de_crowd
+            )
             usual = 1.0 if self._favours_de() else TUNING.de_claim
-            claims, batch = Claims(usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0), least
-        if isinstance(island, LocalSearchIsland):
-            island.has_start = copy == 0 and self.problem.start is not None
-        # An island that spent a large share in small batches would keep the others waiting.
-        island.claims = BudgetClaim(*claims, most=2.0 * batch / self.width if self.width > 2 else math.inf)
-        return island
+            claims = Claims(usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0)
+        strategy.most_out = UNLIMITED if problem.width > 1 else 1
+        self._set_claims(strategy, claims)
+        return strategy
+
+    def _models(self, problem: Problem, out: int) -> Strategy:
+        """Beside a wider search, the models keep to their own width."""
+        own = replace(problem, width=out)
+        if self.problem.is_open_ended and not self.is_modelled:
+            strategy: TrustRegionStrategy = OpeningStrategy(
+                own, self.box, self.model_budget // 2 * math.isqrt(out)
+            )
+        else:
+            strategy = TrustRegionStrategy(own, self.box)
+        strategy.most_out, strategy.own_share = window_for(problem, out), out / problem.width
+        return strategy
+
+    def _set_claims(self, strategy: RestartingStrategy, claims: Claims) -> None:
+        strategy.set_claims(
+            BudgetClaim(*claims) if self.is_adaptive else BudgetClaim(1.0, 1.0, 1.0, 1.0, 1.0)
+        )

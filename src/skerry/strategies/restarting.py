@@ -5,9 +5,9 @@ from typing import Any
 
 from skerry.compiled import Floats, Struct, kernel, virtual
 from skerry.engine.individuals import Individuals, precedes
-from skerry.engine.island import Island
 from skerry.engine.migration.policies import NoMigration
 from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.strategy import Strategy
 from skerry.errors import InputError
 from skerry.spaces.box import Box
 
@@ -18,11 +18,11 @@ _NOISY_CLAIM = 0.2  # what is left of a small claim under noise
 
 
 class BudgetClaim(Struct):
-    """An island's claim on the budget, in each state that it can be in."""
+    """A strategy's claim on the budget, in each state that it can be in."""
 
     usual: float
     opening: float  # during its first run
-    holding: float  # while its own runs keep up with the best solution of all islands
+    holding: float  # while its own runs keep up with the best solution of the search
     advancing: float  # while its present run is improving that solution
     most: float
 
@@ -32,8 +32,8 @@ class BudgetClaim(Struct):
         super().__init__(usual=usual, opening=opening, holding=holding, advancing=advancing, most=most)
 
 
-class RestartingIsland(Island):
-    """An island that makes one run after another. Its population is the best that it has ever found.
+class RestartingStrategy(Strategy):
+    """A strategy that makes one run after another. Its population is the best that it has ever found.
 
     Methods are virtual here only so that they are compiled once for all strategies.
     """
@@ -66,6 +66,9 @@ class RestartingIsland(Island):
             **fields,
         )
 
+    def set_claims(self, claims: BudgetClaim) -> None:
+        self.claims, self.claim = claims, min(claims.opening, claims.most)
+
     @virtual
     def review(self) -> None:
         """Rank the trials, keep the best of them, and renew the claim."""
@@ -74,7 +77,7 @@ class RestartingIsland(Island):
         self.spent += trials.size
         self.idle = 0 if _keep_better(self.run_best, trials, trials.order[0]) else self.idle + trials.size
         self.claim = claims.usual if self.runs else claims.opening
-        if self.noise:
+        if self.is_noisy:
             # The leader's cost is a lucky draw, and only large populations get far.
             self.claim *= _NOISY_CLAIM if self.claim < 1.0 else 1.0
         elif self._keeps_up():
@@ -107,7 +110,7 @@ class RestartingIsland(Island):
 
     @kernel(inline=True)
     def leads(self, group: Individuals) -> bool:
-        """Whether no island is known to have found better than the group's first."""
+        """Whether no strategy is known to have found better than the group's first."""
         return not precedes(self.leader_cost, self.leader_violation, group.costs[0], group.violations[0])
 
     @kernel(inline=True)
@@ -118,7 +121,7 @@ class RestartingIsland(Island):
 
     @kernel(inline=True)
     def best_known(self) -> Individuals:
-        """The group whose first is the best solution that this island has found or met."""
+        """The group whose first is the best solution that it has found or met."""
         is_foreign = self.visitor.size > 0 and self.visitor.beats(0, self.population, 0)
         return self.visitor if is_foreign else self.population
 
@@ -130,6 +133,7 @@ class RestartingIsland(Island):
             self.own_total += self.run_best.costs[0]
             self.own_runs += 1
         self.runs += 1
+        self.disowns = True
         self.run_best.size = self.spent = self.idle = 0
 
 
@@ -155,15 +159,17 @@ def patience_for(genes: int) -> int:
     return min(2000 * (genes + 1), 50_000 + 100 * genes)
 
 
-def lone_plan(problem: Problem, island: RestartingIsland) -> Plan:
-    genes = len(island.levels)
+def lone_plan(problem: Problem, strategy: RestartingStrategy) -> Plan:
+    genes = len(strategy.levels)
     per_epoch = min(20 * genes + 100, 2000, math.ceil((problem.max_evals or 10**9) / 20))
     return Plan(
         space=problem.space,
-        islands=[island],
+        islands=[strategy],
         opening=per_epoch,
         per_epoch=per_epoch,
         patience=patience_for(genes),
         longest_wait=2 * patience_for(genes),
         migration=NoMigration(),
+        checks_noise=True,
+        is_sized=True,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from skerry.engine.migration.topology import hop_distances
+from skerry.engine.migration.topology import Distances, hop_distances
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Section, Table
 from skerry.studies.output import draw_curves, study_page, write_study
@@ -30,7 +30,9 @@ _ORDER = (*_MIGRATIONS, "all-to-all, best two")
 
 def _draw_neighbourhood(axes: Axes) -> None:
     hops = hop_distances(PUBLISHED.topology, PUBLISHED.islands)
-    routes = PUBLISHED.migration.routes(hops, PUBLISHED.population)
+    routes = PUBLISHED.migration.routes(
+        Distances(PUBLISHED.topology, PUBLISHED.islands), PUBLISHED.population
+    )
     progress = np.linspace(0, 1, 101)
     chances = np.zeros((len(progress), hops.max() + 1))
     for share, row in zip(progress, chances):

@@ -1,4 +1,4 @@
-"""Ranks as the workers of a pool on rank 0, for islands that are too few or too uneven to fill them."""
+"""Ranks as the workers of the rank that runs their islands. Here, that is rank 0 of their group."""
 
 import collections
 import itertools
@@ -31,25 +31,29 @@ class RankWorkers:
             widths[0] = 0
         self.task_seconds = own.task_seconds
         self.width, self._own_width = sum(widths), widths[0]
-        self.here = own if isinstance(own, CallingThread) and widths[0] else None
+        self._evaluates_here = isinstance(own, CallingThread) and widths[0] > 0
         self._free = [
             rank for slot in range(max(widths)) for rank in range(1, comm.size) if slot < widths[rank]
         ]
         self._lent: dict[int, tuple[int, Any]] = {}  # by ticket, the rank and the task
         self._tickets = itertools.count()
-        self._sends: list[Any] = []
+        self._sends: collections.deque[Any] = collections.deque()
         self._own_tasks = 0
         self._own_seconds = 0.0
 
     def _send(self, message: Any, rank: int) -> None:
-        self._sends = [request for request in self._sends if not request.Test()]
+        while self._sends and self._sends[0].Test():
+            self._sends.popleft()
         self._sends.append(self._comm.isend(message, rank))
 
-    def has_room(self) -> bool:
-        return bool(self._free) or (self._own_tasks < self._own_width and self._own.has_room())
+    @property
+    def room(self) -> int:
+        return len(self._free) + max(0, min(self._own_width - self._own_tasks, self._own.room))
 
-    def submit(self, task: Any, points: np.ndarray) -> None:
-        if self._free:
+    idle = room
+
+    def submit(self, task: Any, points: np.ndarray, is_brief: bool = False) -> None:
+        if self._free and not (is_brief and self._evaluates_here and not self._own_tasks):
             rank, ticket = self._free.pop(), next(self._tickets)
             self._lent[ticket] = rank, task
             self._send((ticket, flatten(points)), rank)
@@ -108,7 +112,7 @@ class RankWorkers:
                 ticket, points = message
                 waiting.append((ticket, np.ndarray(*points)))
                 self._own_tasks += 1
-            while waiting and self._own.has_room():
+            while waiting and self._own.room:
                 self._own.submit(*waiting.popleft())
             for ticket, outcome in self._collect_own(_POLL_SECONDS):
                 self._send((ticket, outcome if isinstance(outcome, Reply) else PicklableError(outcome)), 0)
@@ -118,5 +122,5 @@ class RankWorkers:
         for rank in range(1, self._comm.size) if self._comm.rank == 0 else ():
             while self._comm.recv(source=rank) is not None:
                 pass
-        MPI.Request.Waitall(self._sends)
+        MPI.Request.Waitall(list(self._sends))
         self._comm.Free()

@@ -16,6 +16,7 @@ import numpy as np
 from loky.backend import get_context
 
 from skerry.backends.pickling import PickledOnce
+from skerry.backends.pool.executors import ExecutorSize
 from skerry.backends.pool.pipes import PipeWatch
 from skerry.backends.pool.tasks import (
     Reply,
@@ -41,12 +42,22 @@ ReplyWatch = Callable[[np.ndarray, Reply], None]  # is shown each task's points,
 
 
 class Workers(Protocol):
-    width: int  # the number of tasks that run at once
     task_seconds: float  # cheap evaluations are sent in tasks of about this length
 
-    def has_room(self) -> bool: ...
+    @property
+    def width(self) -> int:
+        """The number of tasks that run at once."""
 
-    def submit(self, task: Any, points: np.ndarray) -> None: ...
+    @property
+    def room(self) -> int:
+        """The tasks that it can take now."""
+
+    @property
+    def idle(self) -> int:
+        """The tasks that it needs now, if no worker is to wait."""
+
+    def submit(self, task: Any, points: np.ndarray, is_brief: bool = False) -> None:
+        """A task that `is_brief` takes less time than a message to another machine."""
 
     def collect(self, seconds: float) -> Iterator[Outcome]:
         """Wait at most this long for the first outcome, and give all that have come."""
@@ -66,10 +77,13 @@ class CallingThread:
         self._pickled, self._signals = PickledOnce(work), signals
         self._tasks: list[tuple[Any, np.ndarray]] = []
 
-    def has_room(self) -> bool:
-        return not self._tasks
+    @property
+    def room(self) -> int:
+        return 1 - len(self._tasks)
 
-    def submit(self, task: Any, points: np.ndarray) -> None:
+    idle = room
+
+    def submit(self, task: Any, points: np.ndarray, is_brief: bool = False) -> None:
         self._tasks.append((task, points))
 
     def collect(self, seconds: float) -> Iterator[Outcome]:
@@ -123,18 +137,17 @@ class ProcessWorkers:
         theirs.close()
         return _Process(process, ours)
 
-    def _idle(self) -> _Process | None:
-        for worker in self._workers:
-            if worker.stage == _READY and worker.task is None:
-                return worker
-        return None
+    def _free(self) -> list[_Process]:
+        return [worker for worker in self._workers if worker.task is None and worker.stage == _READY]
 
-    def has_room(self) -> bool:
-        return self._idle() is not None
+    @property
+    def room(self) -> int:
+        return len(self._free())
 
-    def submit(self, task: Any, points: np.ndarray) -> None:
-        worker = self._idle()
-        assert worker
+    idle = room
+
+    def submit(self, task: Any, points: np.ndarray, is_brief: bool = False) -> None:
+        worker = self._free()[0]
         worker.task, worker.deadline = task, time.monotonic() + (self._timeout or math.inf)
         with contextlib.suppress(ConnectionError):  # `collect` finds that it is dead
             worker.connection.send_bytes(pickle.dumps(flatten(points)))
@@ -191,7 +204,7 @@ class ProcessWorkers:
 
     def close(self) -> None:
         """Idle workers may leave by themselves, and so flush what the objective wrote."""
-        idle = [worker for worker in self._workers if worker.stage == _READY and worker.task is None]
+        idle = self._free()
         for worker in idle:
             with contextlib.suppress(ConnectionError):
                 worker.connection.send(None)
@@ -216,22 +229,32 @@ class _Sent(NamedTuple):
 
 
 class ExecutorWorkers:
-    """The user's executor, which is left running. It is given all the work there is, as it may grow."""
+    """The user's executor, which is left running."""
 
     task_seconds = 0.05
 
     def __init__(self, work: WorkOrder, executor: Executor, on_reply: ReplyWatch | None = None) -> None:
-        self.width: int = getattr(executor, "_max_workers", _UNKNOWN_WIDTH)
+        self._size = ExecutorSize(executor)
         self._executor, self._pickled = executor, PickledOnce(work)
         self._on_reply = on_reply
         self._tasks: dict[Future[Reply], _Sent] = {}
         self._begun: set[bytes] = set()
         self._finished: queue.SimpleQueue[Future[Reply]] = queue.SimpleQueue()
 
-    def has_room(self) -> bool:
-        return not hasattr(self._executor, "_max_workers") or len(self._tasks) < 2 * self.width
+    @property
+    def width(self) -> int:
+        return self._size.now() or _UNKNOWN_WIDTH
 
-    def submit(self, task: Any, points: np.ndarray) -> None:
+    @property
+    def room(self) -> int:
+        """One whose size is unknown is given all the work there is."""
+        return max(0, 2 * self.width - len(self._tasks)) if self._size.now() else _UNKNOWN_WIDTH
+
+    @property
+    def idle(self) -> int:
+        return max(0, math.ceil(self._size.now() * (1 + self._size.spare)) - len(self._tasks))
+
+    def submit(self, task: Any, points: np.ndarray, is_brief: bool = False) -> None:
         ticket = os.urandom(8)  # also keeps Dask from running equal calls only once
         future = self._executor.submit(evaluate_in_time, self._pickled, points, ticket)
         self._tasks[future] = _Sent(task, points.copy(), ticket)

@@ -14,9 +14,10 @@ from skerry.categories.search.chance import KappaAnnealer, KappaTerms
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
 from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
-from skerry.engine.island import Island, Rates
+from skerry.engine.island import Island
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.engine.settings import IslandSettings
+from skerry.engine.strategy import Rates
 from skerry.errors import check_number, settle_count
 
 _LEVELS = 10

@@ -13,9 +13,10 @@ from skerry.circuits.search.hypergraph import Hypergraph, HypergraphBuilder
 from skerry.circuits.search.schedule import Schedule
 from skerry.circuits.search.space import CircuitSpace
 from skerry.compiled import IndexRows, Ints, Struct, copy_into, kernel
-from skerry.engine.island import Island, Rates
+from skerry.engine.island import Island
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.engine.settings import IslandSettings
+from skerry.engine.strategy import Rates
 from skerry.errors import InputError, check_number, settle_count
 
 MAX_TABLE_BYTES = 2**33

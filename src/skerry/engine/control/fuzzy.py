@@ -17,7 +17,7 @@ from skerry.engine.control.diversity import (
     mean_excess,
     phenotypic,
 )
-from skerry.engine.island import Controller, Island
+from skerry.engine.strategy import Controller, Strategy
 from skerry.errors import InputError
 
 Table = tuple[tuple[float, float, float], tuple[float, float, float], tuple[float, float, float]]
@@ -91,7 +91,7 @@ class Gauge(Struct):
     started: bool
 
     @kernel
-    def read(self, island: Island, costs: Floats) -> float:
+    def read(self, island: Strategy, costs: Floats) -> float:
         measure = self.measure
         if measure >= HD:
             distance = genotypic(measure, island.population, costs, island.coding)
@@ -139,7 +139,7 @@ class FuzzyController(Controller):
     generations: int
 
     @kernel
-    def update(self, island: Island) -> None:
+    def update(self, island: Strategy) -> None:
         self.generations += 1
         if island.population.size == 0 or (self.generations - 1) % _PERIOD:
             return

@@ -49,7 +49,7 @@ class FrontArchive(Struct):
     order: Slots  # the slots in use, and then the free ones
     values: FloatRows  # a row for each objective, a column for each slot; NaN in a free one
     genomes: IntRows
-    finders: Indices  # the island that each came from
+    finders: Indices  # the strategy that each came from
     room: Floats  # how much of the front is empty around each
     tries: Floats  # the steps from each that have been tried
     strides: Floats  # the length of a random step from each; 0 if unknown
@@ -67,8 +67,7 @@ class FrontArchive(Struct):
     piers: Ints
 
     offers: int
-    read: int  # the rows of the record that have been looked through for solutions from elsewhere
-    islands: int  # those that offer their own
+    offered: Floats  # the objectives of a solution that no strategy proposed
     is_thinned: bool
     motion: FrontMotion
     look_every: int  # offers; 0 if the motion is not watched
@@ -91,6 +90,7 @@ class FrontArchive(Struct):
             motion=FrontMotion(objectives),
             piers=np.zeros(2, np.int64),
             sample=np.zeros(_SAMPLE),
+            offered=np.zeros(objectives),
             **{name: np.zeros(capacity) for name in ("room", "tries", "strides")},
             **fields,
         )
@@ -146,6 +146,12 @@ class FrontArchive(Struct):
         if self.unscaled > self.size // (8 if self.size < 1000 else 2):
             self._rescale()
         return gain
+
+    @virtual
+    def offer_outcome(self, genome: Ints, cost: float, residuals: Floats, violation: float) -> None:
+        """Offer a solution that no strategy proposed."""
+        if join_objectives(self.offered, cost, residuals):
+            self.offer(genome, self.offered, violation, -1)
 
     @kernel
     def offer_all(self, genomes: IntRows, values: FloatRows) -> None:
@@ -234,6 +240,16 @@ class FrontArchive(Struct):
                 self.span[objective], has_new_span = span, True
         self.unscaled = 0
         self.measure(has_new_span)
+
+
+@kernel(inline=True)
+def join_objectives(values: Floats, cost: float, residuals: Floats) -> bool:
+    """Fill `values` with the cost and the last residuals. Return whether all are finite."""
+    is_finite = True
+    for objective in range(len(values)):
+        values[objective] = residuals[objective - len(values)] if objective else cost
+        is_finite &= abs(values[objective]) < math.inf
+    return is_finite
 
 
 @kernel(inline=True)

@@ -1,14 +1,21 @@
 """What islands leave for each other at the end of an epoch, and how migrants leave and settle."""
 
+import math
+
 import numpy as np
 
-from skerry.compiled import Flags, FloatRows, Floats, Ints, Rng, Struct, kernel
+from skerry.compiled import Flags, FloatRows, Floats, Ints, Rng, Struct, fill, kernel
+from skerry.compiled.atomics import exchange, load_acquire, store_release
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.individuals import Individuals
-from skerry.engine.island import Island
 from skerry.engine.migration.policies import Migration
 from skerry.engine.migration.routes import Routes
+from skerry.engine.strategy import Rates
 
-COST, VIOLATION, CLAIM = range(3)  # the columns of a bulletin
+# The columns of a standing: the least violation, the least feasible cost, and 0 once the target is met.
+# The standing of several islands is the least of each column.
+VIOLATION, COST, UNMET = range(3)
+_LOCK, _COMPLETED = 0, 8  # words that are a cache line apart
 
 
 class MigrationRules(Struct, saved=False):
@@ -19,19 +26,30 @@ class MigrationRules(Struct, saved=False):
 
 
 class Mailboxes(Struct):
-    """A ring of boxes for each island. What is posted in epoch e is read at the start of e + delay."""
+    """A ring of boxes for each node. What is posted in epoch e is read at the start of e + delay.
+
+    The nodes are this process's islands, and then those of their senders that other processes run.
+    """
 
     rules: MigrationRules
     routes: Routes
-    posted: Ints  # by island, the number of epochs that it has finished
+    numbers: Ints  # by node, its island's number in the whole archipelago
     offers: Individuals  # `routes.places` rows for each box
     offered: Ints  # by box, the number of rows in use
-    bulletins: FloatRows  # by box, the island's best so far and its claim
+    standings: FloatRows  # by box
+    leaders: FloatRows  # a ring of the standings of all islands together
 
-    def __init__(self, migration: Migration, routes: Routes, genes: int) -> None:
-        islands = len(routes.hops)
+    posted: Ints  # by island of this process, the number of epochs that it has finished
+    behind: int  # the islands that have finished the fewest
+    shared: Ints  # holds a lock, and that fewest number
+    delivered: int  # the epochs whose messages from other processes have come
+
+    def __init__(self, migration: Migration, routes: Routes, own: range, genes: int) -> None:
+        self._links = {number: routes.links_to(number) for number in own}
+        senders = np.concatenate([senders for senders, _ in self._links.values()])
+        numbers = np.concatenate([own, np.unique(senders[(senders < own.start) | (senders >= own.stop)])])
         # An island runs at most `delay` epochs ahead of the slowest, which reads `delay` epochs back.
-        boxes = 2 * migration.delay * islands
+        ring = 2 * migration.delay
         super().__init__(
             rules=MigrationRules(
                 delay=migration.delay,
@@ -40,15 +58,93 @@ class Mailboxes(Struct):
                 settle_by_roulette=migration.arrival == "roulette",
             ),
             routes=routes,
-            posted=np.zeros(islands, np.int64),
-            offers=Individuals.empty(boxes * routes.places, genes),
-            offered=np.zeros(boxes, np.int64),
-            bulletins=np.zeros((boxes, 3)),
+            numbers=numbers,
+            offers=Individuals.empty(ring * len(numbers) * routes.places, genes),
+            offered=np.zeros(ring * len(numbers), np.int64),
+            standings=np.ones((ring * len(own), 3)),
+            leaders=np.ones((ring, 3)),
+            posted=np.zeros(len(own), np.int64),
+            behind=len(own),
+            shared=np.zeros(2 * _COMPLETED, np.int64),
+            delivered=UNLIMITED,
         )
 
+    def nodes_of(self, numbers: np.ndarray) -> np.ndarray:
+        first, count = self.numbers[0], len(self.posted)
+        is_own = (first <= numbers) & (numbers < first + count)
+        return np.where(is_own, numbers - first, count + np.searchsorted(self.numbers[count:], numbers))
+
+    def migrator(self, number: int, population: Individuals, rates: Rates) -> "Migrator":
+        """For the island whose emigrants come from this population."""
+        senders, bands = self._links.pop(number)
+        size = len(population.costs)
+        return Migrator(
+            node=number - self.numbers[0],
+            senders=self.nodes_of(senders),
+            bands=bands,
+            population=population,
+            rates=rates,
+            guests=Individuals.empty(self.routes.guest_capacity(), population.genomes.shape[1]),
+            rng=Rng(),
+            wheel=RouletteWheel(weights=np.zeros(size), taken=np.zeros(size, bool)),
+            chances=np.zeros(len(self.routes.fixed)),
+            picked=np.zeros(self.routes.places, np.int64),
+            traffic=np.zeros(len(senders), np.int64),
+        )
+
+    def boxes_of(self, node: int) -> list[np.ndarray]:
+        """Views of all that an island of this process has posted."""
+        ring, offers = len(self.leaders), self.offers
+        boxes = slice(node * ring, (node + 1) * ring)
+        rows = slice(boxes.start * self.routes.places, boxes.stop * self.routes.places)
+        by_box = [self.posted[node : node + 1], self.offered[boxes], self.standings[boxes]]
+        return [*by_box, offers.genomes[rows], offers.costs[rows], offers.violations[rows]]
+
+    @property
+    def completed_epochs(self) -> int:
+        return int(self.shared[_COMPLETED])
+
+    def recount(self) -> None:
+        """After the islands' boxes have been restored."""
+        self.shared[_COMPLETED], self.behind = max(0, self.posted.min() - len(self.leaders)), 0
+        self._complete_epochs()
+
     @kernel(inline=True)
-    def box(self, epoch: int, sender: int) -> int:
-        return epoch % (2 * self.rules.delay) * len(self.posted) + sender
+    def box(self, epoch: int, node: int) -> int:
+        return node * len(self.leaders) + epoch % len(self.leaders)
+
+    @kernel(inline=True)
+    def completed(self) -> int:
+        """The epochs that all islands of this process have finished."""
+        return load_acquire(self.shared, _COMPLETED)
+
+    @kernel
+    def post(self, node: int) -> None:
+        """The island has filled its box for its next epoch."""
+        while exchange(self.shared, _LOCK, 1):
+            pass
+        self.behind -= self.posted[node] == self.shared[_COMPLETED]
+        self.posted[node] += 1
+        self._complete_epochs()
+        store_release(self.shared, _LOCK, 0)
+
+    @kernel
+    def _complete_epochs(self) -> None:
+        """Only the last island to finish an epoch looks at all the others."""
+        while self.behind == 0:
+            epoch, ahead = self.shared[_COMPLETED], 0
+            for posted in self.posted:
+                self.behind += posted == epoch
+                ahead += posted == epoch + 1
+            if self.behind:
+                return
+            leader = self.leaders[epoch % len(self.leaders)]
+            fill(leader, math.inf)
+            for node in range(len(self.posted)):
+                for column in range(len(leader)):
+                    leader[column] = min(leader[column], self.standings[self.box(epoch, node), column])
+            self.behind = ahead
+            store_release(self.shared, _COMPLETED, epoch + 1)
 
 
 class RouletteWheel(Struct, saved=False):
@@ -90,9 +186,14 @@ class RouletteWheel(Struct, saved=False):
 
 
 class Migrator(Struct):
-    """One island's side of migration."""
+    """One node's side of migration."""
 
-    index: int
+    node: int
+    senders: Ints  # the nodes whose migrants can reach it
+    bands: Ints  # by sender, its band of distances
+    population: Individuals  # sorted, best first
+    rates: Rates
+    guests: Individuals
     rng: Rng
     wheel: RouletteWheel
     chances: Floats
@@ -103,20 +204,10 @@ class Migrator(Struct):
 
     scratch_fields = ("chances", "picked")
 
-    def __init__(self, index: int, routes: Routes, population_size: int) -> None:
-        super().__init__(
-            index=index,
-            rng=Rng(),
-            wheel=RouletteWheel(weights=np.zeros(population_size), taken=np.zeros(population_size, bool)),
-            chances=np.zeros(len(routes.fixed)),
-            picked=np.zeros(routes.places, np.int64),
-            traffic=np.zeros(len(routes.hops), np.int64),
-        )
-
     @kernel
-    def offer(self, mailboxes: Mailboxes, epoch: int, island: Island) -> None:
-        population, box = island.population, mailboxes.box(epoch, self.index)
-        wanted = int(island.rates.migration * population.size + self.rng.random())
+    def offer(self, mailboxes: Mailboxes, epoch: int) -> None:
+        population, box = self.population, mailboxes.box(epoch, self.node)
+        wanted = int(self.rates.migration * population.size + self.rng.random())
         count = min(wanted, population.size, mailboxes.routes.places)
         by_roulette = mailboxes.rules.leave_by_roulette and 0 < count < population.size
         if by_roulette:
@@ -127,32 +218,33 @@ class Migrator(Struct):
         mailboxes.offered[box] = count
 
     @kernel
-    def receive(self, mailboxes: Mailboxes, epoch: int, progress: float, guests: Individuals) -> None:
+    def receive(self, mailboxes: Mailboxes, epoch: int, progress: float) -> None:
         """Take in what was sent in `epoch`. Guests who have not been met yet are sent away."""
-        routes = mailboxes.routes
+        routes, numbers, guests = mailboxes.routes, mailboxes.numbers, self.guests
         routes.chances(progress, self.chances)
         guests.size = 0
-        for sender in range(len(mailboxes.posted)):
-            count = routes.pick(epoch, sender, self.index, self.chances, self.picked)
-            if count == 0:
-                continue
+        for link, sender in enumerate(self.senders):
+            chance = self.chances[self.bands[link]]
+            count = routes.pick(epoch, numbers[sender], numbers[self.node], chance, self.picked)
             box, before = mailboxes.box(epoch, sender), guests.size
             for place in self.picked[:count]:
                 if place < mailboxes.offered[box] and guests.size < len(guests.costs):
                     guests.put(guests.size, mailboxes.offers, box * routes.places + place)
                     guests.size += 1
-            self.messages += 1
+            self.messages += count > 0
             self.migrants += guests.size - before
-            self.traffic[sender] += guests.size - before
+            self.traffic[link] += guests.size - before
+        if mailboxes.rules.settle:
+            self._settle(mailboxes.rules.settle_by_roulette)
 
     @kernel
-    def settle(self, mailboxes: Mailboxes, island: Island) -> None:
+    def _settle(self, by_roulette: bool) -> None:
         """Let the guests replace members of the population, though never its best."""
-        population, size = island.population, island.population.size
-        count = min(island.guests.size, size - 1)
+        population, size = self.population, self.population.size
+        count = min(self.guests.size, size - 1)
         if count <= 0:
             return
-        if mailboxes.rules.settle_by_roulette:
+        if by_roulette:
             self.wheel.prepare(population, False)
             for _ in range(count):
                 self.wheel.spin(1, size, self.rng)
@@ -162,5 +254,5 @@ class Migrator(Struct):
                     population.put(kept, population, row)
                     kept += 1
         population.size = size - count
-        population.absorb(island.guests, size)
-        island.guests.size = 0
+        population.absorb(self.guests, size)
+        self.guests.size = 0

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from skerry.engine.migration.routes import Routes
-from skerry.engine.migration.topology import UNREACHABLE
+from skerry.engine.migration.routes import Routes, most_senders
+from skerry.engine.migration.topology import Distances
 from skerry.errors import InputError, check_number, settle_count
 
 DEPARTURES = ("best", "roulette")
@@ -38,9 +38,9 @@ class Migration:
         if self.departure not in DEPARTURES or self.arrival not in ARRIVALS:
             raise InputError(f"departure must be one of {DEPARTURES}, and arrival one of {ARRIVALS}")
 
-    def routes(self, hops: np.ndarray, places: int) -> Routes:
+    def routes(self, distances: Distances, places: int) -> Routes:
         """The chance that each of `places` individuals on offer travels each distance."""
-        return Routes(hops, places, fixed=np.arange(hops.max() + 1) == 1)
+        return Routes(distances, places, fixed=np.arange(len(most_senders(distances))) == 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +58,8 @@ class Roulette(Migration):
 
 @dataclass(frozen=True, kw_only=True)
 class NoMigration(Migration):
-    def routes(self, hops: np.ndarray, places: int) -> Routes:
-        return Routes(hops, places, fixed=np.zeros(hops.max() + 1))
+    def routes(self, distances: Distances, places: int) -> Routes:
+        return Routes(distances, places, fixed=0.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +74,8 @@ class _Visits(Migration):
 class AllToAll(_Visits):
     """Everyone on offer visits the mating pool of every island that can be reached."""
 
-    def routes(self, hops: np.ndarray, places: int) -> Routes:
-        return Routes(hops, places, fixed=np.ones(hops.max() + 1))
+    def routes(self, distances: Distances, places: int) -> Routes:
+        return Routes(distances, places, fixed=1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,17 +99,11 @@ class SomMigration(_Visits):
         check_number("eps", self.eps or 0, 0, 1)
         check_number("crowding", self.crowding, 1e-6)
 
-    def routes(self, hops: np.ndarray, places: int) -> Routes:
-        senders = max(1, int((hops != UNREACHABLE).sum(axis=0).max()) - 1)
+    def routes(self, distances: Distances, places: int) -> Routes:
+        columns = list(map(distances.to, distances.typical_receivers()))
+        senders = max(1, *(int(np.count_nonzero(hops > 0)) for hops in columns))
         eps = 0.25 / (senders * places) if self.eps is None else self.eps
-        start = self.sigma_start or math.sqrt(max(1, hops.max()))
+        start = self.sigma_start or math.sqrt(max(1, *(hops.max() for hops in columns)))
         # A wide start falls faster, so that the last quarter is no busier than on the paper's ring of 7.
         end = self.sigma_end or 0.25 * min(1.0, math.sqrt(3) / start) ** (1 / 3)
-        return Routes(
-            hops,
-            places,
-            fixed=np.full(hops.max() + 1, eps),
-            sigma_start=start,
-            sigma_end=end,
-            crowding=self.crowding,
-        )
+        return Routes(distances, places, fixed=eps, sigma_start=start, sigma_end=end, crowding=self.crowding)

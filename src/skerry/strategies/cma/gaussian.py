@@ -86,10 +86,10 @@ class Gaussian(Struct):
             else:
                 bad, bad_squares = bad - weight, bad_squares + weight * weight
         mass = self.mass = good * good / good_squares
-        haste = 1.0 if len(self.factor) else (genes + 2.0) / 3.0
-        one = self.rank_one_rate = haste * 2.0 / ((genes + 1.3) * (genes + 1.3) + mass)
+        speed_up = 1.0 if len(self.factor) else (genes + 2.0) / 3.0
+        one = self.rank_one_rate = speed_up * 2.0 / ((genes + 1.3) * (genes + 1.3) + mass)
         # The rank-mu rate is a fifth above the tutorial's, and sigma too adapts a little faster.
-        many = haste * 2.4 * (mass - 1.75 + 1.0 / mass) / ((genes + 2.0) * (genes + 2.0) + mass)
+        many = speed_up * 2.4 * (mass - 1.75 + 1.0 / mass) / ((genes + 2.0) * (genes + 2.0) + mass)
         many = self.rank_mu_rate = min(1.0 - one, many)
         active = min(1.0 + one / many, 1.0 + 2.0 * bad * bad / bad_squares / (mass + 2.0))
         active = min(active, (1.0 - one - many) / (many * (genes if len(self.factor) else math.sqrt(genes))))
@@ -97,20 +97,37 @@ class Gaussian(Struct):
             weights[rank] *= 1.0 / good if weights[rank] > 0.0 else active / bad
 
     @kernel(reorder=True)
-    def sample(self, rng: Rng) -> None:
-        """Fill `steps`. A trial lies at `mean + stretch * step`."""
+    def sample(self, count: int, rng: Rng) -> None:
+        """Fill that many columns of `steps`. A trial lies at `mean + stretch * step`."""
         short_loops()
-        fill(self.lengths[: self.size], 0.0)
+        fill(self.lengths[:count], 0.0)
         for gene in range(len(self.mean)):
-            normals, steps = self.normals[gene], self.steps[gene, : self.size]
+            normals, steps = self.normals[gene], self.steps[gene, :count]
             own = self.factor[gene, gene] if len(self.factor) else math.sqrt(self.variances[gene])
-            drawn = self.size - self.mirrored
-            for trial in range(self.size):
+            drawn = count - self.mirrored
+            for trial in range(count):
                 normal = normals[trial] = rng.normal() if trial < drawn else -normals[trial - drawn]
                 self.lengths[trial] += normal * normal
                 steps[trial] = own * normal
             for other in range(gene if len(self.factor) else 0):
                 add_scaled(steps, self.factor[gene, other], self.normals[other])
+
+    @kernel
+    def inject(self, trial: int) -> None:
+        """Learn from a step that was not drawn just now, though no longer than is usual (Hansen, 2011)."""
+        normals, steps, genes, length = self.normals, self.steps, len(self.mean), 0.0
+        for gene in range(genes):
+            normal = steps[gene, trial]
+            for other in range(gene if len(self.factor) else 0):
+                normal -= self.factor[gene, other] * normals[other, trial]
+            own = self.factor[gene, gene] if len(self.factor) else math.sqrt(self.variances[gene])
+            normals[gene, trial] = normal / own
+            length += (normal / own) ** 2
+        share = min(1.0, (math.sqrt(genes) + 2.0 * genes / (genes + 2.0)) / math.sqrt(length))
+        self.lengths[trial] = max(share * share * length, 1e-12)
+        for gene in range(genes):
+            normals[gene, trial] *= share
+            steps[gene, trial] *= share
 
     @kernel(reorder=True)
     def update(self, order: Ints) -> bool:

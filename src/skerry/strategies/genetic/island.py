@@ -9,9 +9,10 @@ import numpy as np
 from skerry.compiled import Indices, copy_into, kernel
 from skerry.engine.coding import Operators, Space
 from skerry.engine.individuals import Individuals, precedes
-from skerry.engine.island import Island, Rates
-from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.island import Island
+from skerry.engine.plan import LazyIslands, Plan, Problem, check_size
 from skerry.engine.settings import IslandSettings
+from skerry.engine.strategy import Rates
 from skerry.errors import InputError, check_number, check_part, settle_count
 from skerry.spaces.binary import BinaryCoding
 from skerry.spaces.custom import with_user_operators
@@ -30,9 +31,11 @@ class GeneticIsland(Island):
     tournament: int
     winners: Indices  # each row as often as it would win a tournament, so that one draw stands for one
 
+    can_overlap = True
+
     @kernel
     def ask(self) -> None:
-        trials, rng = self.trials, self.rng
+        trials, rng = self.proposals, self.rng
         if self.population.size == 0:
             self._populate()
             return
@@ -43,14 +46,14 @@ class GeneticIsland(Island):
 
     @kernel
     def _populate(self) -> None:
-        self.trials.size = self.survival.size
-        for row in range(self.trials.size):
-            self.operators.randomize(self.trials.genomes[row], self.rng)
+        self.quorum = self.proposals.size = self.survival.size
+        for row in range(self.proposals.size):
+            self.operators.randomize(self.proposals.genomes[row], self.rng)
 
     @kernel
     def _mate(self) -> None:
-        trials, rng, operators, crossover = self.trials, self.rng, self.operators, self.rates.crossover
-        trials.size = self.children
+        trials, rng, operators, crossover = self.proposals, self.rng, self.operators, self.rates.crossover
+        self.quorum = trials.size = self.children
         for row in range(trials.size):
             child = trials.genomes[row]
             home, mother = self._choose_parent()
@@ -94,7 +97,8 @@ class CodedIsland(GeneticIsland):
             self._populate()
             return
         rng, rates, size, bits = self.rng, self.rates, self.children, self.mutator.bits
-        brood, self.trials.size = self.trials.genomes[:size], size
+        brood = self.proposals.genomes[:size]
+        self.quorum = self.proposals.size = size
         if self.built_in_crossover and self.guests.size == 0:
             crossed = int(rates.crossover * size + rng.random())
             cross_brood(self.population.genomes, brood, crossed, self.winners, bits, rng)
@@ -166,11 +170,10 @@ class Genetic(IslandSettings):
         batch_size = max(self.population, self.children)
         check_size(self.islands * (self.population + 2 * batch_size), space.dimension)
         winners = _winners(self.population, self.tournament)
-        islands = [self._island(space, winners) for _ in range(self.islands)]
         generation = self.islands * self.children
         return self.connect(
             space=space,
-            islands=islands,
+            islands=LazyIslands(self.islands, lambda _: self._island(space, winners)),
             opening=self.islands * self.population,
             per_epoch=generation * self.migration.interval,
             patience=generation * _PATIENT_GENERATIONS,

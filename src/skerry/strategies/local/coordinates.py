@@ -11,7 +11,7 @@ import numpy as np
 
 from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, as_floats, copy_into, kernel
 from skerry.spaces.box import Box
-from skerry.strategies.restarting import MANY_GENES, ROUNDING, RestartingIsland
+from skerry.strategies.restarting import MANY_GENES, ROUNDING, RestartingStrategy
 
 _BASE, _AXES, _JOINT = range(3)
 NO_POSITION = -1.0
@@ -106,7 +106,7 @@ def snap(position: float, levels: float) -> float:
     return (min(np.floor(position * levels), levels - 1.0) + 0.5) / levels if levels else position
 
 
-class CoordinateIsland(RestartingIsland):
+class CoordinateStrategy(RestartingStrategy):
     axes: Axes
     base: Floats
     base_cost: float

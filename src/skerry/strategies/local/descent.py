@@ -7,7 +7,7 @@ import numpy as np
 from skerry.compiled import FloatRows, Floats, Struct, as_floats, clip, kernel
 from skerry.compiled.algebra import add_scaled, dot
 from skerry.spaces.box import Box
-from skerry.strategies.local.island import PROBING, STARTING, STEPPING, LocalSearchIsland
+from skerry.strategies.local.base import PROBING, STARTING, STEPPING, LocalSearchStrategy
 from skerry.strategies.restarting import ROUNDING
 
 
@@ -99,7 +99,7 @@ class LineSearch(Struct):
         return -0.5 * self.slope * length * length / bend if bend > 0.0 else math.inf
 
 
-class DescentIsland(LocalSearchIsland):
+class DescentStrategy(LocalSearchStrategy):
     gradient: Floats
     direction: Floats
     curvature: Curvature

@@ -1,10 +1,8 @@
 """Descent where ranges are open or very wide.
 
-Positions there are uneven, which bends a straight valley and hides a slope. So this island lays an even frame
-round the best point, lets a local search work inside it, and moves or widens the frame as needed.
+Positions there are uneven, which bends a straight valley and hides a slope. So this strategy lays an even
+frame round the best point, lets a local search work inside it, and moves or widens the frame as needed.
 """
-
-import math
 
 import numpy as np
 
@@ -13,10 +11,10 @@ from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Problem
 from skerry.spaces.box import Box
 from skerry.spaces.scales import Scales
-from skerry.strategies.local.descent import DescentIsland
-from skerry.strategies.local.island import PROBING, STARTING, LocalSearchIsland
-from skerry.strategies.local.sqp import SqpIsland
-from skerry.strategies.restarting import RestartingIsland
+from skerry.strategies.local.base import PROBING, STARTING, LocalSearchStrategy
+from skerry.strategies.local.descent import DescentStrategy
+from skerry.strategies.local.sqp import SqpStrategy
+from skerry.strategies.restarting import RestartingStrategy
 
 _REACH = 4.0  # of a frame, in sizes of the point
 _GROWTH = 16.0  # when the search meets a side
@@ -51,16 +49,16 @@ class FrameLayout(Struct, saved=False):
             positions[gene] = clip(self.values[self.scales.variables[gene]], 0.0, 1.0)
 
 
-class FramedIsland(RestartingIsland):
+class FramedStrategy(RestartingStrategy):
     layout: FrameLayout
-    search: LocalSearchIsland  # whose positions are shares of the frame
+    search: LocalSearchStrategy  # whose positions are shares of the frame
     low: Floats  # the frame, by framed gene
     high: Floats
     growth: float  # since the run began
 
     def __init__(self, problem: Problem, box: Box) -> None:
         start, residuals = problem.start, len(problem.constraints.tolerance)
-        search = SqpIsland(box, problem.constraints) if residuals else DescentIsland(box)
+        search = SqpStrategy(box, problem.constraints) if residuals else DescentStrategy(box)
         genes, count = framed_genes(box), len(box.scales.levels)
         first_start = np.full(count, 0.5) if start is None else box.genome(start)
         if start is None:
@@ -68,9 +66,8 @@ class FramedIsland(RestartingIsland):
         layout = FrameLayout(
             scales=box.scales, genes=genes, first_start=first_start, values=np.zeros(box.dimension)
         )
-        search.trials.equip(0, residuals)
+        search.trials.equip(residuals)
         search.guests, search.has_start = Individuals.empty(1, count), True
-        search.leader_cost = search.leader_violation = math.inf
         frame = {name: np.zeros(len(genes)) for name in ("low", "high")}
         super().__init__(box, len(search.trials.costs), layout=layout, search=search, growth=1.0, **frame)
 

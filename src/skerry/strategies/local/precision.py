@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skerry.compiled import Struct, clip, kernel
-from skerry.engine.evaluation import Batch
+from skerry.engine.strategy import Trials
 from skerry.strategies.restarting import ROUNDING
 
 _SIGNAL = 300.0  # a probe should change the cost by this many times its grain
@@ -24,7 +24,7 @@ class Precision(Struct):
     moves_constraints: bool  # then a cost that stays the same is no sign of rounding
 
     @kernel
-    def note(self, trials: Batch, base: float) -> None:
+    def note(self, trials: Trials, base: float) -> None:
         for trial in range(trials.size):
             change = abs(trials.costs[trial] - base)
             if change < math.inf:

@@ -12,7 +12,7 @@ from skerry.compiled import FloatRows, Floats, Ints, Struct, as_floats, clip, co
 from skerry.compiled.algebra import add_scaled, cholesky, dot
 from skerry.engine.evaluation import Constraints
 from skerry.spaces.box import Box
-from skerry.strategies.local.island import PROBING, STARTING, STEPPING, LocalSearchIsland
+from skerry.strategies.local.base import PROBING, STARTING, STEPPING, LocalSearchStrategy
 from skerry.strategies.local.quadratic import Programme
 from skerry.strategies.restarting import ROUNDING
 
@@ -22,6 +22,7 @@ _CAP = 1e4  # on a multiplier, in lengths of the cost's gradient
 _INSIDE = 1e-12  # how far inside its constraints a step aims, as they must hold exactly
 _MOST_DOUBT = 1e-9  # more would slow the last steps
 _CORRECTIONS = 2
+_NOISY_CLAIM = 0.02
 _JUMP = 1e3  # a slope of this many times the last gradient is a discontinuity
 
 
@@ -106,7 +107,7 @@ class Hessian(Struct):
         return cholesky(self.matrix, self.factor, 0)
 
 
-class SqpIsland(LocalSearchIsland):
+class SqpStrategy(LocalSearchStrategy):
     rows: Rows
     hessian: Hessian
     programme: Programme
@@ -137,6 +138,12 @@ class SqpIsland(LocalSearchIsland):
             step=np.zeros(count),
             walls=np.zeros(count, np.int64),
         )
+
+    def notice_noise(self, deviations: np.ndarray) -> None:
+        """Differences of a noisy constraint say nothing of its slope."""
+        super().notice_noise(deviations)
+        if deviations[1:].any():
+            self.claim = self.claims.most = _NOISY_CLAIM
 
     @kernel
     def ask(self) -> None:

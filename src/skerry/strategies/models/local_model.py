@@ -26,9 +26,10 @@ class LocalModel:
         self._usual = int(usual + TRUST.samples_per_width * (min(width, 2 * TRUST.searched_steps) - 1))
         self._most = int(min(TRUST.most_samples, TRUST.noisy_samples * self._usual))
         self._fitter = ProcessFitter(variables, self._most, priors)
-        room = self._most + (width > 1) * (min(width, TRUST.most_pending) + TRUST.searched_steps)
+        room = self._most + TRUST.most_pending + TRUST.searched_steps
         self.processes = [GaussianProcess(variables, room) for _ in settings]
         self.cost = self.processes[0]
+        self.residual_noise = np.zeros(len(settings) - 1)
 
     def fit(self, samples: Samples, region: Region, noise: float) -> np.ndarray:
         """Return the rows that it used. A point that failed counts as the worst of the others."""
@@ -39,9 +40,14 @@ class LocalModel:
         if (has_failed := values[:, 0] == math.inf).any():
             columns[:, has_failed] = np.vstack([columns.T[~has_failed], centre]).max(axis=0)[:, None]
         self.cost.pivot, scatter = min(columns[0].min(), centre[0]), noise or region.grain / math.sqrt(12.0)
-        for process, settings, column, value in zip(self.processes, self._settings, columns, centre):
+        scatters = [scatter, *self.residual_noise]
+        for process, settings, column, value, least in zip(
+            self.processes, self._settings, columns, centre, scatters
+        ):
             process.centre_value = value
-            self._fitter.fit(process, settings, offsets, column, scatter if process is self.cost else 0.0)
+            self._fitter.fit(process, settings, offsets, column, least)
+        for process, deviation in zip(self.processes[1:], self.residual_noise):
+            process.centre_value = process.believed_centre() if deviation else process.centre_value
         region.believed_cost = (
             self.cost.believed_centre() if noise else float(samples.values[region.centre, 0])
         )
@@ -71,7 +77,7 @@ class LocalModel:
             )
         region.note_grain(changes, noise)
         is_faint = changes[len(changes) // 2] < 3.0 * TRUST.signal * noise
-        return rows if is_faint else rows[: self._usual]
+        return rows if is_faint or region.is_blurred else rows[: self._usual]
 
     def recentre(self, samples: Samples, region: Region, rows: np.ndarray, noise: float) -> None:
         """Where noisy or equal costs cannot tell the best sample, the model does."""

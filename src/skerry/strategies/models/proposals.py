@@ -30,6 +30,7 @@ class StepProposer:
         region: Region,
         factor: np.ndarray,
         plan: list[float],
+        is_batch: bool,
         random: np.random.Generator,
     ) -> np.ndarray:
         """A step for each boldness in the plan, within the metric whose Cholesky factor is given.
@@ -43,13 +44,19 @@ class StepProposer:
         if region.is_constrained:
             units = np.array([process.centre_unit() for process in model.processes])
             region.weigh(self._limits.multipliers * (units[0] / units[self._limits.source]))
+        if region.is_blurred:
+            source = self._limits.source
+            deviations = model.residual_noise[source - 1]
+            signal = (
+                (self._limits.norms * units[source])[deviations > 0.0] / deviations[deviations > 0.0]
+            ).max()
         genomes, unit = [], model.cost.centre_unit()
-        jitter = TRUST.batch_jitter if len(plan) > 1 else TRUST.jitter
+        jitter = TRUST.batch_jitter if is_batch else TRUST.jitter
         for row, boldness in enumerate(plan):
             step, is_searched = likeliest.copy(), row < TRUST.searched_steps
             if boldness:
                 search.boldness, search.margin = boldness, 0.0
-                if len(plan) > 1:
+                if is_batch:
                     search.region[:] = shape * math.exp(2.0 * TRUST.batch_radii * random.uniform(-1, 1))
                 least = TRUST.least_jitter if is_searched else TRUST.least_scatter
                 search.jitter(step, random.normal(size=len(step)), jitter, least)
@@ -61,8 +68,10 @@ class StepProposer:
             length, gain = math.sqrt(abs(step @ shape @ step)), -TRUST.kept_promise * search.mean * unit
             region.promises[genome.tobytes()] = tuple(Promise(length, region.believed_cost, gain))
             genomes.append(genome)
-            if is_searched and len(plan) > 1:
+            if is_searched and row + 1 < len(plan):
                 model.expect(step)
+        if region.is_blurred:
+            region.keep_signal(signal)
         return np.array(genomes)
 
     def _enclose(self, factor: np.ndarray) -> np.ndarray:

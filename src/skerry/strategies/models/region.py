@@ -28,9 +28,9 @@ class Region(Saveable):
 
     def __init__(self, variables: int, limits: int, width: int, budget: int) -> None:
         self.radius = TRUST.first_radius * math.sqrt(variables)
-        haste = (20 / min(budget / variables, 300)) ** TRUST.shrinkage_by_budget
-        haste *= min(width, TRUST.searched_steps) ** TRUST.shrinkage_by_width
-        self.shrinkage = TRUST.shrinkage * 5 / variables * haste  # the logarithm of what a failure takes
+        pace = (20 / min(budget / variables, 300)) ** TRUST.shrinkage_by_budget
+        pace *= min(width, TRUST.searched_steps) ** TRUST.shrinkage_by_width
+        self.shrinkage = TRUST.shrinkage * 5 / variables * pace  # the logarithm of what a failure takes
         # The batches over which its pace is judged.
         self.span = int((TRUST.patience * variables + 5) / width**0.7) + 3 * (width > 1)
         self.following = TRUST.batch_following if width > 1 else TRUST.following
@@ -40,12 +40,16 @@ class Region(Saveable):
         )
         self.scouts: list[bytes] = []  # the genomes of its design
         self.promises: dict[bytes, tuple[float, ...]] = {}  # by the genome of a step that is under way
+        self.quorum = math.ceil(TRUST.quorum_share * width)
+        self.outcomes: list[tuple[float, float]] = []  # the lengths and costs of steps since the last resize
+        self.success: tuple[float, ...] | None = None  # the promise and the cost of the last that gained
         self.members: list[int] = []
         self.centre = -1  # until a member has not failed
         self.believed_cost = math.inf  # there
         self.grain = 0.0  # the noise, or the gap between rounded costs once some near the centre are equal
         self.trail: list[int] = []  # the centre after each batch of steps
         self.has_failed = False  # the last of them gained nothing
+        self.is_blurred = False  # A constraint is noisy, so only the models can tell a better point.
         self.is_spent = False  # no step leads to a new point
 
     def offsets(self, samples: Samples, features: np.ndarray) -> np.ndarray:
@@ -71,7 +75,7 @@ class Region(Saveable):
         self.centre = best if samples.values[best, 0] < math.inf else self.centre
 
     def meet(self, samples: Samples, limits: Limits, rows: range) -> None:
-        """Move to a new record that came from elsewhere: from the user, or from another island."""
+        """Move to a new record that came from elsewhere: from the user, or from another strategy."""
         best, before = samples.best_of(range(len(samples))), self.centre
         if best in rows:
             self.admit(samples, limits, [best])
@@ -82,29 +86,42 @@ class Region(Saveable):
     def learn(
         self, samples: Samples, limits: Limits, rows: dict[bytes, int], noise: float, spent_share: float
     ) -> None:
-        """Take in a batch, by its genomes. It may be one that an earlier run asked for."""
-        promises = {
-            row: Promise(*self.promises.pop(key)) for key, row in rows.items() if key in self.promises
-        }
+        """Take in answers, by their genomes. They may be to the questions of an earlier run.
+
+        The centre moves at once. The radius changes when about as many steps are in as make a batch.
+        """
+        promises = {row: self.promises.pop(key) for key, row in rows.items() if key in self.promises}
+        is_own = self.is_first and not self.trail
+        if own := [
+            row for key, row in rows.items() if row not in promises and (is_own or key in self.scouts)
+        ]:
+            self.admit(samples, limits, own)
         if not promises:
-            if own := [
-                row for key, row in rows.items() if key in self.scouts or (self.is_first and not self.trail)
-            ]:
-                self.admit(samples, limits, own)
             return
         before, costs = self.centre, {row: float(samples.values[row, 0]) for row in promises}
+        if self.is_blurred:
+            self.centre = max([before, *(row for row, cost in costs.items() if cost < math.inf)])
+            self.trail.append(self.centre)
+            return
         self.admit(samples, limits, list(promises))
         if noise and not self.is_constrained:
             best = min(costs, key=costs.__getitem__)
             self.centre = best if costs[best] < self.believed_cost - 2.0 * noise else before
-        self.has_failed = self.centre == before or self.centre not in promises
-        if self.has_failed:
-            length = sorted(promise.length for promise in promises.values())[len(promises) // 2]
-            rise = sorted(costs.values())[len(promises) // 2] - self.believed_cost
+        self.outcomes += [(promise[0], costs[row]) for row, promise in promises.items()]
+        if self.centre != before and self.centre in promises:
+            self.success = (*promises[self.centre], costs[self.centre])
+        if len(self.outcomes) >= self.quorum:
+            self._resize(noise, spent_share)
+
+    def _resize(self, noise: float, spent_share: float) -> None:
+        self.has_failed = self.success is None
+        if self.success is None:
+            length, cost = (sorted(column)[len(column) // 2] for column in zip(*self.outcomes))
+            rise = cost - self.believed_cost
             self._shrink(length, abs(rise) / (TRUST.signal if noise else TRUST.rounded_signal), spent_share)
         else:
-            self._grow(promises[self.centre], costs[self.centre])
-        self.radius = min(self.radius, _LARGEST_RADIUS)
+            self._grow(Promise(*self.success[:-1]), self.success[-1])
+        self.radius, self.outcomes, self.success = min(self.radius, _LARGEST_RADIUS), [], None
         self.trail.append(self.centre)
 
     def _grow(self, promise: Promise, cost: float) -> None:
@@ -119,6 +136,11 @@ class Region(Saveable):
             return
         self.radius *= math.exp(-self.shrinkage * (1.0 + TRUST.late_shrinkage * spent_share))
         self.radius *= min(1.0, max(_SHORTEST, length)) ** TRUST.failure_following
+
+    def keep_signal(self, signal: float) -> None:
+        """Stay so wide that the noisy constraints change by some deviations across the region."""
+        factor = math.exp(self.shrinkage if signal < TRUST.limit_signal else -self.shrinkage)
+        self.radius = min(self.radius * factor, TRUST.first_radius)
 
     def note_grain(self, changes: np.ndarray, noise: float) -> None:
         """From how far the nearest samples' costs are from the centre's, in rising order."""

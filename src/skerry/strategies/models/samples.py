@@ -1,12 +1,14 @@
-"""The evaluations that a model island learns from."""
+"""The evaluations that a model strategy learns from."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from skerry.engine.python_island import Evaluated, Saveable
-from skerry.engine.record import Record
+from skerry.engine.ranking import Ranking
 from skerry.strategies.models.features import FeatureMap
+
+_MOST_NEWS = 2000  # of a large table of known evaluations, the best
 
 
 class Samples(Saveable):
@@ -16,7 +18,7 @@ class Samples(Saveable):
         self.genomes, self.features = np.zeros((0, genes)), np.zeros((0, features))
         self.values, self.violations = np.zeros((0, 1 + residuals)), np.zeros(0)
         self.failed_bounds = np.zeros((2, features), bool)  # the lower and upper ones on which a point failed
-        self.read = 0  # the rows of the record
+        self.read = 0  # the record's arrivals
 
     def __len__(self) -> int:
         return len(self.values)
@@ -37,7 +39,8 @@ class Samples(Saveable):
         """Return each trial's row."""
         features, index, known = feature_map.of(trials.genomes), self._rows(), len(self)
         rows = [index.setdefault(point.tobytes(), len(index)) for point in features]
-        if new := [rows.index(row) for row in range(known, len(index))]:
+        firsts = {row: trial for trial, row in reversed(list(enumerate(rows)))}
+        if new := [firsts[row] for row in range(known, len(index))]:
             values = np.concatenate([trials.costs[new, None], trials.residuals[new]], axis=1)
             values[~np.isfinite(values).all(axis=1) | np.isinf(trials.violations[new])] = np.inf
             if (has_failed := values[:, 0] == np.inf).any():
@@ -48,18 +51,19 @@ class Samples(Saveable):
             self.violations = np.concatenate([self.violations, trials.violations[new]])
         return rows
 
-    def read_record(self, record: Record, feature_map: FeatureMap) -> range:
-        """Take in what others have evaluated, and return its rows."""
-        first, end = len(self), self.read
-        while end < record.shared and record.is_settled[end]:
-            end += 1
-        rows, self.read = slice(self.read, end), end
-        genomes = record.genomes[rows].view(float)
-        if not all(genome.tobytes() in self._rows() for genome in genomes):
-            self.add(
-                Evaluated(genomes, record.costs[rows], record.violations[rows], record.residuals[rows]),
-                feature_map,
-            )
+    def take_in(self, news: Evaluated, ranking: Ranking, feature_map: FeatureMap) -> range:
+        """Add rows of the record, as the search would show them to a strategy. Return the new samples."""
+        first = len(self)
+        self.read += len(news.costs)
+        if len(news.costs) > _MOST_NEWS:
+            best = np.sort(np.lexsort((news.costs, news.violations))[:_MOST_NEWS])
+            news = Evaluated(*(column[best] for column in news))
+        if not all(genome.tobytes() in self._rows() for genome in news.genomes):
+            for row, residuals in enumerate(news.residuals if news.residuals.size else ()):
+                violation = ranking.weigh(residuals)
+                news.costs[row] = ranking.shown_cost(news.costs[row], violation)
+                news.violations[row] = violation if news.costs[row] < np.inf else np.inf
+            self.add(news, feature_map)
         return range(first, len(self))
 
     def keep(self, row: int) -> None:

@@ -8,8 +8,11 @@ import math
 
 import numpy as np
 
+from skerry.engine.noise.terms import final_reserve
 from skerry.engine.plan import Problem
 from skerry.engine.python_island import Evaluated, PythonIsland
+from skerry.engine.ranking import Ranking
+from skerry.engine.record import Record
 from skerry.spaces.box import Box
 from skerry.strategies.models.features import FeatureMap
 from skerry.strategies.models.fitting import Settings
@@ -23,23 +26,30 @@ from skerry.strategies.models.tuning import MODEL, MODEL_WITH_CHOICES, TRUST
 _MOST_KEPT = 4000  # samples, beyond which those of earlier runs are forgotten
 
 
-class TrustRegionIsland(PythonIsland):
-    """It proposes `problem.width` points at a time, and may be asked again before it learns their costs."""
+class TrustRegionStrategy(PythonIsland):
+    """It is tuned to keep `problem.width` points under way, and steps keep clear of those that are."""
 
     settings: list[Settings]  # the cost's, and then each constraint's
 
-    def __init__(self, problem: Problem, box: Box) -> None:
-        features, residuals = FeatureMap(box), len(problem.constraints.tolerance)
-        self._features, self._genes, self._width = features, len(features.levels), problem.width
+    can_overlap = True
+
+    def __init__(self, problem: Problem, box: Box, planned: int | None = None) -> None:
+        """It plans for the rest of the budget, unless the search is to make only `planned` evaluations."""
+        features, residuals, width = FeatureMap(box), len(problem.constraints.tolerance), problem.width
+        self._features, self._genes, self._width = features, len(features.levels), width
         self._has_choices = bool(features.is_choice.any())
         tuning = MODEL_WITH_CHOICES if self._has_choices else MODEL
         self._priors, self._limits = tuning.priors(len(features.genes)), Limits(problem.constraints)
         self._breadth = TRUST.choice_breadth if self._has_choices else 1.0
         settings = [Settings(len(features.genes), self._priors) for _ in range(1 + residuals)]
-        super().__init__(box, problem.width, settings=settings, claim=TRUST.leading_claim)
-        self.first_claim = self.claim
-        self.planned = problem.max_evals or TRUST.planned_per_gene * self._genes * math.isqrt(problem.width)
+        super().__init__(box, 2 * width - 1, settings=settings, claim=TRUST.leading_claim, is_capped=True)
+        if problem.max_evals and not planned:
+            planned = problem.max_evals - problem.spent - final_reserve(problem.max_evals)
+        self.planned = max(1, planned or TRUST.planned_per_gene * self._genes * math.isqrt(width))
+        self.own_share = 1.0  # of the search's evaluations, what it expects to make
         self.samples = Samples(self._genes, len(features.genes), residuals)
+        self.fitted = 0  # the samples that there were at the last fit
+        self.steps = 0
         self.region: Region | None = None
         self.design = np.zeros((0, self._genes))  # the first points of a run, that are still to be proposed
         self.runs = 0  # those that have ended
@@ -55,13 +65,13 @@ class TrustRegionIsland(PythonIsland):
     def _proposer(self) -> StepProposer:
         return StepProposer(self._features, self._model, self._limits)
 
-    def begin(self) -> None:
-        super().begin()
-        if self.first_claim:
+    def join(self, record: Record, ranking: Ranking, may_overlap: bool) -> None:
+        super().join(record, ranking, may_overlap)
+        if not self.is_resting:
             _ = self._proposer  # compiles before the clock starts
 
     def spent(self) -> int:
-        return self.record.shared - self.record.known
+        return self.record.size - self.record.known
 
     def horizon(self) -> int:
         """The budget. It doubles whenever a run goes past it, as a resumed one does."""
@@ -69,12 +79,12 @@ class TrustRegionIsland(PythonIsland):
 
     def news(self) -> range:
         """Take in what others have evaluated, and return its samples."""
-        return self.samples.read_record(self.record, self._features)
+        return self.samples.take_in(self.evaluated(self.samples.read), self.ranking, self._features)
 
     def propose(self) -> np.ndarray:
         foreign = self.news()
         region = self.region or self._begin_run()
-        if foreign and not (self.noise and region.trail):
+        if foreign and not (self.is_noisy and region.trail):
             region.meet(self.samples, self._limits, foreign)
         if not len(self.design) and region.centre >= 0 and self._has_stalled(region):
             self._end_run(region)
@@ -82,7 +92,7 @@ class TrustRegionIsland(PythonIsland):
         if not len(self.design) and (region.centre < 0 or len(self.samples) < 3):
             self.design = self._spread(1)
         if len(self.design):
-            batch, self.design = self.design[: self._width], self.design[self._width :]
+            batch, self.design = np.split(self.design, [self._count()])
             region.scouts += [genome.tobytes() for genome in batch]
             return batch
         if self.start is not None and not region.trail and region.centre == self.samples.find(self.start):
@@ -108,7 +118,11 @@ class TrustRegionIsland(PythonIsland):
 
     def _begin_run(self) -> Region:
         """From a design over the whole box; or from the user's point, or a discrete neighbour of the best."""
-        samples, genes, left = self.samples, self._genes, self.horizon() - self.spent()
+        samples, genes, left = (
+            self.samples,
+            self._genes,
+            math.ceil(self.own_share * (self.horizon() - self.spent())),
+        )
         region = self.region = Region(len(self._features.genes), len(self._limits.source), self._width, left)
         region.shrinkage *= TRUST.choice_shrinkage if self._has_choices else 1.0
         region.is_first = self.runs == 0
@@ -128,7 +142,7 @@ class TrustRegionIsland(PythonIsland):
         return region
 
     def _has_stalled(self, region: Region) -> bool:
-        if self.noise:
+        if self.is_noisy:
             return len(region.trail) * self._width > 2 * _MOST_KEPT
         is_feasible = self.runs > 0 and self.samples.violations[self.leader] == 0.0
         to_beat = self.samples.values[self.leader, 0] if is_feasible else math.inf
@@ -141,34 +155,53 @@ class TrustRegionIsland(PythonIsland):
             self.samples.keep(self.leader)
             self.leader = 0
 
+    def _count(self) -> int:
+        """How many to propose. A fit takes too long to make one for each of many steps."""
+        least = int(TRUST.least_share * self._width)
+        return min(max(self.wanted, least), len(self.proposals.costs))
+
     def _steps(self, region: Region) -> np.ndarray:
-        samples, model = self.samples, self._model
-        for _ in range(round(min(self._width, TRUST.searched_steps) ** TRUST.refits_exponent)):
+        samples, model, count = self.samples, self._model, self._count()
+        news, self.fitted = len(samples) - self.fitted, len(samples)
+        model.residual_noise, region.is_blurred = self.residual_noise, bool(self.residual_noise.any())
+        for _ in range(round(max(1, min(news, self._width, TRUST.searched_steps)) ** TRUST.refits_exponent)):
             factor = (
                 np.eye(samples.features.shape[1]) if region.is_constrained else self.settings[0].factor.copy()
             )
             rows = model.fit(samples, region, self.noise)
-        if region.grain:
+        if region.is_blurred:
+            self.recommend(samples.genomes[region.centre], region.believed_cost)
+        elif region.grain:
             model.recentre(samples, region, rows, self.noise)
             if self.noise or not self.runs or region.believed_cost < samples.values[self.leader, 0]:
                 self.recommend(samples.genomes[region.centre], region.believed_cost)
-        if self._width > 1:
-            for offset in region.offsets(samples, self._features.of(self.pending()[: TRUST.most_pending])):
+        if self.out and region.promises:
+            pending = np.frombuffer(b"".join(list(region.promises)[-TRUST.most_pending :])).reshape(
+                -1, self._genes
+            )
+            for offset in region.offsets(samples, self._features.of(pending)):
                 model.expect(offset)
+        plan, is_batch = self._boldness(region, count), self._width > 1 or self.out > 0
         with np.errstate(over="ignore", invalid="ignore"):
-            return self._proposer.propose(samples, region, factor, self._boldness(region), self.random)
+            return self._proposer.propose(samples, region, factor, plan, is_batch, self.random)
 
-    def _boldness(self, region: Region) -> list[float]:
-        """For each step of a batch; 0 for the likeliest step."""
+    def _boldness(self, region: Region, count: int) -> list[float]:
+        """For each of the next steps; 0 for the likeliest step."""
         most = TRUST.boldness_after_failure * self._breadth if region.has_failed else TRUST.boldness
         most *= (1.0 - self.spent() / self.horizon()) ** TRUST.boldness_fade + 1e-3
         if self._width > 1:
-            searched = min(self._width, TRUST.searched_steps)
-            return [most * TRUST.batch_boldness * row / searched for row in range(self._width)]
+            # The steps under way range from the likeliest to the boldest.
+            searched, first = min(self._width, TRUST.searched_steps), self.steps
+            self.steps += count
+            ranks = sorted((first + row) % self._width for row in range(count))
+            return [
+                most * TRUST.batch_boldness * (rank or 0.5 * (0 in ranks[:row])) / searched
+                for row, rank in enumerate(ranks)
+            ]
         share = (
             TRUST.careful_share
             if region.is_constrained
             else TRUST.rounded_share * (region.grain > self.noise)
         )
         is_careful = share > 0.0 and self.random.random() < share
-        return [0.0 if is_careful or self.spent() + 1 == self.horizon() else most]
+        return [0.0 if (is_careful or self.spent() + 1 == self.horizon()) and not self.out else most]

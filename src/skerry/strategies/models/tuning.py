@@ -1,4 +1,4 @@
-"""The constants of the model islands.
+"""The constants of the model strategies.
 
 They were tuned together by an evolution strategy, on other problems than those in docs/benchmarks.md.
 """
@@ -40,9 +40,11 @@ class TrustTuning:
     noisy_samples: float = 2.0  # times as many, once the differences are near the noise
     most_samples: int = 220
     refits_exponent: float = 0.4  # a batch is worth this power of its width in fits
+    quorum_share: float = 0.7  # of the width, the answers after which the radius changes
+    least_share: float = 0.25  # of the width, the steps that one fit gives
     searched_steps: int = 16  # of a batch; the others are scattered, which takes no time
     most_pending: int = 32  # the points under way that steps keep clear of
-    planned_per_gene: int = 40  # evaluations, for an island that opens a run
+    planned_per_gene: int = 40  # evaluations, for a strategy that opens a run
     design_per_variable: float = 2.3
 
     first_radius: float = 0.15  # for each variable, as a share of its range
@@ -60,6 +62,7 @@ class TrustTuning:
     shrinkage_by_width: float = 0.63
     late_shrinkage: float = 1.6  # and this much faster at the budget's end
     signal: float = 3.0  # the region stays so large that costs in it differ by this many times the noise
+    limit_signal: float = 3.0  # or a noisy constraint by this many times its own
     rounded_signal: float = 30.0  # or by this many times the gap between rounded costs
 
     boldness: float = 5.7  # a step hopes for a cost this many deviations below the mean

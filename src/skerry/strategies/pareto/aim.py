@@ -8,7 +8,7 @@ import numpy as np
 from skerry.compiled import Floats, Struct, copy_into, kernel, virtual
 from skerry.engine.coding import Coding
 from skerry.engine.front.archive import FrontArchive
-from skerry.strategies.pareto.island import FrontIsland
+from skerry.strategies.pareto.base import FrontStrategy
 
 ALMOST_LINEAR, ROUNDED = 10.0, 0.6  # softness, in spans of the front
 _MOST_COMPARED = 256
@@ -75,7 +75,7 @@ class Aim(Struct):
         return cost - self.cost_of(front, self.best_member(front))
 
 
-class AimedIsland(FrontIsland):
+class AimedStrategy(FrontStrategy):
     aim: Aim
     precision: float  # in spans of the front, about the best that the budget can reach
 

@@ -6,24 +6,27 @@ from typing import Any
 import numpy as np
 
 from skerry.compiled import Floats, copy_into, kernel
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.front.archive import FrontArchive
-from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Problem
 from skerry.strategies.annealing import Annealing, AnnealingIsland
-from skerry.strategies.pareto.aim import ROUNDED, AimedIsland
+from skerry.strategies.pareto.aim import ROUNDED, AimedStrategy
 
 _ACCEPTANCE = 0.05
 _COLDEST = 0.9  # of the annealer's schedule, whose end returns to a best cost that the aim has outdated
 
 
-class AimedAnnealingIsland(AimedIsland):
+class AimedAnnealingStrategy(AimedStrategy):
     """It shares its trials, its random stream and its one solution with an annealer."""
 
     annealer: AnnealingIsland
     current: Floats  # the objectives of that solution
 
+    notes_per_trial = AnnealingIsland.notes_per_trial
+
     def __init__(self, problem: Problem, front: FrontArchive, direction: np.ndarray, **fields: Any) -> None:
         annealer = Annealing(islands=1, acceptance=_ACCEPTANCE).plan(replace(problem, width=1)).islands[0]
+        assert isinstance(annealer, AnnealingIsland)
         super().__init__(
             annealer.coding,
             front,
@@ -34,11 +37,10 @@ class AimedAnnealingIsland(AimedIsland):
             **{name: getattr(annealer, name) for name in ("trials", "rng", "population")},
             **fields,
         )
-        annealer.guests = Individuals.empty(0, annealer.coding.genes)
+        annealer.wanted = UNLIMITED
 
     @kernel
     def ask(self) -> None:
-        self.read_record()
         self.annealer.progress = _COLDEST * self.progress
         self.annealer.ask()
         if self.population.size == 0 and self.front.size > 1:

@@ -2,22 +2,22 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.plan import Plan, Problem, check_size
+from skerry.engine.plan import MAX_WIDTH, LazyIslands, Plan, Portfolio, Problem, check_size, even_widths
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
-from skerry.strategies.cma.island import default_population
-from skerry.strategies.pareto.annealing import AimedAnnealingIsland
-from skerry.strategies.pareto.axes import AimedAxesIsland
-from skerry.strategies.pareto.box_filling import BoxFillingIsland
-from skerry.strategies.pareto.cma import AimedCmaIsland
-from skerry.strategies.pareto.descent import AimedDescentIsland
-from skerry.strategies.pareto.filling import FillingIsland
-from skerry.strategies.pareto.island import FrontIsland, front_for, front_plan, patience_of
+from skerry.strategies.cma.strategy import default_population
+from skerry.strategies.pareto.annealing import AimedAnnealingStrategy
+from skerry.strategies.pareto.axes import AimedAxesStrategy
+from skerry.strategies.pareto.base import FrontStrategy, front_for, front_plan, front_portfolio, patience_of
+from skerry.strategies.pareto.box_filling import BoxFillingStrategy
+from skerry.strategies.pareto.cma import AimedCmaStrategy
+from skerry.strategies.pareto.descent import AimedDescentStrategy
+from skerry.strategies.pareto.filling import FillingStrategy
 
 STRATEGIES = ("descent", "axes", "row")
 # Claims on the budget, beside the filling island's 1. The row's is shared by its islands.
@@ -26,6 +26,8 @@ _SURFACE_SHARE = 0.3  # of the row's claim, as a few directions cover little of 
 _AXES_BUDGET, _CMA_BUDGET = 200, 300  # for each gene, below which they are left out
 _ANNEALING_BUDGETS = (1000, 100)  # without and with constraints, along which single steps are slow
 _MOST_DESCENDED = 300  # variables; a step takes cubic time
+_WIDEST_ISLAND = 512
+_BETWEEN_ISLANDS = SomMigration(departure="best")
 _END_WEIGHT = 0.03  # of the other objectives, for an island at an end of the row
 
 
@@ -37,7 +39,7 @@ class AutoPareto:
         annealing elsewhere. One that does not suit the problem or the budget is left out.
     islands:    the number in the row. By default it follows from the budget.
     migration:  between neighbours in the row. All islands also share the front.
-    parallel:   the evaluations to keep going at once. By default, the workers, if there are more than four.
+    parallel:   the evaluations to keep going at once. By default, one for each worker.
     """
 
     strategies: tuple[str, ...] = STRATEGIES
@@ -49,33 +51,37 @@ class AutoPareto:
         check_part("migration", self.migration, Migration)
         if not set(self.strategies) <= set(STRATEGIES):
             raise InputError(f"strategies must be some of {', '.join(STRATEGIES)}, not {self.strategies!r}")
-        for name, most in (("islands", 64), ("parallel", 4096)):
+        for name, most in (("islands", 64), ("parallel", MAX_WIDTH)):
             if getattr(self, name) is not None:
                 settle_count(self, name, most=most)
 
     def plan(self, problem: Problem) -> Plan:
         check_size(1000 + 4 * problem.width, problem.space.dimension)
-        fleet, width = _Fleet(problem), problem.width
-        leaders = [
-            *fleet.descent() * ("descent" in self.strategies),
-            *fleet.axes() * ("axes" in self.strategies),
-        ]
-        directions = _directions(len(problem.objectives), self.islands or fleet.row_size())
-        row = fleet.row(directions) if "row" in self.strategies and (self.islands or fleet.row_size()) else []
-        islands = [*leaders, *row, fleet.filler()]
-        links = np.zeros((len(islands), len(islands)), bool)
-        if row:
-            links[len(leaders) : -1, len(leaders) : -1] = _neighbours(directions)
+        widths = even_widths(problem.width, _WIDEST_ISLAND)
+        budget = problem.max_evals or 3 * patience_of(problem)
         return front_plan(
             problem,
-            islands,
-            opening=max(2 * len(islands), width),
-            per_epoch=width if width > 1 else int(max(8, min(fleet.budget / 100, 200))),
-            migration=replace(self.migration, delay=max(self.migration.delay, 3 if width > 1 else 1)),
-            topology=links,
-            adaptive=True,
-            width=width,
+            islands=LazyIslands(len(widths), lambda number: self._portfolio(problem.part(widths[number]))),
+            widths=widths,
+            opening=max(8, problem.width),
+            per_epoch=max(problem.width, int(max(8, min(budget / 100, 200)))),
+            migration=_BETWEEN_ISLANDS,
+            is_sized=True,
         )
+
+    def _portfolio(self, problem: Problem) -> Portfolio:
+        fleet, leaders = _Fleet(problem), []
+        if "descent" in self.strategies:
+            leaders += fleet.descent()
+        if "axes" in self.strategies:
+            leaders += fleet.axes()
+        directions = _directions(len(problem.objectives), self.islands or fleet.row_size())
+        row = fleet.row(directions) if "row" in self.strategies and (self.islands or fleet.row_size()) else []
+        strategies = [*leaders, *row, fleet.filler()]
+        links = np.zeros((len(strategies), len(strategies)), bool)
+        if row:
+            links[len(leaders) : -1, len(leaders) : -1] = _neighbours(directions)
+        return front_portfolio(problem, strategies, migration=self.migration, topology=links)
 
 
 class _Fleet:
@@ -87,21 +93,17 @@ class _Fleet:
         self.genes = self.front.genomes.shape[1]
         self.budget = problem.max_evals or 3 * patience_of(problem)
 
-    def _shared(self, claim: float, batch: float) -> dict[str, float]:
-        """An island that spent a large share in small batches would leave a wide round empty."""
-        claim = (
-            min(claim, 0.55 * batch / max(1, self.problem.width - batch)) if self.problem.width > 1 else claim
-        )
+    def _shared(self, claim: float) -> dict[str, float]:
         return {"claim": claim, "usual_claim": claim, "precision": 1 / self.budget}
 
-    def filler(self) -> FrontIsland:
+    def filler(self) -> FrontStrategy:
         scouts, width = int(min(0.02 * self.budget, 10 * self.genes)), self.problem.width
         scouts = min(scouts, 3) if self.problem.known else scouts
         if self.box:
-            return BoxFillingIsland(self.box, self.front, width, scouts=scouts)
-        return FillingIsland(self.problem.space, self.front, width, scouts=min(scouts, 20))
+            return BoxFillingStrategy(self.box, self.front, width, scouts=scouts)
+        return FillingStrategy(self.problem.space, self.front, width, scouts=min(scouts, 20))
 
-    def descent(self) -> list[FrontIsland]:
+    def descent(self) -> list[FrontStrategy]:
         reals = int((self.box.scales.levels == 0).sum()) if self.box else 0
         constraints = self.problem.constraints
         fits = (
@@ -109,18 +111,12 @@ class _Fleet:
         )
         if not self.box or not fits:
             return []
-        return [
-            AimedDescentIsland(
-                self.box, self.front, constraints, **self._shared(_DESCENT_CLAIM, (reals + 2) / 3)
-            )
-        ]
+        return [AimedDescentStrategy(self.box, self.front, constraints, **self._shared(_DESCENT_CLAIM))]
 
-    def axes(self) -> list[FrontIsland]:
+    def axes(self) -> list[FrontStrategy]:
         if not self.box or self.budget < (_AXES_BUDGET if self.genes <= _MOST_DESCENDED else 10) * self.genes:
             return []
-        return [
-            AimedAxesIsland(self.box, self.front, **self._shared(_AXES_CLAIM, min(0.6 * self.genes, 200)))
-        ]
+        return [AimedAxesStrategy(self.box, self.front, **self._shared(_AXES_CLAIM))]
 
     def row_size(self) -> int:
         per_gene = self.budget / self.genes
@@ -129,12 +125,13 @@ class _Fleet:
             return 0
         return round(min(8, 3 * (per_gene / 1000) ** 0.25))
 
-    def row(self, directions: np.ndarray) -> list[FrontIsland]:
+    def row(self, directions: np.ndarray) -> list[FrontStrategy]:
         count, problem = len(directions), self.problem
         if not self.box:
-            claim = self._shared(_ANNEALING_CLAIM / count, 4)["claim"]
+            claim = _ANNEALING_CLAIM / count
             return [
-                AimedAnnealingIsland(problem, self.front, direction, claim=claim) for direction in directions
+                AimedAnnealingStrategy(problem, self.front, direction, claim=claim)
+                for direction in directions
             ]
         least, each = default_population(self.genes), 0.5 * self.budget / count
         size = int(max(least, min(each / (100 + 10 * self.genes), 40 * least, 2**18 / self.genes)))
@@ -142,11 +139,11 @@ class _Fleet:
             "diagonal": self.genes > 200 or (self.genes > 40 and each < 10 * self.genes**2),
             "least_size": least,
             "has_start": problem.start is not None,
-            **self._shared(
-                _CMA_CLAIM / count * (1.0 if len(problem.objectives) == 2 else _SURFACE_SHARE), least
-            ),
+            **self._shared(_CMA_CLAIM / count * (1.0 if len(problem.objectives) == 2 else _SURFACE_SHARE)),
         }
-        return [AimedCmaIsland(self.box, self.front, direction, size, **settings) for direction in directions]
+        return [
+            AimedCmaStrategy(self.box, self.front, direction, size, **settings) for direction in directions
+        ]
 
 
 def _directions(objectives: int, count: int) -> np.ndarray:

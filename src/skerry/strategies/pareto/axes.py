@@ -9,7 +9,7 @@ from skerry.compiled import Floats, Ints, as_floats, copy_into, fill, kernel
 from skerry.engine.front.archive import FrontArchive
 from skerry.spaces.box import Box
 from skerry.strategies.local.coordinates import NO_POSITION, Axes, snap
-from skerry.strategies.pareto.aim import ALMOST_LINEAR, AimedIsland
+from skerry.strategies.pareto.aim import ALMOST_LINEAR, AimedStrategy
 
 _BASE, _AXES, _JOINT = range(3)
 _SCALED = 16  # offers, after which the front's scale is good enough to aim by
@@ -18,7 +18,7 @@ _DELIVERED = 0.4  # of what the axes promised, which their joint trial must gain
 _IDLE_CLAIM = 0.01
 
 
-class AimedAxesIsland(AimedIsland):
+class AimedAxesStrategy(AimedStrategy):
     """Each round tries a position on every axis through a base; every fourth, all the best at once."""
 
     levels: Floats

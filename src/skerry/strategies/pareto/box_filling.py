@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from skerry.compiled import Flags, FloatRows, Floats, as_floats, clip, copy_into, kernel
+from skerry.compiled import Flags, FloatRows, Floats, Ints, as_floats, clip, copy_into, kernel
 from skerry.compiled.algebra import add_scaled, dot
 from skerry.engine.front.archive import FrontArchive
 from skerry.spaces.box import Box, reflect
-from skerry.strategies.pareto.filling import FillingIsland
+from skerry.strategies.pareto.filling import KIND, PARENT, STRIDE, FillingStrategy
 
 # The kinds of step: along the lines between members, at random, as an earlier advance, and in single genes.
 _BRIDGE, _BEYOND, _DIFFERENCE, _CENTRE = range(4)
@@ -19,11 +19,10 @@ _KEPT_STEPS, _KEPT_PARENTS = 32, 128
 _SHRINKAGE, _GROWTH = 0.85, 1.6  # of a member's stride at each try, and of a successful child's
 
 
-class BoxFillingIsland(FillingIsland):
+class BoxFillingStrategy(FillingStrategy):
     levels: Floats
     unordered: Flags
     has_integers: bool
-    strides: Floats  # by trial, what it will have as a member
     advances: int
     steps: FloatRows  # of the latest advances, in a ring
     retired: FloatRows  # their parents, in a ring
@@ -42,19 +41,18 @@ class BoxFillingIsland(FillingIsland):
             retired=np.zeros((_KEPT_PARENTS, len(levels))),
             **fields,
         )
-        self.strides = np.zeros(len(self.kinds))
 
     @kernel
-    def vary(self, trial: int, parent: int) -> None:
-        front, kind, child = self.front, self.kinds[trial], as_floats(self.trials.genomes[trial])
+    def vary(self, genome: Ints, notes: Ints, parent: int) -> None:
+        front, kind, child = self.front, notes[KIND], as_floats(genome)
         if front.strides[parent] == 0.0:
             front.strides[parent] = min(front.spacing, 0.2)
-        stride = self.strides[trial] = front.strides[parent]
+        stride = as_floats(notes)[STRIDE] = front.strides[parent]
         if kind <= _CENTRE and front.size > 2:
             self._combine(child, parent, kind)
         elif kind <= _SHAPED or (kind == _REPEAT and self.advances == 0):
             self._perturb(child, stride, kind == _SHAPED and self.advances > 4)
-            front.strides[parent], self.strides[trial] = (
+            front.strides[parent], as_floats(notes)[STRIDE] = (
                 max(1e-12, _SHRINKAGE * stride),
                 min(_GROWTH * stride, 1.0),
             )
@@ -62,7 +60,7 @@ class BoxFillingIsland(FillingIsland):
             add_scaled(child, 0.5 + self.rng.random(), self.steps[self._recent(_KEPT_STEPS)])
         else:
             self._change_genes(child, kind)
-        self._settle(child, as_floats(self.parents[trial]))
+        self._fit_in(child, as_floats(notes[PARENT:]))
 
     @kernel(inline=True)
     def _recent(self, kept: int) -> int:
@@ -120,7 +118,7 @@ class BoxFillingIsland(FillingIsland):
                 child[gene] = donor[gene] if rng.random() < share else child[gene]
 
     @kernel
-    def _settle(self, child: Floats, parent: Floats) -> None:
+    def _fit_in(self, child: Floats, parent: Floats) -> None:
         """Bring a trial into the box, move its integers by whole steps, and see that it is not its parent."""
         rng, changes = self.rng, 0
         for gene in range(len(child) if self.has_integers else 0):
@@ -139,9 +137,10 @@ class BoxFillingIsland(FillingIsland):
 
     @kernel
     def note_success(self, trial: int, is_advance: bool) -> None:
-        self.front.strides[self.front.newest] = self.strides[trial]
+        notes = as_floats(self.trials.notes[trial])
+        self.front.strides[self.front.newest] = notes[STRIDE]
         if is_advance:
-            step, parent = self.steps[self.advances % _KEPT_STEPS], as_floats(self.parents[trial])
+            step, parent = self.steps[self.advances % _KEPT_STEPS], notes[PARENT:]
             copy_into(step, as_floats(self.trials.genomes[trial]))
             add_scaled(step, -1.0, parent)
             copy_into(self.retired[self.advances % _KEPT_PARENTS], parent)

@@ -9,8 +9,8 @@ from skerry.compiled import Floats, as_floats, clip, kernel
 from skerry.engine.front.archive import FrontArchive
 from skerry.spaces.box import Box
 from skerry.strategies.cma.gaussian import Gaussian
-from skerry.strategies.cma.island import draw_positions, unfold
-from skerry.strategies.pareto.aim import ROUNDED, AimedIsland
+from skerry.strategies.cma.strategy import draw_positions, inject_position, unfold
+from skerry.strategies.pareto.aim import ROUNDED, AimedStrategy
 
 _FIRST_SIGMA, _NEAR_SIGMA = 0.2, 0.22
 _NEAR_CHANCE = 0.8  # that a later run starts at the best member of the front
@@ -19,7 +19,7 @@ _USUAL_YIELD = 0.07
 _REPEAT_SHARE = 0.2  # of its claim, after a run that only arrived at the front again
 
 
-class AimedCmaIsland(AimedIsland):
+class AimedCmaStrategy(AimedStrategy):
     """Its population is the best of its latest generation."""
 
     gaussian: Gaussian
@@ -49,20 +49,20 @@ class AimedCmaIsland(AimedIsland):
         super().__init__(
             box.coding(), front, size, direction, gaussian=gaussian, levels=levels, run_size=size, **fields
         )
+        self.first_batch = size
 
     @kernel
     def ask(self) -> None:
         gaussian, trials = self.gaussian, self.trials
-        self.read_record()
         if not self.is_running:
             self._begin_run()
         size = int(max(self.run_size * self.shrinkage, self.least_size))
         if not self.is_running or size < 0.9 * gaussian.size:
             gaussian.resize(size)
         self.is_running, trials.size = True, gaussian.size
-        draw_positions(gaussian, self.levels, as_floats(trials.genomes), self.rng)
+        draw_positions(gaussian, self.levels, as_floats(trials.genomes[: trials.size]), self.rng)
         if self.try_guest():
-            self._inject(trials.size - 1)
+            inject_position(gaussian, trials.size - 1, as_floats(trials.genomes[trials.size - 1]))
 
     @kernel
     def _begin_run(self) -> None:
@@ -74,25 +74,6 @@ class AimedCmaIsland(AimedIsland):
             mean[gene] = unfold(start[gene]) if is_near else 0.35 + 0.3 * rng.random()
         self.gaussian.reset(_NEAR_SIGMA * 0.3 ** rng.random() if is_near else _FIRST_SIGMA)
         self.shrinkage = 1.0
-
-    @kernel
-    def _inject(self, trial: int) -> None:
-        """Learn from a trial as if it had been drawn, though no further away than is usual (Hansen, 2011)."""
-        gaussian, length, genes = self.gaussian, 0.0, len(self.levels)
-        normals, steps = gaussian.normals, gaussian.steps
-        for gene in range(genes):
-            position = unfold(as_floats(self.trials.genomes)[trial, gene])
-            normal = steps[gene, trial] = (position - gaussian.mean[gene]) / gaussian.stretch[gene]
-            for other in range(gene if len(gaussian.factor) else 0):
-                normal -= gaussian.factor[gene, other] * normals[other, trial]
-            own = gaussian.factor[gene, gene] if len(gaussian.factor) else math.sqrt(gaussian.variances[gene])
-            normals[gene, trial] = normal / own
-            length += (normal / own) ** 2
-        share = min(1.0, (math.sqrt(genes) + 2.0 * genes / (genes + 2.0)) / math.sqrt(length))
-        gaussian.lengths[trial] = max(share * share * length, 1e-12)
-        for gene in range(genes):
-            normals[gene, trial] *= share
-            steps[gene, trial] *= share
 
     @kernel
     def tell(self) -> None:

@@ -11,7 +11,7 @@ from skerry.engine.evaluation import Constraints
 from skerry.engine.front.archive import FrontArchive
 from skerry.spaces.box import Box
 from skerry.strategies.local.descent import LineSearch
-from skerry.strategies.pareto.aim import ALMOST_LINEAR, AimedIsland
+from skerry.strategies.pareto.aim import ALMOST_LINEAR, AimedStrategy
 from skerry.strategies.pareto.steps import StepModel
 
 _STARTING, _PROBING, _STEPPING = range(3)
@@ -21,7 +21,7 @@ _CORRECTIONS = 2
 _LEAST_SHARE, _MOST_SHARE = 0.008, 0.4  # of its first claim, which later runs keep
 
 
-class AimedDescentIsland(AimedIsland):
+class AimedDescentStrategy(AimedStrategy):
     """Moves one point along its real genes. One gradient's probes give the slopes of all objectives."""
 
     reals: Ints
@@ -68,7 +68,6 @@ class AimedDescentIsland(AimedIsland):
     def ask(self) -> None:
         trials, positions = self.trials, as_floats(self.trials.genomes)
         if self.phase == _STARTING:
-            self.read_record()
             self._choose_aim()
         trials.size = len(self.reals) if self.phase == _PROBING else 1
         for trial in range(trials.size):

@@ -1,16 +1,17 @@
-"""The island that fills the front: steps from the members with most room, of the kinds that have paid."""
+"""The strategy that fills the front: steps from the members with most room, of the kinds that have paid."""
 
 import math
 from typing import Any
 
-import numpy as np
-
-from skerry.compiled import Floats, IntRows, Ints, copy_into, kernel, virtual
+from skerry.compiled import Ints, as_floats, copy_into, kernel, virtual
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Operators, Space
 from skerry.engine.front.archive import FrontArchive
-from skerry.strategies.pareto.island import FrontIsland
+from skerry.strategies.pareto.base import FrontStrategy
 from skerry.strategies.pareto.odds import MoveOdds
 
+# The notes of a trial: its kind of step, its parent's tries, its own stride, and its parent's genome.
+KIND, _TRIES, STRIDE, PARENT = range(4)
 _SCOUT = -1
 _CROSS_NEAR, _CROSS_FAR, _MOVES = range(3)  # the space's own moves follow
 _END_CHANCE, _ANY_CHANCE = 0.05, 0.07  # of a parent that is not the most promising
@@ -19,53 +20,41 @@ _LAST_GREED = 1.5
 _FEWEST_TRIALS, _MOST_TRIALS = 3, 64
 
 
-class FillingIsland(FrontIsland):
+class FillingStrategy(FrontStrategy):
     """For any space, with that space's moves and crossover."""
 
     operators: Operators
     odds: MoveOdds
     scouts: int  # it tries random solutions until it has made this many
-    width: int  # above 1, it fills each round of turns to this many evaluations
     made: int
-    kinds: Ints  # by trial
-    tries: Floats  # by trial, those of its parent
-    parents: IntRows
+
+    can_overlap = True
 
     def __init__(self, space: Space, front: FrontArchive, width: int, kinds: int = 0, **fields: Any) -> None:
-        operators, coding, batch_size = space.operators(), space.coding(), max(width, _MOST_TRIALS)
-        super().__init__(
-            coding,
-            front,
-            1,
-            batch_size,
-            operators=operators,
-            odds=MoveOdds(kinds or _MOVES + operators.kinds()),
-            width=width,
-            kinds=np.zeros(batch_size, np.int64),
-            tries=np.zeros(batch_size),
-            parents=np.zeros((batch_size, coding.genes), np.int64),
-            **fields,
-        )
+        operators, coding = space.operators(), space.coding()
+        odds = MoveOdds(kinds or _MOVES + operators.kinds())
+        super().__init__(coding, front, 1, max(width, _MOST_TRIALS), operators=operators, odds=odds, **fields)
+        self.notes_per_trial, self.most_out = PARENT + coding.genes, UNLIMITED if width > 1 else 1
 
     @kernel
     def ask(self) -> None:
-        trials, front, record = self.trials, self.front, self.record
-        self.read_record()
+        proposals, front = self.proposals, self.front
         self.odds.greed = _LAST_GREED * self.progress**2
-        trials.size = min(max(_FEWEST_TRIALS, self.made // 500), _MOST_TRIALS)
-        if self.width > 1:
-            trials.size = self.width - record.released % self.width
-        for trial in range(trials.size):
-            if record.known + self.made + trial < self.scouts or front.size == 0:
-                self.kinds[trial] = _SCOUT
-                self.operators.randomize(trials.genomes[trial], self.rng)
+        usual = min(max(_FEWEST_TRIALS, self.made // 500), _MOST_TRIALS)
+        proposals.size = usual if self.wanted == UNLIMITED else min(self.wanted, len(proposals.costs))
+        for trial in range(proposals.size):
+            child, notes = proposals.genomes[trial], proposals.notes[trial]
+            self.made += 1
+            if self.record.known + self.made <= self.scouts or front.size == 0:
+                notes[KIND] = _SCOUT
+                self.operators.randomize(child, self.rng)
                 continue
             parent = self._choose_parent()
             front.count_tries(parent, _TRY)
-            self.kinds[trial], self.tries[trial] = self.odds.draw(self.rng), front.tries[parent]
-            copy_into(self.parents[trial], front.genomes[parent])
-            copy_into(trials.genomes[trial], front.genomes[parent])
-            self.vary(trial, parent)
+            notes[KIND], as_floats(notes)[_TRIES] = self.odds.draw(self.rng), front.tries[parent]
+            copy_into(notes[PARENT:], front.genomes[parent])
+            copy_into(child, front.genomes[parent])
+            self.vary(child, notes, parent)
 
     @kernel(inline=True)
     def _choose_parent(self) -> int:
@@ -81,9 +70,9 @@ class FillingIsland(FrontIsland):
         return self.front.neighbour(parent, int(reach) + 1, self.rng)
 
     @virtual
-    def vary(self, trial: int, parent: int) -> None:
+    def vary(self, child: Ints, notes: Ints, parent: int) -> None:
         """Change a trial, which is a copy of its parent."""
-        front, child, kind = self.front, self.trials.genomes[trial], self.kinds[trial]
+        front, kind = self.front, notes[KIND]
         if kind >= _MOVES:
             self.operators.move(child, kind - _MOVES, self.rng)
             return
@@ -91,30 +80,28 @@ class FillingIsland(FrontIsland):
             self.mate(parent) if kind == _CROSS_FAR else front.neighbour(parent, 2, self.rng)
         ]
         if len(child) > 1:
-            self.operators.cross(self.parents[trial], mate, child, self.rng)
-        if (
-            self.coding.distance(child, self.parents[trial]) == 0.0
-            or self.coding.distance(child, mate) == 0.0
-        ):
+            self.operators.cross(notes[PARENT:], mate, child, self.rng)
+        if self.coding.distance(child, notes[PARENT:]) == 0.0 or self.coding.distance(child, mate) == 0.0:
             self.operators.mutate(child, self.rng)
 
     @virtual
     def note_success(self, trial: int, is_advance: bool) -> None:
         """The trial has become the newest member. In an advance, it has beaten others."""
-        self.operators.learn(self.parents[trial], self.trials.genomes[trial])
+        self.operators.learn(self.trials.notes[trial, PARENT:], self.trials.genomes[trial])
 
     @kernel
     def tell(self) -> None:
         front = self.front
         self.read_values()
-        self.made += self.trials.size
         for trial in range(self.trials.size):
-            size = front.size
+            size, notes = front.size, self.trials.notes[trial]
             gain = self.submit(trial)
-            if self.kinds[trial] == _SCOUT:
+            if notes[KIND] == _SCOUT:
                 continue
-            self.odds.learn(self.kinds[trial], gain)
+            self.odds.learn(notes[KIND], gain)
             if gain > 0.0:
                 # One that gains little on its parent has no better prospects.
-                front.count_tries(front.newest, min(self.tries[trial], 0.1 * front.room[front.newest] / gain))
+                front.count_tries(
+                    front.newest, min(as_floats(notes)[_TRIES], 0.1 * front.room[front.newest] / gain)
+                )
                 self.note_success(trial, front.size <= size)

@@ -12,7 +12,7 @@ from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import check_number, settle_count
 from skerry.spaces.box import Box
-from skerry.strategies.pareto.island import FrontIsland, front_for, front_plan
+from skerry.strategies.pareto.base import FrontStrategy, front_for, front_plan, front_portfolio
 
 
 class CrowdedOrder(Struct, saved=False):
@@ -108,7 +108,7 @@ def _comes_first(values: FloatRows, violations: Floats, row: int, other: int) ->
     return False
 
 
-class Nsga2Island(FrontIsland):
+class Nsga2Strategy(FrontStrategy):
     operators: Operators
     is_box: bool
     crossover_index: float
@@ -117,6 +117,8 @@ class Nsga2Island(FrontIsland):
     pool_values: FloatRows  # a column for each
     parent_values: FloatRows
     crowded: CrowdedOrder
+
+    can_overlap = True
 
     def __init__(self, space: Space, front: FrontArchive, size: int, **fields: float) -> None:
         coding, objectives = space.coding(), len(front.ideal)
@@ -136,9 +138,8 @@ class Nsga2Island(FrontIsland):
 
     @kernel
     def ask(self) -> None:
-        trials, parents, front, rng = self.trials, self.population, self.front, self.rng
-        self.read_record()
-        trials.size = len(trials.costs)
+        trials, parents, front, rng = self.proposals, self.population, self.front, self.rng
+        self.quorum = trials.size = len(trials.costs)
         for trial in range(trials.size):
             child = trials.genomes[trial]
             if parents.size:
@@ -185,7 +186,7 @@ class Nsga2Island(FrontIsland):
             for objective in range(len(self.pool_values)):
                 self.pool_values[objective, parents.size + trial] = self.values[trial, objective]
         self.crowded.rank(self.pool_values, pool.violations[: pool.size])
-        parents.size = trials.size
+        parents.size = min(pool.size, len(parents.costs))
         for place, row in enumerate(self.crowded.keys.order[: parents.size]):
             parents.put(place, pool, row)
             for objective in range(len(self.pool_values)):
@@ -236,6 +237,7 @@ class Nsga2:
     def plan(self, problem: Problem) -> Plan:
         check_size(4 * self.population, problem.space.dimension)
         indices = {"crossover_index": self.crossover_index, "mutation_index": self.mutation_index}
-        island = Nsga2Island(problem.space, front_for(problem), self.population, **indices)
+        island = Nsga2Strategy(problem.space, front_for(problem), self.population, **indices)
         island.rates.crossover, island.rates.mutation = self.crossover, self.mutation
-        return front_plan(problem, [island], opening=self.population, per_epoch=self.population)
+        islands = [front_portfolio(problem, [island])]
+        return front_plan(problem, islands=islands, opening=self.population, per_epoch=self.population)

@@ -1,6 +1,7 @@
 """Converting a file of format 1, which holds the raw fields of the engine and the islands by dotted name."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,25 +17,21 @@ _KINDS = {
     "axes": "CoordinateIsland",
     "gaussian": "CmaIsland",
     "retired": "DifferentialIsland",
-    "visitor": "ExhaustiveIsland",
+    "visitor": "ExhaustiveStrategy",
     "first_acceptance": "AnnealingIsland",
-}
-# Nor does it hold the islands' claims on the budget, which were these.
-_CLAIMS = {
-    "DescentIsland": (0.07, 20.0, 0.6, 15.0),
-    "SqpIsland": (3.0, 20.0, 3.0, 15.0),
-    "CoordinateIsland": (0.01, 10.0, 0.02, 1.0),
-    "CmaIsland": (1.0, 1.0, 1.0, 2.0),
-    "DifferentialIsland": (0.2, 0.2, 1.0, 1.0),
 }
 _TYPES = ("<f8", "<i8", "<u8", "<i4", "|u1", "|b1")
 
 
 def convert(facts: Tree, state: np.ndarray) -> SavedRun:
     """The file has no checksum, so all that can be checked is."""
-    tree = _unflatten(facts["arrays"], state)
+    return run_of(_header(facts), nested(_arrays(facts["arrays"], state)))
+
+
+def run_of(header: CheckpointHeader, tree: Tree) -> SavedRun:
+    """In the shape of format 2, without a record."""
     states = [tree["states"][str(index)] for index in range(len(tree["states"]))]
-    islands = [_island(books, ahead) for books, ahead in zip(states, tree["ahead"], strict=True)]
+    islands = [_island(books, ahead, header.nfev) for books, ahead in zip(states, tree["ahead"], strict=True)]
     best = min(
         states,
         key=lambda books: (
@@ -43,17 +40,13 @@ def convert(facts: Tree, state: np.ndarray) -> SavedRun:
             else (math.inf, math.inf)
         ),
     )
+    witness = {"point": best["best_point"], "cost": float(best["best"]["costs"][0])}
     record = {
         "mapping": {"kind": "linear"},
         "history": [books.pop("log") for books in states],
-        "witness": {
-            "point": best["best_point"],
-            "cost": float(best["best"]["costs"][0]),
-            "violation": float(best["best"]["violations"][0]),
-        },
+        "witness": witness,
     }
-    engine = {"version": 0, "fields": {"states": states, "mailboxes": tree["mailboxes"]}}
-    return SavedRun(_header(facts), record, engine, islands, source_format=1)
+    return SavedRun(header, record, {"fields": {"states": states}}, islands, source_format=1)
 
 
 def _header(facts: Tree) -> CheckpointHeader:
@@ -73,30 +66,37 @@ def _header(facts: Tree) -> CheckpointHeader:
     )
 
 
-def _unflatten(layout: list[Any], state: np.ndarray) -> Tree:
-    tree: Tree = {}
+def _arrays(layout: list[Any], state: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     first = 0
     for name, dtype, shape in layout:
+        if dtype not in _TYPES:
+            raise ValueError(f"{name} is no array of the state")
+        yield name, (array := np.ndarray(shape, dtype, state, first).copy())
+        first += array.nbytes
+    if first != len(state):
+        raise ValueError("the arrays do not fill the state")
+
+
+def nested(arrays: Iterable[tuple[str, np.ndarray]]) -> Tree:
+    """From arrays by their dotted names."""
+    tree: Tree = {}
+    for name, array in arrays:
         *parents, last = (_RENAMED.get(part, part) for part in name.split("."))
         branch = tree
         for parent in parents:
             branch = branch.setdefault(parent, {})
-        if dtype not in _TYPES or last in branch:
-            raise ValueError(f"{name} is no array of the state")
-        branch[last] = np.ndarray(shape, dtype, state, first).copy()
-        first += branch[last].nbytes
-    if first != len(state):
-        raise ValueError("the arrays do not fill the state")
+        if last in branch:
+            raise ValueError(f"{name} is there twice")
+        branch[last] = array
     return tree
 
 
-def _island(books: Tree, ahead: np.ndarray) -> SavedIsland:
+def _island(books: Tree, ahead: np.ndarray, nfev: int) -> SavedIsland:
     fields = books.pop("island")
-    fields["trials"]["done"] = ahead[: len(fields["trials"]["costs"])]
+    fields["trials"]["done"] = ahead[: len(fields["trials"]["costs"])].astype(np.int64)
     books["settled"] = books["booked"]
     kind = next((kind for field, kind in _KINDS.items() if field in fields), None)
-    if kind in _CLAIMS:
-        fields["claims"] = dict(
-            zip(("usual", "opening", "holding", "advancing"), _CLAIMS[kind]), most=math.inf
-        )
+    fields["sample"] = books["best"]["genomes"], books["best_point"]
+    if kind == "ExhaustiveStrategy":  # No record says which solutions it has tried, but their order is fixed.
+        fields["inherited"] = {"tried": nfev}
     return SavedIsland(kind, 1, fields)

@@ -8,13 +8,13 @@ import numpy as np
 from skerry.compiled import Floats, Ints, as_floats, copy_into, kernel
 from skerry.spaces.box import Box, reflect
 from skerry.strategies.local.precision import Precision
-from skerry.strategies.restarting import RestartingIsland
+from skerry.strategies.restarting import RestartingStrategy
 
 STARTING, PROBING, STEPPING = range(3)
 _SCOUTS = 4  # a fresh run starts from the best of this many random points
 
 
-class LocalSearchIsland(RestartingIsland):
+class LocalSearchStrategy(RestartingStrategy):
     """Moves one point along its real genes. Integers keep the values that they start with."""
 
     reals: Ints
@@ -30,8 +30,6 @@ class LocalSearchIsland(RestartingIsland):
     has_start: bool  # the first run begins at the user's point, and must not leap out of its basin
     polished: float  # the cost of the last visitor that it started from
     precision: Precision
-
-    version = 2
 
     def __init__(self, box: Box, **fields: Any) -> None:
         genes, reals = len(box.scales.levels), np.flatnonzero(box.scales.levels == 0)
@@ -133,7 +131,7 @@ class LocalSearchIsland(RestartingIsland):
         self.precision.note(self.trials, self.cost)
         if self.probed > 0:
             return True
-        is_blind = self.precision.adapt(self.spacing, self.noise)
+        is_blind = self.precision.adapt(self.spacing, max(self.noise, self.jitter))
         self.spacing = self.precision.spacing or self.spacing
         return is_blind and self.iterations == 0
 

@@ -1,0 +1,91 @@
+"""Opening an `Optimizer` that an earlier release pickled."""
+
+import importlib
+import sys
+import types
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skerry.checkpoints.saved import CheckpointHeader, SavedRun
+from skerry.checkpoints.upgrades import format_1
+from skerry.engine.coding import Space
+from skerry.spaces.box import Box
+from skerry.spaces.named import Named
+
+# By the module that 0.1 named in its pickles, where the classes of that module are now.
+_MOVED = {
+    "skerry.engine.fuzzy": "skerry.engine.control.fuzzy",
+    "skerry.engine.migration": "skerry.engine.migration.policies",
+    "skerry.engine.selection": "skerry.strategies.genetic.selection",
+    "skerry.spaces.named": "skerry.spaces.variables",
+    "skerry.strategies.cma": "skerry.strategies.cma.strategy",
+    "skerry.strategies.differential": "skerry.strategies.de",
+    "skerry.strategies.genetic": "skerry.strategies.genetic.island",
+}
+
+
+class OldHandout(NamedTuple):
+    """As 0.2 pickled its latest candidates."""
+
+    points: np.ndarray
+    islands: np.ndarray
+    rows: np.ndarray
+
+
+class OldQuestion(NamedTuple):
+    """As 0.2 pickled each earlier candidate that was out."""
+
+    island: int
+    row: int
+    told_before: int
+
+
+def outstanding_of_0_2(own: dict[str, Any], dimension: int) -> np.ndarray:
+    earlier = [np.frombuffer(point, np.int64) for point, asked in own["_questions"].items() for _ in asked]
+    latest = list(own["_unlisted"].points) if own["_unlisted"] else []
+    return np.array([*earlier, *latest], np.int64).reshape(-1, dimension)
+
+
+def restore_names_of_0_1() -> None:
+    """Let the rest of such a pickle find its classes."""
+    for old, new in _MOVED.items():
+        try:
+            module = importlib.import_module(old)
+        except ModuleNotFoundError:
+            module = sys.modules[old] = types.ModuleType(old)
+        for name, value in vars(importlib.import_module(new)).items():
+            if isinstance(value, type) and not hasattr(module, name):
+                setattr(module, name, value)
+
+
+def space_of_0_1(space: Any) -> Space:
+    """A box and its variables have more attributes now."""
+    if isinstance(space, Named):
+        return Named({name: _variable(kind) for name, kind in space.variables.items()})
+    if isinstance(space, Box):
+        flags = {name: getattr(space, name) for name in ("integer", "log", "unordered", "names")}
+        return Box(space.low, space.high, **flags)
+    return space
+
+
+def _variable(kind: Any) -> Any:
+    if hasattr(kind, "options"):
+        return type(kind)(list(kind.options))
+    return type(kind)(kind.low, kind.high, log=kind.log) if hasattr(kind, "low") else kind
+
+
+def run_of_0_1(
+    arrays: dict[str, np.ndarray], seed: int, max_evals: int | None
+) -> tuple[SavedRun, np.ndarray]:
+    """The run, and the points that its last `ask` gave or its next one would."""
+    tree = format_1.nested(arrays.items())
+    states = list(tree["states"].values())
+    batches = [state["island"]["trials"] for state in states]
+    waiting = [batch["points"][batch["cursor"].item() : batch["end"].item()] for batch in batches]
+    tree["ahead"] = [np.zeros(len(batch["costs"]), np.int64) for batch in batches]
+    nfev = sum(state["evaluations"].item() for state in states)
+    header = CheckpointHeader(
+        seed=seed, seconds=0.0, nfev=nfev, max_evals=max_evals, sized_for=max_evals, granted=nfev
+    )
+    return format_1.run_of(header, tree), np.concatenate(waiting)

@@ -1,0 +1,47 @@
+"""Measuring the result, once the islands have ended their search."""
+
+import math
+
+import numpy as np
+
+from skerry.engine.assembly import Assembly
+from skerry.engine.budget import OUT_OF_EVALUATIONS
+from skerry.engine.noise.referee import Referee
+from skerry.engine.search import Search
+from skerry.engine.standing import Standing, best_rows, contenders, with_recorded
+
+_MEMBERS_SHOWN = 16  # of a front that seems exact, of which a few are repeated
+
+
+def standings_of(assembly: Assembly) -> list[Standing]:
+    """No kernel may be running."""
+    return [_standing(assembly, search) for search in assembly.archipelago.searches]
+
+
+def _standing(assembly: Assembly, search: Search) -> Standing:
+    space, watch, referee = assembly.plan.space, search.watch, search.members[-1].strategy
+    best = best_rows(search, space, assembly.problem.constraints)
+    if search.has_front and not len(best.costs):  # The first generation is not complete.
+        best = search.record.settled_rows()
+        best = best.take(best.ranking()[:_MEMBERS_SHOWN])
+    elif search.has_front and not watch.is_noisy:
+        best = with_recorded(search, best.take(slice(None, None, 1 + len(best.costs) // _MEMBERS_SHOWN)))
+    noise, measured = (referee.estimate, referee.result()) if isinstance(referee, Referee) else (None, None)
+    rivals = contenders(search, space) if watch.is_noisy and not search.has_front else (best.points, 0)
+    if measured and not search.has_front:
+        rivals = np.concatenate([measured.points[:1], rivals[0]]), 0
+    cost = measured.means[0, 0] if measured else best.costs.min(initial=math.inf)
+    is_confirmed = watch.is_confirmed and not search.has_front and best.costs[0] == search.best.costs[0]
+    return Standing(best, is_confirmed, search.issued, watch.is_noisy, noise, rivals, cost)
+
+
+def conclude(assembly: Assembly, standings: list[Standing], room: int | None = None) -> None:
+    """Have the first island measure the result with what is left of the budget."""
+    archipelago, referee = assembly.archipelago, assembly.referee
+    archipelago.will_conclude = archipelago.is_done = False
+    if referee:
+        left = archipelago.budget.most - assembly.concluded - sum(standing.issued for standing in standings)
+        is_spent = archipelago.islands[0].verdict == OUT_OF_EVALUATIONS and room is None
+        archipelago.islands[0].search.epoch = archipelago.islands[0].epoch
+        referee.conclude(standings, left if room is None else min(left, room), is_spent)
+        assembly.make_room(archipelago.islands[0].search, min(left, Referee.MOST_DRAWS) if is_spent else 0)

@@ -1,0 +1,342 @@
+"""The strategy that repeats points, so that nothing is reported on the evaluation that selected it.
+
+During a run it probes: it repeats a best point that has stood for a while. If the outcome differs, it
+tells the other strategies of the noise, and from then on holds a contest now and then. When the search is
+over, the first island's referee measures the result of the whole run.
+"""
+
+import math
+
+import numpy as np
+
+from skerry.engine.budget import UNLIMITED
+from skerry.engine.coding import Space, genomes_of
+from skerry.engine.noise.contest import Contest, spread_members
+from skerry.engine.noise.estimates import ENOUGH_DRAWS, Measured, Noise, differ
+from skerry.engine.noise.terms import Conclusion, RefereeTerms
+from skerry.engine.python_island import Evaluated, PythonIsland
+from skerry.engine.queue import NOBODY
+from skerry.engine.ranking import Ranking
+from skerry.engine.record import SETTLED, Record, RecordRows
+from skerry.engine.search import Search
+from skerry.engine.standing import Standing, best_rows, contenders, with_recorded
+
+_FIRST_PROBE = 20  # evaluations; a small budget is probed after a fifth of it
+_LEAST_WATCHED = 10  # A smaller budget has only its result repeated.
+_PATIENCE_SHARE, _PATIENCE_GROWTH = 0.15, 1.5  # of the run so far, and its growth with each probe that agrees
+_FRONT_PROBES = 6
+# Noise in whole steps often repeats a value, and a pass or a fail very often, so those need more probes.
+_STEPPED_PROBES, _FEW_VALUED_PROBES, _FEW_VALUES = 4, 20, 3
+_MOST_FAILED_PROBES = 8
+# Differences below either share are jitter: of the value, or of the spread of the run's first values.
+_JITTER_OF_VALUE, _JITTER_OF_SPREAD = 1e-9, 1e-11
+_INTERIM_SHARE, _INTERIM_GROWTH = 0.03, 1.5  # contests along the way, for a run that is cut short
+_FINAL_SHARE, _CONSTRAINED_SHARE, _FRONT_SHARE = 0.06, 0.2, 0.3  # of the budget, for the last contest
+_FEWEST_DRAWS, _DRAWS_PER_MEMBER, _DRAWS_PER_SOLUTION = 4, 6, 8
+_CONSTRAINT_MARGIN = 2.0  # Strategies keep this many deviations inside a noisy constraint.
+
+
+class Referee(PythonIsland):
+    can_overlap = True
+    notes_per_trial = 2  # the contender, and whether the evaluation is fresh
+    MOST_DRAWS = 2000  # in a contest, unless that is less than two rounds
+
+    def __init__(self, space: Space, terms: RefereeTerms) -> None:
+        rows = max(1, min(max(terms.width, 32), 2**20 // space.dimension))
+        super().__init__(space, rows, 1, claim=0.0, quorum=UNLIMITED)
+        self._space, self._terms = space, terms
+        self.estimate = Noise(1 + len(terms.constraints.tolerance))
+        self.contest: Contest | None = None
+        self.claimed: np.ndarray | None = None  # in a probe, the outcomes that the points had before
+        self.probed_since = 0  # `best_since` of the best that it last probed
+        self.probes = self.agreements = self.failed_probes = 0
+        self.measured: tuple[object, ...] | None = None  # the fields of the latest `Measured`
+        self.last: tuple[Contest, np.ndarray | None] | None = None  # of the conclusion, with its `claimed`
+        self.contested_at = 0
+        self.conclusion: Conclusion | None = None
+
+    def join(self, record: Record, ranking: Ranking, may_overlap: bool) -> None:
+        super().join(record, ranking, True)
+        self.proposals.equip(0, self.notes_per_trial, self._space.dimension)
+
+    def attach(self, search: Search) -> None:
+        self._search, self._watch = search, search.watch
+        if not self._terms.is_exhaustive and self._terms.budget >= _LEAST_WATCHED:
+            self._watch.due = min(_FIRST_PROBE, self._terms.share // 5)
+            self._watch.patience = UNLIMITED - 1  # It waits for the first probe, unless the target is met.
+        if not self._terms.is_exhaustive and search.record.known:
+            self._learn_from_known()
+
+    def _learn_from_known(self) -> None:
+        """Points that are known more than once show the noise."""
+        rows = self.record.rows()
+        names = np.ascontiguousarray(rows.points).view(f"V{8 * rows.points.shape[1]}").ravel()
+        _, firsts, groups = np.unique(names, return_index=True, return_inverse=True)
+        outcomes = rows.outcomes()
+        changed = np.flatnonzero(differ(outcomes, outcomes[firsts[groups]]).any(axis=1))
+        if len(changed):
+            self.estimate.learn([outcomes[[firsts[groups[row]], row]] for row in changed[-ENOUGH_DRAWS:]])
+            self._announce(outcomes[changed[-1]])
+
+    def result(self) -> Measured | None:
+        """The latest solutions that it has measured, unless the objective seems exact."""
+        if self.contest and self.claimed is None and (measured := self.contest.measured(self.estimate)):
+            return measured
+        return Measured(*self.measured) if self.measured else None  # type: ignore[arg-type]
+
+    def conclude(self, standings: list[Standing], room: int, spends_all: bool) -> None:
+        """Begin to measure the result, with up to `room` evaluations. The standings are all islands'."""
+        search, terms = self._search, self._terms
+        if search.asked == search.strategies:
+            self.out -= self.proposals.size - search.entered
+            search.asked, self.proposals.size = NOBODY, 0
+        for standing in standings:
+            self.estimate.take_larger(standing.noise or self.estimate)
+        self._watch.is_noisy |= any(standing.is_noisy for standing in standings)
+        best = RecordRows.join([standing.best for standing in standings])
+        best = best if terms.objectives > 1 else best.best(terms.constraints)
+        others = sorted(standings[1:], key=lambda standing: standing.expected_cost)
+        self.conclusion = Conclusion(
+            interrupted=(search.asked, search.entered),
+            began_at=search.issued,
+            spent=sum(standing.issued for standing in standings),
+            room=room,
+            spends_all=spends_all,
+            points=best.points,
+            outcomes=best.outcomes(),
+            rivals=[standing.contenders for standing in others],
+            is_confirmed=any(each.confirms(best) for each in standings),
+        )
+        search.members[-1].first_ticket, self.trials.size = search.queue.next_ticket, 0
+        search.asked, search.is_asking, self._watch.is_concluding = NOBODY, True, True
+        self.contest, self.claimed, self.is_resting = None, None, not len(best.costs)
+
+    @property
+    def concluding_evaluations(self) -> int:
+        return self._search.issued - self.conclusion.began_at if self.conclusion else 0
+
+    def take_refund(self, is_own: bool) -> None:
+        """A trial of its own island, or of another, was withdrawn after it began to conclude."""
+        assert self.conclusion
+        self.conclusion.room += not is_own
+        self.is_resting = False
+
+    def reopen(self) -> None:
+        """Let the search go on under other limits. What it spent on concluding is no longer its own."""
+        search, self._watch.has_met_target = self._search, False
+        if self.conclusion:
+            search.asked, search.entered = self.conclusion.interrupted
+            search.issued -= self.concluding_evaluations
+        self.conclusion, self.is_resting, self._watch.is_concluding = None, False, False
+        if self._watch.is_noisy:
+            self._announce()
+
+    def propose(self) -> np.ndarray:
+        if self.contest is None:
+            self.contest = self._next_conclusion(self.conclusion) if self.conclusion else self._next_check()
+        if self.contest is None or self.contest.left == 0:
+            self.is_resting = self.conclusion is not None
+            self._schedule()
+            return np.zeros(0)
+        self._watch.due = UNLIMITED
+        chosen, is_fresh = self.contest.ask(len(self.proposals.costs), self.estimate, self._terms.constraints)
+        points, notes = self.contest.points[chosen], self.proposals.notes[: len(chosen)]
+        self.proposals.points[: len(chosen)], notes[:, 0], notes[:, 1] = points, chosen, is_fresh
+        return genomes_of(self._space, points).view(self._gene_dtype)
+
+    def learn(self, trials: Evaluated) -> None:
+        assert self.contest
+        costs = np.where(trials.violations == np.inf, np.nan, trials.costs)
+        for (contender, is_fresh), outcome in zip(
+            self.trials.notes.tolist(), np.column_stack([costs, trials.residuals])
+        ):
+            self.contest.tell(contender, is_fresh, outcome)
+        if self.contest.is_over:
+            contest, self.contest, self.is_resting = self.contest, None, False
+            self.last = (contest, self.claimed) if self.conclusion else None
+            if self.claimed is None:
+                self._review_contest(contest)
+            else:
+                self._review_probe(contest, self.claimed)
+        self._schedule()
+
+    def _schedule(self) -> None:
+        watch, issued = self._watch, self._search.issued
+        if self._terms.is_exhaustive:
+            return
+        if watch.is_noisy:
+            watch.patience = UNLIMITED
+            due = int(_INTERIM_GROWTH * self.contested_at) + _FIRST_PROBE
+            watch.due = 0 if self.contest else UNLIMITED if self._terms.objectives > 1 else due
+        elif self._terms.objectives > 1:
+            watch.due = 0 if self.contest else 2 * issued if self.probes < _FRONT_PROBES else UNLIMITED
+        else:
+            share = min(1.0, _PATIENCE_SHARE * _PATIENCE_GROWTH ** min(self.probes, 16))
+            watch.patience = max(_FIRST_PROBE // 2, int(share * issued))
+            is_unsure = not watch.is_confirmed and watch.best_since == self.probed_since
+            watch.due = 0 if self.contest else issued + 2 if is_unsure else UNLIMITED
+
+    def _next_check(self) -> Contest | None:
+        search, terms = self._search, self._terms
+        room = terms.share - self._watch.reserve - search.issued
+        if self._watch.is_noisy:
+            size = max(_FEWEST_DRAWS // 2, int(_INTERIM_SHARE * (search.issued - self.contested_at)))
+            size = max(size, 3 * ENOUGH_DRAWS * self._is_near_target())
+            self.contested_at = search.issued
+            return self._race([contenders(search, self._space)], min(size, self.MOST_DRAWS, room), 1)
+        rows = best_rows(search, self._space, terms.constraints, learnt_only=True)
+        if terms.objectives > 1:
+            rows = with_recorded(search, rows.take(self.random.permutation(len(rows.costs))[:1]))
+        elif self.probes % 2 == 0 and rows.costs[0] == 0.0:
+            # Noise that grows with the cost leaves a cost of 0 as it is.
+            made = self.record.settled_rows(self.record.known)
+            made = made.take(np.flatnonzero((made.costs != 0.0) & np.isfinite(made.costs))[-1:])
+            rows = RecordRows.join([rows, made.take(slice(room - 1))])
+        if self._watch.best_since != self.probed_since:
+            # A pass or a fail may be certain at one point and chancy at the next.
+            self.agreements *= self._probes_needed() <= _STEPPED_PROBES
+            self.probed_since = self._watch.best_since
+        if not np.isfinite(rows.costs).any():
+            self._watch.is_confirmed = True
+            return None
+        return self._probe(rows.points, rows.outcomes(), len(rows.costs))
+
+    def _probe(self, points: np.ndarray, claimed: np.ndarray, size: int) -> Contest:
+        self.claimed = claimed
+        return Contest(points, size, 1, races=False)
+
+    def _race(
+        self, lists: list[tuple[np.ndarray, int]], size: int, width: int, most: int = ENOUGH_DRAWS
+    ) -> Contest:
+        """Among each island's contenders and its number of recommendations, and the last winner."""
+        lists = [(points, favoured) for points, favoured in lists if len(points)]
+        first = [points[:favoured] for points, favoured in lists]
+        last = [measured.points[:1]] if (measured := self.result()) else []
+        rest = [points[row : row + 1] for row in range(most + 4) for points, _ in lists]
+        distinct = {point.tobytes(): point for points in (*first, *last, *rest) for point in points}
+        favoured = len({point.tobytes() for points in first for point in points})
+        most = max(most + 4 * bool(self._constraint_noise().any()), favoured)
+        return Contest(np.array(list(distinct.values())[:most]), size, width, favoured)
+
+    def _next_conclusion(self, task: Conclusion) -> Contest | None:
+        """First repeat the best, unless the objective is known to be noisy. If it is, hold a last contest."""
+        room, is_noisy = task.room - self.concluding_evaluations, self._watch.is_noisy
+        if room <= 0:
+            return None
+        if not (task.has_contested if is_noisy else task.has_repeated):
+            task.has_contested, task.has_repeated = is_noisy, True
+            return self._last_contest(task, room) if is_noisy else self._last_probe(task, room)
+        if not (task.spends_all and self.last):
+            return None
+        contest, self.claimed = self.last  # Some of its evaluations were withdrawn.
+        contest.left = room
+        return contest
+
+    def _last_probe(self, task: Conclusion, room: int) -> Contest | None:
+        needed = 0 if task.is_confirmed or not np.isfinite(task.outcomes[0, 0]) else self._probes_needed()
+        if 0 < needed <= _STEPPED_PROBES:
+            needed = max(1, needed - self.agreements)
+        size = room if task.spends_all else min(room, needed)
+        rows = self.random.permutation(len(task.points))[: max(1, size // 2)]
+        return self._probe(task.points[rows], task.outcomes[rows], size) if size else None
+
+    def _last_contest(self, task: Conclusion, room: int) -> Contest:
+        terms = self._terms
+        size = self.final_size(task.spent)
+        if terms.is_exhaustive:  # The budget has no other use.
+            size = min(self.MOST_DRAWS, room)
+        size = room if task.spends_all else min(room, size + -size % terms.width)
+        if terms.objectives > 1:
+            members = spread_members(task.points, task.outcomes, terms.objectives, size // _DRAWS_PER_MEMBER)
+            return Contest(members, size, 1, races=False)
+        most = max(ENOUGH_DRAWS, size // _DRAWS_PER_SOLUTION * terms.is_exhaustive)
+        lists = [contenders(self._search, self._space, most), *task.rivals, (task.points, 0)]
+        return self._race(lists, size, terms.width, most)
+
+    def final_size(self, evaluations: int) -> int:
+        """The evaluations of the last contest in a noisy run of this many."""
+        share = _CONSTRAINED_SHARE if self._constraint_noise().any() else _FINAL_SHARE
+        share = _FRONT_SHARE if self._terms.objectives > 1 else share
+        size = max(
+            _FEWEST_DRAWS,
+            int(share * evaluations),
+            math.isqrt(evaluations),
+            2 * self._terms.width * (self._terms.width > 1),
+        )
+        return min(size, self.MOST_DRAWS, max(1, evaluations // 2))
+
+    def _constraint_noise(self) -> np.ndarray:
+        return np.where(self._terms.constraints.tolerance < np.inf, self.estimate.deviations[1:], 0.0)
+
+    def _first_outcomes(self) -> np.ndarray:
+        """Those of the run's first distinct points, which lie far apart."""
+        record = self.record
+        rows = record.rows().take(slice(record.known, record.known + 2 * _FIRST_PROBE))
+        is_settled = record.states[record.known :][: len(rows.costs)] == SETTLED
+        return rows.take(is_settled & (rows.islands >= 0) & np.isfinite(rows.costs)).outcomes()[:_FIRST_PROBE]
+
+    def _probes_needed(self) -> int:
+        """How often a point must give the same outcome before it is taken to be exact."""
+        costs = self._first_outcomes()[:, 0]
+        values = len(np.unique([*costs, self._search.best.costs[0]]))
+        if 1 < values <= _FEW_VALUES and len(costs) >= 3 * _FEW_VALUES:
+            return min(_FEW_VALUED_PROBES, self._terms.budget // 4)
+        return _STEPPED_PROBES if 1 < values < len(costs) - 1 else 1
+
+    def _review_probe(self, probe: Contest, claimed: np.ndarray) -> None:
+        self.claimed, self.probes = None, self.probes + 1
+        answered = [row for row, outcomes in enumerate(probe.fresh) if outcomes]
+        if not answered:
+            self.failed_probes += 1
+            self._watch.is_confirmed |= self.failed_probes > _MOST_FAILED_PROBES
+            return
+        samples = [np.array([claimed[row], *probe.fresh[row]]) for row in answered]
+        self.estimate.learn(samples)
+        if self.estimate:
+            self._announce(samples[0][0])
+            best = probe.measured(self.estimate)
+            assert best
+            self.measured = tuple(best if self._terms.objectives > 1 else best.take(np.arange(1)))
+        self.agreements += len(probe.fresh[0])
+        is_still_best = self._watch.best_since == self.probed_since
+        self._watch.is_confirmed = is_still_best and self.agreements >= self._probes_needed()
+
+    def _review_contest(self, contest: Contest) -> None:
+        earlier = self.result()
+        self.estimate.learn(contest.samples())
+        for point, raced, fresh in zip(contest.points, contest.raced, contest.fresh):
+            if earlier and (raced or fresh) and np.array_equal(point, earlier.points[0]):
+                self.estimate.learn_drift(earlier, np.array(raced + fresh))
+        self._announce()
+        if measured := contest.measured(self.estimate):
+            self.measured = tuple(measured)
+            if self._is_near_target() and measured.draws < ENOUGH_DRAWS:
+                self.contested_at = 0
+            # Every contest is another chance to be lucky, so the run ends early only on firm evidence.
+            self._watch.has_met_target = measured.draws >= ENOUGH_DRAWS and self._is_near_target(3.0)
+
+    def _is_near_target(self, errors: float = 1.0) -> bool:
+        if not (measured := self.result()) or measured.excesses(self._terms.constraints, at_worst=True).any():
+            return False
+        return bool(measured.means[0, 0] + errors * measured.errors[0, 0] <= self._terms.target > -math.inf)
+
+    def _announce(self, outcome: np.ndarray | None = None) -> None:
+        """Tell the search of the noise, unless at this outcome it is mere jitter, which changes no search."""
+        search, terms, deviations = self._search, self._terms, self.estimate.deviations
+        if outcome is not None and not self._watch.is_noisy:
+            first = np.vstack([self._first_outcomes(), outcome])
+            spreads = np.ptp(np.nan_to_num(first, posinf=0.0, neginf=0.0), axis=0)
+            sizes = np.abs(outcome)
+            sizes[1:] = np.maximum(sizes[1:], spreads[1:])  # A residual is a difference of larger numbers.
+            if not (deviations > np.maximum(_JITTER_OF_VALUE * sizes, _JITTER_OF_SPREAD * spreads)).any():
+                for member in search.members:
+                    member.strategy.jitter = deviations[0]
+                return
+        self._watch.is_noisy = True
+        search.ranking.deviations[:] = self._constraint_noise()
+        search.ranking.margins[:] = _CONSTRAINT_MARGIN * self._constraint_noise()
+        for member in search.members[: search.strategies]:
+            member.strategy.notice_noise(deviations)
+        if not terms.is_exhaustive and terms.budget < UNLIMITED:
+            needed = round(terms.fraction * (self.final_size(terms.budget) - terms.kept_back))
+            self._watch.reserve = max(0, min(needed, terms.share // 2))

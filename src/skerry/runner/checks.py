@@ -1,0 +1,99 @@
+"""Before a run builds on earlier evaluations, it repeats some, to see whether the objective is the same."""
+
+import contextlib
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skerry.backends.pool.backend import PoolBackend
+from skerry.backends.signals import Signals
+from skerry.checkpoints.resuming import whole_account
+from skerry.checkpoints.witness import Evidence, contradiction
+from skerry.engine.accounts import Account
+from skerry.engine.record import RecordRows
+from skerry.errors import InputError
+from skerry.objectives.python import PythonObjective
+from skerry.runner.session import Session
+
+
+class _OutOfEvaluations(Exception):
+    pass
+
+
+@dataclass
+class Checks:
+    """Rank 0 makes them, before anything is written. An objective of skerry's own is known by its data."""
+
+    session: Session
+    pool: PoolBackend | None
+    signals: Signals
+    may_fail: bool
+    most: float = math.inf  # evaluations
+    made: list[RecordRows] = field(default_factory=list)
+
+    @property
+    def _objective(self) -> PythonObjective | None:
+        objective = self.session.objective
+        return objective if isinstance(objective, PythonObjective) else objective.python
+
+    def check_checkpoint(self) -> None:
+        """These evaluations are outside the budget, or the result would depend on how often a run resumes."""
+        files, problem = self.session.files, self.session.problem
+        assert files.checkpointer and files.saved
+        account, unsaved = (
+            whole_account(files.saved, problem),
+            files.log.unsaved_rows() if files.log else None,
+        )
+        files.check_known(problem.known, account, unsaved)
+        if self._objective and (
+            change := contradiction(self._evidence(account, unsaved), problem, self._measure)
+        ):
+            raise files.checkpointer.refusal_of(change)
+        files.checkpointer.announce(account.nfev + (len(unsaved.costs) if unsaved else 0))
+
+    def _evidence(self, account: Account, unsaved: RecordRows | None) -> Evidence:
+        rows = RecordRows.join([account.rows, *filter(None, [unsaved])])
+        if account.is_noisy and account.measured:
+            measured = account.measured.take(np.arange(1))
+            return Evidence(measured.points, measured.means, measured.errors, rows)
+        evidence = Evidence.of_rows(RecordRows.join([rows, account.best]), self.session.problem)
+        return Evidence(evidence.points, evidence.outcomes, None, rows)
+
+    def check_known(self) -> RecordRows | None:
+        """Return the evaluations that it made, which count towards the budget."""
+        problem, change = self.session.problem, None
+        if problem.known and self._objective:
+            self.most = self.session.assembly.room_of(0)
+            with contextlib.suppress(_OutOfEvaluations):
+                change = contradiction(Evidence.of_rows(problem.known, problem), problem, self._measure)
+        if change:
+            raise InputError(
+                f"`known` is from another objective: {change}; leave it out, or give its best points as x0"
+            )
+        return RecordRows.join(self.made) if self.made else None
+
+    def _measure(self, point: np.ndarray) -> np.ndarray:
+        problem, objective = self.session.problem, self._objective
+        assert objective
+        points = np.tile(point, (problem.width if problem.whole_batches else 1, 1))
+        if (len(self.made) + 1) * len(points) > self.most:
+            raise _OutOfEvaluations
+        costs: Any = []
+        residuals = np.full((len(points), len(problem.constraints.tolerance)), math.nan)
+        try:
+            if self.pool:
+                costs, residuals = (
+                    (reply := self.pool.measure(points.view(objective.dtype))).costs,
+                    reply.residuals,
+                )
+            else:
+                with self.signals.at_once():
+                    objective.evaluate(points.view(objective.dtype), costs, residuals)
+        except Exception:
+            if not self.may_fail:
+                raise
+            costs = [math.nan] * len(points)
+        self.made.append(RecordRows.of(points, np.array(costs, float), residuals, problem.constraints))
+        return self.made[-1].outcomes()[0]

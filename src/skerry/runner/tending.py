@@ -1,0 +1,78 @@
+"""What a run adjusts or remarks on between slices, as it learns how its objective and its workers behave."""
+
+import sys
+from concurrent.futures import Executor
+
+from skerry.backends import Backend
+from skerry.backends.pool.backend import PoolBackend
+from skerry.backends.pool.executors import ExecutorSize
+from skerry.engine.budget import RUNNING
+from skerry.engine.plan import is_far_from, width_for
+from skerry.engine.record import FULL_RECORD, LEAN_RECORD
+from skerry.objectives.compiled import CompiledObjective
+from skerry.processes.cores import usable_cores
+from skerry.runner.options import RunOptions
+from skerry.runner.session import Session
+
+_COSTLY_SECONDS = 2e-5  # evaluations that take this long are all recorded, however many there are
+_EVIDENCE_SECONDS, _EVIDENCE_EVALUATIONS = 0.5, 500
+_MOST_IDLE = 0.25
+_IDLE_EVIDENCE_SECONDS, _IDLE_EVIDENCE_ROUNDS = 2.0, 5
+_WORTH_WORKERS_SECONDS = 2e-3  # With cheaper evaluations, workers wait for the search in any case.
+
+
+class Tending:
+    def __init__(self, session: Session, options: RunOptions, pool: PoolBackend | None) -> None:
+        self._session, self._pool = session, pool
+        self._record_is_lean = session.problem.record_limit == LEAN_RECORD
+        self._may_remark = session.pace.must_repeat and options.ranks.speaks
+        follows = options.may_grow and options.ranks.size == 1 and not session.pace.repeats
+        self._size = (
+            ExecutorSize(options.workers) if follows and isinstance(options.workers, Executor) else None
+        )
+
+    def tend(self, backend: Backend, seconds: float, evaluations: int) -> None:
+        if (
+            self._record_is_lean
+            and evaluations
+            and (seconds >= _EVIDENCE_SECONDS or evaluations >= _EVIDENCE_EVALUATIONS)
+        ):
+            threads = usable_cores() if isinstance(self._session.objective, CompiledObjective) else 1
+            if (
+                self._pool.seconds_each if self._pool else threads * seconds / evaluations
+            ) >= _COSTLY_SECONDS:
+                backend.rest()
+                self._session.assembly.enlarge_records(FULL_RECORD)
+                self._record_is_lean = False
+        if self._pool and self._may_remark and seconds >= _IDLE_EVIDENCE_SECONDS:
+            self._remark_on_waiting(self._pool, evaluations)
+
+    def _remark_on_waiting(self, pool: PoolBackend, evaluations: int) -> None:
+        has_evidence = evaluations >= _IDLE_EVIDENCE_ROUNDS * pool.workers.width > _IDLE_EVIDENCE_ROUNDS
+        share = pool.idle_seconds / max(pool.worker_seconds, 1e-9)
+        if (
+            has_evidence
+            and share > _MOST_IDLE
+            and pool.seconds_each >= _WORTH_WORKERS_SECONDS
+            and self._is_searching()
+        ):
+            self._may_remark = False
+            print(
+                f"skerry: the workers have waited {share:.0%} of the time, so that this run can be repeated; "
+                "with repeatable=False or --no-repeatable, none waits",
+                file=sys.stderr,
+            )
+
+    def _is_searching(self) -> bool:
+        return any(island.verdict == RUNNING for island in self._session.assembly.archipelago.islands)
+
+    def follow_workers(self) -> bool:
+        """Return whether the run has a new plan, as its cluster has grown or shrunk."""
+        session = self._session
+        if not (self._pool and self._size and (workers := self._size.now()) and self._is_searching()):
+            return False
+        if not is_far_from(width := width_for(session.assembly.method, workers), session.problem.width):
+            return False
+        session.widen(width)
+        self._pool.move_to(session.assembly)
+        return True

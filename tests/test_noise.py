@@ -1,0 +1,174 @@
+"""Nothing is reported on the strength of the evaluation that selected it."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import skerry
+from skerry.benchmarks import rosenbrock
+from skerry.methods import Auto
+
+BOUNDS = [(-2, 3)] * 3
+QUICK = Auto(strategies=("descent", "coordinates", "cma", "de"))
+
+
+def failure_rate(x):
+    return 0.25 + 0.7 * (1 - np.exp(-(x @ x) / 4))
+
+
+# By kind, one draw and its true mean.
+KINDS = {
+    "normal": (lambda x, random: x @ x + random.normal(), lambda x: x @ x),
+    "pass or fail": (lambda x, random: float(random.random() < failure_rate(x)), failure_rate),
+    "one call in ten": (
+        lambda x, random: x @ x + 3 * random.normal() * (random.random() < 0.1),
+        lambda x: x @ x,
+    ),
+    "whole numbers": (lambda x, random: float(random.poisson(2 + x @ x)), lambda x: 2 + x @ x),
+    "in proportion": (lambda x, random: (1 + x @ x) * random.uniform(0.5, 1.5), lambda x: 1 + x @ x),
+}
+
+
+def noisy_run(kind, seed, **options):
+    random, (draw, _) = np.random.default_rng(seed), KINDS[kind]
+    return skerry.minimize(lambda x: draw(x, random), BOUNDS, rng=seed, **options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("method", "budget"), [("auto", 120), (QUICK, 1000), ("som", 3000)], ids=["120", "1000", "som"]
+)
+def test_the_interval_holds_the_true_mean_in_nine_runs_of_ten(kind, method, budget):
+    results = [noisy_run(kind, seed, method=method, max_evals=budget) for seed in range(40)]
+    misses = np.array(
+        [abs(result.fun - KINDS[kind][1](result.x)) - 1.96 * result.fun_se for result in results]
+    )
+    assert (misses <= 1e-9).mean() >= 0.9
+    assert kind == "one call in ten" or all(result.fun_se > 0 for result in results)
+
+
+def test_a_drifting_objective_is_not_reported_at_its_luckiest():
+    for seed in range(10):
+        calls = itertools.count()
+        result = skerry.minimize(
+            lambda x, n=calls: x @ x + 2 * np.sin(next(n) / 15), BOUNDS, max_evals=150, rng=seed
+        )
+        assert result.fun_se > 0 and result.fun > result.evaluations.fun.min()
+
+
+@pytest.mark.parametrize("cost_noise", [0, 0.1])
+@pytest.mark.parametrize(("method", "budget"), [("auto", 200), (QUICK, 3000)], ids=["200", "3000"])
+def test_a_noisy_limit_holds_for_its_mean(cost_noise, method, budget):
+    def run(seed):
+        random = np.random.default_rng(seed)
+        return skerry.minimize(
+            lambda x: (-x.sum() + cost_noise * random.normal(), {"load": x @ x + 0.1 * random.normal()}),
+            BOUNDS,
+            limits={"load": {"max": 1}},
+            method=method,
+            max_evals=budget,
+            rng=seed,
+        )
+
+    results = list(map(run, range(20)))
+    good = [result for result in results if result.success and result.x @ result.x <= 1]
+    assert len(good) >= 18 and np.median([result.x.sum() for result in good]) > 1.3
+    assert all("95% confidence" in result.message and result.constraints["load"] < 1 for result in good)
+
+
+def test_the_rows_of_a_noisy_front_are_fresh_means():
+    def true(x):
+        return np.array([x @ x, (x - 1) @ (x - 1)])
+
+    errors = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        front = skerry.pareto(
+            lambda x, r=random: true(x) + 0.2 * r.normal(size=2), BOUNDS, max_evals=2000, rng=seed
+        )
+        assert front.success and len(front) > 10 and list(front.columns())[-2:] == ["f0_se", "f1_se"]
+        assert front.spread(3).fun_se.shape == (3, 2)
+        errors.append(np.stack([front.fun - list(map(true, front.x)), front.fun_se]))
+    misses, claimed = np.concatenate(errors, axis=1)
+    assert abs(misses.mean()) < 0.02 and (abs(misses) < 1.96 * claimed).mean() > 0.9
+
+
+def test_jitter_limits_precision_only_when_the_search_gets_down_to_it():
+    random = np.random.default_rng(0)
+    result = skerry.minimize(
+        lambda x: rosenbrock(x) * (1 + 1e-11 * random.normal()), BOUNDS, max_evals=5000, rng=1
+    )
+    assert rosenbrock(result.x) < 1e-18
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unchanged_noisy_objective_is_resumed_and_known(kind, tmp_path):
+    for seed in range(15):
+        first = noisy_run(kind, seed, method=QUICK, max_evals=60, checkpoint=(file := tmp_path / str(seed)))
+        random, (draw, _) = np.random.default_rng(100 + seed), KINDS[kind]
+        options = {"method": QUICK, "max_evals": 90}
+        assert skerry.minimize(lambda x: draw(x, random), BOUNDS, checkpoint=file, **options).nfev == 90  # noqa: B023
+        assert noisy_run(kind, 200 + seed, known=first, **options).nfev == 90
+
+
+@pytest.mark.parametrize("method", ["auto", "som"])
+def test_known_results_of_a_changed_objective_are_refused(method, tmp_path):
+    options = {"method": method, "max_evals": 300, "log": (log := tmp_path / "run.csv")}
+    skerry.minimize(lambda x: x @ x, BOUNDS, rng=1, **options)
+    before = log.read_bytes()
+    with pytest.raises(skerry.InputError, match="`known` is from another objective") as caught:
+        skerry.minimize(lambda x: (x - 2) @ (x - 2), BOUNDS, known=log, **options)
+    assert log.read_bytes() == before and not hasattr(caught.value, "result")
+
+
+def test_a_known_front_of_changed_objectives_is_refused():
+    first = skerry.pareto(lambda x: (x @ x, (x - 1) @ (x - 1)), BOUNDS, max_evals=300, rng=1)
+    with pytest.raises(skerry.InputError, match="f1 was"):
+        skerry.pareto(lambda x: (x @ x, (x - 2) @ (x - 2)), BOUNDS, max_evals=300, known=first)
+
+
+def test_the_evaluations_of_a_checkpoint_can_be_known(tmp_path):
+    options = {"limits": 1, "max_evals": 80, "rng": 1}
+    first = skerry.minimize(
+        lambda x: (x @ x, [1 - x[0]]), BOUNDS, checkpoint=(file := tmp_path / "run"), **options
+    )
+    later = skerry.minimize(lambda y: (y @ y, [1 - y[0]]), BOUNDS, known=file, method="som", **options)
+    assert (later.fun, later.constraints) == (first.fun, first.constraints)
+    with pytest.raises(skerry.InputError, match="another space"):
+        skerry.minimize(lambda x: (x @ x, [1 - x[0]]), BOUNDS[:2], known=file, **options)
+
+
+def test_known_rows_outside_narrowed_bounds_are_passed_over_with_a_note(capsys):
+    first = skerry.minimize(lambda x: x @ x, BOUNDS, max_evals=50, rng=1)
+    outside = (abs(first.evaluations.x) > 1).any(axis=1).sum()
+    assert skerry.minimize(lambda x: x @ x, [(-1, 1)] * 3, known=first, max_evals=5).fun <= first.fun
+    assert f"{outside} of 50 rows lie outside the bounds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("penalty", [np.inf, np.nan])
+def test_a_cost_that_gives_up_on_infeasible_points_hides_no_constraint(penalty):
+    def cost(x):
+        return ((x - 0.5) ** 2).sum() if (np.diff(x) >= 0).all() else penalty
+
+    ordered = {"type": "ineq", "fun": np.diff}
+    assert all(
+        skerry.minimize(cost, [(0, 1)] * 8, constraints=ordered, max_evals=300, rng=seed).success
+        for seed in range(3)
+    )
+
+
+def test_the_nearest_infeasible_point_does_not_depend_on_units():
+    def run(unit):
+        limits = {"mass": {"max": -3 * unit}, "reach": {"min": 4}}
+        return skerry.minimize(
+            lambda x: (x @ x, {"mass": unit * x[0], "reach": x[0] ** 3 / 9}),
+            BOUNDS,
+            limits=limits,
+            max_evals=300,
+            rng=1,
+        )
+
+    grams, tonnes = run(2.0**20), run(2.0**-20)
+    assert grams.x[0] == pytest.approx(tonnes.x[0], abs=1e-3) and not grams.success
+    assert "misses mass by" in grams.message and ", reach by" in grams.message

@@ -1,0 +1,193 @@
+"""More workers give a better answer, and none of them waits unless the run must repeat."""
+
+import itertools
+import os
+import resource
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import skerry
+from skerry.benchmarks import ackley, rastrigin, rosenbrock, sphere
+from skerry.methods import Auto, NoMigration
+
+BOUNDS = [(-4, 5)] * 6
+TURN = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0]
+SUITE = [
+    lambda x: ((x - 1) @ TURN) ** 2 @ 1e4 ** np.linspace(0, 1, 6),
+    lambda x: abs((x - 1) @ TURN) @ np.arange(1, 7),
+    rosenbrock,
+    lambda x: ackley((x - 1) @ TURN),
+    lambda x: rastrigin((x - 1) @ TURN),
+]
+
+
+def in_rounds(fun, workers, rounds, **options):
+    optimizer = skerry.Optimizer(BOUNDS, max_evals=workers * rounds, **options)
+    for _ in range(rounds):
+        asked = optimizer.ask(workers)
+        assert len(asked) == workers
+        optimizer.tell(fun(asked))
+    return optimizer.result()
+
+
+def digits(results):
+    return np.mean([-np.log10(max(result.fun, 1e-8)) for result in results])
+
+
+def test_each_fourfold_of_workers_gives_a_better_answer():
+    found = [digits(in_rounds(fun, workers, 60, rng=1) for fun in SUITE) for workers in (1, 4, 16, 64, 256)]
+    assert found == sorted(found) and found[-1] > 5, found
+
+
+@pytest.mark.parametrize("method", ["auto", "cma", "de", "som"])
+def test_no_evaluation_is_filler(method):
+    result = in_rounds(rastrigin, 500, 20, method=method, rng=1)
+    assert (result.evaluations.island < 0).mean() < 0.005
+    assert len(np.unique(result.evaluations.x, axis=0)) > 0.8 * result.nfev
+
+
+def test_migrants_lead_the_islands_of_a_wide_run_to_the_best():
+    def lag(**settings):
+        bests = in_rounds(SUITE[3], 512, 40, method=Auto(**settings), rng=1).history.best[-1]
+        return np.nanmedian(bests) - np.nanmin(bests)
+
+    assert lag() < 0.1 * lag(migration=NoMigration())
+
+
+def test_differential_evolution_has_its_part_in_the_default():
+    def eggholder(x):
+        first, second = x[:-1], x[1:] + 47
+        return -second @ np.sin(np.sqrt(abs(first / 2 + second))) - first @ np.sin(
+            np.sqrt(abs(first - second))
+        )
+
+    def mean_cost(method):
+        options = {"space": [(-512, 512)] * 5, "method": method, "max_evals": 20_000}
+        return np.mean([skerry.minimize(eggholder, rng=seed, **options).fun for seed in range(12)])
+
+    assert mean_cost(Auto()) < mean_cost(Auto(strategies=("models", "descent", "coordinates", "cma"))) - 60
+
+
+@pytest.mark.parametrize("method", ["auto", "cma", "som"])
+def test_without_a_seed_no_worker_waits_for_a_straggler(method):
+    calls, others_are_done = itertools.count(), threading.Event()
+
+    def cost(x):
+        if (call := next(calls)) == 30:
+            assert others_are_done.wait(120)
+        elif call == 2500:
+            others_are_done.set()
+        return rastrigin(x)
+
+    with ThreadPoolExecutor(4) as executor:
+        result = skerry.minimize(cost, BOUNDS, method=method, workers=executor, max_evals=4000)
+    assert (result.repeatable, result.nfev, len(result.evaluations)) == (False, 4000, 4000)
+    assert result.fun == rastrigin(result.x) == result.evaluations.fun.min()
+
+
+def test_a_repeatable_run_that_waits_much_says_so_once(capsys, monkeypatch):
+    monkeypatch.setattr("skerry.runner.tending._IDLE_EVIDENCE_SECONDS", 0.0)
+
+    def cost(x):
+        time.sleep(0.003)
+        return sphere(x)
+
+    with ThreadPoolExecutor(8) as executor:
+        for repeatable in (True, False):
+            options = {"workers": executor, "max_evals": 200, "repeatable": repeatable, "rng": 1}
+            assert skerry.minimize(cost, BOUNDS, method=Auto(parallel=1), **options).repeatable == repeatable
+            assert capsys.readouterr().err.count("repeatable=False") == repeatable
+
+
+def test_the_width_follows_the_candidates_that_are_out():
+    optimizer, out, widths = skerry.Optimizer(BOUNDS, max_evals=5000, rng=1), [], []
+    for workers in (3, 40, 5):
+        for _ in range(1200):
+            out += [optimizer.ask(1)[0] for _ in range(workers - len(out))]
+            optimizer.tell(point := out.pop(0), rastrigin(point))
+        widths.append(optimizer.result().parallel)
+    assert widths[0] == 3 and 20 < widths[1] <= 40 and widths[2] < 10
+    assert len(optimizer.result().evaluations) == 3600
+
+
+def test_the_width_follows_a_dask_cluster_that_grows():
+    distributed = pytest.importorskip("distributed")
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "processes": False,
+        "protocol": "tcp",
+        "threads_per_worker": 4,
+    }
+    with distributed.LocalCluster(n_workers=0, **settings) as cluster, distributed.Client(cluster) as client:
+        cluster.scale(1)
+        steps = []
+
+        def grow(snapshot):
+            steps.append(snapshot.nfev - sum(steps))
+            if len(steps) == 1:
+                cluster.scale(4)
+                client.wait_for_workers(4)
+                time.sleep(0.6)  # The workers are counted twice a second.
+            return steps[-1] >= 60  # An epoch has four evaluations for each worker.
+
+        result = skerry.minimize(
+            lambda x: rastrigin(x), BOUNDS, workers=client.get_executor(), callback=grow, max_evals=3000
+        )
+    assert result.parallel >= 12 and len(result.evaluations) == result.nfev
+
+
+def test_the_evaluation_of_a_worker_that_dies_is_tried_once_more(tmp_path):
+    def cost(x):
+        if x[0] > 4 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return x @ x
+
+    result = skerry.minimize(cost, BOUNDS, method="de", workers=2, max_evals=300, rng=1)
+    assert (tmp_path / "died").exists() and (result.failures, result.nfev) == (0, 300)
+
+
+def test_a_much_larger_budget_gets_the_strategies_of_a_fresh_run(tmp_path):
+    def search(max_evals, **options):
+        return skerry.minimize(lambda x: rastrigin(x), BOUNDS, max_evals=max_evals, rng=1, **options)
+
+    first = search(200, checkpoint=tmp_path / "run")
+    longer, fresh = search(20_000, checkpoint=tmp_path / "run"), search(20_000)
+    assert longer.history.strategies == first.history.strategies + fresh.history.strategies
+    assert np.array_equal(longer.evaluations.x[:200], first.evaluations.x)
+    assert longer.nfev == len(longer.evaluations) == 20_000 and longer.fun < 1e-6
+
+
+def test_a_strategy_that_waits_for_its_batch_still_serves_any_count():
+    result = in_rounds(sphere, 30, 20, method=Auto(strategies=("descent",), parallel=1), rng=1)
+    assert result.fun < 1e-8
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_two_batches_that_are_out_may_come_back_rounded(shuffled):
+    optimizer, told = skerry.Optimizer([(-4000, 5000)] * 3, max_evals=300, rng=1), []
+    for _ in range(30):
+        batches = [np.char.mod("%.6g", optimizer.ask(5)).astype(float) for _ in range(2)]
+        for batch in batches:
+            optimizer.tell(batch := batch[:: -1 if shuffled else 1], sphere(batch - 1234.5))
+            told += batch.tolist()
+    assert optimizer.done and sorted(optimizer.result().evaluations.x.tolist()) == sorted(told)
+
+
+def test_a_lack_of_memory_is_explained():
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
+
+    method = "skerry.methods.Genetic(islands=2, population=50, children=50)"
+    script = (
+        f"import skerry; skerry.minimize(sum, skerry.Box([0] * 10**6, 1), method={method}, max_evals=300)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], preexec_fn=cap, capture_output=True, text=True)
+    assert "InputError: there is not enough memory" in done.stderr.splitlines()[-1], done.stderr
