@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from bbob import run_skerry, scores
 
-from skerry.methods import AllToAll, Auto, FuzzyControl, NoMigration
+from skerry.methods import Auto, FuzzyControl
 
 AUTO = Auto()
 VARIANTS = {
@@ -24,8 +24,6 @@ VARIANTS = {
         for name in AUTO.strategies
     },
     "equal shares of the budget": replace(AUTO, adaptive=False),
-    "no migration": replace(AUTO, migration=NoMigration()),
-    "all-to-all migration": replace(AUTO, migration=AllToAll(most=1, departure="best")),
     "fuzzy migration rate": replace(AUTO, control=FuzzyControl()),
 }
 

@@ -2,7 +2,6 @@
 
     python benchmarks/parallel.py             the timed tables, for an idle machine with two cores or more
     python benchmarks/parallel.py messages    the messages of an island, from 8 to 1,024 islands
-    python benchmarks/parallel.py busy        only the table of how busy many workers are
     python benchmarks/parallel.py kills       kill -9 at 100 random moments, and resume
 
 Times are of whole calls, so they include starting the workers. Ranks are started before the clock.
@@ -10,8 +9,6 @@ On epochs as short as the bare migration round, skerry chooses to use only one o
 """
 
 import json
-import math
-import os
 import random
 import shutil
 import subprocess
@@ -26,7 +23,7 @@ import numpy as np
 
 import skerry
 from skerry.benchmarks import rastrigin, sphere
-from skerry.methods import PGA, SOM, Auto, FixedRate
+from skerry.methods import PGA, SOM, FixedRate
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 BOUNDS = rastrigin.bounds(10)
@@ -150,7 +147,6 @@ def speed():
     print("| Two against one | One, s | Two, s | Ratio |\n|---|---|---|---|")
     for name, one, two in (
         ("Workers, 10 ms objective, `auto`", alone["auto"], costly("auto", workers=2)),
-        ("The same with `Auto(parallel=2)`", alone["auto"], costly(Auto(parallel=2), workers=2)),
         ("Workers, 10 ms objective, `som` with 8 islands", alone["som"], costly(EIGHT, workers=2)),
         ("Threads, costly Numba objective, `cma` on one island", one_island(1), one_island(2)),
         ("pygmo's two process islands, 10 ms objective", alone["som"], pygmo_on_two_processes()),
@@ -166,30 +162,6 @@ def speed():
         ("Two processes", ranks["round"], pygmo_round("mp_island", 30)),
     ):
         print(f"| {name} | {ours * 1e6:.1f} | {theirs * 1e6:,.0f} | {theirs / ours:,.0f} |")
-    busy()
-    project(ranks["round"] / 2)  # in that ring, a rank sends one message and receives one
-
-
-def busy():
-    print(
-        "\n| Sleeping 10 to 100 ms, 10 variables | Evaluations | Busy | With their start |\n|---|---|---|---|"
-    )
-    for method, workers, max_evals in (("auto", 16, 1600), ("auto", 64, 12_800), ("som", 16, 1600)):
-        with tempfile.TemporaryDirectory() as folder:
-
-            def sleeper(x):
-                started = time.time()
-                time.sleep(random.uniform(0.01, 0.1))
-                with Path(folder, str(os.getpid())).open("a") as log:
-                    print(started, time.time(), file=log)
-                return wavy(x)
-
-            whole = timed(
-                skerry.minimize, sleeper, BOUNDS, method=method, max_evals=max_evals, workers=workers, rng=1
-            )
-            starts, ends = np.concatenate([np.loadtxt(path, ndmin=2) for path in Path(folder).iterdir()]).T
-        each, span = (ends - starts).sum() / workers, ends.max() - starts.min()
-        print(f"| `{method}`, {workers} workers | {max_evals:,} | {each / span:.0%} | {each / whole:.0%} |")
 
 
 def count_messages(islands):
@@ -209,30 +181,6 @@ def messages():
     for islands in (2**power for power in range(3, 11)):
         early, late, last = count_messages(islands)
         print(f"| {islands:,} | {early:.1f} | {late:.2f} | {last:.2f} | {islands - 1:,} |")
-
-
-def project(message_seconds):
-    """This takes it that no message overlaps with work, and that all evaluations take equally long."""
-    from skerry.backends.local_islands import LocalIslands
-    from skerry.backends.mpi.migrants import MigrantPacker
-    from skerry.engine.assembly import assemble
-    from skerry.engine.plan import Problem
-
-    problem = Problem(skerry.Box(*zip(*BOUNDS)), max_evals=10**7)
-    packer = MigrantPacker(
-        LocalIslands(assemble(problem, replace(SOM, islands=1024).plan(problem), seed=1), 0, 1024)
-    )
-    routing = min(timed(packer.plan, 1) for _ in range(20))
-    counts = count_messages(1024)[:2]
-    print(
-        f"\nA projection for `som` on 1,024 ranks, at {message_seconds * 1e6:.0f} µs to send or "
-        f"receive a message and {routing * 1e6:.0f} µs to plan an epoch's.\n"
-    )
-    print("| One evaluation | Efficiency in the first fifth | In the last |\n|---|---|---|")
-    for name, seconds in {"1 µs": 1e-6, "100 µs": 1e-4, "10 ms": 1e-2}.items():
-        work = SOM.children * seconds
-        early, late = (work / (work + routing + 2 * count * message_seconds) for count in counts)
-        print(f"| {name} | {math.floor(1000 * early) / 10}% | {math.floor(1000 * late) / 10}% |")
 
 
 def kills():
@@ -278,6 +226,4 @@ def kills():
 
 
 if __name__ == "__main__":
-    {"speed": speed, "busy": busy, "messages": messages, "kills": kills, "on_ranks": on_ranks}[
-        (*sys.argv, "speed")[1]
-    ]()
+    {"speed": speed, "messages": messages, "kills": kills, "on_ranks": on_ranks}[(*sys.argv, "speed")[1]]()

@@ -20,7 +20,7 @@ import skerry
 from skerry.api.problem import make_problem
 from skerry.checkpoints.resuming import Builder
 from skerry.engine.assembly import Stops
-from skerry.methods import Auto
+from skerry.methods import AllToAll, Auto, FixedRate, NoMigration
 
 TARGETS = 10.0 ** np.linspace(2, -8, 51)
 
@@ -125,6 +125,9 @@ class Nevergrad:
 SOLVERS = {
     "skerry": AskAndTell,
     "repeatable": Repeatable,
+    "no-migration": lambda job: AskAndTell(job, Auto(migration=NoMigration())),
+    "ring": lambda job: AskAndTell(job, Auto(migration=FixedRate(rate=1.0, interval=1))),
+    "all-to-all": lambda job: AskAndTell(job, Auto(migration=AllToAll(departure="best"))),
     "pycma": Pycma,
     "nevergrad-cma": lambda job: Nevergrad(job, "CMA"),
     "nevergrad-de": lambda job: Nevergrad(job, "TwoPointsDE"),
