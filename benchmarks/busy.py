@@ -96,9 +96,7 @@ def ranks():
         each = (time.process_time() - began) / result.nfev
         if spans := comm.reduce(sleeper.spans):
             share = busy_share(spans, comm.size)
-            print(
-                f"{comm.size} ranks, {times}: {share:.0%} busy; the host takes {each * 1e6:.0f} µs an evaluation"
-            )
+            print(f"{comm.size} ranks, {times}: {share:.0%} busy; host {each * 1e6:.0f} µs an evaluation")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ import numpy as np
 import skerry
 from skerry.api.problem import make_problem
 from skerry.checkpoints.resuming import Builder
-from skerry.engine.assembly import Stops
+from skerry.engine.construction import Stops
 from skerry.methods import AllToAll, Auto, FixedRate, NoMigration
 
 TARGETS = 10.0 ** np.linspace(2, -8, 51)
@@ -187,7 +187,7 @@ def main():
             SOLVERS[name], workers, given.times, given.rounds, given.variables, given.instances
         )
         print(
-            f"{workers:5} {name:14} {scores.mean():.3f} ± {standard_error(scores):.3f}  busy {busy.mean():.0%}",
+            f"{workers} {name} {scores.mean():.3f} ± {standard_error(scores):.3f}, {busy.mean():.0%} busy",
             flush=True,
         )
 

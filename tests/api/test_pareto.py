@@ -49,7 +49,7 @@ def test_a_large_front_is_thinned_and_keeps_its_ends(is_recorded, monkeypatch):
     monkeypatch.setattr("skerry.engine.front.choice.MOST_SOLUTIONS", 100)
     if not is_recorded:
         monkeypatch.setattr("skerry.api.minimize.FULL_RECORD", RecordLimit(50, 2**20))
-        monkeypatch.setattr("skerry.engine.assembly.INDEXED_RECORD", RecordLimit(50, 2**20))
+        monkeypatch.setattr("skerry.engine.construction.INDEXED_RECORD", RecordLimit(50, 2**20))
     seen = []
     front = search(lambda x: seen.append(pair(x)) or seen[-1], max_evals=3000)
     whole = moocore.filter_dominated(np.array(seen))

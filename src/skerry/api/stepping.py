@@ -11,10 +11,10 @@ from skerry.checkpoints.resuming import Builder, Deployment, Outline
 from skerry.checkpoints.saved import SavedRun
 from skerry.checkpoints.state import FORMAT, capture_islands, saved_run
 from skerry.checkpoints.upgrades import pickles
-from skerry.engine.assembly import Stops
 from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, RUNNING
 from skerry.engine.coding import genomes_of
 from skerry.engine.conclusion import conclude, standings_of
+from skerry.engine.construction import Stops
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Method, Problem, is_far_from, width_for
 from skerry.engine.python_island import strategy_errors

@@ -15,9 +15,10 @@ from skerry.checkpoints.state import FORMAT, account_from, layout_of, parts_of, 
 from skerry.checkpoints.trees import ATTRIBUTES, restore
 from skerry.checkpoints.upgrades import format_2
 from skerry.engine.accounts import Account
-from skerry.engine.assembly import Assembly, Stops
+from skerry.engine.assembly import Assembly
 from skerry.engine.budget import OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, STOPPED
 from skerry.engine.coding import points_of
+from skerry.engine.construction import Stops
 from skerry.engine.evaluation import Evaluator
 from skerry.engine.individuals import Individuals
 from skerry.engine.migration.mailboxes import UNMET

@@ -3,12 +3,14 @@
 import numpy as np
 
 from skerry.compiled import Flags, Struct, fill, kernel, virtual
+from skerry.engine.asking import ASKED, THINKING, ask
 from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, RUNNING, STOPPED, UNLIMITED, Budget
 from skerry.engine.evaluation import Halt
 from skerry.engine.island_state import IslandState
+from skerry.engine.learning import learn, tell_strategies
 from skerry.engine.migration.mailboxes import Mailboxes
 from skerry.engine.queue import NOBODY, Handout
-from skerry.engine.search import ASKED, THINKING, Search
+from skerry.engine.search import Search
 
 # What advance() returns.
 NEEDS_COSTS = 0  # Evaluate the trials that wait in its queue, or wait for those that are out.
@@ -63,9 +65,9 @@ class Archipelago(Struct):
         search.is_asking &= search.in_order
         while not self.halt.is_set():
             if not search.is_asking:
-                if not search.learn() and search.queue.waiting >= wanted:
+                if not learn(search) and search.queue.waiting >= wanted:
                     return NEEDS_COSTS
-                search.tell_strategies()
+                tell_strategies(search)
                 search.is_asking, search.most_open = True, search.window - search.stride
             status = _step(self, island, wanted)
             if status != _GOES_ON:
@@ -188,7 +190,7 @@ def _step(archipelago: Archipelago, island: IslandState, wanted: int) -> int:
 def _ask(search: Search, room: int, wanted: int, if_empty: int) -> int:
     """Return `if_empty` if no strategy has anything to propose, and nothing is under way."""
     issued, is_needed = search.issued, search.shortfall(wanted) > 0
-    outcome = search.ask(room, wanted)
+    outcome = ask(search, room, wanted)
     if outcome == THINKING:
         return NEEDS_TIME
     if outcome != ASKED and is_needed:
@@ -208,7 +210,7 @@ def _await_answers(search: Search, if_empty: int) -> int:
     learnt = queue.end - queue.head
     if search.in_order:
         return _GOES_ON
-    search.learn()
+    learn(search)
     return _GOES_ON if queue.end - queue.head < learnt else NEEDS_COSTS
 
 

@@ -64,6 +64,11 @@ class Problem:
         rows = [] if self.start is None or self.known else [self.start]
         return np.array(rows, self.space.dtype).reshape(-1, self.space.dimension)
 
+    @property
+    def columns(self) -> tuple[int, int]:
+        """The lengths of a point and of its residuals."""
+        return self.space.dimension, len(self.constraints.tolerance)
+
     def part(self, width: int) -> "Problem":
         """As an island of this width sees it, with its share of the budget."""
         budget = self.max_evals and max(1, self.max_evals * width // self.width)

@@ -12,7 +12,7 @@ from skerry.checkpoints.saved import SavedRun
 from skerry.checkpoints.state import IslandParts, capture_islands, layout_of, saved_run
 from skerry.compiled.together import compiling_together
 from skerry.engine.archipelago import Archipelago
-from skerry.engine.assembly import Stops
+from skerry.engine.construction import Stops
 from skerry.engine.island_state import IslandState
 from skerry.engine.plan import Method, Plan, Problem
 from skerry.errors import InputError

@@ -1,0 +1,181 @@
+"""How a search takes in answers, and passes them to its strategies."""
+
+import math
+
+from skerry.compiled import copy_into, kernel
+from skerry.engine.evaluation import PENDING
+from skerry.engine.individuals import precedes
+from skerry.engine.members import Member
+from skerry.engine.queue import EVALUATED, LEARNT, NOBODY, RECALLED, WITHDRAWN
+from skerry.engine.record import ABANDONED, SETTLED
+from skerry.engine.search import Search
+
+
+@kernel
+def learn(search: Search) -> bool:
+    """Take in answers. Return whether there is room in the window."""
+    queue = search.queue
+    for row in range(queue.head, queue.end):
+        state = queue.done[row]
+        if state == EVALUATED:
+            if search.in_order and queue.open <= search.most_open:
+                break
+            _learn_evaluated(search, row)
+        elif state == WITHDRAWN or (state == RECALLED and search.record.states[queue.slots[row]]):
+            _learn_unpaid(search, row)
+        elif state == PENDING or (search.in_order and state != LEARNT):
+            break
+    queue.pass_learnt()
+    return queue.open <= search.most_open
+
+
+@kernel(inline=True)
+def _learn_evaluated(search: Search, row: int) -> None:
+    queue, owner = search.queue, search.queue.owners[row]
+    cost, slot, is_repeat = queue.costs[row], queue.slots[row], owner == search.strategies
+    queue.open -= 1
+    search.learnt += 1
+    search.failures += cost != cost
+    if slot >= 0:
+        residuals = queue.residuals[row]
+        search.record.settle(
+            slot, cost, search.ranking.constraints.violation(residuals), residuals, not is_repeat
+        )
+    violation = _violation(search, row)
+    if not is_repeat:
+        best = search.best
+        if not best.size or (cost == cost and precedes(cost, violation, best.costs[0], best.violations[0])):
+            _take_best(search, row, violation)
+    if owner == NOBODY:
+        _share_given(search, row, violation)
+    else:
+        member = search.members[owner]
+        member.evaluations += 1
+        if violation == 0.0 and not cost >= member.best_cost and cost == cost:
+            member.best_cost = cost
+    _deliver(search, row, violation)
+
+
+@kernel
+def _learn_unpaid(search: Search, row: int) -> None:
+    queue, record, slot = search.queue, search.record, search.queue.slots[row]
+    is_known = queue.done[row] == RECALLED and record.states[slot] == SETTLED
+    if queue.done[row] == WITHDRAWN and slot >= 0:
+        record.states[slot] = ABANDONED
+    has_cost = is_known and (record.costs[slot] < math.inf or record.violations[slot] < math.inf)
+    queue.costs[row] = record.costs[slot] if has_cost else math.nan
+    for column in range(queue.residuals.shape[1]):
+        queue.residuals[row, column] = record.residuals[slot, column] if is_known else math.nan
+    _deliver(search, row, _violation(search, row))
+
+
+@kernel(inline=True)
+def _violation(search: Search, row: int) -> float:
+    """The referee sees the residuals as they came."""
+    queue = search.queue
+    if queue.residuals.shape[1] == 0 or queue.owners[row] == search.strategies:
+        return 0.0
+    return search.ranking.weigh(queue.residuals[row])
+
+
+@kernel
+def _take_best(search: Search, row: int, violation: float) -> None:
+    queue, best, owner = search.queue, search.best, search.queue.owners[row]
+    has_failed = queue.costs[row] != queue.costs[row]
+    best.size = 1
+    best.costs[0] = math.inf if has_failed else queue.costs[row]
+    best.violations[0] = math.inf if has_failed else violation
+    if owner == NOBODY or search.members[owner].strategy.overlaps:
+        copy_into(best.genomes[0], queue.genomes[row])
+    else:
+        copy_into(best.genomes[0], search.members[owner].strategy.trials.genomes[queue.places[row]])
+    copy_into(best.points[0], queue.points[row])
+    copy_into(best.residuals[0], queue.residuals[row])
+    best.notes[0, 0] = owner
+    search.watch.best_since, search.watch.is_confirmed = search.learnt, False
+
+
+@kernel
+def _share_given(search: Search, row: int, violation: float) -> None:
+    """A point that no strategy proposed joins the front, or each population whose best it beats."""
+    queue, best = search.queue, search.best
+    if search.has_front:
+        search.front.offer_outcome(queue.genomes[row], queue.costs[row], queue.residuals[row], violation)
+    elif search.watch.best_since == search.learnt:
+        for index in range(search.strategies):
+            population = search.members[index].strategy.population
+            if population.size and best.beats(0, population, 0):
+                population.absorb(best, population.size)
+
+
+@kernel(inline=True)
+def _deliver(search: Search, row: int, violation: float) -> None:
+    queue, owner = search.queue, search.queue.owners[row]
+    queue.done[row] = LEARNT
+    if owner == NOBODY:
+        return
+    strategy, place, cost = search.members[owner].strategy, queue.places[row], queue.costs[row]
+    trials = strategy.trials
+    if strategy.overlaps:
+        place = _append(search, row)
+    strategy.out -= 1
+    if place < 0:
+        return
+    if queue.residuals.shape[1]:
+        cost = search.ranking.shown_cost(cost, violation)
+        copy_into(trials.residuals[place], queue.residuals[row])
+    trials.costs[place] = cost if cost == cost else math.inf
+    trials.violations[place] = violation if cost == cost else math.inf
+
+
+@kernel
+def _append(search: Search, row: int) -> int:
+    """Add a row to its overlapping owner's trials, and return its place; or -1 if it is disowned."""
+    queue, member = search.queue, search.members[search.queue.owners[row]]
+    trials = member.strategy.trials
+    if trials.size == len(trials.costs):
+        _tell(search, member)
+    if queue.tickets[row] < member.first_ticket:
+        return -1
+    copy_into(trials.genomes[trials.size], queue.genomes[row])
+    copy_into(trials.notes[trials.size], queue.notes[row, : trials.notes.shape[1]])
+    trials.size += 1
+    return trials.size - 1
+
+
+@kernel
+def tell_strategies(search: Search) -> None:
+    for index, member in enumerate(search.members):
+        strategy = member.strategy
+        has_quorum = strategy.overlaps and strategy.trials.size >= strategy.quorum and index != search.asked
+        if strategy.trials.size and (strategy.out == 0 or has_quorum):
+            _tell(search, member)
+
+
+@kernel
+def _tell(search: Search, member: Member) -> None:
+    strategy = member.strategy
+    search.show_leader(strategy)
+    strategy.tell()
+    member.controller.update(strategy)
+    member.generations += 1
+    strategy.trials.size = 0
+    if strategy.disowns:
+        strategy.disowns, member.first_ticket = False, search.queue.next_ticket
+
+
+@kernel
+def take_known(search: Search, best_slot: int) -> None:
+    """Begin with the record's known rows, of which this is the best."""
+    record, best, residuals = search.record, search.best, search.best.residuals[0]
+    for slot in range(record.known):
+        copy_into(residuals, record.residuals[slot])
+        violation = search.ranking.weigh(residuals)
+        if search.has_front and record.violations[slot] < math.inf:
+            search.front.offer_outcome(record.genomes[slot], record.costs[slot], residuals, violation)
+    copy_into(residuals, record.residuals[best_slot])
+    copy_into(best.genomes[0], record.genomes[best_slot])
+    copy_into(best.points[0], record.points[best_slot])
+    best.size, best.costs[0], best.notes[0, 0] = 1, record.costs[best_slot], NOBODY
+    has_failed = record.violations[best_slot] == math.inf
+    best.violations[0] = math.inf if has_failed else search.ranking.weigh(residuals)
