@@ -2,6 +2,7 @@
 
 import collections.abc
 import functools
+from struct import pack_into
 from typing import Annotated, Any, get_args, get_origin
 
 import numba
@@ -38,8 +39,7 @@ class Field:
         self.name, self.offset, self.type = name, offset, numba_type
 
     def __set__(self, struct: Any, value: Any) -> None:
-        for index, word in enumerate(self.encode(struct, value)):
-            struct._words[self.offset + index] = word
+        pack_into(f"{self.words}q", struct._words, 8 * self.offset, *self.encode(struct, value))
         struct.__dict__[self.name] = value
 
     def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
@@ -60,16 +60,16 @@ class ScalarField(Field):
     def __init__(self, name: str, offset: int, numba_type: Any) -> None:
         super().__init__(name, offset, numba_type)
         self.dtype = np.dtype(numba_type.name)
-        self._index = offset * 8 // self.dtype.itemsize
+        self._code, self._index = self.dtype.char, offset * 8 // self.dtype.itemsize
 
     def view(self, struct: Any) -> np.ndarray:
         return struct._words.view(self.dtype)[self._index : self._index + 1]
 
     def __get__(self, struct: Any, owner: type) -> Any:
-        return self if struct is None else struct._scalars[self.dtype.char][self._index]
+        return self if struct is None else struct._scalars[self._code][self._index]
 
     def __set__(self, struct: Any, value: Any) -> None:
-        struct._scalars[self.dtype.char][self._index] = value
+        struct._scalars[self._code][self._index] = value
 
     def load(self, context: Any, builder: Any, struct: Any) -> Any:
         pointer = self.pointer(builder, struct, context.get_data_type(self.type))
@@ -85,9 +85,13 @@ class ArrayField(Field):
         super().__init__(name, offset, numba_type)
         self.words = 1 + numba_type.ndim
 
+    @functools.cached_property
+    def _dtype(self) -> np.dtype:
+        return np.dtype(self.type.dtype.name)
+
     def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
-        fits = isinstance(value, np.ndarray) and value.flags.c_contiguous and value.ndim == self.type.ndim
-        if not fits or value.dtype != self.type.dtype.name:
+        fits = isinstance(value, np.ndarray) and value.flags.c_contiguous and value.ndim == self.words - 1
+        if not fits or value.dtype != self._dtype:
             raise TypeError(f"{type(struct).__name__}.{self.name} must be an {self.type}, not {value!r}")
         return value.ctypes.data, *value.shape
 

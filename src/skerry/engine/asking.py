@@ -110,6 +110,11 @@ def _enter(search: Search, room: int) -> bool:
     record = search.record
     looks_up = search.recalls and not is_repeating and (record.known or record.size < len(record.genomes))
     last = search.issued + room
+    is_ordinary = not (looks_up or is_repeating or search.sown or strategy.overlaps or search.is_barren)
+    if is_ordinary and record.size == len(record.costs):
+        search.push_unrecorded(owner, first, min(count, room))
+        search.entered += min(count, room)
+        return search.entered > first
     for place in range(first, first + count):
         slot = -1
         if is_repeating:

@@ -14,19 +14,57 @@ from skerry.engine.search import Search
 @kernel
 def learn(search: Search) -> bool:
     """Take in answers. Return whether there is room in the window."""
-    queue = search.queue
-    for row in range(queue.head, queue.end):
+    queue, row = search.queue, search.queue.head
+    while row < queue.end:
         state = queue.done[row]
         if state == EVALUATED:
             if search.in_order and queue.open <= search.most_open:
                 break
+            count = _learn_ordinary(search, row) if queue.slots[row] < 0 else 0
+            if count:
+                row += count
+                continue
             _learn_evaluated(search, row)
         elif state == WITHDRAWN or (state == RECALLED and search.record.states[queue.slots[row]]):
             _learn_unpaid(search, row)
         elif state == PENDING or (search.in_order and state != LEARNT):
             break
+        row += 1
     queue.pass_learnt()
     return queue.open <= search.most_open
+
+
+@kernel
+def _learn_ordinary(search: Search, first: int) -> int:
+    """Take in the rows from here on that need only reach their strategy, and return their number.
+
+    In a long run of cheap evaluations nearly all are like that: unconstrained, unrecorded and no new best.
+    """
+    queue, owner = search.queue, search.queue.owners[first]
+    if queue.residuals.shape[1] or not 0 <= owner < search.strategies:
+        return 0
+    member, best = search.members[owner], search.best
+    if member.strategy.overlaps or not best.size or best.violations[0] or math.isnan(member.best_cost):
+        return 0
+    trials, bar = member.strategy.trials, max(member.best_cost, best.costs[0])
+    last = min(queue.end, first + queue.open - search.most_open) if search.in_order else queue.end
+    done, owners, costs, row = queue.done, queue.owners, queue.costs, first
+    while (
+        row < last
+        and done[row] == EVALUATED
+        and owners[row] == owner
+        and costs[row] >= bar
+        and queue.slots[row] < 0
+    ):
+        trials.costs[queue.places[row]], trials.violations[queue.places[row]] = costs[row], 0.0
+        done[row] = LEARNT
+        row += 1
+    count = row - first
+    queue.open -= count
+    member.strategy.out -= count
+    search.learnt += count
+    member.evaluations += count
+    return count
 
 
 @kernel(inline=True)

@@ -102,17 +102,18 @@ class TrialQueue(Batch):
     @kernel
     def hand_out(self, handout: Handout, most: int, island: int) -> None:
         """Add the oldest waiting rows to the handout."""
-        for _ in range(min(most, self.waiting)):
-            while self.done[self.cursor] != PENDING:
-                self.cursor += 1
-            copy_into(handout.points[handout.end], self.points[self.cursor])
-            handout.islands[handout.end], handout.tickets[handout.end] = island, self.tickets[self.cursor]
-            self.done[self.cursor] = OUT
-            handout.end += 1
-            self.waiting -= 1
-        self.marked = self.cursor
+        short_loops()
+        count, row = min(most, self.waiting), self.cursor
+        for target in range(handout.end, handout.end + count):
+            while self.done[row] != PENDING:
+                row += 1
+            copy_into(handout.points[target], self.points[row])
+            handout.islands[target], handout.tickets[target], self.done[row] = island, self.tickets[row], OUT
+        handout.end += count
+        self.waiting -= count
+        self.marked = self.cursor = row
 
-    @kernel
+    @kernel(inline=True)
     def hand_back(self, handout: Handout, source: int) -> None:
         ticket = handout.tickets[source]
         # Tickets rise by one from row to row, except where learnt rows have been dropped.
@@ -129,8 +130,10 @@ class TrialQueue(Batch):
 
     @kernel
     def pass_learnt(self) -> None:
-        while self.head < self.end and self.done[self.head] == LEARNT:
-            self.head += 1
+        head, end = self.head, self.end
+        while head < end and self.done[head] == LEARNT:
+            head += 1
+        self.head = head
         if self.head == self.end:
             self.head = self.end = self.cursor = 0
         self.cursor = self.marked = max(self.cursor, self.head)

@@ -7,7 +7,7 @@ arrives, and goes beyond the window whenever more trials are wanted.
 
 import numpy as np
 
-from skerry.compiled import IntRows, Ints, Rng, Struct, copy_into, kernel
+from skerry.compiled import IntRows, Ints, Rng, Struct, copy_into, fill, kernel, short_loops
 from skerry.engine.coding import Coding, Operators
 from skerry.engine.evaluation import PENDING
 from skerry.engine.front.archive import FrontArchive
@@ -100,6 +100,23 @@ class Search(Struct):
         queue.places[row], queue.slots[row] = place, slot
         queue.next_ticket += 1
         queue.end += 1
+
+    @kernel
+    def push_unrecorded(self, owner: int, first_place: int, count: int) -> None:
+        """As `push`, for many points at once, when the record is full."""
+        short_loops()
+        queue, rows = self.queue, slice(self.queue.end, self.queue.end + count)
+        fill(queue.done[rows], PENDING)
+        fill(queue.owners[rows], owner)
+        fill(queue.slots[rows], -1)
+        tickets, places, ticket = queue.tickets[rows], queue.places[rows], queue.next_ticket
+        for row in range(count):
+            tickets[row], places[row] = ticket + row, first_place + row
+        self.issued += count
+        queue.open += count
+        queue.waiting += count
+        queue.next_ticket += count
+        queue.end += count
 
     @kernel
     def make_new(self, genome: IntRows) -> bool:

@@ -1,6 +1,7 @@
 """The cores that this process may use."""
 
 import contextlib
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -18,15 +19,20 @@ def allowed_cores() -> frozenset[int]:
 
 def usable_cores() -> int:
     """Return how many cores can be kept busy, which a container's quota may put below those allowed."""
-    return min([len(allowed_cores()), *_quotas()])
+    return min([len(allowed_cores()), *_read_quotas(_MEMBERSHIPS)])
 
 
-def _quotas() -> Iterator[int]:
+@functools.cache
+def _read_quotas(memberships: Path) -> list[int]:
+    return list(_quotas(memberships))
+
+
+def _quotas(memberships: Path) -> Iterator[int]:
     """Yield the quota, in cores, of each control group that has one and holds this process.
 
     loky's count reads only the topmost group, and importing it would add a tenth to a small run.
     """
-    for folder in _own_groups():
+    for folder in _own_groups(memberships):
         with contextlib.suppress(OSError, ValueError):  # There is no such file, or the quota is "max".
             if (folder / "cpu.max").exists():
                 quota, period = map(int, (folder / "cpu.max").read_text().split())
@@ -36,10 +42,10 @@ def _quotas() -> Iterator[int]:
                 yield math.ceil(quota / period)
 
 
-def _own_groups() -> Iterator[Path]:
+def _own_groups(memberships: Path) -> Iterator[Path]:
     """Yield the folders of this process's group and of those above it, in both versions of cgroups."""
     with contextlib.suppress(OSError):
-        for line in _MEMBERSHIPS.read_text(errors="surrogateescape").splitlines():
+        for line in memberships.read_text(errors="surrogateescape").splitlines():
             _, controllers, name = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
                 top, group = _CONTROL_GROUPS / ("cpu" if controllers else ""), PurePosixPath(name.lstrip("/"))
