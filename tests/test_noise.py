@@ -25,6 +25,7 @@ KINDS = {
         lambda x, random: x @ x + 3 * random.normal() * (random.random() < 0.1),
         lambda x: x @ x,
     ),
+    "a rare penalty": (lambda x, random: x @ x + 5 * (random.random() < 0.1), lambda x: x @ x + 0.5),
     "whole numbers": (lambda x, random: float(random.poisson(2 + x @ x)), lambda x: 2 + x @ x),
     "in proportion": (lambda x, random: (1 + x @ x) * random.uniform(0.5, 1.5), lambda x: 1 + x @ x),
 }
@@ -40,12 +41,12 @@ def noisy_run(kind, seed, **options):
     ("method", "budget"), [("auto", 120), (QUICK, 1000), ("som", 3000)], ids=["120", "1000", "som"]
 )
 def test_the_interval_holds_the_true_mean_in_nine_runs_of_ten(kind, method, budget):
-    results = [noisy_run(kind, seed, method=method, max_evals=budget) for seed in range(40)]
+    results = [noisy_run(kind, seed, method=method, max_evals=budget) for seed in range(60)]
     misses = np.array(
         [abs(result.fun - KINDS[kind][1](result.x)) - 1.96 * result.fun_se for result in results]
     )
     assert (misses <= 1e-9).mean() >= 0.9
-    assert kind == "one call in ten" or all(result.fun_se > 0 for result in results)
+    assert kind in ("one call in ten", "a rare penalty") or all(result.fun_se > 0 for result in results)
 
 
 def test_a_drifting_objective_is_not_reported_at_its_luckiest():
@@ -172,3 +173,74 @@ def test_the_nearest_infeasible_point_does_not_depend_on_units():
     grams, tonnes = run(2.0**20), run(2.0**-20)
     assert grams.x[0] == pytest.approx(tonnes.x[0], abs=1e-3) and not grams.success
     assert "misses mass by" in grams.message and ", reach by" in grams.message
+
+
+def test_ask_and_tell_measures_a_noisy_result_as_minimize_does():
+    expected, random = noisy_run("normal", 1, max_evals=60), np.random.default_rng(1)
+    optimizer = skerry.Optimizer(BOUNDS, max_evals=60, rng=1)
+    while not optimizer.done:
+        optimizer.tell([KINDS["normal"][0](x, random) for x in optimizer.ask()])
+    assert (optimizer.result().fun, optimizer.result().fun_se) == (expected.fun, expected.fun_se)
+
+
+def test_a_pass_does_not_reach_a_target_by_luck():
+    results = [noisy_run("pass or fail", seed, method=QUICK, max_evals=150, target=0.1) for seed in range(40)]
+    assert sum(result.success for result in results) <= 1
+
+
+@pytest.mark.parametrize("max_evals", [1, 3, 300])
+def test_a_change_near_the_best_alone_is_refused(max_evals, tmp_path):
+    (radius := tmp_path / "radius").write_text("0")
+
+    def cost(x):
+        return 1 + x @ x + 30 * (x @ x < float(radius.read_text()))
+
+    first = skerry.minimize(cost, BOUNDS, max_evals=300, rng=1, checkpoint=tmp_path / "run")
+    radius.write_text("1e-9")
+    with pytest.raises(skerry.InputError, match="and now costs 31"):
+        skerry.minimize(cost, BOUNDS, max_evals=300, checkpoint=tmp_path / "run")
+    with pytest.raises(skerry.InputError, match="and now costs 31"):
+        skerry.minimize(cost, BOUNDS, max_evals=max_evals, known=first)
+
+
+def test_a_known_front_that_has_changed_on_one_stretch_is_refused():
+    first = skerry.pareto(lambda x: (x @ x, (x - 1) @ (x - 1)), BOUNDS, max_evals=600, rng=1)
+    with pytest.raises(skerry.InputError, match="f1 was"):
+        skerry.pareto(
+            lambda x: (x @ x, (x - 1) @ (x - 1) + (0.1 < x[0] < 0.3)), BOUNDS, max_evals=600, known=first
+        )
+
+
+@pytest.mark.parametrize("written", ["%.6g", "%.6f", "float32"])
+def test_a_rounded_table_is_neither_refused_nor_taken_for_noise(written):
+    def cost(x):
+        return 8.61 + np.sin(x).sum() + x @ x
+
+    frame = skerry.minimize(cost, BOUNDS, max_evals=100, rng=1).evaluations.to_frame().iloc[:, :4]
+    table = (
+        frame.astype("float32") if written == "float32" else frame.map(lambda value: float(written % value))
+    )
+    result = skerry.minimize(cost, BOUNDS, known=table, max_evals=60, rng=1)
+    assert (result.success, result.fun_se) == (True, 0) and result.fun == pytest.approx(cost(result.x), 1e-5)
+
+
+def test_jitter_in_a_limit_that_binds_is_no_violation():
+    random = np.random.default_rng(0)
+
+    def simulate(x):
+        return -x.sum(), {"mass": x @ x * (1 + 1e-11 * random.normal())}
+
+    for seed in range(5):
+        result = skerry.minimize(simulate, BOUNDS, limits={"mass": {"max": 1}}, max_evals=300, rng=seed)
+        assert result.success and result.fun == pytest.approx(-(3**0.5), abs=1e-5)
+
+
+def test_a_result_says_if_its_repeats_failed_or_none_was_made():
+    seen = set()
+
+    def only_once(x):
+        return np.nan if x.tobytes() in seen else seen.add(x.tobytes()) or x @ x
+
+    failed = skerry.minimize(only_once, BOUNDS, max_evals=50, rng=1)
+    assert not failed.success and "each repeat of the best failed" in failed.message
+    assert skerry.minimize(np.sum, BOUNDS, max_evals=3).message.endswith("evaluated only once")

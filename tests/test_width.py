@@ -53,11 +53,11 @@ def test_no_evaluation_is_filler(method):
 
 
 def test_migrants_lead_the_islands_of_a_wide_run_to_the_best():
-    def lag(**settings):
-        bests = in_rounds(SUITE[3], 512, 40, method=Auto(**settings), rng=1).history.best[-1]
-        return np.nanmedian(bests) - np.nanmin(bests)
+    def outlying(**settings):
+        runs = [in_rounds(SUITE[4], 256, 40, method=Auto(**settings), rng=seed) for seed in range(3)]
+        return np.mean([run.history.best[-1, -2:] for run in runs])  # These are the islands of models.
 
-    assert lag() < 0.1 * lag(migration=NoMigration())
+    assert outlying() < outlying(migration=NoMigration()) - 1
 
 
 def test_differential_evolution_has_its_part_in_the_default():

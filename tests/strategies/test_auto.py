@@ -165,7 +165,7 @@ def test_a_small_grid_is_tried_once(budget):
     result = solve(lambda x: seen.append(tuple(x)) or -x.sum(), box, x0=[2, 2.5, 3], max_evals=budget)
     assert seen[0] == (2, 2.5, 3) and len(set(seen)) == 24
     assert len(seen) == (24 if budget == 24 else 28)  # Spare evaluations check for noise in whole steps.
-    assert (result.fun, result.message) == (-12.5, "tried every solution")
+    assert result.fun == -12.5 and result.message.startswith("tried every solution")
 
 
 def test_fixed_variables_alone_take_one_evaluation_and_a_check_for_noise():

@@ -115,6 +115,8 @@ class Stepper:
         return not self._questions.count and not self._prepare_trials(1)
 
     def findings(self, seconds: float) -> Findings:
+        if not self._questions.count:
+            self._advance(0)  # The last answers may be those that measure the result.
         is_done, account = self.is_done, self.assembly.whole_account(self.assembly.accounts())
         verdict = BARREN if account.verdict == EXHAUSTED and self._has_withdrawn else account.verdict
         verdict = (verdict or OUT_OF_EVALUATIONS) if is_done else RUNNING
@@ -239,8 +241,13 @@ class Stepper:
             self._hand_back(asked.islands, asked.tickets, costs, residuals)
             return
         questions, space = self._questions.pop_answered(points), self.assembly.plan.space
-        for question, point in zip(questions, points):
-            if question and question.point != point.tobytes():
+        for row, (question, point) in enumerate(zip(questions, points)):
+            if not question or question.point == point.tobytes():
+                continue
+            if self._searches[question.island].is_repeat(question.ticket):  # Elsewhere it shows no noise.
+                self._take_back(question)
+                questions[row] = None
+            else:
                 self._searches[question.island].substitute(
                     question.ticket, point, genomes_of(space, point[None])[0]
                 )

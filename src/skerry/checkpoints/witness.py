@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skerry.engine.noise.estimates import is_rounding_of, table_scales
 from skerry.engine.plan import Problem
 from skerry.engine.record import RecordRows
 
@@ -18,9 +19,13 @@ _ALIKE = 3  # This many equal answers suggest that there is no noise.
 _MOST_REPEATS = 12
 _DEVIATIONS = 3.5
 _CONTROLS, _CHANGED_CONTROLS = 10, 4
-_FRONT_WITNESSES = 3
+_FRONT_WITNESSES, _EVALUATIONS_PER_WITNESS = (3, 32), 20
 
 Measure = Callable[[np.ndarray], np.ndarray]  # from a point to its outcome; the cost is NaN if it fails
+
+
+class OutOfEvaluations(Exception):
+    """A `Measure` raises this when it may evaluate no more."""
 
 
 @dataclass(frozen=True)
@@ -31,43 +36,47 @@ class Evidence:
     outcomes: np.ndarray
     errors: np.ndarray | None  # if the outcomes are measured means
     rows: RecordRows  # all that were recorded, which were not chosen for their luck
-    is_confirmed: bool = False  # The points have been repeated, and gave the same.
+    is_table: bool = False  # Its numbers may have been rounded.
 
     @classmethod
-    def of_rows(cls, rows: RecordRows, problem: Problem, is_confirmed: bool = False) -> "Evidence":
-        """The best of them; of a front, its oldest member, its newest, and one between."""
+    def of_rows(cls, rows: RecordRows, problem: Problem, evaluations: int) -> "Evidence":
+        """The best of them. Of a front, members that are spread along it, as many as the run is worth."""
         good = rows.take(~rows.has_failed)
         if problem.objectives and len(good.costs):
             from skerry.results.trade_offs import unbeaten_rows
 
             good = good.take(good.violations == good.violations.min())
-            front = np.sort(unbeaten_rows(np.nan_to_num(good.values(len(problem.objectives)))))
-            best = good.take(np.unique(front[np.linspace(0, len(front) - 1, _FRONT_WITNESSES).astype(int)]))
+            front = unbeaten_rows(np.nan_to_num(good.values(len(problem.objectives))))
+            count = np.clip(evaluations // _EVALUATIONS_PER_WITNESS, *_FRONT_WITNESSES)
+            best = good.take(np.unique(front[np.linspace(0, len(front) - 1, count).astype(int)]))
         else:
             best = good.best(problem.constraints)
-        return cls(best.points, best.outcomes(), None, rows, is_confirmed)
+        return cls(best.points, best.outcomes(), None, rows)
 
 
 def contradiction(evidence: Evidence, problem: Problem, measure: Measure) -> str | None:
-    """What has changed, if a solution's values are further from the saved ones than noise explains."""
-    early = evidence.rows.outcomes()[:_CONTROLS]
-    sizes = np.nan_to_num(np.abs(np.vstack([early, evidence.outcomes])), posinf=0.0)
-    rounding = np.concatenate(
-        [
-            _ROUNDING_OF_SCALE * np.median(sizes[:, :1], axis=0),
-            _ROUNDING * np.maximum(sizes[:, 1:].max(axis=0), 1e-3),
-        ]
-    )
-    trial = _Trial(evidence, measure, rounding)
-    for row in range(len(evidence.points)):
-        if change := trial.change_at(row):
-            return _describe(problem, *change)
-    return None
+    """What has changed, if a solution's values are further from the saved ones than noise explains.
+
+    If the evaluations run out while a steady difference is unexplained, that counts as a change.
+    """
+    trial = _Trial(evidence, measure, is_front=bool(problem.objectives))
+    try:
+        has_changed = any(map(trial.has_changed, range(len(evidence.points))))
+    except OutOfEvaluations:
+        has_changed = trial.is_steady
+    return _describe(problem, *trial.change) if has_changed and trial.change else None
 
 
 class _Trial:
-    def __init__(self, evidence: Evidence, measure: Measure, rounding: np.ndarray) -> None:
-        self._evidence, self._measure, self._rounding = evidence, measure, rounding
+    def __init__(self, evidence: Evidence, measure: Measure, is_front: bool) -> None:
+        self._evidence, self._measure, self._is_front = evidence, measure, is_front
+        self._outcomes = evidence.rows.outcomes()
+        sizes = np.nan_to_num(np.abs(np.vstack([self._outcomes[:_CONTROLS], evidence.outcomes])), posinf=0.0)
+        self._rounding = _ROUNDING * np.maximum(sizes.max(axis=0, initial=0.0), 1e-3)
+        self._rounding[0] = _ROUNDING_OF_SCALE * np.median(sizes[:, 0]) if len(sizes) else 0.0
+        self._scales = table_scales(self._outcomes) if evidence.is_table else None
+        self.change: tuple[int, float, float] | None = None  # the column, with its old and its new value
+        self.is_steady = False  # The fresh answers at that point agree with each other.
 
     def _gaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """How far two outcomes lie apart: 0 within rounding, and where either value is unknown."""
@@ -75,33 +84,34 @@ class _Trial:
             is_same = (
                 np.isclose(first, second, _ROUNDING, self._rounding) | np.isnan(first) | np.isnan(second)
             )
+            if self._scales is not None:
+                is_same |= is_rounding_of(first, second, self._scales)
             return np.where(is_same, 0.0, np.abs(first - second))
 
-    def change_at(self, row: int) -> tuple[int, float, float] | None:
-        """The column that has changed, with its old and its new value."""
+    def has_changed(self, row: int) -> bool:
         point, saved = self._evidence.points[row], self._evidence.outcomes[row]
+        earlier = self._outcomes[(self._evidence.rows.points == point).all(axis=1)]
+        is_confirmed = len(earlier) > 1 and not self._gaps(earlier, saved).any()
+        # Noise in whole steps often repeats a value.
+        alike = _MOST_REPEATS if is_confirmed and saved[0] % 1 == 0 else _ALIKE
         answers: list[np.ndarray] = []
-        for attempt in range(2 * _MOST_REPEATS):
+        for attempt in range(1, 2 * _MOST_REPEATS + 1):
             if not math.isnan((answer := self._measure(point))[0]):
                 answers.append(answer)
             if not answers:
-                if attempt + 1 == 2 * _ALIKE:
-                    break
+                self.change = 0, float(saved[0]), math.nan
+                if attempt == 2 * _ALIKE:
+                    return True
                 continue
-            is_steady = not any(self._gaps(answers[0], other).any() for other in answers)
+            self.is_steady = not self._gaps(np.array(answers), answers[0]).any()
             if not len(columns := np.flatnonzero(self._unexplained(row, np.array(answers)))):
-                return None
-            if len(answers) >= (_ALIKE if is_steady else _MOST_REPEATS):
+                self.change = None
+                return False
+            self.change = int(columns[0]), saved[columns[0]], answers[-1][columns[0]]
+            if len(answers) >= (alike if self.is_steady else _MOST_REPEATS):
                 break
-        if not answers:
-            return 0, float(saved[0]), math.nan
-        is_proved = is_steady and self._evidence.is_confirmed
-        column = int(columns[0])
-        return (
-            (column, saved[column], answers[-1][column])
-            if is_proved or self._others_changed(column)
-            else None
-        )
+        assert self.change
+        return (self.is_steady and is_confirmed) or self._others_changed(self.change[0])
 
     def _unexplained(self, row: int, answers: np.ndarray) -> np.ndarray:
         """By column, whether the answers' mean is too far from the saved value."""
@@ -128,22 +138,22 @@ class _Trial:
             return True
         picks = np.random.default_rng(0).permutation(len(rows.costs))[:_CONTROLS]
         outcomes = rows.take(picks).outcomes()
-        is_whole = (outcomes[:, column] % 1 == 0).all()  # Noise in whole steps often repeats a value.
+        is_whole = (outcomes[:, column] % 1 == 0).all()
         moved, has_varied = 0, False
         for tried, (point, saved) in enumerate(zip(rows.points[picks], outcomes), 1):
             first, second = self._measure(point), self._measure(point)
-            variation = self._gaps(first, second)[column]
-            moved += self._gaps(saved, first)[column] > variation or math.isnan(first[0])
+            variation, gap = self._gaps(first, second)[column], self._gaps(saved, first)[column]
+            moved += gap > variation or math.isnan(first[0])
             has_varied |= variation > 0.0
+            self.is_steady &= not has_varied
             if not (has_varied or is_whole) and moved == tried == _CHANGED_CONTROLS:
                 return True
             if has_varied and tried - moved > 1:
                 return False
-        return moved >= (
-            len(picks) - (len(picks) == _CONTROLS)
-            if has_varied
-            else min(_CHANGED_CONTROLS + is_whole, len(picks))
-        )
+        if has_varied:  # By chance about half would move that far, so nearly all must.
+            return moved >= len(picks) - (len(picks) == _CONTROLS)
+        # A stale best is found out when it is repeated, but a front would report its stale rows.
+        return (self._is_front and self.is_steady) or moved >= min(_CHANGED_CONTROLS + is_whole, len(picks))
 
 
 def _describe(problem: Problem, column: int, before: float, now: float) -> str:

@@ -155,6 +155,9 @@ class Search(Struct):
         self.add(genome, point)
         return True
 
+    def is_repeat(self, ticket: int) -> bool:
+        return bool(self.queue.owners[self.queue.row_of(ticket)] == self.strategies)
+
     def substitute(self, ticket: int, point: np.ndarray, genome: np.ndarray) -> None:
         """A trial that is out was evaluated at another point than its own."""
         queue, record, row = self.queue, self.record, self.queue.row_of(ticket)

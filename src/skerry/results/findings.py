@@ -56,14 +56,14 @@ class Findings:
     def _best(self, message: str, success: bool) -> Result:
         account, problem, target = self.account, self.assembly.problem, self.assembly.stops.target
         best, measured, space = account.best.best(problem.constraints), account.measured, problem.space
-        if measured and not (account.is_noisy or np.array_equal(measured.points[:1], best.points)):
-            measured = None  # Jitter was measured at a point that has since been beaten.
-        if measured:
+        fun_se = float(measured.errors[0, 0]) if measured else 0.0
+        if measured and account.is_noisy:
             best = self._rows_of(measured := measured.take(np.arange(1)))
+        elif measured:  # Jitter gives the cost an error, and decides nothing.
+            fun_se, measured = fun_se * np.array_equal(measured.points[:1], best.points), None
         point = best.points[0].view(space.dtype).copy() if len(best.costs) else None
         has_number = point is not None and (account.failures < account.nfev or not best.has_failed[0])
         fun, violation = (float(best.costs[0]), float(best.violations[0])) if has_number else (math.nan, 0.0)
-        fun_se = float(measured.errors[0, 0]) if measured else 0.0
         complaint = self._complaint(best, measured) if has_number else "no evaluation gave a number"
         if point is not None and not complaint and (target is None or fun > target):
             complaint = space.doubt(point)
@@ -72,6 +72,8 @@ class Findings:
                 message = _VERDICTS[REACHED_TARGET]
             else:
                 complaint = "the target was not reached"
+        if has_number and not complaint and not account.is_noisy and not problem.is_exact:
+            message, complaint = self._after_repeats(best, message)
         values = self._table(best).constraints if has_number else {}
         return Result(
             x=None if point is None else space.solution(point),
@@ -83,6 +85,18 @@ class Findings:
             alternatives=self._alternatives(point) if math.isfinite(fun) and not account.is_noisy else [],
             **self._facts(message, success, complaint, measured),
         )
+
+    def _after_repeats(self, best: RecordRows, message: str) -> tuple[str, str | None]:
+        """The message and any complaint, by what the other evaluations of a seemingly exact best gave."""
+        account = self.account
+        parts = filter(None, [self.assembly.problem.known, account.rows])
+        costs = np.concatenate([rows.costs[_rows_at(rows, best.points[0])] for rows in parts])
+        if len(costs) > 1 and np.count_nonzero(costs < math.inf) == 1:
+            return message, "each repeat of the best failed, or cost infinity"
+        is_lone = len(costs) == 1 and len(account.rows.costs) == account.nfev
+        return message + "; the best was evaluated only once" * (
+            is_lone and message != _VERDICTS[RUNNING]
+        ), None
 
     def _front(self, message: str, success: bool) -> Result:
         from skerry.results.front import Front  # These load moocore.
@@ -194,6 +208,11 @@ class Findings:
             )
             nearest = np.minimum(nearest, space.separation(points, points[row]))
         return found
+
+
+def _rows_at(rows: RecordRows, point: np.ndarray) -> np.ndarray:
+    alike = np.flatnonzero(rows.points[:, 0] == point[0])
+    return alike[(rows.points[alike] == point).all(axis=1)]
 
 
 def _history(account: Account) -> History:

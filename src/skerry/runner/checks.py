@@ -1,8 +1,7 @@
 """Before a run builds on earlier evaluations, it repeats some, to see whether the objective is the same."""
 
-import contextlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,13 @@ import numpy as np
 from skerry.backends.pool.backend import PoolBackend
 from skerry.backends.signals import Signals
 from skerry.checkpoints.resuming import whole_account
-from skerry.checkpoints.witness import Evidence, contradiction
+from skerry.checkpoints.witness import Evidence, OutOfEvaluations, contradiction
 from skerry.engine.accounts import Account
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.record import RecordRows
 from skerry.errors import InputError
 from skerry.objectives.python import PythonObjective
 from skerry.runner.session import Session
-
-
-class _OutOfEvaluations(Exception):
-    pass
 
 
 @dataclass
@@ -30,7 +26,7 @@ class Checks:
     pool: PoolBackend | None
     signals: Signals
     may_fail: bool
-    most: float = math.inf  # evaluations
+    most: int = UNLIMITED  # evaluations
     made: list[RecordRows] = field(default_factory=list)
 
     @property
@@ -58,16 +54,16 @@ class Checks:
         if account.is_noisy and account.measured:
             measured = account.measured.take(np.arange(1))
             return Evidence(measured.points, measured.means, measured.errors, rows)
-        evidence = Evidence.of_rows(RecordRows.join([rows, account.best]), self.session.problem)
-        return Evidence(evidence.points, evidence.outcomes, None, rows)
+        candidates = RecordRows.join([rows, account.best])
+        return replace(Evidence.of_rows(candidates, self.session.problem, account.nfev), rows=rows)
 
     def check_known(self) -> RecordRows | None:
         """Return the evaluations that it made, which count towards the budget."""
         problem, change = self.session.problem, None
         if problem.known and self._objective:
             self.most = self.session.assembly.room_of(0)
-            with contextlib.suppress(_OutOfEvaluations):
-                change = contradiction(Evidence.of_rows(problem.known, problem), problem, self._measure)
+            evidence = Evidence.of_rows(problem.known, problem, self.most)
+            change = contradiction(replace(evidence, is_table=True), problem, self._measure)
         if change:
             raise InputError(
                 f"`known` is from another objective: {change}; leave it out, or give its best points as x0"
@@ -79,7 +75,7 @@ class Checks:
         assert objective
         points = np.tile(point, (problem.width if problem.whole_batches else 1, 1))
         if (len(self.made) + 1) * len(points) > self.most:
-            raise _OutOfEvaluations
+            raise OutOfEvaluations
         costs: Any = []
         residuals = np.full((len(points), len(problem.constraints.tolerance)), math.nan)
         try:

@@ -11,6 +11,7 @@ from skerry.engine.evaluation import Constraints
 from skerry.engine.python_island import Saveable
 
 ROUNDING = 1e-12  # Values that differ by less than this share, as sums on threads do, are the same.
+_TABLE_ROUNDING = 1e-5
 ENOUGH_DRAWS = 8  # to judge the noise by themselves
 CONFIDENCE = 0.95  # that a noisy constraint holds for its mean, when a result says so
 _ONE_SIDED, _TWO_SIDED = 1.645, 1.96  # the normal distribution's quantiles at that confidence
@@ -23,6 +24,24 @@ def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         gaps = np.abs(first - second)
     return np.isfinite(gaps) & (gaps > ROUNDING * np.maximum(np.abs(first), np.abs(second)))
+
+
+def table_scales(outcomes: np.ndarray) -> np.ndarray:
+    """By column, the size of a table's larger values."""
+    return np.quantile(np.nan_to_num(np.abs(outcomes), posinf=0.0), 0.9, axis=0)
+
+
+def is_rounding_of(written: np.ndarray, fresh: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Where a table's value has few digits, and differs from a fresh one no more than six digits explain.
+
+    Its point was rounded too, which moves a small value by a share of the larger ones. A residual is a
+    difference, whose digits say nothing, so the cost's speak for the whole outcome.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        costs = written[..., :1]
+        is_short = (np.char.mod("%.10g", costs).astype(float) == costs) | (costs.astype(np.float32) == costs)
+        are_whole = (written % 1 == 0) & (fresh % 1 == 0)
+        return is_short & ~are_whole & (np.abs(written - fresh) <= _TABLE_ROUNDING * (np.abs(fresh) + scales))
 
 
 class Noise(Saveable):
@@ -90,7 +109,10 @@ class Measured(NamedTuple):
 
     @classmethod
     def of(cls, points: np.ndarray, samples: list[np.ndarray], noise: Noise) -> "Measured":
-        is_constant = [~differ(sample.min(axis=0), sample.max(axis=0)) for sample in samples]
+        is_constant = [
+            ~differ(sample.min(axis=0), sample.max(axis=0)) & np.isfinite(sample).all(axis=0)
+            for sample in samples
+        ]
         means = np.where(
             is_constant, [sample[0] for sample in samples], [sample.mean(axis=0) for sample in samples]
         )

@@ -12,14 +12,14 @@ import numpy as np
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Space, genomes_of
 from skerry.engine.noise.contest import Contest, spread_members
-from skerry.engine.noise.estimates import ENOUGH_DRAWS, Measured, Noise, differ
+from skerry.engine.noise.estimates import ENOUGH_DRAWS, Measured, Noise, differ, is_rounding_of, table_scales
 from skerry.engine.noise.terms import Conclusion, RefereeTerms
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.queue import NOBODY
 from skerry.engine.ranking import Ranking
 from skerry.engine.record import SETTLED, Record, RecordRows
 from skerry.engine.search import Search
-from skerry.engine.standing import Standing, best_rows, contenders, with_recorded
+from skerry.engine.standing import Standing, best_rows, contenders, outlier_near, with_recorded
 
 _FIRST_PROBE = 20  # evaluations; a small budget is probed after a fifth of it
 _LEAST_WATCHED = 10  # A smaller budget has only its result repeated.
@@ -27,7 +27,7 @@ _PATIENCE_SHARE, _PATIENCE_GROWTH = 0.15, 1.5  # of the run so far, and its grow
 _FRONT_PROBES = 6
 # Noise in whole steps often repeats a value, and a pass or a fail very often, so those need more probes.
 _STEPPED_PROBES, _FEW_VALUED_PROBES, _FEW_VALUES = 4, 20, 3
-_MOST_FAILED_PROBES = 8
+_MOST_FAILED_PROBES, _MOST_OUTLIERS = 8, 3
 # Differences below either share are jitter: of the value, or of the spread of the run's first values.
 _JITTER_OF_VALUE, _JITTER_OF_SPREAD = 1e-9, 1e-11
 _INTERIM_SHARE, _INTERIM_GROWTH = 0.03, 1.5  # contests along the way, for a run that is cut short
@@ -49,7 +49,7 @@ class Referee(PythonIsland):
         self.contest: Contest | None = None
         self.claimed: np.ndarray | None = None  # in a probe, the outcomes that the points had before
         self.probed_since = 0  # `best_since` of the best that it last probed
-        self.probes = self.agreements = self.failed_probes = 0
+        self.probes = self.outliers = self.agreements = self.failed_probes = 0
         self.measured: tuple[object, ...] | None = None  # the fields of the latest `Measured`
         self.last: tuple[Contest, np.ndarray | None] | None = None  # of the conclusion, with its `claimed`
         self.contested_at = 0
@@ -74,6 +74,9 @@ class Referee(PythonIsland):
         _, firsts, groups = np.unique(names, return_index=True, return_inverse=True)
         outcomes = rows.outcomes()
         changed = np.flatnonzero(differ(outcomes, outcomes[firsts[groups]]).any(axis=1))
+        pairs, scales = (outcomes[changed], outcomes[firsts[groups[changed]]]), table_scales(outcomes)
+        is_rounded = is_rounding_of(*pairs, scales) | is_rounding_of(*pairs[::-1], scales)
+        changed = changed[(differ(*pairs) & ~is_rounded).any(axis=1)]
         if len(changed):
             self.estimate.learn([outcomes[[firsts[groups[row]], row]] for row in changed[-ENOUGH_DRAWS:]])
             self._announce(outcomes[changed[-1]])
@@ -166,15 +169,16 @@ class Referee(PythonIsland):
             return
         if watch.is_noisy:
             watch.patience = UNLIMITED
-            due = int(_INTERIM_GROWTH * self.contested_at) + _FIRST_PROBE
-            watch.due = 0 if self.contest else UNLIMITED if self._terms.objectives > 1 else due
+            is_front = self._terms.objectives > 1
+            due = UNLIMITED if is_front else int(_INTERIM_GROWTH * self.contested_at) + _FIRST_PROBE
         elif self._terms.objectives > 1:
-            watch.due = 0 if self.contest else 2 * issued if self.probes < _FRONT_PROBES else UNLIMITED
+            due = 2 * issued if self.probes < _FRONT_PROBES else UNLIMITED
         else:
             share = min(1.0, _PATIENCE_SHARE * _PATIENCE_GROWTH ** min(self.probes, 16))
             watch.patience = max(_FIRST_PROBE // 2, int(share * issued))
             is_unsure = not watch.is_confirmed and watch.best_since == self.probed_since
-            watch.due = 0 if self.contest else issued + 2 if is_unsure else UNLIMITED
+            due = issued + 2 if is_unsure else UNLIMITED
+        watch.due = 0 if self.contest else due
 
     def _next_check(self) -> Contest | None:
         search, terms = self._search, self._terms
@@ -192,9 +196,12 @@ class Referee(PythonIsland):
             made = self.record.settled_rows(self.record.known)
             made = made.take(np.flatnonzero((made.costs != 0.0) & np.isfinite(made.costs))[-1:])
             rows = RecordRows.join([rows, made.take(slice(room - 1))])
+        if terms.objectives == 1 and self.outliers < _MOST_OUTLIERS and room > len(rows.costs):
+            rows = RecordRows.join([rows, odd := outlier_near(search, self._space, rows.take(slice(1)))])
+            self.outliers += len(odd.costs)
         if self._watch.best_since != self.probed_since:
-            # A pass or a fail may be certain at one point and chancy at the next.
-            self.agreements *= self._probes_needed() <= _STEPPED_PROBES
+            if self._probes_needed() > _STEPPED_PROBES:  # A pass may be certain here and chancy there.
+                self.agreements = 0
             self.probed_since = self._watch.best_since
         if not np.isfinite(rows.costs).any():
             self._watch.is_confirmed = True
@@ -278,10 +285,13 @@ class Referee(PythonIsland):
     def _probes_needed(self) -> int:
         """How often a point must give the same outcome before it is taken to be exact."""
         costs = self._first_outcomes()[:, 0]
-        values = len(np.unique([*costs, self._search.best.costs[0]]))
-        if 1 < values <= _FEW_VALUES and len(costs) >= 3 * _FEW_VALUES:
-            return min(_FEW_VALUED_PROBES, self._terms.budget // 4)
-        return _STEPPED_PROBES if 1 < values < len(costs) - 1 else 1
+        best = self._search.best.costs[0]
+        values, is_whole = len(np.unique([*costs, best])), best % 1 == 0
+        has_many_costs = values > 1 and len(costs) >= 3 * _FEW_VALUES
+        if values <= _FEW_VALUES and (has_many_costs or abs(best) in (0.0, 1.0)):
+            return max(1, min(_FEW_VALUED_PROBES, self._terms.budget // 4))
+        is_stepped = 1 < values < len(costs) - 1 or (is_whole and best <= self._terms.target)
+        return _STEPPED_PROBES if is_stepped else 1
 
     def _review_probe(self, probe: Contest, claimed: np.ndarray) -> None:
         self.claimed, self.probes = None, self.probes + 1
@@ -290,7 +300,9 @@ class Referee(PythonIsland):
             self.failed_probes += 1
             self._watch.is_confirmed |= self.failed_probes > _MOST_FAILED_PROBES
             return
-        samples = [np.array([claimed[row], *probe.fresh[row]]) for row in answered]
+        samples = [
+            np.array([self._unrounded(probe, row, claimed[row]), *probe.fresh[row]]) for row in answered
+        ]
         self.estimate.learn(samples)
         if self.estimate:
             self._announce(samples[0][0])
@@ -300,6 +312,14 @@ class Referee(PythonIsland):
         self.agreements += len(probe.fresh[0])
         is_still_best = self._watch.best_since == self.probed_since
         self._watch.is_confirmed = is_still_best and self.agreements >= self._probes_needed()
+
+    def _unrounded(self, probe: Contest, row: int, claimed: np.ndarray) -> np.ndarray:
+        """A known value may have been rounded in its table, and that is no noise."""
+        record, fresh = self.record, probe.fresh[row][0]
+        if not (record.known and (record.points[: record.known] == probe.points[row]).all(axis=1).any()):
+            return claimed
+        scales = table_scales(record.rows().take(slice(record.known)).outcomes())
+        return np.where(is_rounding_of(claimed, fresh, scales), fresh, claimed)
 
     def _review_contest(self, contest: Contest) -> None:
         earlier = self.result()
