@@ -198,6 +198,25 @@ def test_after_kills_the_log_has_each_row_once_and_none_is_paid_for_twice(every,
     assert sorted(read_log(name).x0) == sorted(unbroken.x0)
 
 
+def test_after_a_kill_the_logged_rows_count_under_other_limits():
+    subprocess.run([sys.executable, "-c", KILLED, "200", "1000", "run.csv"], capture_output=True)
+    options = {
+        "log": "run.csv",
+        "checkpoint": skerry.Checkpoint("run.ckpt", changed_objective=True),
+        "on_failure": "continue",
+    }
+
+    def resume(**limits):
+        return skerry.minimize(
+            lambda x: float(rastrigin(x)) if x[0] < 4 else 1 // 0, BOUNDS, **options, **limits
+        )
+
+    with pytest.raises(skerry.InputError, match="a budget of at least 200"):
+        resume(max_evals=100)
+    result, log = resume(max_evals=300, target=1000), read_log("run.csv")
+    assert result.nfev == len(log) >= 200 and result.fun == log.fun.min()
+
+
 def test_a_log_that_is_added_or_skipped_on_a_resume_is_completed():
     for max_evals, log in ((20, None), (40, "run.csv"), (60, None), (80, "run.csv")):
         result = skerry.minimize(rastrigin, BOUNDS, max_evals=max_evals, checkpoint="run", log=log)

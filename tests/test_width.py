@@ -191,3 +191,48 @@ def test_a_lack_of_memory_is_explained():
     )
     done = subprocess.run([sys.executable, "-c", script], preexec_fn=cap, capture_output=True, text=True)
     assert "InputError: there is not enough memory" in done.stderr.splitlines()[-1], done.stderr
+
+
+@pytest.mark.parametrize("method", [Auto(parallel=256), "som"], ids=["auto", "som"])
+def test_islands_that_ran_ahead_end_when_a_slow_one_has_ended(method):
+    optimizer = skerry.Optimizer(BOUNDS, method=method, target=1.0, max_evals=10**6, rng=1)
+    late = optimizer.ask(300)
+    for _ in range(12):
+        optimizer.tell(asked := optimizer.ask(300), 2 + sphere(asked))
+    optimizer.tell(late, np.zeros(300) + 0.5)
+    for _ in range(100):
+        if not optimizer.done:
+            is_late = [(x == late).all(axis=1).any() for x in (asked := optimizer.ask(300))]
+            optimizer.tell(np.where(is_late, 0.5, 0.9))
+    assert optimizer.done and optimizer.result().message == "reached the target"
+
+
+def test_starting_points_go_out_once_while_the_width_grows():
+    starts = np.random.default_rng(0).uniform(-4, 5, (12, 6))
+    optimizer = skerry.Optimizer(BOUNDS, x0=starts, max_evals=12, rng=1)
+    asked = np.concatenate([optimizer.ask(1) for _ in range(8)])
+    optimizer.tell(asked, sphere(asked))
+    optimizer.tell(sphere(optimizer.ask(8)))
+    assert optimizer.done and sorted(optimizer.result().evaluations.x.tolist()) == sorted(starts.tolist())
+
+
+@pytest.mark.parametrize("method", ["cma", "som"])
+def test_the_record_is_whole_after_many_withdrawals(method):
+    optimizer = skerry.Optimizer(BOUNDS, method=method, max_evals=3000, rng=1)
+    while not optimizer.done:
+        asked = optimizer.ask(4)
+        optimizer.withdraw(asked[3:])
+        optimizer.tell(asked[:3], sphere(asked[:3]))
+    assert optimizer.result().nfev == len(optimizer.result().evaluations) == 3000
+
+
+def test_a_task_that_its_executor_loses_is_tried_once_more():
+    class Forgetful(ThreadPoolExecutor):
+        calls = itertools.count()
+
+        def submit(self, *task):
+            return super().submit(*((int, "lost") if next(self.calls) == 5 else task))
+
+    with Forgetful(2) as executor:
+        result = skerry.minimize(lambda x: x @ x, BOUNDS, method="de", workers=executor, max_evals=300)
+    assert (result.nfev, result.failures) == (300, 0)

@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -192,6 +193,16 @@ def targets_and_stalling():
 
 
 @check
+def a_target_ends_hosts_that_are_out_of_step():
+    def uneven(x):
+        time.sleep(2e-4 * WORLD.rank)
+        return float(x @ x)
+
+    with ThreadPoolExecutor(2) as executor:
+        assert search(uneven, comm=WORLD, rng=None, target=0.5, max_evals=10**7, workers=executor).success
+
+
+@check
 def callback_on_rank_0():
     seen, expected = [], []
     result = search(comm=WORLD, callback=lambda state: seen.append((state.fun, state.nfev)) or state.nit > 4)
@@ -210,8 +221,6 @@ def time_limit_without_a_seed():
 
 @check
 def pools_on_ranks():
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(2) as executor:
         assert_as_alone(bowl, workers=executor, max_evals=4000)
 

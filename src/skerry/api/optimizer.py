@@ -23,7 +23,7 @@ _MOST_AT_ONCE = 10**6
 
 
 class Optimizer:
-    """`skerry.minimize` with the loop turned inside out. The same seed gives the same result.
+    """`skerry.minimize` with the loop turned inside out. In this form, the same seed gives the same result.
 
     >>> optimizer = Optimizer([(-5, 5)] * 2, max_evals=500, rng=1)
     >>> while not optimizer.done:

@@ -58,8 +58,11 @@ class Checkpointer:
             and (width := getattr(method, "parallel", None)) not in (None, header.width)
         ):
             raise refusal(self.name, f"is from a run with the width {header.width}, not {width}")
-        if (problem.max_evals or math.inf) < header.granted:
-            cause = f"is from a longer run, and needs a budget of at least {header.granted:,} evaluations"
+        self.check_budget(problem, header.granted)
+
+    def check_budget(self, problem: Problem, spent: int) -> None:
+        if (problem.max_evals or math.inf) < spent:
+            cause = f"is from a longer run, and needs a budget of at least {spent:,} evaluations"
             raise refusal(self.name, cause)
 
     def _check_objective(self, saved: SavedRun) -> None:

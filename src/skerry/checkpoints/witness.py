@@ -50,7 +50,8 @@ class Evidence:
             count = np.clip(evaluations // _EVALUATIONS_PER_WITNESS, *_FRONT_WITNESSES)
             best = good.take(np.unique(front[np.linspace(0, len(front) - 1, count).astype(int)]))
         else:
-            best = good.best(problem.constraints)
+            # Of equals, the last is the likeliest to have been repeated.
+            best = good.take(slice(None, None, -1)).best(problem.constraints)
         return cls(best.points, best.outcomes(), None, rows)
 
 

@@ -54,7 +54,7 @@ class Account:
         recent = queue_rows(search, unlearnt, constraints)
         referee = search.members[-1].strategy if len(members) < len(search.members) else None
         return Account(
-            labels=[member.strategy.label for member in members],
+            labels=[member.strategy.result_label for member in members],
             nfev=queue.answered,
             failures=search.failures + int(recent.has_failed.sum()),
             generations=max(member.generations for member in members),

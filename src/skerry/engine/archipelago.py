@@ -4,7 +4,16 @@ import numpy as np
 
 from skerry.compiled import Flags, Struct, fill, kernel, virtual
 from skerry.engine.asking import ASKED, THINKING, ask
-from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, RUNNING, STOPPED, UNLIMITED, Budget
+from skerry.engine.budget import (
+    BARREN,
+    EXHAUSTED,
+    OUT_OF_EVALUATIONS,
+    REACHED_TARGET,
+    RUNNING,
+    STOPPED,
+    UNLIMITED,
+    Budget,
+)
 from skerry.engine.evaluation import Halt
 from skerry.engine.island_state import IslandState
 from skerry.engine.learning import learn, tell_strategies
@@ -133,7 +142,21 @@ class Archipelago(Struct):
                 moved |= island.epoch > epoch and len(self.islands) > 1
                 self.is_done &= status == DONE
                 self.needs_time |= status == NEEDS_TIME
-            moved &= not self.needs_time
+            moved = (moved or self._ends_on_target()) and not self.needs_time
+
+    @kernel
+    def _ends_on_target(self) -> bool:
+        """Return whether islands have ended at once, which only a run that need not repeat allows."""
+        is_met = has_ended = False
+        if (
+            not self.in_order and self.islands[0].search.width > 1 and self.mailboxes.delivered == UNLIMITED
+        ):  # All islands are here.
+            for island in self.islands:
+                is_met |= island.has_met_target(self.budget)
+        for island in self.islands:
+            if is_met and island.verdict == RUNNING:
+                island.verdict, has_ended = REACHED_TARGET, True
+        return has_ended
 
     @kernel
     def _urge(self, count: int) -> None:
@@ -207,11 +230,11 @@ def _await_answers(search: Search, if_empty: int) -> int:
     if queue.head == queue.end:
         return if_empty
     search.is_asking, search.most_open = False, max(0, queue.open - 1)
-    learnt = queue.end - queue.head
+    queued = queue.end - queue.head
     if search.in_order:
         return _GOES_ON
     learn(search)
-    return _GOES_ON if queue.end - queue.head < learnt else NEEDS_COSTS
+    return _GOES_ON if queue.end - queue.head < queued else NEEDS_COSTS
 
 
 @kernel
@@ -223,12 +246,14 @@ def _next_epoch(archipelago: Archipelago, island: IslandState, is_urgent: bool) 
         return NEEDS_COSTS if archipelago.drains and is_unanswered else DONE
     sent = island.epoch - mailboxes.rules.delay
     heard = min(mailboxes.completed(), mailboxes.delivered)
+    if sent >= heard and search.in_order:
+        return WAITING
+    if min(sent, heard - 1) >= 0 and budget.census:
+        island.take_census(mailboxes, budget, min(sent, heard - 1))
     # Unless the run is repeatable, no worker waits for a slower island.
-    if sent >= heard and (search.in_order or is_idle or not (is_urgent or search.width > 1)):
+    if sent >= heard and island.verdict == RUNNING and (is_idle or not (is_urgent or search.width > 1)):
         return WAITING
     sent = min(sent, heard - 1)
-    if sent >= 0 and budget.census:
-        island.take_census(mailboxes, budget, sent)
     if island.verdict == RUNNING and search.is_barren and budget.islands == 1:
         island.verdict = BARREN
     if island.verdict == RUNNING and is_idle and budget.granted(island.epoch - 1) >= budget.total:

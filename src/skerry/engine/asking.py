@@ -28,16 +28,16 @@ def ask(search: Search, room: int, wanted: int) -> int:
         if search.asked == NOBODY:
             return BLOCKED
     strategy = search.members[search.asked].strategy
-    if strategy.proposals.size == 0:
+    if strategy.new_trials.size == 0:
         _propose(search, wanted)
-    if strategy.proposals.size == 0:
+    if strategy.new_trials.size == 0:
         if not (strategy.is_resting or search.asked == search.strategies):
             return THINKING
     elif not _enter(search, room):
         return BLOCKED
-    if search.entered == strategy.proposals.size:
+    if search.entered == strategy.new_trials.size:
         search.asked = NOBODY
-        strategy.proposals.size *= not strategy.overlaps
+        strategy.new_trials.size = 0 if strategy.overlaps_batches else strategy.new_trials.size
     return ASKED
 
 
@@ -47,10 +47,15 @@ def _choose(search: Search, wanted: int) -> int:
     if search.strategies < len(search.members):
         referee = search.members[search.strategies].strategy
         if watch.is_concluding:
-            is_ready = referee.out == 0 or wanted > search.queue.waiting
+            is_ready = referee.trials_out == 0 or wanted > search.queue.waiting
             return search.strategies if is_ready and not referee.is_resting else NOBODY
         has_stood = not watch.is_confirmed and search.learnt - watch.best_since >= watch.patience
-        if is_needed and referee.out == 0 and search.best.size and (has_stood or search.issued >= watch.due):
+        if (
+            is_needed
+            and referee.trials_out == 0
+            and search.best.size
+            and (has_stood or search.issued >= watch.due)
+        ):
             return search.strategies
     # One at a time, all strategies that are owed a batch join the round, which makes fewer rounds.
     if not is_needed and search.width > 1:
@@ -62,26 +67,28 @@ def _choose(search: Search, wanted: int) -> int:
 def _propose(search: Search, wanted: int) -> None:
     member = search.members[search.asked]
     strategy = member.strategy
-    strategy.wanted = search.shortfall(wanted) if search.width > 1 or strategy.out else UNLIMITED
+    strategy.trials_wanted = (
+        search.shortfall(wanted) if search.width > 1 or strategy.trials_out else UNLIMITED
+    )
     # Late in a long run, larger batches cost the search nothing, and make fewer messages.
-    strategy.wanted = max(strategy.wanted, search.issued // _BATCHES_IN_A_RUN)
-    if search.width > 1 and strategy.out < strategy.most_out:
-        strategy.wanted = min(strategy.wanted, strategy.most_out - strategy.out)
+    strategy.trials_wanted = max(strategy.trials_wanted, search.issued // _BATCHES_IN_A_RUN)
+    if search.width > 1 and strategy.trials_out < strategy.most_out:
+        strategy.trials_wanted = min(strategy.trials_wanted, strategy.most_out - strategy.trials_out)
     search.show_leader(strategy)
     strategy.ask()
     strategy.guests.size = 0
-    strategy.out += strategy.proposals.size
-    if strategy.proposals.size and search.asked < search.strategies:
+    strategy.trials_out += strategy.new_trials.size
+    if strategy.new_trials.size and search.asked < search.strategies:
         if not member.has_asked and search.seeds.size:
             _sow(search)
         member.has_asked = True
-        charge(search.members[: search.strategies], search.asked, strategy.proposals.size, search.window)
+        charge(search.members[: search.strategies], search.asked, strategy.new_trials.size, search.window)
 
 
 @kernel
 def _sow(search: Search) -> None:
     """Deal the best seeds to the strategies. Half of a first batch stays its own, so that it explores."""
-    seeds, record, proposals = search.seeds, search.record, search.members[search.asked].strategy.proposals
+    seeds, record, proposals = search.seeds, search.record, search.members[search.asked].strategy.new_trials
     for row in range(seeds.size):
         slot = seeds.genomes[row, 0]
         is_settled = record.states[slot] == SETTLED
@@ -102,7 +109,7 @@ def _enter(search: Search, room: int) -> bool:
     """Queue the proposals as far as they fit. Return whether any did."""
     queue, owner, first = search.queue, search.asked, search.entered
     strategy = search.members[owner].strategy
-    proposals, count = strategy.proposals, queue.make_room(strategy.proposals.size - first)
+    proposals, count = strategy.new_trials, queue.make_room(strategy.new_trials.size - first)
     rows = queue.points[queue.end : queue.end + count]
     is_repeating = owner == search.strategies
     if not is_repeating:
@@ -110,7 +117,9 @@ def _enter(search: Search, room: int) -> bool:
     record = search.record
     looks_up = search.recalls and not is_repeating and (record.known or record.size < len(record.genomes))
     last = search.issued + room
-    is_ordinary = not (looks_up or is_repeating or search.sown or strategy.overlaps or search.is_barren)
+    is_ordinary = not (
+        looks_up or is_repeating or search.sown or strategy.overlaps_batches or search.is_barren
+    )
     if is_ordinary and record.size == len(record.costs):
         search.push_unrecorded(owner, first, min(count, room))
         search.entered += min(count, room)
@@ -125,12 +134,13 @@ def _enter(search: Search, room: int) -> bool:
             slot = _recall(search, proposals.genomes[place : place + 1])
         if (search.is_barren and not is_repeating) or (slot < 0 and search.issued == last):
             break
-        if strategy.overlaps:
+        if strategy.overlaps_batches:
             copy_into(queue.genomes[queue.end], proposals.genomes[place])
             copy_into(queue.notes[queue.end], proposals.notes[place])
         search.push(owner, place, slot, proposals.genomes[place])
         search.entered += 1
-    search.sown *= search.entered < proposals.size
+    if search.entered == proposals.size:
+        search.sown = 0
     return search.entered > first
 
 

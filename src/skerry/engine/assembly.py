@@ -9,7 +9,9 @@ import numpy as np
 from skerry.engine.accounts import Account
 from skerry.engine.coding import genomes_of
 from skerry.engine.construction import Construction
+from skerry.engine.evaluation import PENDING
 from skerry.engine.noise.referee import Referee
+from skerry.engine.queue import NOBODY
 from skerry.engine.record import GIVEN, RecordLimit
 from skerry.engine.search import Search
 from skerry.engine.strategy import Strategy
@@ -64,7 +66,9 @@ class Assembly(Construction):
     @functools.cached_property
     def _first_strategies(self) -> list[int]:
         searches = self.archipelago.searches
-        labels = [member.strategy.label for each in searches for member in each.members[: each.strategies]]
+        labels = [
+            member.strategy.result_label for each in searches for member in each.members[: each.strategies]
+        ]
         first = len(self.earlier.labels) if self.earlier and self.earlier.labels != labels else 0
         return np.cumsum([first, *(search.strategies for search in searches)]).tolist()
 
@@ -74,8 +78,8 @@ class Assembly(Construction):
         if len(queue.costs) < (needed := queue.end - queue.head + 2 * count + search.least_rows):
             queue.enlarge(2 * needed)
         most = record.known + self.problem.record_limit.rows_of(*self.problem.columns)
-        if len(record.costs) < min(most, record.size + count):
-            record.enlarge(min(most, 2 * (record.size + count)))
+        if len(record.costs) < min(most, needed := record.size + count + search.least_rows):
+            record.enlarge(min(most, 2 * needed))
 
     def enlarge_records(self, limit: RecordLimit) -> None:
         """No kernel may be running."""
@@ -98,13 +102,31 @@ class Assembly(Construction):
 
     def adopt_anywhere(self, points: np.ndarray, outcomes: np.ndarray | None = None) -> list[tuple[int, int]]:
         """As `adopt`, on the islands that have most of their budget left. Return the islands and tickets."""
-        names: list[tuple[int, int]] = []
-        while len(names) < len(points):
+        names = self._take_over_starts(points, outcomes)
+        while rest := [row for row in range(len(points)) if row not in names]:
             rooms = [self.room_of(index) for index in range(len(self.numbers))]
             index = int(np.argmax(rooms))
-            rows = slice(len(names), len(names) + rooms[index] if rooms[index] > 0 else None)
+            rows = rest[: rooms[index]] if rooms[index] > 0 else rest
             tickets = self.adopt(index, points[rows], None if outcomes is None else outcomes[rows])
-            names += [(index, ticket) for ticket in tickets.tolist()]
+            names |= {row: (index, ticket) for row, ticket in zip(rows, tickets.tolist())}
+        return [names[row] for row in range(len(points))]
+
+    def _take_over_starts(
+        self, points: np.ndarray, outcomes: np.ndarray | None
+    ) -> dict[int, tuple[int, int]]:
+        """A new plan issues every starting point that has no answer, though some may be under way."""
+        names = {}
+        rows = (
+            {point.tobytes(): row for row, point in enumerate(points)} if len(self.problem.own_starts) else {}
+        )
+        for index, queue in enumerate([search.queue for search in self.searches] if rows else []):
+            for place in queue.rows_in(PENDING):
+                if (
+                    queue.owners[place] == NOBODY
+                    and (row := rows.pop(queue.points[place].tobytes(), -1)) >= 0
+                ):
+                    queue.take_over(np.array([place]), None if outcomes is None else outcomes[[row]])
+                    names[row] = index, int(queue.tickets[place])
         return names
 
     def room_of(self, index: int) -> int:

@@ -44,7 +44,12 @@ def _learn_ordinary(search: Search, first: int) -> int:
     if queue.residuals.shape[1] or not 0 <= owner < search.strategies:
         return 0
     member, best = search.members[owner], search.best
-    if member.strategy.overlaps or not best.size or best.violations[0] or math.isnan(member.best_cost):
+    if (
+        member.strategy.overlaps_batches
+        or not best.size
+        or best.violations[0]
+        or math.isnan(member.best_cost)
+    ):
         return 0
     trials, bar = member.strategy.trials, max(member.best_cost, best.costs[0])
     last = min(queue.end, first + queue.open - search.most_open) if search.in_order else queue.end
@@ -61,7 +66,7 @@ def _learn_ordinary(search: Search, first: int) -> int:
         row += 1
     count = row - first
     queue.open -= count
-    member.strategy.out -= count
+    member.strategy.trials_out -= count
     search.learnt += count
     member.evaluations += count
     return count
@@ -123,7 +128,7 @@ def _take_best(search: Search, row: int, violation: float) -> None:
     best.size = 1
     best.costs[0] = math.inf if has_failed else queue.costs[row]
     best.violations[0] = math.inf if has_failed else violation
-    if owner == NOBODY or search.members[owner].strategy.overlaps:
+    if owner == NOBODY or search.members[owner].strategy.overlaps_batches:
         copy_into(best.genomes[0], queue.genomes[row])
     else:
         copy_into(best.genomes[0], search.members[owner].strategy.trials.genomes[queue.places[row]])
@@ -154,9 +159,9 @@ def _deliver(search: Search, row: int, violation: float) -> None:
         return
     strategy, place, cost = search.members[owner].strategy, queue.places[row], queue.costs[row]
     trials = strategy.trials
-    if strategy.overlaps:
+    if strategy.overlaps_batches:
         place = _append(search, row)
-    strategy.out -= 1
+    strategy.trials_out -= 1
     if place < 0:
         return
     if queue.residuals.shape[1]:
@@ -185,8 +190,12 @@ def _append(search: Search, row: int) -> int:
 def tell_strategies(search: Search) -> None:
     for index, member in enumerate(search.members):
         strategy = member.strategy
-        has_quorum = strategy.overlaps and strategy.trials.size >= strategy.quorum and index != search.asked
-        if strategy.trials.size and (strategy.out == 0 or has_quorum):
+        has_quorum = (
+            strategy.overlaps_batches
+            and strategy.trials.size >= strategy.answer_quorum
+            and index != search.asked
+        )
+        if strategy.trials.size and (strategy.trials_out == 0 or has_quorum):
             _tell(search, member)
 
 

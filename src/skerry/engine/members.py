@@ -59,11 +59,14 @@ def next_member(members: list[Member], is_needed: bool) -> int:
     chosen, best_rank, most = NOBODY, 0, -math.inf
     for index in range(len(members)):
         strategy, surplus = members[index].strategy, members[index].credit - members[index].last_size
-        has_room = strategy.out < (strategy.most_out if strategy.overlaps else 1) and strategy.claim > 0.0
+        has_room = (
+            strategy.trials_out < (strategy.most_out if strategy.overlaps_batches else 1)
+            and strategy.claim > 0.0
+        )
         if strategy.is_resting or not (is_needed or (has_room and surplus > 0.0)):
             continue
         rank = 3 if has_room else 0
-        if not has_room and (strategy.overlaps or strategy.out == 0):
+        if not has_room and (strategy.overlaps_batches or strategy.trials_out == 0):
             rank = 1 if strategy.is_capped or strategy.claim == 0.0 else 2
         if rank > best_rank or (rank == best_rank > 0 and surplus > most):
             chosen, best_rank, most = index, rank, surplus

@@ -85,7 +85,7 @@ class PythonIsland(Island):
 
     def _ask(self) -> None:
         proposed = np.asarray(self.propose())
-        genomes = self.proposals.genomes.view(self._gene_dtype)
+        genomes = self.new_trials.genomes.view(self._gene_dtype)
         fits = proposed.shape[1:] == genomes.shape[1:] and len(proposed) <= len(genomes)
         if proposed.size and not (fits and np.can_cast(proposed.dtype, genomes.dtype, "same_kind")):
             raise InputError(
@@ -93,7 +93,7 @@ class PythonIsland(Island):
                 f"genes of {genomes.dtype}, not shape {proposed.shape} of {proposed.dtype}"
             )
         count = len(proposed) if proposed.ndim == 2 else 0
-        self.proposals.size = count
+        self.new_trials.size = count
         genomes[:count] = proposed.reshape(count, genomes.shape[1])
 
     def _tell(self) -> None:
@@ -104,8 +104,8 @@ class PythonIsland(Island):
     @kernel
     def ask(self) -> None:
         self.on_ask.call()
-        for row in range(self.proposals.size):
-            self.operators.admit(self.proposals.genomes[row], self.rng)
+        for row in range(self.new_trials.size):
+            self.operators.admit(self.new_trials.genomes[row], self.rng)
 
     @kernel
     def tell(self) -> None:

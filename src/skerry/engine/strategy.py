@@ -34,7 +34,7 @@ class Strategy(Struct):
     """A strategy is a subclass that replaces `ask` and `tell`.
 
     A plain one makes a batch in `trials`, and is told when all of it is evaluated. One that `can_overlap`
-    writes to `proposals`, and may be asked again while those are out. Its `trials` are then the answers
+    writes to `new_trials`, and may be asked again while those are out. Its `trials` are then the answers
     in the order of their arrival, whichever call they came from.
 
     All its state is in its fields and all its randomness comes from `rng`, so that checkpoints, threads
@@ -45,7 +45,7 @@ class Strategy(Struct):
     coding: Coding
     population: Individuals  # sorted, best first; migrants leave from here and may settle here
     trials: Trials
-    proposals: Trials  # the same object as `trials`, unless batches overlap
+    new_trials: Trials  # the same object as `trials`, unless batches overlap
     guests: Individuals  # visitors, present for one call of ask()
     archive: Individuals  # good solutions that have left the population, as before a restart
     recommended: Individuals  # under noise, the one solution that it believes best, if it has a view
@@ -56,22 +56,24 @@ class Strategy(Struct):
     is_resting: bool  # It has nothing to propose.
     most_out: int  # With this many trials out, it is asked again only if no other strategy has room.
     is_capped: bool  # Others go beyond their `most_out` before this one does.
-    quorum: int  # An overlapping strategy is told once this many answers are in, or all.
+    answer_quorum: int  # An overlapping strategy is told once this many answers are in, or all.
     disowns: bool  # It has restarted, and wants no answers to the trials that are out.
 
     # What the search tells it.
-    overlaps: bool
-    wanted: int  # An overlapping strategy proposes at most this many, unless it must make a whole batch.
-    out: int  # its trials that are not answered yet
+    overlaps_batches: bool
+    trials_wanted: (
+        int  # An overlapping strategy proposes at most this many, unless it must make a whole batch.
+    )
+    trials_out: int  # its trials that are not answered yet
     progress: float  # from 0 to 1 over the run, or over each of ever longer cycles if it has no budget
     leader_cost: float  # the best that its search has found
     leader_violation: float
     record: Record
-    ranking: Ranking
+    trial_ranking: Ranking
     is_noisy: bool  # in the cost, another objective or a constraint
     noise: float  # the standard deviation of the cost at one point
     residual_noise: Floats
-    jitter: float  # the same for a cost whose noise is too faint to change the search
+    cost_jitter: float  # the same for a cost whose noise is too faint to change the search
 
     first_batch = 1  # about how many trials it proposes at first
     can_overlap = False
@@ -86,14 +88,14 @@ class Strategy(Struct):
                 "coding": coding,
                 "population": Individuals.empty(population_size, coding.genes),
                 "trials": trials,
-                "proposals": trials,
+                "new_trials": trials,
                 "guests": Individuals.empty(0, coding.genes),
                 "archive": Individuals.empty(_ARCHIVE_SIZE, coding.genes),
                 "recommended": Individuals.empty(1, coding.genes),
                 "rates": Rates(),
                 "claim": 1.0,
                 "most_out": 1,
-                "quorum": 1,
+                "answer_quorum": 1,
                 "leader_cost": np.inf,
                 "leader_violation": np.inf,
                 **fields,
@@ -101,18 +103,18 @@ class Strategy(Struct):
         )
 
     @property
-    def label(self) -> str:
+    def result_label(self) -> str:
         """What results call it."""
         return type(self).__name__.removesuffix("Island").removesuffix("Strategy").lower()
 
     def join(self, record: Record, ranking: Ranking, may_overlap: bool) -> None:
         """The search calls this once, when the strategy has its random stream."""
         residuals = record.residuals.shape[1]
-        self.record, self.ranking, self.residual_noise = record, ranking, np.zeros(residuals)
+        self.record, self.trial_ranking, self.residual_noise = record, ranking, np.zeros(residuals)
         self.trials.equip(residuals, self.notes_per_trial)
         if may_overlap and self.can_overlap:
-            self.overlaps, self.proposals = True, Trials.empty(*self.trials.genomes.shape)
-            self.proposals.equip(0, self.notes_per_trial)
+            self.overlaps_batches, self.new_trials = True, Trials.empty(*self.trials.genomes.shape)
+            self.new_trials.equip(0, self.notes_per_trial)
 
     def notice_noise(self, deviations: np.ndarray) -> None:
         """The deviations are those of the cost and then of each residual."""
@@ -120,7 +122,7 @@ class Strategy(Struct):
 
     @virtual
     def ask(self) -> None:
-        """Write the next candidates to `proposals.genomes`, and their number to `proposals.size`.
+        """Write the next candidates to `new_trials.genomes`, and their number to `new_trials.size`.
 
         Return within a tenth of a second or so: to take longer, leave the size 0 and be called again.
         Starting points replace the first trials of the first batch. A trial that keeps repeating earlier
@@ -134,8 +136,8 @@ class Strategy(Struct):
     @kernel(inline=True)
     def share_of(self, generation: int) -> int:
         """How many to propose: the rest of a generation, or more for the next, as far as they are wanted."""
-        rest = generation - self.out - self.trials.size
-        return min(self.wanted, rest if rest > 0 else generation)
+        rest = generation - self.trials_out - self.trials.size
+        return min(self.trials_wanted, rest if rest > 0 else generation)
 
     @kernel
     def remember(self, source: Individuals, row: int) -> None:

@@ -42,12 +42,14 @@ class Checks:
             whole_account(files.saved, problem),
             files.log.unsaved_rows() if files.log else None,
         )
+        nfev = account.nfev + (len(unsaved.costs) if unsaved else 0)
+        files.checkpointer.check_budget(problem, nfev)
         files.check_known(problem.known, account, unsaved)
         if self._objective and (
             change := contradiction(self._evidence(account, unsaved), problem, self._measure)
         ):
             raise files.checkpointer.refusal_of(change)
-        files.checkpointer.announce(account.nfev + (len(unsaved.costs) if unsaved else 0))
+        files.checkpointer.announce(nfev)
 
     def _evidence(self, account: Account, unsaved: RecordRows | None) -> Evidence:
         rows = RecordRows.join([account.rows, *filter(None, [unsaved])])

@@ -190,7 +190,7 @@ class _Run:
                 message, at_rest = self._callback_stops(), False
                 # What is under way is finished first, so that a run that is stopped repeats too.
                 self.session.assembly.archipelago.drains = bool(message) and self.session.pace.repeats
-                self.horizon += not message
+                self.horizon += 0 if message else 1
 
     def _work(self) -> bool:
         checkpointer, had_failure, at_rest = self.session.files.checkpointer, self.failures.first, False

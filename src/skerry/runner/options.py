@@ -113,7 +113,7 @@ class RunOptions:
         workers = self.workers or 1
         if isinstance(workers, Executor):
             size = ExecutorSize(workers)
-            workers = max(1, size.once_started() if is_final else size.now())
+            workers = max(1, size.once_started(self.max_time or math.inf) if is_final else size.now())
         return self.ranks.total(workers)
 
     def seed(self) -> int:

@@ -13,8 +13,8 @@ from skerry.runner.options import RunOptions
 class Pace(NamedTuple):
     problem: Problem
     objective: CompiledObjective | PythonObjective
-    must_repeat: bool  # The user has asked for that, by a seed or in so many words.
-    repeats: bool
+    must_repeat: bool  # The user has asked for that, by a seed or in so many words. Checkpoints keep this.
+    repeats: bool  # It also does where that costs nothing. The engine's way to do so is `problem.in_order`.
 
     @classmethod
     def of(
@@ -35,13 +35,11 @@ class Pace(NamedTuple):
         )
         must_repeat = options.ranks.first(is_seeded if options.repeatable is None else options.repeatable)
         is_compiled = isinstance(objective, CompiledObjective)
+        fixed = saved.width if must_repeat and saved and saved.repeatable else None
+        awaits_workers = must_repeat and not fixed and width_for(method, 1) != width_for(method, 2)
         # Threads never change the width, so a compiled objective gives the same result on any machine.
-        workers = options.ranks.size if is_compiled else options.worker_count(is_final=must_repeat)
-        width = (
-            saved.width
-            if must_repeat and saved and saved.repeatable and saved.width
-            else width_for(method, workers)
-        )
+        workers = options.ranks.size if is_compiled else options.worker_count(is_final=awaits_workers)
+        width = fixed or width_for(method, workers)
         if (
             isinstance(objective, CompiledObjective)
             and objective.python

@@ -63,6 +63,8 @@ class Session:
             if outline:
                 with files.refusing_damage():
                     placed, self.is_as_saved = self._builder.resumed(self.problem, outline, saved)
+                limits = saved and (saved.header.max_evals, saved.engine.get("target"))
+                self.is_as_saved &= limits == (problem.max_evals, options.target)
             else:
                 placed = self._builder.new(self.problem, seed)
         self.assembly, self.layout, self._sized_for = placed
@@ -99,7 +101,7 @@ class Session:
         ):
             yield
 
-    def widen(self, width: int) -> None:
+    def change_width(self, width: int) -> None:
         """Go on under a plan of another width, without the trials that are under way."""
         saved, self.problem = (
             self._saved(capture_islands(self.assembly), 0.0),

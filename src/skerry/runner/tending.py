@@ -73,6 +73,6 @@ class Tending:
             return False
         if not is_far_from(width := width_for(session.assembly.method, workers), session.problem.width):
             return False
-        session.widen(width)
+        session.change_width(width)
         self._pool.move_to(session.assembly)
         return True

@@ -48,7 +48,7 @@ class AnnealingIsland(Island):
 
     @kernel
     def ask(self) -> None:
-        current, trials = self.population, self.proposals
+        current, trials = self.population, self.new_trials
         if current.size == 0:
             trials.size = 1
             trials.notes[0, _KIND] = _NO_MOVE
@@ -60,8 +60,8 @@ class AnnealingIsland(Island):
         if self.progress >= _QUENCH and self.archive.beats(0, current, 0):
             current.put(0, self.archive, 0)
         # Few enough that a batch seldom holds two moves that would have been taken.
-        self.quorum = int(min(max(1.5 + 0.25 / self.taken, self.least_trials), len(trials.costs)))
-        trials.size = self.share_of(self.quorum)
+        self.answer_quorum = int(min(max(1.5 + 0.25 / self.taken, self.least_trials), len(trials.costs)))
+        trials.size = self.share_of(self.answer_quorum)
         for row in range(trials.size):
             kind = trials.notes[row, _KIND] = self._draw_kind()
             copy_into(trials.genomes[row], current.genomes[0])

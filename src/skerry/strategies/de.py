@@ -75,21 +75,21 @@ class DifferentialStrategy(RestartingStrategy):
 
     @kernel
     def ask(self) -> None:
-        proposals, parents, most = self.proposals, self.parents, len(self.parents.costs)
+        proposals, parents, most = self.new_trials, self.parents, len(self.parents.costs)
         if not self.is_running:
             self._begin_run()
         left = max(0.0, 1.0 - self.spent / self.span)
-        self.quorum = (
+        self.answer_quorum = (
             int(self.last_size + (most - self.last_size) * left + 0.5) if parents.size == most else most
         )
-        proposals.size = self.share_of(self.quorum)
+        proposals.size = self.share_of(self.answer_quorum)
         for trial in range(proposals.size):
             if parents.size < most:
                 proposals.notes[trial, _PARENT] = _NO_PARENT
                 for gene in range(len(self.levels)):
                     as_floats(proposals.genomes)[trial, gene] = self.rng.random()
                 continue
-            rank = self.next_rank % self.quorum
+            rank = self.next_rank % self.answer_quorum
             proposals.notes[trial, _PARENT], self.next_rank = parents.order[rank], rank + 1
             self.history.draw(as_floats(proposals.notes[trial]), self.rng)
             self._breed(rank, as_floats(proposals.genomes[trial]), as_floats(proposals.notes[trial]))
@@ -108,7 +108,7 @@ class DifferentialStrategy(RestartingStrategy):
         rng, order, size, positions = (
             self.rng,
             self.parents.order,
-            self.quorum,
+            self.answer_quorum,
             as_floats(self.parents.genomes),
         )
         first = second = trial
@@ -148,7 +148,7 @@ class DifferentialStrategy(RestartingStrategy):
         self.allowance -= trials.size
         self._select()
         parents.rank()
-        self.next_rank *= self.out > 0
+        self.next_rank *= self.trials_out > 0
         if parents.size == len(parents.costs) and self._has_stalled():
             self.is_running = False
             self.end_run()
@@ -156,7 +156,7 @@ class DifferentialStrategy(RestartingStrategy):
     @kernel
     def _select(self) -> None:
         """Parents that had no trial stay in their rows, but rank below all that had one."""
-        trials, parents, most_retired = self.trials, self.parents, 2 * self.quorum
+        trials, parents, most_retired = self.trials, self.parents, 2 * self.answer_quorum
         self.retired_count = min(self.retired_count, most_retired)
         for trial in range(trials.size):
             row, self.history.gains[trial] = trials.notes[trial, _PARENT], 0.0
@@ -180,7 +180,7 @@ class DifferentialStrategy(RestartingStrategy):
 
     @kernel
     def _has_stalled(self) -> bool:
-        parents, size = self.parents, self.quorum
+        parents, size = self.parents, self.answer_quorum
         best, median = parents.order[0], parents.order[size - 1 - size // 4]
         values = parents.violations if parents.violations[best] > 0.0 else parents.costs
         gap = abs(values[median] - values[best])

@@ -25,8 +25,8 @@ class ExhaustiveStrategy(RestartingStrategy):
 
     @kernel
     def ask(self) -> None:
-        proposals, genomes = self.proposals, self.table.genomes
-        proposals.size = min(len(proposals.costs), len(genomes) - self.tried, self.wanted)
+        proposals, genomes = self.new_trials, self.table.genomes
+        proposals.size = min(len(proposals.costs), len(genomes) - self.tried, self.trials_wanted)
         for trial in range(proposals.size):
             copy_into(proposals.genomes[trial], genomes[self.tried + trial])
         self.tried += proposals.size

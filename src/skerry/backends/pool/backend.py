@@ -15,7 +15,8 @@ from skerry.backends.pool.workers import Outcome, Workers
 from skerry.backends.signals import Signals
 from skerry.engine.assembly import Assembly
 from skerry.engine.record import RecordRows
-from skerry.objectives.failures import FailureTally, WorkerDied, cause_of
+from skerry.errors import InputError
+from skerry.objectives.failures import FailureTally, TimedOut, cause_of
 
 _POLL_SECONDS = 0.03
 _GRACE_SECONDS = 1.0
@@ -63,6 +64,7 @@ class PoolBackend:
         self._row_seconds, self._longest = math.inf, 0.0
         self._recent_rows, self._recent_seconds = 0.0, _BRIEF_SECONDS
         self._error: BaseException | None = None
+        self._is_stuck = False
         self.idle_seconds = self.worker_seconds = 0.0  # summed over the workers
         self._assembly, self._archipelago = assembly, assembly.archipelago
         self._handout = assembly.archipelago.handout()
@@ -79,6 +81,7 @@ class PoolBackend:
         self._collect(0)
         while True:
             self._feed()
+            self._is_stuck = not (self._out or archipelago.waiting or archipelago.needs_time)
             if archipelago.is_done:
                 return True
             if now >= deadline:
@@ -117,7 +120,7 @@ class PoolBackend:
     def _feed_trials(self) -> bool:
         """Return whether the log has answered some, so that there may be more."""
         archipelago, workers = self._archipelago, self.workers
-        is_urgent = not self._is_repeatable and (not self._is_brief(1) or self._has_straggler())
+        is_urgent = not self._is_repeatable and (not self._is_brief(1) or self._is_held_up())
         self._take(0, workers.idle * is_urgent)
         if not (archipelago.waiting and (room := workers.room)):
             return False
@@ -149,8 +152,11 @@ class PoolBackend:
         is_single = self._work.timeout or self._watcher
         return rows * self._recent_seconds < _BRIEF_SECONDS * self._recent_rows and not is_single
 
-    def _has_straggler(self) -> bool:
-        return any(task.sent_at < time.perf_counter() - _STRAGGLING_SECONDS for task in self._out)
+    def _is_held_up(self) -> bool:
+        """By a straggler, or with nothing under way, by an island that has ended."""
+        return self._is_stuck or any(
+            task.sent_at < time.perf_counter() - _STRAGGLING_SECONDS for task in self._out
+        )
 
     def _task_size(self, waiting: int) -> int:
         even = math.ceil(waiting / self.workers.width)
@@ -224,7 +230,9 @@ class PoolBackend:
 
     def _lose(self, task: _Parcel, error: BaseException) -> None:
         """The points go again one by one, to find which is at fault. A dead worker's get a second try."""
-        has_died, objective = isinstance(error, WorkerDied), self._work.objective
+        # The objective's own errors come in replies, so others are those of a worker or of its executor.
+        has_died = isinstance(error, Exception) and not isinstance(error, TimedOut | InputError)
+        objective = self._work.objective
         may_fail = self._work.go_on and isinstance(error, Exception)
         is_whole = self._archipelago.whole_batches and not task.is_retry
         if (has_died and not task.is_retry) or (may_fail and len(task.tickets) > 1):

@@ -1,5 +1,6 @@
 """How many workers an executor has."""
 
+import sys
 import time
 from concurrent.futures import Executor
 
@@ -23,11 +24,17 @@ class ExecutorSize:
             self._count, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
         return self._count
 
-    def once_started(self) -> int:
+    def once_started(self, most_seconds: float) -> int:
         """Of a cluster that has no workers yet, wait for the first that come together."""
         count, changed_at = self.now(), time.monotonic()
-        is_starting = self._client and not count
-        while is_starting and (not count or time.monotonic() < changed_at + _GATHERING_SECONDS):
+        if not self._client or count:
+            return count
+        print(
+            "skerry: waiting for the cluster's first workers, whose number is this run's width",
+            file=sys.stderr,
+        )
+        until = changed_at + most_seconds
+        while time.monotonic() < until and (not count or time.monotonic() < changed_at + _GATHERING_SECONDS):
             time.sleep(_RECOUNT_SECONDS)
             if self.now() != count:
                 count, changed_at = self._count, time.monotonic()

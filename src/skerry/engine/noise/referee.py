@@ -25,6 +25,7 @@ _FIRST_PROBE = 20  # evaluations; a small budget is probed after a fifth of it
 _LEAST_WATCHED = 10  # A smaller budget has only its result repeated.
 _PATIENCE_SHARE, _PATIENCE_GROWTH = 0.15, 1.5  # of the run so far, and its growth with each probe that agrees
 _FRONT_PROBES = 6
+_LOOKS = (0.3, 0.5, 0.7, 0.85)  # shares of the budget
 # Noise in whole steps often repeats a value, and a pass or a fail very often, so those need more probes.
 _STEPPED_PROBES, _FEW_VALUED_PROBES, _FEW_VALUES = 4, 20, 3
 _MOST_FAILED_PROBES, _MOST_OUTLIERS = 8, 3
@@ -43,7 +44,7 @@ class Referee(PythonIsland):
 
     def __init__(self, space: Space, terms: RefereeTerms) -> None:
         rows = max(1, min(max(terms.width, 32), 2**20 // space.dimension))
-        super().__init__(space, rows, 1, claim=0.0, quorum=UNLIMITED)
+        super().__init__(space, rows, 1, claim=0.0, answer_quorum=UNLIMITED)
         self._space, self._terms = space, terms
         self.estimate = Noise(1 + len(terms.constraints.tolerance))
         self.contest: Contest | None = None
@@ -57,7 +58,7 @@ class Referee(PythonIsland):
 
     def join(self, record: Record, ranking: Ranking, may_overlap: bool) -> None:
         super().join(record, ranking, True)
-        self.proposals.equip(0, self.notes_per_trial, self._space.dimension)
+        self.new_trials.equip(0, self.notes_per_trial, self._space.dimension)
 
     def attach(self, search: Search) -> None:
         self._search, self._watch = search, search.watch
@@ -91,8 +92,8 @@ class Referee(PythonIsland):
         """Begin to measure the result, with up to `room` evaluations. The standings are all islands'."""
         search, terms = self._search, self._terms
         if search.asked == search.strategies:
-            self.out -= self.proposals.size - search.entered
-            search.asked, self.proposals.size = NOBODY, 0
+            self.trials_out -= self.new_trials.size - search.entered
+            search.asked, self.new_trials.size = NOBODY, 0
         for standing in standings:
             self.estimate.take_larger(standing.noise or self.estimate)
         self._watch.is_noisy |= any(standing.is_noisy for standing in standings)
@@ -142,9 +143,11 @@ class Referee(PythonIsland):
             self._schedule()
             return np.zeros(0)
         self._watch.due = UNLIMITED
-        chosen, is_fresh = self.contest.ask(len(self.proposals.costs), self.estimate, self._terms.constraints)
-        points, notes = self.contest.points[chosen], self.proposals.notes[: len(chosen)]
-        self.proposals.points[: len(chosen)], notes[:, 0], notes[:, 1] = points, chosen, is_fresh
+        chosen, is_fresh = self.contest.ask(
+            len(self.new_trials.costs), self.estimate, self._terms.constraints
+        )
+        points, notes = self.contest.points[chosen], self.new_trials.notes[: len(chosen)]
+        self.new_trials.points[: len(chosen)], notes[:, 0], notes[:, 1] = points, chosen, is_fresh
         return genomes_of(self._space, points).view(self._gene_dtype)
 
     def learn(self, trials: Evaluated) -> None:
@@ -177,8 +180,13 @@ class Referee(PythonIsland):
             share = min(1.0, _PATIENCE_SHARE * _PATIENCE_GROWTH ** min(self.probes, 16))
             watch.patience = max(_FIRST_PROBE // 2, int(share * issued))
             is_unsure = not watch.is_confirmed and watch.best_since == self.probed_since
-            due = issued + 2 if is_unsure else UNLIMITED
+            due = issued + 2 if is_unsure else self._next_look()
         watch.due = 0 if self.contest else due
+
+    def _next_look(self) -> int:
+        """When to look for an outlier, as a best that keeps improving is not probed."""
+        marks = (int(share * self._terms.share) for share in _LOOKS if self._terms.budget < UNLIMITED)
+        return next((mark for mark in marks if mark > self._search.issued), UNLIMITED)
 
     def _next_check(self) -> Contest | None:
         search, terms = self._search, self._terms
@@ -199,6 +207,8 @@ class Referee(PythonIsland):
         if terms.objectives == 1 and self.outliers < _MOST_OUTLIERS and room > len(rows.costs):
             rows = RecordRows.join([rows, odd := outlier_near(search, self._space, rows.take(slice(1)))])
             self.outliers += len(odd.costs)
+        if terms.objectives == 1 and len(rows.costs) == 1 and not self._is_best_due():
+            return None
         if self._watch.best_since != self.probed_since:
             if self._probes_needed() > _STEPPED_PROBES:  # A pass may be certain here and chancy there.
                 self.agreements = 0
@@ -207,6 +217,14 @@ class Referee(PythonIsland):
             self._watch.is_confirmed = True
             return None
         return self._probe(rows.points, rows.outcomes(), len(rows.costs))
+
+    def _is_best_due(self) -> bool:
+        watch, search = self._watch, self._search
+        is_unsure = (
+            watch.best_since == self.probed_since or search.learnt - watch.best_since >= watch.patience
+        )
+        is_urgent = not self.probes or search.best.costs[0] <= self._terms.target
+        return not watch.is_confirmed and (is_unsure or is_urgent)
 
     def _probe(self, points: np.ndarray, claimed: np.ndarray, size: int) -> Contest:
         self.claimed = claimed
@@ -350,7 +368,7 @@ class Referee(PythonIsland):
             sizes[1:] = np.maximum(sizes[1:], spreads[1:])  # A residual is a difference of larger numbers.
             if not (deviations > np.maximum(_JITTER_OF_VALUE * sizes, _JITTER_OF_SPREAD * spreads)).any():
                 for member in search.members:
-                    member.strategy.jitter = deviations[0]
+                    member.strategy.cost_jitter = deviations[0]
                 return
         self._watch.is_noisy = True
         search.ranking.deviations[:] = self._constraint_noise()

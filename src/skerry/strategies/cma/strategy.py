@@ -126,17 +126,21 @@ class CmaStrategy(RestartingStrategy):
 
     @kernel
     def ask(self) -> None:
-        gaussian, proposals = self.gaussian, self.proposals
+        gaussian, proposals = self.gaussian, self.new_trials
         self.meet_guests()
         if self.is_advised:
             self.spent = self.idle = self.run_best.size = self.is_running = False
         if not self.is_running:
             self._begin_run()
         size = int(clip(self.run_size * self.shrinkage, self.least_size, len(proposals.costs)))
-        if not self.is_running or size < 0.9 * self.quorum or (self.is_noisy and size > self.quorum):
+        if (
+            not self.is_running
+            or size < 0.9 * self.answer_quorum
+            or (self.is_noisy and size > self.answer_quorum)
+        ):
             gaussian.resize(size)
-            self.quorum, self.is_running = size, True
-        count = proposals.size = self.share_of(self.quorum)
+            self.answer_quorum, self.is_running = size, True
+        count = proposals.size = self.share_of(self.answer_quorum)
         # Opposite trials show the slope apart from the curvature, which long steps under noise need.
         gaussian.mirrored = count // 2 if self.faint else 0
         draw_positions(gaussian, self.levels, as_floats(proposals.genomes[:count]), self.rng)

@@ -35,7 +35,7 @@ class GeneticIsland(Island):
 
     @kernel
     def ask(self) -> None:
-        trials, rng = self.proposals, self.rng
+        trials, rng = self.new_trials, self.rng
         if self.population.size == 0:
             self._populate()
             return
@@ -46,14 +46,14 @@ class GeneticIsland(Island):
 
     @kernel
     def _populate(self) -> None:
-        self.quorum = self.proposals.size = self.survival.size
-        for row in range(self.proposals.size):
-            self.operators.randomize(self.proposals.genomes[row], self.rng)
+        self.answer_quorum = self.new_trials.size = self.survival.size
+        for row in range(self.new_trials.size):
+            self.operators.randomize(self.new_trials.genomes[row], self.rng)
 
     @kernel
     def _mate(self) -> None:
-        trials, rng, operators, crossover = self.proposals, self.rng, self.operators, self.rates.crossover
-        self.quorum = trials.size = self.children
+        trials, rng, operators, crossover = self.new_trials, self.rng, self.operators, self.rates.crossover
+        self.answer_quorum = trials.size = self.children
         for row in range(trials.size):
             child = trials.genomes[row]
             home, mother = self._choose_parent()
@@ -97,8 +97,8 @@ class CodedIsland(GeneticIsland):
             self._populate()
             return
         rng, rates, size, bits = self.rng, self.rates, self.children, self.mutator.bits
-        brood = self.proposals.genomes[:size]
-        self.quorum = self.proposals.size = size
+        brood = self.new_trials.genomes[:size]
+        self.answer_quorum = self.new_trials.size = size
         if self.built_in_crossover and self.guests.size == 0:
             crossed = int(rates.crossover * size + rng.random())
             cross_brood(self.population.genomes, brood, crossed, self.winners, bits, rng)

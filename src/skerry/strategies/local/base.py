@@ -131,7 +131,7 @@ class LocalSearchStrategy(RestartingStrategy):
         self.precision.note(self.trials, self.cost)
         if self.probed > 0:
             return True
-        is_blind = self.precision.adapt(self.spacing, max(self.noise, self.jitter))
+        is_blind = self.precision.adapt(self.spacing, max(self.noise, self.cost_jitter))
         self.spacing = self.precision.spacing or self.spacing
         return is_blind and self.iterations == 0
 

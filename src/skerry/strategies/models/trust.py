@@ -79,7 +79,7 @@ class TrustRegionStrategy(PythonIsland):
 
     def news(self) -> range:
         """Take in what others have evaluated, and return its samples."""
-        return self.samples.take_in(self.evaluated(self.samples.read), self.ranking, self._features)
+        return self.samples.take_in(self.evaluated(self.samples.read), self.trial_ranking, self._features)
 
     def propose(self) -> np.ndarray:
         foreign = self.news()
@@ -158,7 +158,7 @@ class TrustRegionStrategy(PythonIsland):
     def _count(self) -> int:
         """How many to propose. A fit takes too long to make one for each of many steps."""
         least = int(TRUST.least_share * self._width)
-        return min(max(self.wanted, least), len(self.proposals.costs))
+        return min(max(self.trials_wanted, least), len(self.new_trials.costs))
 
     def _steps(self, region: Region) -> np.ndarray:
         samples, model, count = self.samples, self._model, self._count()
@@ -175,13 +175,13 @@ class TrustRegionStrategy(PythonIsland):
             model.recentre(samples, region, rows, self.noise)
             if self.noise or not self.runs or region.believed_cost < samples.values[self.leader, 0]:
                 self.recommend(samples.genomes[region.centre], region.believed_cost)
-        if self.out and region.promises:
+        if self.trials_out and region.promises:
             pending = np.frombuffer(b"".join(list(region.promises)[-TRUST.most_pending :])).reshape(
                 -1, self._genes
             )
             for offset in region.offsets(samples, self._features.of(pending)):
                 model.expect(offset)
-        plan, is_batch = self._boldness(region, count), self._width > 1 or self.out > 0
+        plan, is_batch = self._boldness(region, count), self._width > 1 or self.trials_out > 0
         with np.errstate(over="ignore", invalid="ignore"):
             return self._proposer.propose(samples, region, factor, plan, is_batch, self.random)
 
@@ -204,4 +204,4 @@ class TrustRegionStrategy(PythonIsland):
             else TRUST.rounded_share * (region.grain > self.noise)
         )
         is_careful = share > 0.0 and self.random.random() < share
-        return [0.0 if (is_careful or self.spent() + 1 == self.horizon()) and not self.out else most]
+        return [0.0 if (is_careful or self.spent() + 1 == self.horizon()) and not self.trials_out else most]

@@ -37,7 +37,7 @@ class AimedAnnealingStrategy(AimedStrategy):
             **{name: getattr(annealer, name) for name in ("trials", "rng", "population")},
             **fields,
         )
-        annealer.wanted = UNLIMITED
+        annealer.trials_wanted = UNLIMITED
 
     @kernel
     def ask(self) -> None:

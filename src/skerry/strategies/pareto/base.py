@@ -35,8 +35,8 @@ class FrontStrategy(Strategy):
         )
 
     @property
-    def label(self) -> str:
-        return super().label.removeprefix("aimed").removeprefix("box")
+    def result_label(self) -> str:
+        return super().result_label.removeprefix("aimed").removeprefix("box")
 
     @virtual
     def read_values(self) -> None:

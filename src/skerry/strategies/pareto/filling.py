@@ -38,10 +38,12 @@ class FillingStrategy(FrontStrategy):
 
     @kernel
     def ask(self) -> None:
-        proposals, front = self.proposals, self.front
+        proposals, front = self.new_trials, self.front
         self.odds.greed = _LAST_GREED * self.progress**2
         usual = min(max(_FEWEST_TRIALS, self.made // 500), _MOST_TRIALS)
-        proposals.size = usual if self.wanted == UNLIMITED else min(self.wanted, len(proposals.costs))
+        proposals.size = (
+            usual if self.trials_wanted == UNLIMITED else min(self.trials_wanted, len(proposals.costs))
+        )
         for trial in range(proposals.size):
             child, notes = proposals.genomes[trial], proposals.notes[trial]
             self.made += 1

@@ -138,8 +138,8 @@ class Nsga2Strategy(FrontStrategy):
 
     @kernel
     def ask(self) -> None:
-        trials, parents, front, rng = self.proposals, self.population, self.front, self.rng
-        self.quorum = trials.size = len(trials.costs)
+        trials, parents, front, rng = self.new_trials, self.population, self.front, self.rng
+        self.answer_quorum = trials.size = len(trials.costs)
         for trial in range(trials.size):
             child = trials.genomes[trial]
             if parents.size:
