@@ -202,7 +202,7 @@ def test_islands_that_ran_ahead_end_when_a_slow_one_has_ended(method):
     optimizer.tell(late, np.zeros(300) + 0.5)
     for _ in range(100):
         if not optimizer.done:
-            is_late = [(x == late).all(axis=1).any() for x in (asked := optimizer.ask(300))]
+            is_late = [(x == late).all(axis=1).any() for x in optimizer.ask(300)]
             optimizer.tell(np.where(is_late, 0.5, 0.9))
     assert optimizer.done and optimizer.result().message == "reached the target"
 

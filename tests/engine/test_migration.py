@@ -97,7 +97,7 @@ def test_history_stays_bounded_and_ends_with_the_result():
     assert 100 < len(history.epoch) <= 257
     assert (np.diff(history.best, axis=0) <= 0).all()
     assert history.best[-1].min() == result.fun
-    assert 0 < result.nfev - history.nfev[-1].sum() < 16  # Those repeat good points.
+    assert 0 < result.nfev - history.nfev[-1].sum() < 40  # Those repeat good points.
 
 
 def test_late_messages_do_not_grow_with_the_islands():

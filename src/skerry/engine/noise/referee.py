@@ -25,6 +25,7 @@ _FIRST_PROBE = 20  # evaluations; a small budget is probed after a fifth of it
 _LEAST_WATCHED = 10  # A smaller budget has only its result repeated.
 _PATIENCE_SHARE, _PATIENCE_GROWTH = 0.15, 1.5  # of the run so far, and its growth with each probe that agrees
 _FRONT_PROBES = 6
+_MOST_SPOT_CHECKS, _SPOT_CHECK_BUDGET = 4, 750  # at each look, one for every so many evaluations
 _LOOKS = (0.3, 0.5, 0.7, 0.85)  # shares of the budget
 # Noise in whole steps often repeats a value, and a pass or a fail very often, so those need more probes.
 _STEPPED_PROBES, _FEW_VALUED_PROBES, _FEW_VALUES = 4, 20, 3
@@ -50,7 +51,7 @@ class Referee(PythonIsland):
         self.contest: Contest | None = None
         self.claimed: np.ndarray | None = None  # in a probe, the outcomes that the points had before
         self.probed_since = 0  # `best_since` of the best that it last probed
-        self.probes = self.outliers = self.agreements = self.failed_probes = 0
+        self.probes = self.looked_at = self.outliers = self.agreements = self.failed_probes = 0
         self.measured: tuple[object, ...] | None = None  # the fields of the latest `Measured`
         self.last: tuple[Contest, np.ndarray | None] | None = None  # of the conclusion, with its `claimed`
         self.contested_at = 0
@@ -183,10 +184,23 @@ class Referee(PythonIsland):
             due = issued + 2 if is_unsure else self._next_look()
         watch.due = 0 if self.contest else due
 
+    def _looks(self) -> list[int]:
+        """When to look for noise away from the best, which is not probed while it keeps improving."""
+        return [int(share * self._terms.share) for share in _LOOKS if self._terms.budget < UNLIMITED]
+
     def _next_look(self) -> int:
-        """When to look for an outlier, as a best that keeps improving is not probed."""
-        marks = (int(share * self._terms.share) for share in _LOOKS if self._terms.budget < UNLIMITED)
-        return next((mark for mark in marks if mark > self._search.issued), UNLIMITED)
+        return min((mark for mark in self._looks() if mark > self._search.issued), default=UNLIMITED)
+
+    def _last_look(self) -> int:
+        return max((mark for mark in self._looks() if mark <= self._search.issued), default=0)
+
+    def _spot_checks(self, room: int) -> RecordRows:
+        """A large budget can spare a few repeats of ordinary points."""
+        count = min(
+            room, _MOST_SPOT_CHECKS, int(self._terms.fraction * self._terms.budget) // _SPOT_CHECK_BUDGET
+        )
+        rows = self.record.settled_rows(max(self.record.known, self.record.size - _FIRST_PROBE))
+        return rows.take(np.flatnonzero(np.isfinite(rows.costs))[: max(0, count)])
 
     def _next_check(self) -> Contest | None:
         search, terms = self._search, self._terms
@@ -207,6 +221,9 @@ class Referee(PythonIsland):
         if terms.objectives == 1 and self.outliers < _MOST_OUTLIERS and room > len(rows.costs):
             rows = RecordRows.join([rows, odd := outlier_near(search, self._space, rows.take(slice(1)))])
             self.outliers += len(odd.costs)
+        if terms.objectives == 1 and self.looked_at < (look := self._last_look()):
+            self.looked_at = look
+            rows = RecordRows.join([rows, self._spot_checks(room - len(rows.costs))])
         if terms.objectives == 1 and len(rows.costs) == 1 and not self._is_best_due():
             return None
         if self._watch.best_since != self.probed_since:
