@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from skerry.categories import read_pairs
-from skerry.categories.readers import wide
+from skerry.categories.readers.layouts import column_per_rater
 
 
 def counted(pairs):
@@ -54,7 +54,7 @@ def test_a_unit_is_known_only_where_items_share_one():
 
 
 def test_past_a_limit_units_are_pooled_and_no_pair_is_lost(monkeypatch):
-    monkeypatch.setattr(wide, "_MOST_KEPT", 1000)
+    monkeypatch.setattr(column_per_rater, "_MOST_KEPT", 1000)
     rows = [(number, f"c{number % 2}", f"c{number % 3}") for number in range(30_000)]
     pairs = read_pairs([("item", "first", "second"), *rows])
     assert counted(pairs) == Counter(row[1:] for row in rows)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from skerry.categories.search.proof import Proof
     from skerry.categories.statistics.agreement import Agreement, GroupAgreement
     from skerry.categories.statistics.estimates import Estimate, Kappa
+    from skerry.categories.statistics.raters import RaterAgreement
     from skerry.categories.statistics.validation import Validation
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Memetic",
     "Pairs",
     "Proof",
+    "RaterAgreement",
     "Regrouping",
     "Together",
     "Validation",
@@ -47,6 +49,7 @@ _HOMES = {
     "Kappa": "statistics.estimates",
     "Memetic": "search.memetic",
     "Proof": "search.proof",
+    "RaterAgreement": "statistics.raters",
     "Regrouping": "result",
     "Validation": "statistics.validation",
     "cluster": "clustering",

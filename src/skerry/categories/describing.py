@@ -1,23 +1,36 @@
 """From the groups that a search found to a result with all its figures."""
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skerry.categories.findings import AlternativeGrouping, Grouping, RatingDesign
+from skerry.categories.findings import AlternativeGrouping, Grouping, RatingDesign, Scheme
 from skerry.categories.pairs import Pairs
-from skerry.categories.readers.codebook import Codebook
+from skerry.categories.readers.codebook import UNKNOWN_RATINGS, Codebook
 from skerry.categories.result import Regrouping
 from skerry.categories.search.cut import Cut
 from skerry.categories.search.proof import Proof
-from skerry.categories.search.searcher import is_allowed
 from skerry.categories.search.task import Task
-from skerry.categories.statistics.agreement import measure, measure_groups
+from skerry.categories.statistics.agreement import measure, measure_groups, ordinal_alpha
 from skerry.categories.statistics.coefficients import Coefficients
+from skerry.categories.statistics.raters import RaterAgreement, measure_raters
+from skerry.categories.statistics.validation import difference
+from skerry.categories.structure import Structure
 from skerry.results.result import Result
 from skerry.spaces.partition import Aligner
+
+
+class Outcome(NamedTuple):
+    """What a search found. Each grouping gives each unit its group."""
+
+    task: Task
+    units: np.ndarray
+    others: Sequence[np.ndarray]  # further groupings, the fittest first
+    search: Result | None = None  # the engine's account, unless the answer was computed directly
+    proof: Proof | None = None
 
 
 def align(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -33,6 +46,12 @@ class Describer:
     codebook: Codebook | None
     weights: np.ndarray | None
     alternatives: int
+    structure: Structure
+
+    @property
+    def is_existing_flattered(self) -> bool:
+        """Whether skerry chose the existing groups on these very ratings, or may have."""
+        return self.codebook is not None and self.codebook.may_be_chosen_on(self.pairs)
 
     @functools.cached_property
     def whole(self) -> Coefficients:
@@ -45,22 +64,44 @@ class Describer:
             return self.whole
         return Coefficients(self.pairs, self.codebook.groups >= 0)
 
-    def describe(
-        self, task: Task, search: Result, units: np.ndarray, proof: Proof | None, notes: list[str]
-    ) -> Regrouping:
-        pairs, codebook, k, rules = self.pairs, self.codebook, task.sizes.k, task.knowledge.rules
-        groups, labels = _in_order(units[task.knowledge.units]), np.array(pairs.labels, object)
-        figures = functools.partial(self._figures, task, Cut(pairs))
-        best = figures(groups, range(1, k + 1))
+    @functools.cached_property
+    def _on_scale(self) -> Coefficients:
+        listed = np.isin(np.arange(len(self.pairs.labels)), self.structure.scale)
+        return self.whole if listed.all() else Coefficients(self.pairs, listed)
+
+    @functools.cached_property
+    def _by_rater(self) -> dict[str, RaterAgreement]:
+        return measure_raters(self.whole)
+
+    def describe(self, outcome: Outcome, seed: int | None, notes: list[str]) -> Regrouping:
+        task, numbers = outcome.task, range(1, outcome.task.sizes.k + 1)
+        groups = _in_order(outcome.units[task.knowledge.units], self.structure.scale)
+        result = self._result(task, groups, numbers, notes)
+        alternatives = [
+            AlternativeGrouping(**self._figures(task, other, numbers), moves=self._moves(groups, other))
+            for other in self._alternatives(outcome, groups, result.fitness)
+        ]
+        scheme = replace(result.scheme, decides_most=task.knowledge.decide_most_of(groups))
+        found: dict[str, Any] = {"proof": outcome.proof, "search": outcome.search, "seed": seed}
+        return replace(result, alternatives=alternatives, scheme=scheme, chosen_on=self.pairs.digest, **found)
+
+    def describe_adopted(self, task: Task, adopted: Codebook) -> Regrouping:
+        """The user's own groups, under their names and in their order."""
+        groups = np.where(adopted.groups >= 0, np.argsort(adopted.order)[adopted.groups], -1)
+        result = self._result(task, groups, [adopted.names[group] for group in adopted.order], [])
+        gain = difference(self.covered.leading, groups, self.codebook.groups) if self.codebook else None
+        return replace(result, adopted=True, chosen_on=adopted.chosen_on, difference=gain)
+
+    def _result(self, task: Task, groups: np.ndarray, names: Sequence[Any], notes: list[str]) -> Regrouping:
+        pairs, codebook, rules = self.pairs, self.codebook, task.knowledge.rules
+        labels, structure = np.array(pairs.labels, object), self.structure
         if pairs.skipped:
             notes = [f"Skipped {pairs.skipped:,} row{'s' * (pairs.skipped > 1)} with an empty cell.", *notes]
-        if codebook and len(codebook.names) != k:
-            notes = [
-                *notes,
-                "Agreement changes with the number of groups, so the comparison is not like for like.",
-            ]
+        scale, alone = (
+            labels[list(categories)].tolist() for categories in (structure.scale, structure.alone)
+        )
         return Regrouping(
-            **best,
+            **self._figures(task, groups, names),
             pairs=pairs,
             design=self._design(),
             objective=task.objective,
@@ -68,21 +109,38 @@ class Describer:
             limits=task.sizes,
             share_limits=task.share_limits,
             rules=[placed.rule for placed in rules],
-            no_groups=Grouping(**figures(np.arange(len(labels)), pairs.labels)),
-            existing=Grouping(**figures(codebook.groups, codebook.names)) if codebook else None,
-            successors=_successors(codebook, groups) if codebook else {},
-            validation=None,
-            alternatives=[
-                AlternativeGrouping(**figures(other, range(1, k + 1)), moves=self._moves(groups, other))
-                for other in self._alternatives(task, search, groups, best["fitness"])
-            ],
-            proof=proof,
+            scheme=Scheme(scale, alone, has_parents=structure.parents is not None),
+            no_groups=Grouping(**self._figures(task, np.arange(len(labels)), pairs.labels)),
+            existing=Grouping(**self._figures(task, codebook.groups, codebook.names)) if codebook else None,
+            is_existing_flattered=self.is_existing_flattered,
+            successors=_successors(codebook, groups, names) if codebook else {},
+            by_rater=self._by_rater,
             unmet=[str(placed.rule) for placed in rules if not placed.is_kept(groups)],
-            unused=labels[pairs.uses() == 0].tolist(),
+            unused=labels[(pairs.uses() == 0) & (groups >= 0)].tolist(),
             unlisted=labels[codebook.groups < 0].tolist() if codebook else [],
-            notes=[*pairs.notes, *notes],
-            search=search,
+            notes=[*pairs.notes, *notes, *self._notes_on_existing(groups)],
         )
+
+    def _notes_on_existing(self, groups: np.ndarray) -> list[str]:
+        codebook, used, notes = self.codebook, self.pairs.uses() > 0, []
+        if codebook is None:
+            return []
+        if len(set(codebook.groups[used].tolist()) - {-1}) != len(set(groups[used].tolist())):
+            notes.append(
+                "Agreement changes with the number of groups, so the comparison is not like for like."
+            )
+        if codebook.chosen_on == UNKNOWN_RATINGS:
+            notes.append(
+                f"An earlier skerry chose the groups in {codebook.name}, and did not record on which "
+                "ratings. They are taken to be these. If they were quite other ratings, save just the "
+                "columns category and group."
+            )
+        elif codebook.chosen_on and not self.is_existing_flattered:
+            notes.append(
+                f"skerry chose the groups in {codebook.name} on other ratings. If those included any of "
+                "these, the existing groups' figures flatter them."
+            )
+        return notes
 
     def _design(self) -> RatingDesign:
         if (ratings := self.pairs.ratings) is None:
@@ -93,28 +151,33 @@ class Describer:
             int(ratings.repeats.sum()), self.whole.raters, (int(each.min()), int(each.max())), units
         )
 
-    def _figures(self, task: Task, cut: Cut, groups: np.ndarray, names: Any) -> dict[str, Any]:
-        coefficients = self.whole if groups.min() >= 0 else self.covered
+    @functools.cached_property
+    def _cut(self) -> Cut:
+        return Cut(self.pairs)
+
+    def _figures(self, task: Task, groups: np.ndarray, names: Sequence[Any]) -> dict[str, Any]:
+        is_whole, scale = not self.pairs.uses()[groups < 0].any(), self.structure.scale
+        coefficients = self.whole if is_whole else self.covered
+        agreement = measure(coefficients, groups, self.weights)
+        if scale and is_whole and self.structure.keeps_order(groups):
+            agreement = replace(agreement, ordinal_alpha=ordinal_alpha(self._on_scale.alpha, groups, scale))
+        listed = zip(self.pairs.labels, groups.tolist())
         return {
-            "groups": {
-                label: names[group] for label, group in zip(self.pairs.labels, groups.tolist()) if group >= 0
-            },
-            "cut": cut.of(groups),
+            "groups": {label: names[group] for label, group in listed if group >= 0},
+            "cut": self._cut.of(groups),
             "fitness": task.fitness(groups),
-            "agreement": measure(coefficients, groups, self.weights),
+            "agreement": agreement,
             "by_group": dict(zip(names, measure_groups(coefficients.leading, groups))),
         }
 
-    def _alternatives(
-        self, task: Task, search: Result, groups: np.ndarray, fitness: float
-    ) -> list[np.ndarray]:
-        seen, used = [groups], self.pairs.uses() > 0
-        candidates: list[Any] = [search, *search.alternatives] if is_allowed(search) else []
-        for candidate in candidates:
-            if len(seen) > self.alternatives or candidate.fun > task.similar_limit(fitness):
+    def _alternatives(self, outcome: Outcome, groups: np.ndarray, fitness: float) -> list[np.ndarray]:
+        seen, used, task = [groups], self.pairs.uses() > 0, outcome.task
+        for units in outcome.others:
+            if len(seen) > self.alternatives or task.unit_fitness(units) > task.similar_limit(fitness):
                 break
-            other = candidate.x[task.knowledge.units]
-            if not any(np.array_equal(_in_order(other[used]), _in_order(known[used])) for known in seen):
+            other = units[task.knowledge.units]
+            is_new = not any(np.array_equal(_in_order(other[used]), _in_order(known[used])) for known in seen)
+            if is_new and task.allows(units):
                 seen.append(align(groups, other)[other])
         return seen[1:]
 
@@ -125,16 +188,16 @@ class Describer:
         }
 
 
-def _in_order(groups: np.ndarray) -> np.ndarray:
-    """Numbered by their first categories, so that equal groupings look equal."""
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()], np.int64)
+def _in_order(groups: np.ndarray, scale: Sequence[int] = ()) -> np.ndarray:
+    """Numbered along the scale, or else by their first categories, so that equal groupings look equal."""
+    met = dict.fromkeys([*groups[list(scale)].tolist(), *groups.tolist()])
+    numbers = {group: number for number, group in enumerate(met)}
+    return np.array([numbers[group] for group in groups.tolist()], np.int64)
 
 
-def _successors(codebook: Codebook, groups: np.ndarray) -> dict[int, str]:
-    listed = codebook.groups >= 0
+def _successors(codebook: Codebook, groups: np.ndarray, names: Sequence[Any]) -> dict[Any, str]:
+    listed = (codebook.groups >= 0) & (groups >= 0)
     old, new = codebook.groups[listed], groups[listed]
     renamed = align(old, new)
-    return {
-        group + 1: codebook.names[renamed[group]] for group in sorted(set(new[renamed[new] == old].tolist()))
-    }
+    continuing = sorted(set(new[renamed[new] == old].tolist()))
+    return {names[group]: codebook.names[renamed[group]] for group in continuing}

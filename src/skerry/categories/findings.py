@@ -1,14 +1,17 @@
 """Groupings and their figures, as plain data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from skerry.categories.pairs import Pairs
+from skerry.categories.readers.codebook import UNKNOWN_RATINGS
 from skerry.categories.rules import Rule
 from skerry.categories.search.proof import Proof
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.statistics.agreement import Agreement, GroupAgreement
 from skerry.categories.statistics.estimates import Estimate, Kappa
+from skerry.categories.statistics.raters import RaterAgreement
 from skerry.categories.statistics.validation import ROUNDING, Validation
 from skerry.results.result import Result
 
@@ -17,7 +20,9 @@ from skerry.results.result import Result
 class Grouping:
     """One grouping, and its figures on all the ratings."""
 
-    groups: dict[str, Any] = field(repr=False)  # by category: a number from 1, or an existing group's name
+    groups: dict[str, Any] = field(
+        repr=False
+    )  # by category: a number from 1, or the user's name for the group
     cut: float
     fitness: float  # what the search lowers: 1 - kappa or the cut, plus unevenness and unmet preferences
     agreement: Agreement
@@ -43,9 +48,12 @@ class Grouping:
     def members(self) -> dict[Any, list[str]]:
         """Each group's categories."""
         members: dict[Any, list[str]] = {group: [] for group in self.by_group}
-        for category, group in self.groups.items():
-            members[group].append(category)
+        for category in self._categories_in_order():
+            members[self.groups[category]].append(category)
         return members
+
+    def _categories_in_order(self) -> Iterable[str]:
+        return self.groups
 
     @property
     def shares(self) -> list[float]:
@@ -73,6 +81,7 @@ class Grouping:
             **estimate_keys("ac1", agreement.ac1),
             "quasi_kappa": agreement.quasi_kappa,
             **estimate_keys("weighted_kappa", agreement.weighted_kappa),
+            **estimate_keys("ordinal_alpha", agreement.ordinal_alpha),
             "by_group": {str(group): figures._asdict() for group, figures in self.by_group.items()},
         }
 
@@ -109,9 +118,19 @@ class RatingDesign:
     units: int | None  # the patients, where items share one
 
 
+@dataclass(frozen=True)
+class Scheme:
+    """What was said of the coding scheme beforehand."""
+
+    scale: list[str]  # the categories in order, if they have one
+    alone: list[str]
+    has_parents: bool
+    decides_most: bool = False  # whether this and the rules leave the search little to choose
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupingFindings(Grouping):
-    """The best grouping found, and all that is known of it."""
+    """The best grouping found or the user's own, and all that is known of it."""
 
     pairs: Pairs = field(repr=False)
     design: RatingDesign = field(repr=False)
@@ -120,22 +139,35 @@ class GroupingFindings(Grouping):
     limits: Sizes = field(repr=False)
     share_limits: tuple[float, float] = field(repr=False)  # the least and the most of the ratings in a group
     rules: list[Rule] = field(repr=False)
+    scheme: Scheme = field(repr=False)
     no_groups: Grouping = field(repr=False)  # with each category as its own group
     existing: Grouping | None = field(repr=False)
-    successors: dict[int, str] = field(repr=False)  # the existing group that each new one continues, if any
-    validation: Validation | None
-    alternatives: list[AlternativeGrouping] = field(repr=False)
-    proof: Proof | None
+    is_existing_flattered: bool = field(repr=False)  # skerry chose it on these ratings, or may have
+    successors: dict[Any, str] = field(repr=False)  # the existing group that each new one continues, if any
+    by_rater: dict[str, RaterAgreement] = field(repr=False)
+    validation: Validation | None = None
+    alternatives: list[AlternativeGrouping] = field(default_factory=list, repr=False)
+    proof: Proof | None = None
     unmet: list[str] = field(repr=False)  # preferences
     unused: list[str] = field(repr=False)  # categories that occur in no pair
     unlisted: list[str] = field(repr=False)  # categories that the existing grouping lacks
     notes: list[str] = field(repr=False)
-    search: Result = field(repr=False)  # the engine's account
+    search: Result | None = field(default=None, repr=False)  # the engine's account, if it searched
+    seed: int | None = field(default=None, repr=False)
+    was_interrupted: bool = field(default=False, repr=False)
+    adopted: bool = field(default=False, repr=False)  # whether these are the user's own groups
+    chosen_on: str = field(default="", repr=False)  # the digest of the ratings on which they were chosen
+    difference: Estimate | None = field(default=None, repr=False)  # of adopted groups from the existing ones
+    history: str = field(default="", repr=False)  # how adopted groups were made, for the methods paragraph
     by_k: "list[GroupingFindings]" = field(default_factory=list, repr=False)  # for a range of k, every result
 
+    def _categories_in_order(self) -> Iterable[str]:
+        return dict.fromkeys([*(label for label in self.scheme.scale if label in self.groups), *self.groups])
+
     @property
-    def seed(self) -> int:
-        return self.search.seed
+    def is_flattered(self) -> bool:
+        """Whether the groups were chosen on these ratings, or may have been."""
+        return self.chosen_on in (self.pairs.digest, UNKNOWN_RATINGS)
 
     @property
     def ungrouped(self) -> Agreement:
@@ -153,18 +185,19 @@ class GroupingFindings(Grouping):
         """The leading coefficient of any grouping, on all the ratings."""
         return grouping.agreement.alpha if self.leading == "alpha" else grouping.agreement.kappa
 
-    def name(self, group: int) -> str:
-        """Its number, and the existing group that it continues."""
-        return f"{group} ({self.successors[group]})" if group in self.successors else str(group)
+    def name(self, group: Any) -> str:
+        """Its name; or its number, and the existing group that it continues."""
+        has_predecessor = group in self.successors and not self.adopted
+        return f"{group} ({self.successors[group]})" if has_predecessor else str(group)
 
     @property
-    def moved(self) -> dict[str, tuple[str, int]]:
+    def moved(self) -> dict[str, tuple[str, Any]]:
         """The categories that leave their existing group: its name, and their new group."""
         before = self.existing.groups if self.existing else {}
         return {
             category: (old, self.groups[category])
             for category, old in before.items()
-            if self.successors.get(self.groups[category]) != old
+            if category in self.groups and self.successors.get(self.groups[category]) != old
         }
 
     @property

@@ -32,6 +32,8 @@ class Ratings:
     # For each category, the items that are left out because only one rater labelled them, and chose it.
     lone: np.ndarray | None = None
     ordered: bool = True  # whether the raters have an order, which tells a pair's first label from its second
+    # For each item, if asked for: its table, its first row, and its column if columns are items or else -1.
+    origin: np.ndarray | None = None
 
     @functools.cached_property
     def _begins_cell(self) -> np.ndarray:
@@ -88,6 +90,7 @@ class Ratings:
             kept = self._entries(is_kept[self.item])
             kept = replace(kept, item=(np.cumsum(is_kept, dtype=np.int32) - 1)[kept.item])
         repeats, unit = self.repeats[is_kept], None
+        origin = None if self.origin is None else self.origin[is_kept]
         if self.unit is not None:
             units, numbers = np.unique(self.unit[is_kept], return_inverse=True)
             unit = numbers.astype(np.int32) if 1 < len(units) < repeats.sum() else None
@@ -95,9 +98,16 @@ class Ratings:
                 order, sizes = np.argsort(numbers), np.bincount(kept.item)
                 kept = kept._entries(spans((np.cumsum(sizes) - sizes)[order], sizes[order]))
                 kept = replace(kept, item=numbers[kept.item])
+                origin = None if origin is None else origin[order]
         category = kept.category if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - 1)[kept.category]
         item = kept.item.astype(np.int32, copy=False)
-        return replace(kept, item=item, category=category, repeats=repeats, unit=unit, lone=lone), occurs
+        kept = replace(kept, item=item, category=category, repeats=repeats, unit=unit, origin=origin)
+        return replace(kept, lone=lone), occurs
+
+    def without_raters(self, raters: list[int]) -> "Ratings":
+        """The items may then have fewer than two raters, until `pairable` is called."""
+        assert self.rater is not None
+        return self._entries(~np.isin(self.rater, raters))
 
     def uses(self, categories: int) -> np.ndarray:
         """How often each category was given."""

@@ -1,19 +1,22 @@
 """From checked input to a result, for one number of groups at a time."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skerry.categories.describing import Describer, align
+from skerry.categories.describing import Describer, Outcome, align
 from skerry.categories.result import Regrouping
 from skerry.categories.rules import Knowledge
+from skerry.categories.search import scale, starts
 from skerry.categories.search.cut import CutTask
-from skerry.categories.search.feasibility import find_witness
-from skerry.categories.search.kappa import KappaTask, even_out, limits_shares
-from skerry.categories.search.proof import Proof, prove
+from skerry.categories.search.kappa import KappaTask, limits_shares
+from skerry.categories.search.mending import with_every_group_in_use, without_fillers
+from skerry.categories.search.proof import prove
 from skerry.categories.search.searcher import GroupSearcher, is_allowed
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.search.task import Task
@@ -23,6 +26,15 @@ from skerry.errors import InputError, Salvage
 from skerry.results.result import Result
 
 _PROOF_SECONDS = 60.0
+_MOST_SEARCHES = 4  # of one task, each with a lower least share
+
+
+class SearchPlan(NamedTuple):
+    """One number of groups. A start gives each unit its group, and is None if none is known."""
+
+    sizes: Sizes
+    start: np.ndarray | None
+    fold_start: np.ndarray | None  # It owes nothing to the ratings that a fold holds out.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,102 +46,171 @@ class Regrouper:
     folds: int
     prove: bool
     notes: list[str]
+    on_fold: Callable[[int, int], object] | None
 
-    def start(self, sizes: Sizes) -> np.ndarray | None:
-        """Each unit's group in an allowed grouping: the existing one if it is. Rules that clash raise."""
-        knowledge, codebook = self.knowledge, self.describer.codebook
-        if codebook and codebook.groups.min() >= 0 and sizes.allow(codebook.sizes):
-            rules = [placed for placed in knowledge.rules if placed.rule.weight is None]
-            if all(placed.is_kept(codebook.groups) for placed in rules):
-                start = np.zeros(knowledge.unit_count, np.int64)
-                start[knowledge.units] = codebook.groups
-                return start
-        witness = find_witness(knowledge, sizes)
-        if witness is not None and self.coefficient and limits_shares(sizes):
-            return even_out(witness, self.coefficient.margins.mean(axis=0), knowledge)
-        return witness
+    def plan(self, sizes: Sizes) -> SearchPlan:
+        """The search starts from the existing groups if they are allowed. Rules that clash raise."""
+        describer, start = self.describer, None
+        if describer.codebook:
+            start = starts.from_codebook(
+                describer.codebook, self.knowledge, sizes, describer.pairs.uses() > 0
+            )
+        if start is not None and not describer.is_existing_flattered:
+            return SearchPlan(sizes, start, start)
+        shares = (self.coefficient or describer.whole.kappa).margins.mean(axis=0)
+        is_even = self.coefficient is not None and limits_shares(sizes)
+        blind = starts.from_nothing(self.knowledge, sizes, shares, is_even)
+        return SearchPlan(sizes, blind if start is None else start, blind)
 
-    def _task(self, sizes: Sizes, start: np.ndarray | None, without: Fold | None = None) -> Task:
+    def _task(self, plan: SearchPlan, without: Fold | None = None) -> Task:
         """Nothing in it may come from the fold, not even which categories are never mixed up."""
         codebook, knowledge = self.describer.codebook, self.knowledge
         coefficient = self.coefficient or self.describer.whole.kappa
+        start = plan.fold_start if without else plan.start
         if without:
             coefficient = coefficient.with_repeats(without.rest(coefficient.repeats))
         if without and codebook:
-            knowledge = Knowledge(sizes.categories, knowledge.rules, codebook.affinities(coefficient.pairs))
+            affinities = (
+                () if self.describer.is_existing_flattered else codebook.affinities(coefficient.pairs)
+            )
+            knowledge = Knowledge(len(knowledge.units), knowledge.rules, affinities, knowledge.structure)
         if self.coefficient:
-            return KappaTask(coefficient, sizes, knowledge, start)
-        return CutTask(coefficient.pairs, sizes, knowledge, start)
+            return KappaTask(coefficient, plan.sizes, knowledge, start)
+        return CutTask(coefficient.pairs, plan.sizes, knowledge, start)
 
-    def regroup(self, sizes: Sizes, start: np.ndarray | None, share: float, in_range: bool) -> Regrouping:
+    def regroup(self, plan: SearchPlan, share: float, in_range: bool) -> Regrouping:
         """Use at most `share` of the time that is left. An interrupt carries the best so far."""
-        searcher, task = self.searcher, self._task(sizes, start)
-        left = searcher.seconds_left()
+        searcher, left = self.searcher, self.searcher.seconds_left()
         reserved = left * (1 - share) if math.isfinite(left) else 0.0  # for other values of k
-        search = None
+        outcome = None
         try:
             seconds = (left - reserved) * 0.9 / (1 + bool(self.folds) + self.prove)
-            search = searcher.main(task, seconds, in_range)
-            units, proof = _best(task, search), None
-            if self.prove:
-                seconds = (searcher.seconds_left() - reserved) / (1 + bool(self.folds))
-                units, proof = searcher.agreed(
-                    prove(task, units, _PROOF_SECONDS if seconds == math.inf else seconds)
-                )
-            result = self._describe(task, search, units, proof)
+            main = functools.partial(searcher.main, in_range=in_range)
+            for found in self._solve(self._task(plan), main, seconds, reserved if self.prove else None):
+                outcome = found
+            assert outcome is not None
+            result = self._describe(outcome)
             if not self.folds:
                 return result
-            groups = np.array(list(result.groups.values())) - 1
-            del task
-            validation, notes = self._validate(sizes, start, groups, reserved)
+            validation, notes = self._validate(plan, np.array(list(result.groups.values())) - 1, reserved)
             return dataclasses.replace(result, validation=validation, notes=[*result.notes, *notes])
         except BaseException as error:
-            search = search or Salvage(error).result
+            search = Salvage(error).result
             Salvage(error).hand_over(None, "")  # The engine's result shows a raw genome.
-            if search is not None and (start is not None or is_allowed(search)):
-                task = self._task(sizes, start)
-                result = self._describe(task, search, _best(task, search), None)
+            if outcome is None and search is not None and (plan.start is not None or is_allowed(search)):
+                outcome = _outcome(self._task(plan), search)
+            if outcome is not None:
+                result = dataclasses.replace(self._describe(outcome), was_interrupted=True)
                 result.notes.append("The run was interrupted. These are the best groups so far.")
                 Salvage(error).hand_over(result, "its groups")
             raise
 
-    def _describe(self, task: Task, search: Result, units: np.ndarray, proof: Proof | None) -> Regrouping:
+    def _solve(
+        self,
+        task: Task,
+        search: Callable[[Task, float], Result],
+        seconds: float,
+        reserved: float | None = None,
+    ) -> Iterator[Outcome]:
+        """Ever better outcomes. Given the seconds that are `reserved` for later, also try for a proof.
+
+        Where the least share makes a group take in a stranger, it is lowered and the search is repeated.
+        """
+        searcher, began_with = self.searcher, self.searcher.seconds_left()
+        if self.knowledge.structure.scale:
+            assert task.start is not None
+            searcher.settle_seed()
+            units, proof = prove(task, task.start, math.inf)
+            yield Outcome(
+                task, units, scale.neighbours(task, units), proof=None if reserved is None else proof
+            )
+            return
+        for _ in range(_MOST_SEARCHES):
+            yield (outcome := _outcome(task, search(task, seconds)))
+            if reserved is not None:
+                yield (outcome := self._proved(outcome, reserved))
+            if not isinstance(task, KappaTask):
+                return
+            if np.array_equal(freed := without_fillers(task, outcome.units), outcome.units):
+                return
+            task, search = task.allowing(freed), searcher.again
+            yield outcome._replace(task=task, units=freed, proof=None)
+            if math.isfinite(began_with):
+                left = searcher.seconds_left()
+                seconds, began_with = seconds - (began_with - left), left
+            if seconds <= 0:
+                return
+
+    def _proved(self, outcome: Outcome, reserved: float) -> Outcome:
+        seconds = (self.searcher.seconds_left() - reserved) / (1 + bool(self.folds))
+        found = prove(outcome.task, outcome.units, _PROOF_SECONDS if seconds == math.inf else seconds)
+        units, proof = self.searcher.agreed(found)
+        return outcome._replace(units=units, proof=proof)
+
+    def _describe(self, outcome: Outcome) -> Regrouping:
         notes = list(self.notes)
-        if search.nfev < self.searcher.work(task):
+        if self._ended_early(outcome):
             notes.append("The search ended early, so the seed alone will not repeat it.")
-        return self.describer.describe(task, search, units, proof, notes)
+        seed = (
+            self.searcher.seed
+            if outcome.search is None or self.searcher.seed is not None
+            else outcome.search.seed
+        )
+        return self.describer.describe(outcome, seed, notes)
+
+    def _ended_early(self, outcome: Outcome) -> bool:
+        return outcome.search is not None and outcome.search.nfev < self.searcher.work(outcome.task)
 
     def _validate(
-        self, sizes: Sizes, start: np.ndarray | None, groups: np.ndarray, reserved: float
+        self, plan: SearchPlan, groups: np.ndarray, reserved: float
     ) -> tuple[Validation | None, list[str]]:
         searcher, describer, groupings, notes = self.searcher, self.describer, [], []
         folds = split(describer.whole.kappa, self.folds, searcher.seed or 0)
         if len(folds) < 2:
             return None, ["There are too few pairs to cross-validate."]
         for number, fold in enumerate(folds):
-            task = self._task(sizes, start, fold)
+            if self.on_fold:
+                self.on_fold(number, len(folds))
             seconds = (searcher.seconds_left() - reserved) / (len(folds) - number)
-            search = searcher.fold(task, seconds, number) if seconds > 0 else None
-            if search is None or search.nfev < 2 or (start is None and not is_allowed(search)):
+            outcome = self._solve_fold(self._task(plan, fold), number, seconds)
+            if outcome is None:
                 return None, ["There was too little time or effort to cross-validate."]
-            if search.nfev < searcher.work(task):
+            if self._ended_early(outcome):
                 notes = ["--time cut the searches of the folds short, so their figure may be too low."]
-            found = _best(task, search)[self.knowledge.units]
+            found = outcome.units[self.knowledge.units]
             groupings.append(align(groups, found)[found])
-            del task, search  # so that one graph is in memory at a time
-        existing = describer.codebook.groups if describer.codebook else None
-        trial = CrossValidation(folds, groupings, groups, existing)
+            del outcome  # so that one fold's graph is in memory at a time
+        codebook = None if describer.is_existing_flattered else describer.codebook
+        trial = CrossValidation(folds, groupings, groups, codebook.groups if codebook else None)
         return trial.judge(describer.whole, describer.covered), notes
 
+    def _solve_fold(self, task: Task, number: int, seconds: float) -> Outcome | None:
+        if seconds <= 0:
+            return None
+        try:
+            *_, outcome = self._solve(task, functools.partial(self.searcher.fold, fold=number), seconds)
+        except _NothingAllowedError:
+            return None
+        return None if outcome.search is not None and outcome.search.nfev < 2 else outcome
 
-def _best(task: Task, search: Result) -> np.ndarray:
+
+class _NothingAllowedError(InputError):
+    """The search met no grouping that keeps the rules."""
+
+
+def _outcome(task: Task, search: Result) -> Outcome:
     """The start counts too, as a search that was cut short may not have come to it."""
-    start, knowledge = task.start, task.knowledge
-    found: list[Any] = [search.x] * is_allowed(search) + [start] * (start is not None)
+    found: list[Any] = [search.x] if is_allowed(search) else []
+    others = [*found, *(other.x for other in search.alternatives)] if found else []
+    if task.start is not None:
+        found.append(task.start)
     if not found:
-        rules = "".join(f"\n  {one.rule}" for one in knowledge.rules if one.rule.weight is None)
-        raise InputError(
+        rules = "".join(f"\n  {one.rule}" for one in task.knowledge.rules if one.rule.weight is None)
+        raise _NothingAllowedError(
             f"no way was found to keep all these rules with {task.sizes}; give some of them a weight, "
             f"or search longer with --effort:{rules}"
         )
-    return min(found, key=lambda units: task.fitness(units[knowledge.units]))
+    if task.share_limits[0] > 0:  # The cut's search is blind to which categories are used.
+        limits = (task.knowledge, task.sizes, task.shares)
+        found = [with_every_group_in_use(one, *limits, task.unit_fitness) for one in found]
+    return Outcome(task, min(found, key=task.unit_fitness), others, search)

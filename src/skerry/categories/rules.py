@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from skerry.categories.structure import Structure
 from skerry.errors import InputError, check_number
 from skerry.tables.cells import listing, text
 
@@ -61,11 +62,17 @@ class Knowledge:
     """Rules as the fitness needs them. Categories that must stay together become one unit."""
 
     def __init__(
-        self, categories: int, rules: Sequence[Placed], affinities: Sequence[tuple[int, int]] = ()
+        self,
+        categories: int,
+        rules: Sequence[Placed],
+        affinities: Sequence[tuple[int, int]] = (),
+        structure: Structure | None = None,
     ) -> None:
         """`affinities` are very weak preferences. They come first among the `preferred`."""
         self.rules, self.affinities = rules, len(affinities)
+        self.structure = structure = Structure() if structure is None else structure
         leaders = np.arange(categories)
+        leaders[list(structure.followers)] = list(structure.followers.values())
         apart: list[tuple[int, int]] = []
         preferred, weights = list(affinities), [_AFFINITY] * len(affinities)
         for placed in rules:
@@ -74,14 +81,38 @@ class Knowledge:
                 preferred += links
                 weights += [rule.weight if rule.together else -rule.weight] * (len(preferred) - len(weights))
             elif rule.together:
-                leaders[np.isin(leaders, leaders[list(placed.members)])] = leaders[placed.members[0]]
+                leaders[np.isin(leaders, leaders[structure.with_those_between(placed.members)])] = leaders[
+                    placed.members[0]
+                ]
             else:
                 apart += links
         _, self.units = np.unique(leaders, return_inverse=True)
         self.unit_count = int(self.units.max()) + 1
-        self.apart = np.array(apart, np.int32).reshape(-1, 2)
+        self.apart = np.vstack([np.reshape(apart, (-1, 2)), structure.apart(categories)]).astype(np.int32)
+        self.unit_families = np.zeros(self.unit_count, np.int64)
+        self.unit_families[self.units] = structure.families(categories)
         self.preferred = np.array(preferred, np.int32).reshape(-1, 2)
         self.weights = np.array(weights, float)
+
+    def decide_most_of(self, groups: np.ndarray) -> bool:
+        """Whether rules and preferences make half of this grouping's merges, or half of its separations."""
+        from_wishes = self.preferred[self.affinities :]
+        wishes, are_together = self.weights[self.affinities :], np.equal(*groups[from_wishes].T)
+        joined = self.units.copy()
+        for first, second in from_wishes[are_together & (wishes > 0)].tolist():
+            joined[joined == joined[second]] = joined[first]
+        sizes = np.bincount(groups)
+        merges, separations = len(groups) - len(sizes), (len(groups) ** 2 - sizes @ sizes) // 2
+        parted = np.sort(np.vstack([self.apart, from_wishes[~are_together & (wishes < 0)]]), axis=1)
+        # Keeping a code alone says nothing of how the others group.
+        alone = len(self.structure.alone)
+        of_alone = alone * (len(groups) - alone) + alone * (alone - 1) // 2
+        followers = len(self.structure.followers)
+        merges, ruled_merges = merges - followers, len(groups) - len(np.unique(joined)) - followers
+        ruled_separations = (
+            len(np.unique(parted[:, 0].astype(np.int64) * len(groups) + parted[:, 1])) - of_alone
+        )
+        return bool(2 * ruled_merges >= merges > 0 or 2 * ruled_separations >= separations - of_alone > 0)
 
     def penalty(self, groups: np.ndarray, weights: np.ndarray | None = None) -> float:
         """What the unmet preferences cost, by their own weights or by others."""

@@ -11,6 +11,7 @@ from skerry.categories.wording import TITLES, all_notes, size_limits, verdict
 
 _WIDTH = 100
 _MOST_MOVES = 8
+_MOST_RATERS = 20
 
 Rows = list[list[str]]  # the first is the header
 
@@ -25,6 +26,7 @@ def summarise(found: GroupingFindings) -> str:
         _table(group_rows(found, found.existing)) if found.existing and not found.unchanged else "",
         _table(group_rows(found, found)),
         _table(category_rows(found)),
+        _table(rater_rows(found)),
         _alternatives(found),
         "\n".join(_wrap(f"- {note}", "  ") for note in all_notes(found)),
     ]
@@ -76,7 +78,11 @@ def _range_of_k(found: GroupingFindings) -> str:
 
 def figure_rows(found: GroupingFindings) -> Rows:
     """Without groups, with the existing ones and with the new, side by side."""
-    groupings = {"Ungrouped": found.no_groups, "Existing": found.existing, "New": found}
+    groupings = {
+        "Ungrouped": found.no_groups,
+        "Existing": found.existing,
+        "Yours" if found.adopted else "New": found,
+    }
     columns = {title: grouping for title, grouping in groupings.items() if grouping}
     rows, name = [["With 95% intervals", *columns]], found.leading
 
@@ -85,7 +91,8 @@ def figure_rows(found: GroupingFindings) -> Rows:
 
     if found.validation:
         new, old, _ = found.validation.leading
-        add(f"Cross-validated {name}", lambda one: _shown({found: new, found.existing: old}.get(one)))
+        shown = {found: _shown(new), found.existing: _shown(old) or "none: chosen on these ratings"}
+        add(f"Cross-validated {name}", lambda one: shown.get(one, ""))
     add(
         f"{name.capitalize()} on all {'pairs' if name == 'kappa' else 'items'}",
         lambda one: str(found.lead(one)),
@@ -118,7 +125,9 @@ def _cells(figures: GroupAgreement) -> list[str]:
 
 def group_rows(found: GroupingFindings, grouping: Grouping) -> Rows:
     is_new = grouping is found
-    title = "Existing group" if not is_new else "New group" if found.existing else "Group"
+    title = (
+        "Existing group" if not is_new else "New group" if found.existing and not found.adopted else "Group"
+    )
     rows = [[title, "Categories", "Share of ratings", "Agreement", found.leading.capitalize()]]
     for group, members in grouping.members.items():
         name = found.name(group) if is_new else group
@@ -144,6 +153,23 @@ def category_rows(found: GroupingFindings) -> Rows:
             if moved:
                 row.append(moved[category][0] if category in moved else "")
             rows.append(row)
+    return rows
+
+
+def rater_rows(found: GroupingFindings) -> Rows:
+    """The lowest kappa comes first. Two raters get no table, as it would only repeat other figures."""
+    raters = sorted(found.by_rater.items(), key=lambda rater: (math.isnan(rater[1].kappa), rater[1].kappa))
+    if len(raters) < 3:
+        return []
+    title = f"The {_MOST_RATERS} lowest of {len(raters):,} raters" if len(raters) > _MOST_RATERS else "Rater"
+    rows = [[title, "Items", "Agreement, ungrouped", "Kappa with the others", "Among the others", ""]]
+    for name, one in raters[:_MOST_RATERS]:
+        figures = [
+            _number(one.agreement, ".1%"),
+            _number(one.kappa, "z.3f"),
+            _number(one.others_kappa, "z.3f"),
+        ]
+        rows.append([name, f"{one.items:,}", *figures, "stands out" if one.stands_out else ""])
     return rows
 
 

@@ -1,25 +1,30 @@
-"""Findings in sentences: the verdict, the notes, and a paragraph of methods."""
+"""Findings in sentences: the verdict and the notes."""
 
 import math
 
-from skerry._version import __version__
 from skerry.categories.findings import GroupingFindings
 from skerry.categories.search.kappa import default_balance
+from skerry.categories.statistics.raters import RaterAgreement
 from skerry.categories.statistics.validation import ROUNDING
 from skerry.tables.cells import listing
+from skerry.tables.unclear import as_flags
 
 TITLES = {
     "kappa": "Cohen's kappa",
     "alpha": "Krippendorff's alpha",
     "fleiss_kappa": "Fleiss's kappa",
     "ac1": "Gwet's AC1",
+    "ordinal_alpha": "Ordinal alpha",
 }
 _NEARLY_ALL = 0.85
 _SLIGHT = 0.05  # of an even share
+_MOST_NAMED = 5  # raters who stand out
 _KEEP = "Keep the existing groups."
 
 
 def size_limits(found: GroupingFindings) -> str:
+    if found.adopted:
+        return f"the {found.k:,} groups that you gave"
     least, most = found.share_limits
     return str(found.limits) + f" that each hold {least:.1%} to {most:.1%} of the ratings" * (most < 1)
 
@@ -29,7 +34,10 @@ def verdict(found: GroupingFindings) -> str:
     new = found.validation.leading.new if found.validation else found.lead(found)
     if math.isnan(new.value):
         return f"{name.capitalize()} is undefined, as all the ratings fall in one group."
-    if found.unchanged:
+    is_unchanged = found.unchanged and not found.adopted and not found.is_existing_flattered
+    if found.adopted:
+        words = _adopted(found)
+    elif is_unchanged:
         words = "The new grouping is no better than the existing one: the search found the same groups."
         if found.worse:
             words += f" Groups chosen without some of the ratings did worse on those ratings. {_KEEP}"
@@ -39,13 +47,33 @@ def verdict(found: GroupingFindings) -> str:
     else:
         words = f"{name.capitalize()} is {new} on the ratings that chose the groups, which flatters it."
         words += _plain_comparison(found)
-    if not found.unchanged and ungrouped.value > new.value + ROUNDING:
+    if found.existing and found.is_existing_flattered:
+        words += (
+            f" The existing groups were chosen on these ratings, so their {name} of "
+            f"{found.lead(found.existing).brief} flatters them and cannot be cross-validated."
+        )
+    if found.scheme.decides_most and found.validation:
+        words += " Your rules decide most of this grouping, and count as prior knowledge."
+    if not is_unchanged and ungrouped.value > new.value + ROUNDING:
         return f"{words} Without groups, {name} is higher: {ungrouped.brief}."
     return f"{words} Without groups, {name} is {ungrouped.brief}."
 
 
+def _adopted(found: GroupingFindings) -> str:
+    name, figure = found.leading, found.lead(found)
+    if found.is_flattered:
+        words = f"With your groups, {name} is {figure} on the ratings that chose them, which flatters it."
+    else:
+        words = f"With your groups, {name} is {figure}: {figure.band}."
+        words += " If these ratings helped you to choose them, that figure flatters them."
+    if found.existing and found.difference:
+        existing = found.lead(found.existing).brief
+        words += f" The existing groups have {existing}: the difference is {found.difference}."
+    return words
+
+
 def _plain_comparison(found: GroupingFindings) -> str:
-    if found.existing:
+    if found.existing and not found.is_existing_flattered:
         new, old = found.lead(found).value, found.lead(found.existing).value
         figure = f"the existing one, whose {found.leading} is {found.lead(found.existing).brief}."
         if new < old - ROUNDING:
@@ -96,11 +124,13 @@ def fitness_meaning(found: GroupingFindings) -> str:
 
 def _lopsided(found: GroupingFindings) -> list[str]:
     """Limits on sizes count categories, and leave the shares of the ratings free."""
-    if found.objective == "cut" or found.limits.balance:
+    if found.objective == "cut" or found.adopted:
         return []
+    alone = {found.groups[category] for category in found.scheme.alone}
+    shares = {group: one.share for group, one in found.by_group.items() if group not in alone}
     faults = {
-        "nearly all": [group for group, one in found.by_group.items() if one.share > _NEARLY_ALL],
-        "almost none": [group for group, one in found.by_group.items() if one.share < _SLIGHT / found.k],
+        "nearly all": [group for group in shares if shares[group] > _NEARLY_ALL and not found.limits.balance],
+        "almost none": [group for group in shares if shares[group] < _SLIGHT / found.k],
     }
     sentences = [
         f"Groups with {much} of the ratings: {', '.join(map(found.name, groups))}."
@@ -108,93 +138,48 @@ def _lopsided(found: GroupingFindings) -> list[str]:
         if groups
     ]
     advice = f"For more even shares, try --balance {default_balance(found.k):g}."
+    if found.limits.balance:
+        advice = "No other category belongs with them. Fewer groups may suit these ratings better."
     return [" ".join([*sentences, advice])] if sentences else []
 
 
+def odd_rater_words(name: str, figures: RaterAgreement) -> str:
+    """What sets apart a rater who stands out."""
+    paired = [f"{kappa:z.2f} with {other!r}" for other, kappa in figures.kappa_with.items()]
+    kappas = " and ".join(paired) if len(paired) == 2 else f"{figures.kappa:z.2f} with the others"
+    words = f"The rater {name!r} stands out: kappa is {kappas}, "
+    words += f"against {figures.others_kappa:z.2f} among the others."
+    confused = ", and ".join(f"{first!r} with {second!r}" for first, second in figures.confuses)
+    return words + (confused and f" This rater confuses {confused}.")
+
+
+def odd_rater_notes(found: GroupingFindings) -> list[str]:
+    odd = [name for name, figures in found.by_rater.items() if figures.stands_out]
+    odd.sort(key=lambda name: found.by_rater[name].kappa)
+    notes = [odd_rater_words(name, found.by_rater[name]) for name in odd[:_MOST_NAMED]]
+    if len(odd) > _MOST_NAMED:
+        notes.append(f"{len(odd) - _MOST_NAMED:,} more raters stand out; --json lists them all.")
+    if odd:
+        flags = as_flags({"without_rater": odd[:_MOST_NAMED]})
+        notes[-1] += f" One rater's habits can shape the groups. To see them without, add {flags}."
+    return notes
+
+
 def all_notes(found: GroupingFindings) -> list[str]:
-    notes = [*_proof(found), *_lopsided(found)]
+    notes = [*odd_rater_notes(found), *_proof(found), *_lopsided(found)]
     notes += [f"This preference is not met: {rule}." for rule in found.unmet]
+    if found.scheme.decides_most:
+        notes.append(
+            "Your rules count as prior knowledge: every fold obeys them, so cross-validation does not test "
+            "them. If you drew them from these ratings, or from an earlier run, every figure flatters."
+        )
     if found.unused:
-        notes.append(f"Never used, so placed without evidence: {listing(found.unused, 20)}.")
+        placed = "" if found.adopted else ", so placed without evidence"
+        notes.append(f"Never used{placed}: {listing(found.unused, 20)}.")
     if found.unlisted:
         notes.append(
             f"Not in the existing grouping: {listing(found.unlisted, 20)}. They have new groups, but their "
             "pairs are left out of the existing grouping's figures and of the gain."
         )
-    return [*notes, *found.notes, f"To repeat this run, use --seed {found.seed}."]
-
-
-def methods_paragraph(found: GroupingFindings) -> str:
-    return " ".join([*_data_and_search(found), *_statistics(found), *_outcome(found)])
-
-
-def _data_and_search(found: GroupingFindings) -> list[str]:
-    design, (fewest, most) = found.design, found.design.raters_per_item
-    data = f"{found.pairs.total:,} pairs of labels"
-    if design.items is not None:
-        each = f"{fewest}" if fewest == most else f"{fewest} to {most}"
-        pool = f" of {design.raters:,}" if design.raters and design.raters > fewest else ""
-        data = f"{design.items:,} items, each labelled by {each}{pool} raters"
-    if design.units:
-        data += f", in {design.units:,} clusters"
-    aim = "minimised the weighted cut of Villmann et al."
-    if found.objective != "cut":
-        aim = f"maximised {TITLES[found.objective]} of the grouped labels"
-    if found.limits.balance:
-        uneven = "sizes" if found.objective == "cut" else "shares of the ratings"
-        aim += f", with a penalty of weight {found.limits.balance:g} on uneven {uneven}"
-    sentences = [
-        f"The data were {data}.",
-        f"We merged the {len(found.groups):,} categories into {size_limits(found)}, with skerry "
-        f"{__version__} (seed {found.seed}), whose evolutionary search {aim.removesuffix('.')}.",
-    ]
-    if found.rules:
-        sentences.append(
-            f"Rules and preferences set beforehand: {len(found.rules):,}, of which "
-            f"{len(found.rules) - len(found.unmet):,} were met."
-        )
-    if found.by_k:
-        tried = ", ".join(str(one.k) for one in found.by_k)
-        sentences.append(
-            f"We tried {tried} groups and took the number with the highest {found.leading}; "
-            "the estimates do not allow for that choice."
-        )
-    if found.proof and found.proof.optimal:
-        sentences.append("The grouping was proved optimal for this objective and these limits.")
-    return sentences
-
-
-def _statistics(found: GroupingFindings) -> list[str]:
-    design = found.design
-    unit = "cluster" if design.units else "pair" if design.items is None else "item"
-    sentences = [
-        f"Agreement was measured by {TITLES[found.leading]} for nominal labels. Standard errors came from "
-        f"the delta method, with {unit}s as the independent units; intervals are at 95%."
-    ]
-    if validation := found.validation:
-        sentences.append(
-            f"As the same data chose the groups, we used {validation.folds}-fold cross-validation: the whole "
-            f"search was repeated without each fold of {unit}s, and its groups were judged on that fold. "
-            "These intervals were widened for the differences between the folds' groups."
-        )
-    return sentences
-
-
-def _outcome(found: GroupingFindings) -> list[str]:
-    name = found.leading
-    figures = [f"{found.lead(found.no_groups)} without groups"]
-    if found.existing:
-        figures.append(f"{found.lead(found.existing)} for the {found.existing.k:,} existing groups")
-    sentences = [
-        f"On all the data, {name} was {', '.join(figures)} and {found.lead(found)} for the new groups."
-    ]
-    if found.validation:
-        new, _, gain = found.validation.leading
-        difference = f", a difference of {gain} from the existing groups" if gain else ""
-        sentences.append(f"Cross-validated {name} was {new}{difference}.")
-    titles = TITLES | {"kappa": "Cohen's kappa on the pooled pairs"}
-    others = {title: getattr(found.agreement, key) for key, title in titles.items() if key != name}
-    listed = "; ".join(f"{title} {figure}" for title, figure in others.items() if figure)
-    sentences.append(f"Other coefficients for the new groups, on all the data, were: {listed}.")
-    low, high = min(found.shares), max(found.shares)
-    return [*sentences, f"The new groups held {low:.1%} to {high:.1%} of the ratings."]
+    repeat = [] if found.seed is None else [f"To repeat this run, use --seed {found.seed}."]
+    return [*notes, *found.notes, *repeat]

@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.common import add_run_arguments, check_writable, search_and_show, to_json
 from skerry.cli.reading import add_reading_arguments, reading_options
+from skerry.cli.results import protect_checkpoint
 from skerry.errors import protect_inputs
 from skerry.files import write_text
 
@@ -19,6 +20,10 @@ _PASSED_ON = (
     "sizes",
     "balance",
     "compare",
+    "adopt",
+    "ordered",
+    "within",
+    "alone",
     "weights",
     "folds",
     "alternatives",
@@ -44,6 +49,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("groups").add_argument
     add("-k", "--groups", type=_groups, metavar="K", help="the number of groups, or a range such as 4:9")
     add("--compare", type=Path, metavar="GROUPS", help="the existing grouping: columns category and group")
+    add("--adopt", type=Path, metavar="GROUPS", help="score these groups of your own, with no search")
+    add("--within", type=Path, metavar="GROUPS", help="merge only categories that share a group of this file")
+    for name, summary in (
+        ("--ordered", "the points of a scale in order; only neighbours merge"),
+        ("--alone", "keep each of these as a group of its own"),
+    ):
+        add(name, nargs="+", action="extend", metavar="LABEL", help=summary)
     add(
         "--objective",
         choices=("kappa", "alpha", "cut"),
@@ -76,15 +88,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(
         parser, "auto, or som for the paper's plain method", "write the groups: .csv, .tsv, .xlsx or .json"
     )
+    add = parser.add_argument_group("recoding").add_argument
+    add(
+        "--recoded", type=Path, metavar="FILE", help="write the ratings in the new codes: .csv, .tsv or .xlsx"
+    )
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    inputs = (*arguments.pairs, arguments.compare, arguments.rules, arguments.weights)
-    protect_inputs((arguments.output, arguments.report), inputs, "an input of this run")
-    if arguments.output and arguments.output.suffix.lower() != ".json":
-        from skerry.tables.writing import check_format
+    from skerry.tables.writing import check_format
 
+    groups = (arguments.compare, arguments.adopt, arguments.within)
+    inputs = (*arguments.pairs, *groups, arguments.rules, arguments.weights)
+    protect_inputs((arguments.output, arguments.report, arguments.recoded), inputs, "an input of this run")
+    if arguments.output and arguments.output.suffix.lower() != ".json":
         check_format(arguments.output)
+    if arguments.recoded:
+        outputs = (arguments.output, arguments.report, arguments.checkpoint)
+        protect_inputs([arguments.recoded], outputs, "another output of this run")
+        check_writable(arguments.recoded)
+        protect_checkpoint(arguments.recoded)
+        check_format(arguments.recoded)
 
 
 def _show(arguments: argparse.Namespace, result: "Regrouping") -> None:
@@ -93,6 +116,8 @@ def _show(arguments: argparse.Namespace, result: "Regrouping") -> None:
         write_text(arguments.output, to_json(result.to_dict()) + "\n")
     elif arguments.output:
         result.save(arguments.output)
+    if arguments.recoded and not result.was_interrupted:
+        result.save_recoded(arguments.recoded)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-_OPTIONS = "columns categories count item rater missing split repeats sheet case encoding"
+_OPTIONS = (
+    "columns categories item_columns count item rater missing split repeats sheet case encoding without_rater"
+)
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +15,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="RATINGS",
-        help="a CSV, TSV, Excel, SPSS or Stata file; or several, one for each coder",
+        help="a CSV, TSV, Excel, JSON, SPSS or Stata file; or several, one for each coder",
     )
     add = parser.add_argument_group(
         "reading", "Needed only where skerry asks. FIRST:LAST is a run of columns."
@@ -21,6 +23,8 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     for name, metavar, summary in (
         ("--columns", "NAME", "the columns that hold labels"),
         ("--categories", "NAME", "the columns that are named after categories, and hold 0 and 1 or counts"),
+        ("--item-columns", "NAME", "with a row for each rater, the columns that are each an item"),
+        ("--without-rater", "NAME", "leave out these raters"),
         ("--missing", "LABEL", "the labels that mean 'not rated', or \"\" for none"),
     ):
         add.add_argument(name, nargs="+", action="extend", metavar=metavar, help=summary)
@@ -32,7 +36,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     for name, metavar, summary in (
         ("--rater", "NAME", 'the column that names the rater, or "" if raters are not named'),
         ("--count", "NAME", "the column that says how often a row occurred"),
-        ("--split", "SIGN", 'what stands between several labels in a cell, or "" for nothing'),
+        (
+            "--split",
+            "SIGN",
+            'what stands between several labels in a cell: a sign, newline, or "" for nothing',
+        ),
         ("--encoding", "NAME", "of text that is neither Unicode nor Western, such as cp1251"),
     ):
         add.add_argument(name, metavar=metavar, help=summary)

@@ -7,11 +7,12 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from skerry._version import __version__
 from skerry.categories.findings import Grouping
 from skerry.categories.result import Regrouping
 from skerry.categories.statistics.estimates import Estimate
 from skerry.categories.statistics.validation import Validation
-from skerry.categories.summary import Rows, category_rows, figure_rows, group_rows
+from skerry.categories.summary import Rows, category_rows, figure_rows, group_rows, rater_rows
 from skerry.categories.wording import TITLES, all_notes, fitness_meaning, size_limits
 from skerry.reports import drawing
 from skerry.reports.confusion import AxisNames, ConfusionMap
@@ -26,28 +27,42 @@ _LONG_LIST = 150  # a table with more categories starts folded
 
 def categories_page(result: Regrouping, command: str | None) -> Page:
     pairs = result.pairs
-    settings = {"Pairs": pairs.name, "Sizes": size_limits(result), "Fitness": fitness_meaning(result)}
     sections = [
         _groups(result),
         _confusion(result),
         *_moves(result),
         _reliability(result),
+        *_raters(result),
         *_stability(result),
         *_alternatives(result),
         Section("Notes", items=all_notes(result)),
-        replace(search_section(result.search, "fitness"), formats=["svg"]),
-        repeat_section(result.seed, result.search, command, settings),
+        *([replace(search_section(result.search, "fitness"), formats=["svg"])] if result.search else []),
+        _repeat(result, command),
         Section("Methods, to paste into a paper", result.methods),
     ]
     details = f"{result.verdict} The figures rest on {counted(pairs.total, 'pair')}."
     return Page(_answer(result), details, sections)
 
 
+def _repeat(result: Regrouping, command: str | None) -> Section:
+    if result.seed is None:
+        facts = {"Command": command, "Version": f"skerry {__version__}", "Pairs": result.pairs.name}
+        return Section("To repeat this run", tables=[Table((), [fact for fact in facts.items() if fact[1]])])
+    settings = {"Pairs": result.pairs.name, "Sizes": size_limits(result), "Fitness": fitness_meaning(result)}
+    return repeat_section(result.seed, result.search, command, settings)
+
+
+def _raters(result: Regrouping) -> list[Section]:
+    text = "How well each agrees with the others on the categories as they are, before any grouping."
+    return [Section("The raters", text, tables=[_table(rows)])] if (rows := rater_rows(result)) else []
+
+
 def _answer(result: Regrouping) -> str:
     scheme = f"{counted(len(result.groups), 'category', 'categories')} in {counted(result.k, 'group')}"
     if result.improved is None:
         figure = result.validation.leading.new if result.validation else result.lead(result)
-        return f"With {scheme}, {result.leading} is {figure.brief}: {figure.band}."
+        where = "" if result.validation or not result.is_flattered else " on the ratings that chose them"
+        return f"With {scheme}, {result.leading} is {figure.brief}{where}: {figure.band}."
     lower = "worse" if result.worse and not result.unchanged else "no better"
     judged = "more reliable" if result.improved else lower
     return f"The new grouping of {scheme} is {judged} than the existing one."
@@ -61,7 +76,8 @@ def _groups(result: Regrouping) -> Section:
     rows = group_rows(result, result)
     for row, members in zip(rows, [["Which"], *result.members.values()]):
         row.append(" · ".join(members))
-    text = "In brackets is the existing group that a new one continues. " if result.successors else ""
+    text = "In brackets is the existing group that a new one continues. "
+    text = text if result.successors and not result.adopted else ""
     text += (
         "Agreement is how often a rating in the group is matched by another rater's, and "
         f"{result.leading} is that of the group against all the others."
@@ -74,7 +90,7 @@ def _groups(result: Regrouping) -> Section:
 
 
 def _named_members(result: Regrouping, grouping: Grouping | None) -> dict[str, list[str]]:
-    if grouping is result:
+    if grouping is result and not result.adopted:
         return {f"Group {result.name(group)}": members for group, members in result.members.items()}
     return grouping.members if grouping else {}
 
@@ -118,9 +134,9 @@ def _reliability(result: Regrouping) -> Section:
         "new, on all ratings": result.lead(result),
     }
     figures = {title: figure for title, figure in candidates.items() if figure}
-    caption = (
-        "With 95% intervals. The figure on all ratings flatters the groups, as those ratings chose them."
-    )
+    caption = "With 95% intervals."
+    if result.is_flattered:
+        caption += " The figure on all ratings flatters the groups, as those ratings chose them."
     charts = [Chart(TITLES[name], caption, partial(_draw_estimates, figures, name), height=2.8)]
     if result.k <= _MOST_BARS:
         shares = dict(zip(_named_members(result, result), result.shares))

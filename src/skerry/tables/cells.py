@@ -41,6 +41,13 @@ def texts(cells: Sequence[Any]) -> list[str]:
     return list(map(text, cells))
 
 
+def lines(cell: Any) -> str:
+    """As `text`, but with the line breaks inside the cell, which may stand between labels."""
+    if isinstance(cell, str) and not cell.isprintable():
+        return "\n".join(filter(None, map(text, cell.splitlines())))
+    return text(cell)
+
+
 def parse_count(cell: str, commas_group_digits: bool) -> int | None:
     """None unless it is plainly a whole number: 1.000 may be one or a thousand."""
     if match := _WHOLE.fullmatch(cell):

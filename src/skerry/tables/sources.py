@@ -6,13 +6,15 @@ import io
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from skerry.errors import InputError, import_extra
+from skerry.errors import InputError
 from skerry.tables.cells import listing, parse_number
+from skerry.tables.statistics_files import read_statistics_file
 from skerry.tables.table import InputTable, Row, in_blocks
 from skerry.tables.text_files import read_text
 from skerry.tables.unclear import Choice, UnclearInputError
@@ -21,6 +23,29 @@ from skerry.tables.workbooks import InputWorkbook
 Found = TypeVar("Found")
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class HeldFile:
+    """A file that is held in memory, such as an upload. Its name is for messages, and is never opened."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+
+def is_file(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike | HeldFile)
+
+
+def file_name(source: Any) -> str:
+    return source.name if isinstance(source, HeldFile) else os.fspath(source)
+
+
+def rereadable(source: Any) -> Any:
+    """The source in a form that can be read more than once, as a pipe or an iterator cannot."""
+    if isinstance(source, str | os.PathLike) and not Path(source).is_file():
+        return HeldFile(os.fspath(source), Path(source).read_bytes())
+    return list(source) if isinstance(source, Iterator) else source
 
 
 @contextlib.contextmanager
@@ -33,42 +58,28 @@ def open_table(
     offer_sheets: bool = False,
 ) -> Iterator[tuple[InputTable, Found]]:
     """The table in `source`, and what `find` makes of its head. `what` names a source that is no file."""
-    if not isinstance(source, str | os.PathLike):
+    if not is_file(source):
         table = InputTable(what, in_blocks(_rows_of_object(source, what)))
         table.has_header = hasattr(source, "columns") or hasattr(source, "items")
         yield table, find(table)
         return
-    name = os.fspath(source)
-    with Path(source).open("rb") as opened:
-        file: BinaryIO = opened if opened.seekable() else io.BytesIO(opened.read())
+    source = rereadable(source)
+    name = file_name(source)
+    with io.BytesIO(source.content) if isinstance(source, HeldFile) else Path(source).open("rb") as file:
         signature = file.read(12)
         file.seek(0)
         if signature.startswith(_WORKBOOK_SIGNATURES):
             yield _choose_sheet(InputWorkbook(name, file), find, sheet, offer_sheets)
             return
         if signature.startswith((b"$FL2", b"$FL3")):
-            table = _read_statistics_file(name, file, "read_sav")
+            table = read_statistics_file(name, file, "read_sav", encoding)
         elif signature.startswith(b"<stata_dta>") or name.lower().endswith(".dta"):
-            table = _read_statistics_file(name, file, "read_dta")
+            table = read_statistics_file(name, file, "read_dta", encoding)
         elif signature.startswith(b"\x93NUMPY"):
             table = _read_array(name, file)
         else:
             table = read_text(name, file, encoding)
         yield table, find(table)
-
-
-def _read_statistics_file(name: str, file: BinaryIO, reader: str) -> InputTable:
-    """Values become their labels, and those that the file declares missing become empty."""
-    library = import_extra("pyreadstat", "spss")
-    try:
-        columns, about = getattr(library, reader)(file, output_format="dict")
-    except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
-        raise InputError(f"{name} cannot be opened as an SPSS or Stata file: {error}") from None
-    for variable, labels in about.variable_value_labels.items():
-        columns[variable] = [labels.get(value, value) for value in columns[variable]]
-    table = InputTable(name, in_blocks(_rows_of_object(columns, name)), "case")
-    table.has_header, table.line_of = True, lambda row: row
-    return table
 
 
 def _read_array(name: str, file: BinaryIO) -> InputTable:

@@ -20,34 +20,19 @@ _FEWEST_HEAD_ROWS, _MOST_HEAD_ROWS, _HEAD_CELLS = 60, 2000, 20_000  # the layout
 _BLOCK_ROWS = 4096
 
 
-class RepeatedCells(Sequence[str]):
-    """A column as a few values, and each cell's place among them."""
-
-    def __init__(self, values: list[str], places: np.ndarray) -> None:
-        self.values, self.places = values, places
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, row: Any) -> str:
-        return self.values[self.places[row]]
-
-    def __iter__(self) -> Iterator[str]:
-        return map(self.values.__getitem__, self.places.tolist())
-
-
 class RowBlock:
     """Some consecutive rows."""
 
     def __init__(self, rows: list[Row]) -> None:
         self._rows = rows
         self.size, self.widths = len(rows), set(map(len, rows))
+        self._narrowest = min(self.widths, default=0)
 
-    def rows(self) -> Iterable[Row]:
+    def rows(self) -> list[Row]:
         return self._rows
 
     def column(self, column: int) -> Row:
-        if column < min(self.widths, default=0):
+        if column < self._narrowest:
             return list(map(operator.itemgetter(column), self._rows))
         return [cell(row, column) for row in self._rows]
 
@@ -61,6 +46,7 @@ class InputTable:
         self.has_header: bool | None = None  # known for a data frame or a list, but not for a file
         self.line_of: Callable[[int], int] = lambda row: row + 1
         self.has_lettered_columns = self.has_error_cells = False  # in a workbook
+        self.value_labels: dict[int, dict[str, str]] = {}  # from SPSS or Stata: by column, each code's label
         self._blocks, self._first, cells = iter(blocks), list[Row](), 0
         self.is_long = False  # it may go on after `head`
         for block in self._blocks:
@@ -93,6 +79,14 @@ class InputTable:
             if ERROR_CELL.fullmatch(value := text(cell(row, column))):
                 raise self.error(number, f"the cell holds the error {value}; mend its formula", column)
 
+    def replace_cells(self, column: int, change: Callable[[Any], Any]) -> None:
+        """Change each cell of a column below the first row. All the rows are then held in memory."""
+        rows = [list(row) for _, row in self.raw_rows(0)]
+        for row in rows[1:]:
+            row[column] = change(row[column])
+        self._first, self._blocks = [*rows[: len(self._first)]], in_blocks(rows[len(self._first) :])
+        self.head = [texts(row) for row in self._first]
+
     def blocks(self, start: int) -> Iterator[tuple[int, RowBlock]]:
         """The rows from `start` on, which lies in the head, each block with the number of its first."""
         for block in itertools.chain([RowBlock(self._first[start:])], self._blocks):
@@ -121,8 +115,12 @@ class InputTable:
 class CellNumbers:
     """Turns cells into numbers, calling `convert` once on the clean text of each distinct one."""
 
-    def __init__(self, convert: Callable[[list[str]], list[int] | np.ndarray]) -> None:
-        self._convert = convert
+    def __init__(
+        self,
+        convert: Callable[[list[str]], list[int] | np.ndarray],
+        clean: Callable[[Row], list[str]] = texts,
+    ) -> None:
+        self._convert, self._clean = convert, clean
         self._places: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
         self._numbers = np.zeros(64, np.int64)
 
@@ -130,15 +128,13 @@ class CellNumbers:
         return len(self._places)
 
     def __call__(self, cells: Row) -> np.ndarray:
-        if isinstance(cells, RepeatedCells):
-            return self(cells.values).take(cells.places)
         known = len(self._places)
         places = np.fromiter(map(self._places.__getitem__, cells), np.intp, len(cells))
         if (size := len(self._places)) > known:
             if size > len(self._numbers):
                 self._numbers = np.resize(self._numbers, 2 * size)
             new = list(itertools.islice(reversed(self._places), size - known))[::-1]
-            self._numbers[known:size] = self._convert(texts(new))
+            self._numbers[known:size] = self._convert(self._clean(new))
         return self._numbers.take(places)
 
 
@@ -153,7 +149,7 @@ def in_blocks(rows: Iterable[Row]) -> Iterator[RowBlock]:
 
 def find_cells(cells: Row, wanted: str) -> list[int]:
     """Where the clean text is this."""
-    values = cells.values if isinstance(cells, RepeatedCells) else list(set(cells))
+    values = list(set(cells))
     spellings = {value for value, clean in zip(values, texts(values)) if clean == wanted}
     return [row for row, value in enumerate(cells) if value in spellings] if spellings else []
 

@@ -11,51 +11,63 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from skerry.errors import InputError
-from skerry.tables.regular_text import RegularBlock
+from skerry.tables.records import read_records
 from skerry.tables.table import InputTable, Row, RowBlock
 
 _SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_WESTERN = "cp1252"
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _WESTERN)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^\n]*"\s*:|\s*\[\s*\[')
 _SAMPLE_LINES = 60
-_BLOCK_CHARACTERS = 2**19
+_BLOCK_CHARACTERS = 2**17
 
 
 def read_text(name: str, file: BinaryIO, encoding: str | None) -> InputTable:
-    chosen = encoding or _find_encoding(name, file)
+    chosen = encoding or _detected_encoding(name, file.read())
     file.seek(0)
     try:
-        splitter = _TextSplitter(name, io.TextIOWrapper(file, chosen))
+        text = io.TextIOWrapper(file, chosen)
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
+    with _decoding(name, text):
+        start = "".join(itertools.islice(text, _SAMPLE_LINES)).removeprefix("\ufeff")
+        if _JSON.match(start):
+            return read_records(name, start + text.read())
+    splitter = _TextSplitter(name, text, start)
     table = InputTable(name, splitter.blocks(), "line")
     table.separator, table.line_of = splitter.separator, splitter.line_of
-    if chosen == "cp1252" and not encoding:
+    if chosen == _WESTERN and not encoding:
         table.notes.append(f"Read {name} as Western Windows text. If labels look wrong, use --encoding.")
     return table
 
 
-def _find_encoding(name: str, file: BinaryIO) -> str:
-    from charset_normalizer import from_fp
+def _detected_encoding(name: str, data: bytes) -> str:
+    import chardet
 
-    # Codes are no prose, so the library is not to judge them as such: any encoding that fits will do.
-    fitting = from_fp(file, cp_isolation=_ENCODINGS, threshold=100.0, preemptive_behaviour=False)
-    for match in sorted(
-        fitting, key=lambda one: [name not in one.could_be_from_charset for name in _ENCODINGS[:2]]
-    ):
-        if "\0" not in str(match) and (match.encoding in _ENCODINGS[:2] or re.search("[\r\n]", str(match))):
-            return "utf_8" if "utf_8" in match.could_be_from_charset else match.encoding
-    raise InputError(
-        f"{name} is neither a spreadsheet nor text in a usual encoding; save it as CSV UTF-8, "
-        "or name its encoding with --encoding"
-    )
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    if found["encoding"] is None:
+        raise InputError(
+            f"{name} is neither a spreadsheet nor text in a usual encoding; save it as CSV UTF-8, "
+            "or name its encoding with --encoding"
+        )
+    return found["encoding"]
+
+
+@contextlib.contextmanager
+def _decoding(name: str, text: io.TextIOWrapper) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(f"{name} is not all {text.encoding} text ({error}); save it as CSV UTF-8") from None
 
 
 class _TextSplitter:
     """Splits a file into blocks of rows. A quoted cell may span lines, but never swallows other rows."""
 
-    def __init__(self, name: str, file: io.TextIOWrapper) -> None:
-        self._name, self._file = name, file
-        self.separator, self._width = ",", 0
+    def __init__(self, name: str, file: io.TextIOWrapper, start: str) -> None:
+        """`start` is what has been read of the file already."""
+        self._name, self._file, self._start = name, file, start
+        self.separator, self._width = _find_separator(start.split("\n"))
         self._rows = 0  # so far
         self._shifts = [(0, 1)]  # from this row on, a row's line is its number plus so much
 
@@ -63,27 +75,18 @@ class _TextSplitter:
         return row + self._shifts[bisect.bisect_right(self._shifts, row, key=lambda shift: shift[0]) - 1][1]
 
     def blocks(self) -> Iterator[RowBlock]:
-        try:
-            part = "".join(itertools.islice(self._file, _SAMPLE_LINES)).removeprefix("\ufeff")
-            if re.match(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[', part):
-                raise InputError(f"{self._name} holds JSON or a printed array, not a table; save it as CSV")
-            self.separator, self._width = _find_separator(part.split("\n"))
+        part = self._start
+        with self._file, _decoding(self._name, self._file):
             while part:
                 with _cells_of_any_length():
                     block = self._split(part if part.endswith("\n") else part + "\n")
                 self._rows += block.size
                 yield block
                 part = self._file.read(min(2 * len(part), _BLOCK_CHARACTERS)) + self._file.readline()
-        except UnicodeError as error:
-            cause = f"is not all {self._file.encoding} text ({error}); save it as CSV UTF-8"
-            raise InputError(f"{self._name} {cause}") from None
-        finally:
-            self._file.close()
 
     def _split(self, part: str) -> RowBlock:
+        """Where each line is one row, the library splits all of them in one call."""
         separator, width = self.separator, self._width
-        if separator != " " and (regular := RegularBlock.split(part, separator, width)):
-            return regular
         lines = part[:-1].split("\n")
         with contextlib.suppress(csv.Error):
             block = RowBlock(list(self._parse(lines)))

@@ -1,7 +1,7 @@
 """The error for input that can be read in more than one way."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skerry.errors import InputError
@@ -11,39 +11,58 @@ _ONE_EACH = ("item", "sheet")  # on the command line these are repeated for each
 
 
 class UnclearInputError(InputError):
-    """`choices` holds each reading, with the options that choose it."""
+    """`choices` holds each reading, with the options that choose it.
 
-    def __init__(self, cause: str, choices: Sequence[Choice]) -> None:
-        super().__init__(cause, choices)
-        self.cause, self.choices = cause, choices
+    Once the readings have been tried, `outcomes` says what each one gives. The `details` follow the cause,
+    and the `advice` ends the message.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        choices: Sequence[Choice],
+        details: str = "",
+        advice: str = "",
+        outcomes: Sequence[str] = (),
+    ) -> None:
+        super().__init__(cause, choices, details, advice, outcomes)
+        self.cause, self.choices, self.details, self.advice = cause, choices, details, advice
+        self.outcomes = outcomes or [""] * len(choices)
 
     def __str__(self) -> str:
-        lines = [self.cause]
-        for condition, options in self.choices:
+        steps = []
+        for _, options in self.choices:
             keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
-            lines.append(f"{condition}, add {_flags(options)}  (in Python: {keywords})")
-        return "\n".join(lines)
+            steps.append(f"add {as_flags(options)}  (in Python: {keywords})")
+        return self._message(steps)
 
     def for_command(self, argv: list[str]) -> str:
-        command = " ".join(map(_quote, ["skerry", *argv]))
-        runs = (f"{condition}, run:\n  {command} {_flags(options)}" for condition, options in self.choices)
-        return "\n".join([self.cause, *runs])
+        command = " ".join(map(quote, ["skerry", *argv]))
+        return self._message([f"run:\n  {command} {as_flags(options)}" for _, options in self.choices])
+
+    def _message(self, steps: list[str]) -> str:
+        lines = [self.cause, self.details]
+        for (condition, _), step, outcome in zip(self.choices, steps, self.outcomes):
+            lines += [f"{condition}, {step}", outcome and f"  That gives {outcome}."]
+        return "\n".join(filter(None, [*lines, self.advice]))
 
 
-def _quote(word: str) -> str:
+def quote(word: str) -> str:
     """For a shell. Windows knows only double quotation marks, so they are used wherever they are safe."""
     quoted = shlex.quote(word)
     return quoted if quoted == word or set(word) & set('"$`\\!%') else f'"{word}"'
 
 
-def _flags(options: dict[str, Any]) -> str:
+def as_flags(options: Mapping[str, Any]) -> str:
+    """The command's options that stand for these keywords."""
     words = []
     for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
         values = [value] if isinstance(value, str) else list(value) or [""]
         if any(len(one) > 1 and one.startswith("-") and not one[1].isdigit() for one in values):
-            words += [f"--{name}={_quote(one)}" for one in values]
+            words += [f"{flag}={quote(one)}" for one in values]
         elif name in _ONE_EACH:
-            words += [f"--{name} {_quote(one)}" for one in values]
+            words += [f"{flag} {quote(one)}" for one in values]
         else:
-            words += [f"--{name}", *map(_quote, values)]
+            words += [flag, *map(quote, values)]
     return " ".join(words)

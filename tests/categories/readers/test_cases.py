@@ -39,6 +39,55 @@ def test_ratings_are_read(cluster, line, pairs):
     assert (result["pairs"], sorted(result["groups"])) == (pairs, EMOTIONS)
 
 
+def first_offer(stop):
+    assert stop.returncode == 2 and "To name the columns yourself" in stop.stderr
+    return shlex.split(re.findall(r"^  skerry (.*)", stop.stderr, re.MULTILINE)[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "pairs", "categories", "figure"),
+    [
+        ("counts_headerless.csv", 2700, 6, 0.486),
+        ("counts_uneven.csv", 3845, 6, 0.308),
+        ("index_column.csv", 80, 8, 0.442),
+        ("prefixed_matrix.csv", 36, 4, 0.556),
+        ("newline_labels.csv", 173, 5, None),
+        ("label_studio.json", 120, 6, None),
+        ("label_studio_taxonomy.csv", 120, 6, None),
+    ],
+)
+def test_published_shapes_are_read_unasked(cluster, name, pairs, categories, figure):
+    result = json.loads(cluster(name).stdout)
+    assert (result["pairs"], len(result["groups"])) == (pairs, categories)
+    assert figure is None or result["ungrouped"][result["leading"]] == pytest.approx(figure, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "gives", "alpha"),
+    [
+        ("redcap.csv", "8 items, 12 raters, 3 categories and 528 pairs", 0.485),
+        ("item_rater_by_examinee.csv", "80 items, 3 raters, 4 categories and 240 pairs", 0.570),
+    ],
+)
+def test_the_first_offer_is_right_and_says_what_it_gives(cluster, command, name, gives, alpha):
+    stop = cluster(name)
+    assert re.search("That gives (.*)\\.", stop.stderr)[1] == gives
+    result = json.loads(command(*first_offer(stop)).stdout)
+    assert result["ungrouped"]["alpha"] == pytest.approx(alpha, abs=5e-4)
+    assert f" {result['pairs']} pairs" in gives
+
+
+def test_items_that_are_numbered_within_a_dialogue(cluster):
+    stop = cluster("nested_items.csv")
+    assert stop.returncode == 2 and "--item dialogue --item utterance\n  That gives 80 items" in stop.stderr
+    result = json.loads(cluster("nested_items.csv --item dialogue --item utterance").stdout)
+    assert (result["pairs"], result["ungrouped"]["alpha"]) == (80, pytest.approx(0.400, abs=5e-4))
+
+
+def test_label_studios_json_and_its_csv_agree(read):
+    assert read(CASES / "label_studio.json") == read(CASES / "label_studio_taxonomy.csv")
+
+
 def test_matrices(read):
     assert sum(read(CASES / "bare_matrix.csv").values()) == 30
     assert read(CASES / "matrix_extra_column.csv") == read(CASES / "frequent.csv")

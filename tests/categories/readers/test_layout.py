@@ -227,7 +227,7 @@ def test_numbered_items_and_categories_make_no_confusion_matrix(write):
 
 def test_numbered_labels_are_not_taken_for_counts(study, choices):
     offered = choices(pd.DataFrame(study.numbers, columns=list("ABC")), "not clear which columns")
-    assert offered == [{"categories": ["A", "B", "C"]}, {"columns": ["A", "B", "C"]}]
+    assert offered == [{"columns": ["A", "B", "C"]}]
 
 
 def test_ticks_without_raters_are_asked_about(study, choices):

@@ -1,7 +1,7 @@
 """Workbooks, and the files of SPSS and Stata."""
 
+import re
 import sys
-import tracemalloc
 
 import pandas as pd
 import pyreadstat
@@ -63,24 +63,19 @@ def test_ratings_and_codebook_in_one_workbook(write, workbook):
     assert cluster(path, compare=path, folds=0).existing.members == {"x": ["a", "b"], "y": ["c"]}
 
 
-@pytest.mark.parametrize("cell", ["XFD5000", "XFD100", "Z1048576", "XFD1048576"])
-def test_a_stray_cell_costs_nothing(read, write, workbook, cell):
+@pytest.mark.parametrize("cell", ["XFD5000", "Z1048576", "XFD1048576"])
+def test_a_vast_and_nearly_empty_sheet_is_refused(write, workbook, cell):
     path = write(workbook(lambda book: book["data"].__setitem__(cell, "oops"), data=ROWS))
-    tracemalloc.start()
-    pairs = read_pairs(path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 5e6 and cell in pairs.notes[0]
-    assert read(path) == PAIRS
+    column, row = re.fullmatch(r"(\D+)(\d+)", cell).groups()
+    with pytest.raises(InputError, match=f"reaches to column {column} and row {int(row):,}"):
+        read_pairs(path)
 
 
-def test_a_vast_and_nearly_empty_sheet_is_refused(write, workbook):
-    def scatter(book):
-        for row in range(5000, 5030):
-            book["data"][f"XFD{row}"] = "oops"
+def test_a_format_far_away_does_not_make_a_sheet_vast(read, write, workbook):
+    def colour(book):
+        book["data"]["XFD5000"].number_format = "0.00"
 
-    with pytest.raises(InputError, match="reaches to column XFD and row 5,029"):
-        read_pairs(write(workbook(scatter, data=ROWS)))
+    assert read(write(workbook(colour, data=ROWS))) == PAIRS
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
@@ -94,6 +89,43 @@ def test_values_become_their_labels(study, read, tmp_path, suffix):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="cannot be opened as an SPSS or Stata file"):
         read(path)
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize("names", [("Anna", "Ben", "Cleo"), ("rater1", "rater2", "rater3")])
+@pytest.mark.parametrize("labelled", [5, 0])
+def test_a_code_keeps_its_label_in_a_column_that_lacks_it(
+    study, read, choices, tmp_path, suffix, names, labelled
+):
+    frame = pd.DataFrame(study.numbers, columns=names).assign(ward=[1, 2] * 20)
+    labels = {rater: dict(enumerate(study.labels.tolist())) for rater in names}
+    labels[names[1]] = dict(enumerate(study.labels[:labelled].tolist()))
+    write_file = getattr(pyreadstat, f"write_{suffix}")
+    write_file(
+        frame, path := tmp_path / f"a.{suffix}", variable_value_labels={n: v for n, v in labels.items() if v}
+    )
+    # Ben agrees so little with the others that only his heading can tell that he is a rater.
+    is_plain = labelled or "Ben" not in names
+    options = {} if is_plain else choices(path, "whether 'Ben' is a rater's")[0]
+    assert read(path, **options) == read(path, columns=names) == study.pairs
+
+
+def test_two_codes_with_one_label_stay_two(read, tmp_path):
+    frame = pd.DataFrame([(1, 8), (8, 9), (9, 9)], columns=HEADER)
+    labels = {"first": {1: "joy", 8: "other", 9: "other"}, "second": {1: "joy", 8: "other"}}
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
+    assert set(read(path)) == {("joy", "other (8)"), ("other (8)", "other (9)"), ("other (9)", "other (9)")}
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_the_encoding_of_a_statistics_file_can_be_named(read, tmp_path, suffix):
+    labels = {rater: {1: "XXXX", 2: "joy"} for rater in HEADER}
+    write_file = getattr(pyreadstat, f"write_{suffix}")
+    write_file(
+        pd.DataFrame([(1, 2)], columns=HEADER), path := tmp_path / f"a.{suffix}", variable_value_labels=labels
+    )
+    path.write_bytes(path.read_bytes().replace(b"XXXX", "гнев".encode("cp1251")))
+    assert read(path, encoding="cp1251") == {("гнев", "joy"): 1}
 
 
 def test_what_spss_declares_missing_is_not_rated(read, tmp_path, monkeypatch):

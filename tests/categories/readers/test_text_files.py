@@ -72,8 +72,3 @@ def test_an_accent_far_into_the_file_decides_the_encoding(write):
     for encoding in ("utf-8", "cp1252"):
         assert "colère" in read_pairs(write(text, encoding=encoding)).labels
     assert "люди" in read_pairs(write("first,second\nлюди,x\n", encoding="cp1251"), encoding="cp1251").labels
-
-
-def test_json_lines_are_no_table(write):
-    with pytest.raises(InputError, match="holds JSON"):
-        read_pairs(write('{"first": "a", "second": "b"}\n' * 3))

@@ -86,6 +86,7 @@ def test_codes_that_differ_in_a_sign_or_a_digit_stay_apart():
         "joy;fear",
         "fear, joy",
         "joy|fear",
+        "joy\r\nfear",
         '["joy", "fear"]',
         "['joy', 'fear', 'joy']",
         '{"choices": ["joy", "fear"]}',
@@ -94,16 +95,26 @@ def test_codes_that_differ_in_a_sign_or_a_digit_stay_apart():
 def test_several_labels_in_a_cell(read, cell):
     rows = [*ROWS, (cell, "rage")]
     assert read(rows) == PAIRS | {("fear", "rage"): 2, ("joy", "rage"): 1}
-    assert (cell, "rage") in read(rows, split="")
+    assert (" ".join(cell.split()), "rage") in read(rows, split="")
     assert sorted(read_pairs(rows).ratings.share) == [0.5] * 2 + [1] * 7
 
 
-@pytest.mark.parametrize("cell", ["joy/fear", "joy + fear", "joy; awe"])
+@pytest.mark.parametrize("cell", ["joy/fear", "joy + fear", "joy; awe", "joy\nawe", "joy fear"])
 def test_a_cell_that_may_be_one_label_or_several(read, choices, cell):
     rows = [*ROWS, (cell, "rage")]
     several, one = choices(rows, "row 5: .* may hold several labels")
     assert ("joy", "rage") in read(rows, **several)
-    assert (cell, "rage") in read(rows, **one)
+    assert (" ".join(cell.split()), "rage") in read(rows, **one)
+
+
+def test_a_label_that_is_wrapped_over_lines_is_one_label(read):
+    rows = [*ROWS, ("low\nmood", "low mood"), ("needs\nhelp", "joy")]
+    assert read(rows) == PAIRS | {("low mood", "low mood"): 1, ("needs help", "joy"): 1}
+
+
+def test_a_path_through_a_taxonomy_is_one_label(read):
+    cell = '[{"taxonomy": [["bad", "other"], ["good", "other"]]}]'
+    assert read([*ROWS, (cell, "joy")]) == PAIRS | {("bad > other", "joy"): 1, ("good > other", "joy"): 1}
 
 
 def test_a_name_with_a_comma_is_one_label(read):

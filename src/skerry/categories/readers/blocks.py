@@ -6,20 +6,24 @@ import operator
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skerry.categories.readers.layout import Layout
 from skerry.categories.readers.options import ReadingOptions
-from skerry.categories.readers.preview import FLAGS, TICKS
+from skerry.categories.readers.preview import FLAGS, TICKS, Preview
 from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels, Vocabulary, missing_error
 from skerry.errors import InputError
 from skerry.tables.cells import parse_count, text, texts
 from skerry.tables.table import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell, find_cells
 
+if TYPE_CHECKING:
+    from skerry.categories.readers.layouts.base import Layout
+
 _BAD = -2
+_HASH_RANGE = 2**31 - 1
 _POINT_ZERO = re.compile(r"(?<=\d)\.0$")
 
 
@@ -53,7 +57,8 @@ class Counts:
 class Identifiers:
     """Numbers the names of items or raters in the order that they are met, or hashes them."""
 
-    def __init__(self, options: ReadingOptions, hashed: bool = False) -> None:
+    def __init__(self, options: ReadingOptions, hashed: bool = False, keeps_spellings: bool = False) -> None:
+        self._spellings: dict[str, str] | None = {} if keeps_spellings else None
         self._folds, self._hashed = options.case != "keep", hashed
         self._absent = dict.fromkeys(map(str.casefold, ("", *(options.missing or ()))), EMPTY)
         self._known: dict[str, int] = collections.defaultdict(itertools.count().__next__)
@@ -64,6 +69,8 @@ class Identifiers:
         keys, joined = folded if self._folds else names, "".join(names)
         if "." in joined or not joined.isascii():  # One coder's program may write 17 as 17.0.
             keys = [_POINT_ZERO.sub("", unicodedata.normalize("NFKC", key)) for key in keys]
+        if self._spellings is not None:
+            self._spellings = dict(zip(keys, names)) | self._spellings
         numbers = _hashes(keys) if self._hashed else np.fromiter(map(self._known.__getitem__, keys), np.int64)
         if not self._absent.keys().isdisjoint(folded):
             numbers[[name in self._absent for name in folded]] = EMPTY
@@ -84,6 +91,10 @@ class Identifiers:
         ranks[order] = np.arange(len(names))
         return ranks
 
+    def spellings_by_name(self) -> list[str]:
+        """The names as they were written, in the order of `ranks(by_name=True)`."""
+        return [spelling for _, spelling in sorted((self._spellings or {}).items())]
+
 
 def _hashes(names: list[str]) -> np.ndarray:
     encoded = "\0".join(names).encode(errors="replace").split(b"\0")
@@ -93,7 +104,7 @@ def _hashes(names: list[str]) -> np.ndarray:
 class LaidOutBlock:
     """A block of rows below the header, with their cells turned into numbers on request."""
 
-    def __init__(self, layout: Layout, start: int, block: RowBlock) -> None:
+    def __init__(self, layout: "Layout", start: int, block: RowBlock) -> None:
         self.layout, self.start, self.size, self._block = layout, start, block.size, block
         self._table, header = layout.view.table, layout.view.header
         limit = len(header) if header and self._table.separator else self._table.width
@@ -137,6 +148,12 @@ class LaidOutBlock:
     def counts(self, counts: Counts, columns: Sequence[int]) -> np.ndarray:
         return self._numbers(counts, columns)
 
+    def hashes(self, column: int) -> np.ndarray:
+        """Equal for equal cells, within this process."""
+        return (np.fromiter(map(hash, self.cells(column)), np.int64, self.size) % _HASH_RANGE).astype(
+            np.int32
+        )
+
     def names(
         self, identifiers: Identifiers, column: int, needed: np.ndarray, advice: str = ""
     ) -> np.ndarray:
@@ -168,10 +185,12 @@ def _along(table: InputTable, row: int, columns: Sequence[int], offset: int) -> 
     return table.where(row, columns[offset])
 
 
-def blocks(layout: Layout) -> Iterator[LaidOutBlock]:
-    for start, block in layout.view.table.blocks(layout.view.start):
-        yield LaidOutBlock(layout, start, block)
+def tick_counts(view: Preview) -> Counts:
+    return Counts(view.table, view.options, TICKS | FLAGS)
 
 
-def tick_counts(layout: Layout) -> Counts:
-    return Counts(layout.view.table, layout.view.options, TICKS | FLAGS)
+def origins(view: Preview, items: int) -> np.ndarray | None:
+    """`Ratings.origin` where each row below the header is an item, if the options ask for it."""
+    if not view.options.keeps_items:
+        return None
+    return np.column_stack([np.zeros(items, int), view.start + np.arange(items), np.full(items, -1)])

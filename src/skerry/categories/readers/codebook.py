@@ -2,8 +2,7 @@
 
 import functools
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,10 @@ from skerry.categories.pairs import MAX_CATEGORIES, Pairs
 from skerry.categories.readers.options import as_names
 from skerry.categories.readers.preview import header_at, plain
 from skerry.categories.readers.vocabulary import NOT_RATED, MissingLabels, missing_error
+from skerry.categories.structure import Structure
 from skerry.errors import InputError
 from skerry.tables.cells import listing
-from skerry.tables.sources import open_table
+from skerry.tables.sources import HeldFile, file_name, is_file, open_table
 from skerry.tables.table import TITLE_ROWS, InputTable, cell
 from skerry.tables.writing import unguard
 
@@ -25,14 +25,47 @@ _CATEGORY = ("category", "categories", "code", "label", "class", "item", "name")
 _GROUP = ("group", "groups", "cluster", "family", "parent", "theme", "chapter", "domain")
 
 
+CHOSEN_ON = "chosen on"  # the column of a saved file that holds the digest of the ratings
+UNKNOWN_RATINGS = "unknown ratings"  # in its place, for a file from before there were digests
+
+
 @dataclass(frozen=True)
 class Codebook:
-    names: list[str]  # of the groups
+    name: str  # of its table
+    names: list[str]  # of the groups, sorted
     groups: np.ndarray  # each category's group, or -1 if it is not listed
+    order: list[int]  # of the groups in the table
+    chosen_on: str  # the digest of the ratings on which skerry chose the groups, if it did
 
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.groups[self.groups >= 0])
+    def may_be_chosen_on(self, pairs: Pairs) -> bool:
+        return self.chosen_on in (pairs.digest, UNKNOWN_RATINGS)
+
+    def covering(self, pairs: Pairs) -> "Codebook":
+        """For pairs that have gained categories since it was read."""
+        return replace(
+            self, groups=np.append(self.groups, [-1] * (len(pairs.labels) - len(self.groups))).astype(int)
+        )
+
+    def groups_in_use(self, used: np.ndarray, alone: Sequence[int]) -> np.ndarray:
+        """The groups, numbered anew without the categories `alone` and any group that has no `used` one."""
+        groups = self.groups.copy()
+        groups[list(alone)] = -1
+        in_use = np.unique(groups[used & (groups >= 0)])
+        return np.where(np.isin(groups, in_use), np.searchsorted(in_use, groups), -1)
+
+    def sizes_in_use(self, used: np.ndarray, structure: Structure) -> np.ndarray:
+        """Of the groups in use, without the categories that merely follow another."""
+        groups = np.delete(self.groups_in_use(used, structure.alone), list(structure.followers))
+        return np.bincount(groups[groups >= 0])
+
+    def followers(self, pairs: Pairs, families: np.ndarray, exempt: Collection[int]) -> dict[int, int]:
+        """For each unused category, the most used one of its group and family. `exempt` ones follow none."""
+        uses, leaders = pairs.uses(), dict[tuple[int, int], int]()
+        kinds = list(zip(self.groups.tolist(), families.tolist()))
+        for category in np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)].tolist():
+            leaders.setdefault(kinds[category], category)
+        unused = np.flatnonzero((uses == 0) & (self.groups >= 0)).tolist()
+        return {one: leaders[kinds[one]] for one in unused if kinds[one] in leaders and one not in exempt}
 
     def affinities(self, pairs: Pairs) -> list[tuple[int, int]]:
         """Tie each category that is never mixed up to the most used ones of its group."""
@@ -48,16 +81,37 @@ def read_codebook(
     source: Any, pairs: Pairs, case: str | None, encoding: str | None = None, missing: Any = None
 ) -> tuple[Codebook, Pairs]:
     """Return the grouping, and the pairs with any categories that only the codebook has."""
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json":
-        try:
-            source = dict(json.loads(Path(source).read_bytes())["groups"])
-        except (ValueError, LookupError, TypeError):
-            raise InputError(f"{source} is not a JSON file that skerry cluster wrote") from None
-    if hasattr(source, "items") and not hasattr(source, "columns"):
-        source = [("category", "group"), *_entries(source)]
+    name, chosen_on = "the existing grouping", ""
+    if is_file(source) and Path(file_name(source)).suffix.lower() == ".json":
+        name = file_name(source)
+        source, chosen_on = _saved_groups(source, pairs)
+    find: Callable[[InputTable], tuple[int, int, int]]
     find = functools.partial(_find_columns, labels=set(map(gist, pairs.labels)))
-    with open_table(source, find, "the existing grouping", encoding) as (table, columns):
-        return _read(table, _filled_rows(table, *columns, pairs, as_names(missing)), pairs, case)
+    if hasattr(source, "items") and not hasattr(source, "columns"):
+        source, find = [("category", "group"), *_entries(source)], lambda _: (1, 0, 1)
+    with open_table(source, find, name, encoding) as (table, columns):
+        codebook, listed = _read(table, _filled_rows(table, *columns, pairs, as_names(missing)), pairs, case)
+    return replace(codebook, chosen_on=chosen_on or _chosen_on(table, columns[0])), listed
+
+
+def _saved_groups(source: Any, pairs: Pairs) -> tuple[dict[str, Any], str]:
+    """The groups in a JSON file that `-o` wrote, and the digest of the ratings on which they were chosen."""
+    try:
+        saved = json.loads(source.content if isinstance(source, HeldFile) else Path(source).read_bytes())
+        groups = dict(saved["groups"])
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{file_name(source)} is not a JSON file that skerry cluster wrote") from None
+    if "chosen_on" in saved or "pairs" not in saved:
+        return groups, str(saved.get("chosen_on") or "")
+    return groups, UNKNOWN_RATINGS if saved["pairs"] == pairs.total else f"{saved['pairs']} pairs"
+
+
+def _chosen_on(table: InputTable, start: int) -> str:
+    """Files from before there were digests are known by their column of stabilities."""
+    header = [plain(name) for name in header_at(table, start - 1)] if start else []
+    if CHOSEN_ON in header:
+        return next(filter(None, (cell(row, header.index(CHOSEN_ON)) for row in table.head[start:])), "")
+    return UNKNOWN_RATINGS if {"category", "group", "stability"} <= set(header) else ""
 
 
 def _entries(source: Any) -> list[tuple[Any, Any]]:
@@ -123,7 +177,8 @@ def _read(
     # In a fixed order, so that the order of the file's rows cannot change the result.
     added = sorted(range(len(pairs.labels), len(labels)), key=labels.__getitem__)
     order, ranks = [*range(len(pairs.labels)), *added], np.argsort(np.argsort(group_names))
-    codebook = Codebook(sorted(group_names), np.where(listed >= 0, ranks[listed], -1)[order])
+    numbers = np.where(listed >= 0, ranks[listed], -1)[order]
+    codebook = Codebook(table.name, sorted(group_names), numbers, ranks.tolist(), chosen_on="")
     return codebook, replace(pairs, labels=[labels[i] for i in order], notes=(*pairs.notes, *table.notes))
 
 

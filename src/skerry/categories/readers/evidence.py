@@ -4,10 +4,11 @@ import collections
 import itertools
 from collections.abc import Sequence
 
-from skerry.categories.readers.preview import Preview
+from skerry.categories.readers.preview import TICK_KINDS, Preview
 from skerry.tables.cells import listing
 
 _ENOUGH_ROWS = 10
+_CHANCE_KAPPA = 0.1
 
 
 def are_alike(first: Sequence[str], second: Sequence[str]) -> bool:
@@ -30,34 +31,71 @@ def families(view: Preview, columns: list[int]) -> list[list[int]]:
     return [family for family in found if len(family) > 1]
 
 
+def scales(view: Preview, columns: list[int], by_heading: bool = True) -> list[list[int]]:
+    """The columns in sets that are linked by a shared label, or by headings that differ only in a number."""
+    found: list[tuple[set[object], list[int]]] = []
+    for column in columns:
+        links: set[object] = set(view.uses[column])
+        if by_heading:
+            links.add(("heading", view.stem(column)))
+        members = [column]
+        for scale in [scale for scale in found if not scale[0].isdisjoint(links)]:
+            found.remove(scale)
+            links, members = links | scale[0], members + scale[1]
+        found.append((links, members))
+    return sorted(sorted(members) for _, members in found)
+
+
+def agreements(first: Sequence[str], second: Sequence[str]) -> tuple[int, float, int]:
+    """How many rows of two columns agree, how many would by chance, and how many have both cells."""
+    both = [two for two in zip(first, second) if all(two)]
+    ones, others = (collections.Counter(two[side] for two in both) for side in (0, 1))
+    by_chance = sum(uses * others[label] for label, uses in ones.items()) / max(len(both), 1)
+    return sum(one == other for one, other in both), by_chance, len(both)
+
+
+def agree_by_chance(view: Preview, column: int, items: Sequence[int]) -> bool:
+    """Whether the rows of one item agree in this column little more than any two rows do."""
+    latest: dict[tuple[str, ...], str] = {}
+    earlier = []
+    for item, label in zip(zip(*(view.cells[key] for key in items)), view.cells[column]):
+        earlier.append(latest.get(item, ""))
+        latest[item] = label
+    agreed, by_chance, both = agreements(earlier, view.cells[column])
+    return both >= _ENOUGH_ROWS and agreed - by_chance < _CHANCE_KAPPA * (both - by_chance)
+
+
 def doubt_as_raters(view: Preview, columns: list[int], must_beat_chance: bool) -> str:
     """Why these may not be raters: one coder never gives a code twice, and two variables agree by chance."""
     excess, room = 0.0, 0.0  # their ratio is kappa
     for first, second in itertools.pairwise(columns):
-        both = [two for two in zip(view.cells[first], view.cells[second]) if all(two)]
-        ones, others = (collections.Counter(two[side] for two in both) for side in (0, 1))
-        by_chance = sum(uses * others[label] for label, uses in ones.items()) / max(len(both), 1)
-        agreed, names = sum(one == other for one, other in both), listing(view.named([first, second]))
-        excess, room = excess + agreed - by_chance, room + len(both) - by_chance
+        agreed, by_chance, both = agreements(view.cells[first], view.cells[second])
+        names = listing(view.named([first, second]))
+        excess, room = excess + agreed - by_chance, room + both - by_chance
         if both and agreed <= by_chance / 2 and (len(columns) == 2 or by_chance >= 3):
             cause = "hardly ever agree. They may be one coder's codes, or first and second choices"
             return two_levels(view, columns) or f"{names} {cause}"
-        if len(both) >= _ENOUGH_ROWS and not are_alike(view.cells[first], view.cells[second]):
+        if both >= _ENOUGH_ROWS and not are_alike(view.cells[first], view.cells[second]):
             return two_levels(view, columns) or f"{names} do not use the same labels"
     cause = "agree little more than by chance. They may be one coder's codes, or different variables"
-    return f"{listing(view.named(columns))} {cause}" if must_beat_chance and excess < 0.1 * room else ""
+    return (
+        f"{listing(view.named(columns))} {cause}"
+        if must_beat_chance and excess < _CHANCE_KAPPA * room
+        else ""
+    )
 
 
 def two_levels(view: Preview, columns: list[int]) -> str:
     """In words, if one of these columns groups the labels of another."""
     repeating = [column for column in columns[:20] if 1 < len(view.uses[column]) < len(view.body) / 2]
     for fine, coarse in itertools.permutations(repeating, 2):
-        if _settle(view, [fine], coarse) and view.variety(fine) > view.variety(coarse):
+        if _is_decided_by(view, [fine], coarse) and view.variety(fine) > view.variety(coarse):
             return f"{view.names[coarse]!r} and {view.names[fine]!r} look like two levels of one rating"
     return ""
 
 
-def _settle(view: Preview, keys: Sequence[int], column: int) -> bool:
+def _is_decided_by(view: Preview, keys: Sequence[int], column: int) -> bool:
+    """Whether rows with the same keys, of which there are enough, have the same cell in this column."""
     return view.variety(*keys, column) == view.variety(*keys) <= len(view.body) - _ENOUGH_ROWS
 
 
@@ -65,11 +103,11 @@ def may_be_a_rating(view: Preview, column: int, items: Sequence[int], rater: int
     """It is none if it describes the item or the rater, or is different in nearly every row."""
     is_unique = len(view.uses[column]) > max(20, 0.9 * view.uses[column].total())
     owners = [items, [] if rater is None else [rater]]
-    return not is_unique and not any(_settle(view, keys, column) for keys in owners if keys)
+    return not is_unique and not any(_is_decided_by(view, keys, column) for keys in owners if keys)
 
 
 def are_ticks(view: Preview, columns: list[int]) -> bool:
-    return len(columns) > 2 and all(view.kinds[column] in ("ticks", "flags", "empty") for column in columns)
+    return len(columns) > 2 and all(view.kinds[column] in TICK_KINDS for column in columns)
 
 
 def longest_run(view: Preview, *kinds: str) -> list[int]:
@@ -77,13 +115,16 @@ def longest_run(view: Preview, *kinds: str) -> list[int]:
 
     def fits(column: int) -> bool:
         role, kind = view.roles[column], view.kinds[column]
-        if column >= len(view.header) or not view.header[column] or kind not in (*kinds, "empty"):
+        if (view.header and not view.heading(column)) or kind not in (*kinds, "empty"):
+            return False
+        if len(view.body) >= _ENOUGH_ROWS and view.numbers_rows(column):
             return False
         is_sparse = kind in ("ticks", "flags") or (
             kind != "empty" and 3 * _zeros(view, column) > len(view.body)
         )
-        is_key = role in ("rater", "item") or view.header[column].lower().endswith("id")
-        return role in ("", "series") or (is_sparse and not is_key)
+        is_key = role in ("rater", "item") or view.heading(column).lower().endswith("id")
+        may_be_a_category = is_sparse or (role == "count" and _zeros(view, column) > 0)
+        return role in ("", "series") or (may_be_a_category and not is_key)
 
     def filled(run: list[int]) -> int:
         return sum(view.kinds[column] != "empty" for column in run)
@@ -96,22 +137,12 @@ def _zeros(view: Preview, column: int) -> int:
     return sum(value in ("", "0", "0.0") for value in view.cells[column])
 
 
-def are_counts(view: Preview, columns: list[int]) -> bool:
-    """Counts of raters have many zeros, and add up to much the same in every row. Numbered labels do not."""
-    if len(columns) < 3 or any(view.kinds[column] not in ("ticks", "whole", "empty") for column in columns):
-        return False
-    rows = [
-        [float(value.replace("x", "1") or 0) for value in row]
-        for row in zip(*(view.cells[c] for c in columns))
-    ]
-    sums, zeros = list(map(sum, rows)), [_zeros(view, column) / len(rows) for column in columns]
-    if len(sums) < 4 or not any(zeros) or not 2 <= min(sums) <= 1000 or max(map(max, rows)) < 2:
-        return False
-    is_sparse = len(rows) >= _ENOUGH_ROWS and all(zeros) and sum(zeros) > 0.4 * len(zeros)
-    return max(sums) <= min(sums) * (2 if is_sparse else 1)
+def tick_run(view: Preview) -> list[int]:
+    """The longest run of columns that have headings and hold ticks."""
+    return max((longest_run(view, kind) for kind in ("ticks", "flags")), key=len) if view.header else []
 
 
 def may_be_counts(view: Preview, column: int) -> bool:
     """Numbers, but not those of the rows."""
-    numbering = ([str(first + row) for row in range(len(view.body))] for first in (0, 1))
-    return view.kinds[column] in ("ticks", "whole", "numbers") and view.cells[column] not in numbering
+    is_numbering = view.cells[column][0] in ("0", "1") and view.numbers_rows(column)
+    return view.kinds[column] in ("ticks", "whole", "numbers") and not is_numbering

@@ -1,6 +1,7 @@
 """Square tables of numbers with labels along the top and down the side: confusions, or weights."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ class Matrix:
     columns: dict[int, str]
     side: int | None  # the column of the rows' labels; without one, rows are in the order of the columns
     width: int
+    side_affixes: tuple[str, str] = ("", "")  # around each row's label, such as "true_"
 
     def rows(self, table: InputTable) -> Iterator[tuple[int, str, Row]]:
         """Each row's number, label and cells as they were read."""
@@ -36,7 +38,7 @@ class Matrix:
                 label = next(unused, "") if is_filled and parse_number(first) is not None else first
             else:
                 table.check_cells(number, row, [self.side])
-                label = text(cell(row, self.side))
+                label = _stripped(text(cell(row, self.side)), self.side_affixes)
             is_total = (label or first).lower() in TOTALS and (label or first) not in labels
             if is_total or (label not in labels and not is_filled):
                 continue
@@ -83,6 +85,15 @@ def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix |
     side = max(side, next(c for c, value in enumerate(header) if value) - 1)  # SPSS has the rater's name left
     corner, names = cell(header, side), [gist(cell(row, side)) for row in body]
     top = {column: label for column, label in enumerate(header) if label and column > side}
+    side_affixes = ("", "")
+    if set(names).isdisjoint(map(gist, top.values())):  # as with true_calm and pred_calm
+        side_affixes, top_affixes = _affixes([cell(row, side) for row in body]), _affixes(list(top.values()))
+        names = [gist(_stripped(cell(row, side), side_affixes)) for row in body]
+        top = {column: _stripped(label, top_affixes) for column, label in top.items()}
+        if all(parse_number(name) is not None for name in names) and not all(
+            map(_is_side, [side_affixes, top_affixes])
+        ):
+            return None  # "item 1" down the side and "rater 1" along the top
     shared = len(set(names).intersection(map(gist, top.values())))
     # With the corner empty, a few labels may be missing from either side.
     needed = max(2, len(names) / 2, 0.75 * min(len(names), len(top)) if corner else 0)
@@ -103,7 +114,29 @@ def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix |
     if len(set(labels := list(top.values()))) < len(top):
         twice = next(label for label in labels if labels.count(label) > 1)
         raise table.error(number, f"the matrix has two columns for {twice!r}")
-    return Matrix(number + 1, top, side, len(header))
+    return Matrix(number + 1, top, side, len(header), side_affixes)
+
+
+def _affixes(labels: list[str]) -> tuple[str, str]:
+    """The whole words with which all the labels begin, and those with which they all end."""
+    labels = [label for label in labels if label.lower() not in TOTALS]
+    start, end = _common_start(labels), _common_start([label[::-1] for label in labels])[::-1]
+    prefix, suffix = re.match(r".*[\W_]", start), re.search(r"[\W_].*", end)
+    return prefix[0] if prefix else "", suffix[0] if suffix else ""
+
+
+def _common_start(labels: list[str]) -> str:
+    columns = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*labels))
+    return "".join(letters[0] for letters in columns)
+
+
+def _stripped(label: str, affixes: tuple[str, str]) -> str:
+    return label.removeprefix(affixes[0]).removesuffix(affixes[1])
+
+
+def _is_side(affixes: tuple[str, str]) -> bool:
+    """Whether they name one side of a confusion matrix, as "true" and "predicted" do."""
+    return role_of("".join(affixes).strip(" _.:=()-")) == "pair"
 
 
 def _is_extra(table: InputTable, body: list[list[str]], column: int) -> bool:

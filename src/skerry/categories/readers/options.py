@@ -7,6 +7,8 @@ from typing import Any
 from skerry.errors import InputError
 from skerry.tables.cells import text
 
+_VALUE_OPTIONS = ("columns", "categories", "item_columns")  # Each names the columns with the ratings.
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingOptions:
@@ -14,6 +16,7 @@ class ReadingOptions:
 
     columns: tuple[str, ...] | None = None
     categories: tuple[str, ...] | None = None
+    item_columns: tuple[str, ...] | None = None
     count: tuple[str, ...] | None = None
     item: tuple[str, ...] | None = None
     rater: tuple[str, ...] | None = None
@@ -21,6 +24,9 @@ class ReadingOptions:
     split: str | None = None
     repeats: str | None = None
     case: str | None = None
+    sheet: tuple[str, ...] | None = None
+    encoding: str | None = None
+    keeps_items: bool = False  # whether to note where each item stands, and so keep equal rows apart
 
     def __post_init__(self) -> None:
         for name, allowed in (("case", ("merge", "keep")), ("repeats", ("first", "last", "all"))):
@@ -28,21 +34,28 @@ class ReadingOptions:
                 raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
         if not isinstance(self.split, str | None):
             raise InputError(f"split must be text such as ';', not {self.split!r}")
-        for name in ("columns", "categories"):
+        for name in _VALUE_OPTIONS:
             value = getattr(self, name)
             if value is not None and (isinstance(value, str) or not as_names(value)):
                 raise InputError(f"{name} must be a list of names, not {value!r}")
-        for name in ("columns", "categories", "count", "item", "rater", "missing"):
+        for name in (*_VALUE_OPTIONS, "count", "item", "rater", "missing", "sheet"):
             object.__setattr__(self, name, as_names(getattr(self, name)))
+        if self.item:  # An offered command may repeat a column that the user has named.
+            object.__setattr__(self, "item", tuple(dict.fromkeys(self.item)))
         if len(self.count or ()) > 1 or len(self.rater or ()) > 1:
             raise InputError("count and rater each name one column")
-        if self.columns and self.categories:
-            raise InputError("use --columns for cells that hold labels, or else --categories; not both")
+        if sum(bool(getattr(self, name)) for name in _VALUE_OPTIONS) > 1:
+            raise InputError("use only one of --columns, --categories and --item-columns")
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The columns that are said to hold the ratings."""
+        return self.columns or self.categories or self.item_columns or ()
 
     @property
     def named(self) -> list[str]:
         """All the columns that are named."""
-        parts = (self.columns, self.categories, self.count, self.item, self.rater)
+        parts = (self.values, self.count, self.item, self.rater)
         return [name for part in parts for name in part or ()]
 
 

@@ -29,12 +29,16 @@ _ROLES = {
     "pair": f"(y )?({'|'.join(NAMED_PAIRS).replace(' ', '|')})( choice)?",
     # A consensus of the raters would inflate their agreement.
     "aside": r"(consensus|final|gold|majority|adjudicated|agreed)\b.*|total|sum|unnamed: 0|"
-    r"(.* )?(id|at|time|timestamp|date|duration|confidence|comments?|notes?|remarks?|url)",
+    r"(.* )?(ids?|at|time|timestamp|date|duration|confidence|comments?|notes?|remarks?|url)",
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items()))
 TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
 TICKS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "x": 1}
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0}
+TICK_KINDS = ("ticks", "flags", "empty")
+_FEWEST_INDEX_ROWS = 8  # Fewer labels could count up by chance.
+_LONGEST_NAME = 40  # of a column, past which its heading is prose
+_MOST_SHOWN = 24  # columns
 
 
 def plain(name: str) -> str:
@@ -43,7 +47,8 @@ def plain(name: str) -> str:
 
 
 def role_of(name: str) -> str:
-    match = _ROLE.fullmatch(plain(name))
+    """A long heading is a question of a survey, whatever word it ends in."""
+    match = _ROLE.fullmatch(plain(name)) if len(name) <= _LONGEST_NAME else None
     return (match and match.lastgroup) or ""
 
 
@@ -66,8 +71,9 @@ def header_at(table: InputTable, number: int) -> list[str]:
 class Preview:
     """`roles` holds what the user or a usual name says of each column. Cells are folded; gaps are ""."""
 
-    def __init__(self, table: InputTable, options: ReadingOptions) -> None:
-        self.table, self.options = table, options
+    def __init__(self, table: InputTable, options: ReadingOptions, is_one_of_several: bool = False) -> None:
+        self.table, self.options, self.is_one_of_several = table, options, is_one_of_several
+        self._varieties: dict[frozenset[int], int] = {}
         self.number = _find_header(table, options.named)
         self.header = header_at(table, self.number)
         self.start = self.number + 1
@@ -78,7 +84,7 @@ class Preview:
             self._load()
         self.names = [cell(self.header, c) or f"column {c + 1}" for c in range(table.width)]
         self.roles = [role_of(cell(self.header, column)) for column in range(table.width)]
-        self.chosen = self.find_all(options.columns or options.categories or ())
+        self.chosen = self.find_all(options.values)
         given = {role: self.find_all(getattr(options, role) or ()) for role in ("count", "item", "rater")}
         self.items = given["item"]
         if len(set(taken := [*self.chosen, *itertools.chain(*given.values())])) < len(taken):
@@ -143,10 +149,14 @@ class Preview:
         return dict(columns)
 
     def _find(self, name: str) -> int:
+        """A column goes by its heading, or by its place, such as "column 3"."""
         found = self._by_name.get(plain(name), [])
+        if not found and (place := re.fullmatch(r"column ([1-9]\d{0,8})", plain(name))):
+            found = [int(place[1]) - 1] if int(place[1]) <= self.table.width else []
         found = [column for column in found if self.names[column] == name] or found
         if len(found) > 1:
-            raise self.error(f"{len(found)} columns are named {name!r}")
+            places = listing(f"column {column + 1}" for column in found)
+            raise self.error(f"{len(found)} columns are named {name!r}; call them {places}")
         if not found:
             raise self.error(f"there is no column {name!r}; there are {listing(self.names, 20)}")
         return found[0]
@@ -165,7 +175,9 @@ class Preview:
 
     def variety(self, *columns: int) -> int:
         """How many different rows these columns have."""
-        return len(set(zip(*(self.cells[column] for column in columns))))
+        if (key := frozenset(columns)) not in self._varieties:
+            self._varieties[key] = len(set(zip(*(self.cells[column] for column in key))))
+        return self._varieties[key]
 
     @functools.cached_property
     def free(self) -> list[int]:
@@ -173,7 +185,114 @@ class Preview:
         roles = ("", "label", "series", "pair")
         free = [column for column, role in enumerate(self.roles) if role in roles and self.uses[column]]
         has_row_names = self.header and not self.header[0] and self.is_distinct(0)
-        return [column for column in free if column or not has_row_names]
+        return [column for column in free if (column or not has_row_names) and not self._is_index(column)]
+
+    def _is_index(self, column: int) -> bool:
+        is_spare = self.table.width > 2 and self.roles[column] == ""
+        return is_spare and len(self.body) >= _FEWEST_INDEX_ROWS and self.numbers_rows(column)
+
+    def numbers_rows(self, column: int) -> bool:
+        """Whether the column counts up by one from row to row."""
+        cells = self.cells[column]
+        if not cells[0].isdecimal() or len(cells[0]) > 18:
+            return False
+        return all(value == str(number) for number, value in enumerate(cells, int(cells[0])))
+
+    @functools.cached_property
+    def raters(self) -> list[int]:
+        """The columns that name the rater, by their heading or by cells such as rater1 and rater2."""
+        if (named := self.with_role("rater")) or self.options.rater is not None:
+            return named
+        others = [column for column in self.with_role("", "aside") if self.uses[column]]
+        return [c for c in others if all(re.fullmatch(rf"({WHO})[ _]?\w\d*", v) for v in self.uses[c])]
+
+    @property
+    def rater_doubt(self) -> str:
+        """In words, if those columns tell different raters apart."""
+        if any(self.variety(rater) < self.variety(*self.raters) for rater in self.raters):
+            return f"{listing(self.named(self.raters))} could each name the raters"
+        return ""
+
+    @functools.cached_property
+    def rater_columns(self) -> list[int]:
+        """The columns whose headings say that each is a rater's: first and second, or rater 1, 2 and 3."""
+        names = {re.sub("^y | choice$", "", plain(self.names[c])): c for c in self.with_role("pair")}
+        for pair in map(str.split, NAMED_PAIRS):
+            if set(pair) <= names.keys():
+                return self.find_all(self.named([names[name] for name in pair]))
+        series = sorted(self.with_role("series"), key=lambda c: (len(name := plain(self.names[c])), name))
+        if len(series) < 2 or len({self.stem(column) for column in series}) > 1:
+            return []
+        # "Code 1" and "Code 2" may be one rater's two labels.
+        starts_at_one = re.search(r"\D(0*[01]|a)$", plain(self.names[series[0]]))
+        are_people = re.fullmatch(WHO, self.stem(series[0]))
+        return self.find_all(self.named(series)) if are_people or (starts_at_one and not self.raters) else []
+
+    @property
+    def is_by_rating(self) -> bool:
+        """Whether the table is known to have a row for each rating, or for each rater."""
+        if self.is_one_of_several or self.options.rater is not None:
+            return True
+        are_ticks = len(self.chosen) > 2 and all(self.kinds[column] in TICK_KINDS for column in self.chosen)
+        has_one_label = len(self.chosen or self.rater_columns) < 2
+        return bool(self.raters and (has_one_label or are_ticks or self.options.categories))
+
+    def stem(self, column: int) -> str:
+        """The heading without its number, so that those of a series are equal."""
+        name = plain(self.names[column])
+        return re.sub(r" ?(\d+|[a-z])$" if self.roles[column] == "series" else r" ?\d+.*", "", name)
+
+    def heading(self, column: int) -> str:
+        return cell(self.header, column)
+
+    def headings(self) -> list[str]:
+        """The header at full width, or the columns' places if there is none."""
+        return [self.heading(c) for c in range(self.table.width)] if self.header else list(self.names)
+
+    def spelled(self, columns: Sequence[int]) -> list[str]:
+        """As an option names them. A heading that is long or not unique gives way to the column's place."""
+
+        def name(column: int) -> str:
+            heading = self.names[column]
+            is_handy = (
+                len(heading) <= _LONGEST_NAME
+                and self.named(self._by_name[plain(heading)]).count(heading) == 1
+            )
+            return heading if is_handy else f"column {column + 1}"
+
+        names = list(map(name, columns))
+        is_run = len(columns) > 4 and list(columns) == list(range(columns[0], columns[-1] + 1))
+        return [f"{names[0]}:{names[-1]}"] if is_run and ":" not in names[0] else names
+
+    def brief(self, columns: Sequence[int]) -> str:
+        """As a sentence names them."""
+        names = [repr(_shortened(name, 32)) for name in self.named(columns)]
+        if len(names) > 3:
+            return f"the {len(names):,} columns {names[0]} to {names[-1]}"
+        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+    def examples(self, column: int, most: int) -> list[str]:
+        """The column's first different cells."""
+        cells = dict.fromkeys(value for row in self.body if (value := cell(row, column)))
+        return list(itertools.islice(cells, most))
+
+    def shown(self) -> str:
+        """The columns and their first cells, as lines of a message."""
+        filled = [column for column, uses in enumerate(self.uses) if uses]
+        names = [_shortened(name, 32) for name in self.named(filled[:_MOST_SHOWN])]
+        lines = ["The columns are:"]
+        for name, column in zip(names, filled):
+            values = [_shortened(value, 20) for value in self.examples(column, 4)]
+            lines.append(
+                f"  {name:{max(map(len, names))}}  {listing(values[:3])}{', ...' * (len(values) > 3)}"
+            )
+        if rest := filled[_MOST_SHOWN:]:
+            lines.append(f"  and {len(rest):,} more, up to {_shortened(self.names[rest[-1]], 32)!r}")
+        return "\n".join(lines)
+
+
+def _shortened(words: str, most: int) -> str:
+    return words if len(words) <= most else words[: most - 3] + "..."
 
 
 def _kind(values: set[str]) -> str:

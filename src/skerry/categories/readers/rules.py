@@ -8,12 +8,12 @@ from typing import Any
 from skerry.categories.labels import Names
 from skerry.categories.readers.preview import plain
 from skerry.categories.rules import Apart, Placed, Rule, Together
+from skerry.categories.structure import MAX_LINKS
 from skerry.errors import InputError
 from skerry.tables.cells import parse_number
 from skerry.tables.sources import open_table
 from skerry.tables.table import InputTable
 
-_MAX_LINKS = 2_000_000
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -29,8 +29,8 @@ def place_rules(rules: Any, names: Names, encoding: str | None = None) -> list[P
         else:
             raise InputError(f"a rule must be Together(...), Apart(...) or a file's name, not {rule!r}")
     linking = [one for one in placed if one.rule.weight is not None or not one.rule.together]
-    if sum(len(one.members) ** 2 // 2 for one in linking) > _MAX_LINKS:
-        raise InputError(f"the rules link more than {_MAX_LINKS:,} pairs of categories, which is the limit")
+    if sum(len(one.members) ** 2 // 2 for one in linking) > MAX_LINKS:
+        raise InputError(f"the rules link more than {MAX_LINKS:,} pairs of categories, which is the limit")
     return placed
 
 

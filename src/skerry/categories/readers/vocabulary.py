@@ -1,9 +1,8 @@
 """From the distinct cells of the label columns to categories. Whatever is in doubt stops the run here."""
 
 import collections
-import contextlib
+import functools
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,9 +11,10 @@ import numpy as np
 
 from skerry.categories.labels import gist, is_tidy, twin_error
 from skerry.categories.pairs import MAX_CATEGORIES
+from skerry.categories.readers.lists import is_list, unpack
 from skerry.categories.readers.options import ReadingOptions
 from skerry.errors import InputError
-from skerry.tables.cells import listing, text
+from skerry.tables.cells import lines, listing
 from skerry.tables.table import ERROR_CELL, CellNumbers, Row
 from skerry.tables.unclear import Choice, UnclearInputError
 
@@ -25,7 +25,8 @@ NOT_RATED = re.compile(
     re.IGNORECASE,
 )
 _NINES = re.compile(r"-9+|99+")  # mean "not rated" where no other number comes near
-_PLAIN_SEPARATORS, _OTHER_SEPARATORS = ";|,", "/+"
+_PLAIN_SEPARATORS, _OTHER_SEPARATORS = ";|,", "/+ "
+_NEWLINE = ("newline", "\\n", "\n")  # what the option `split` may call a line break
 
 
 class MissingLabels:
@@ -47,8 +48,8 @@ def missing_error(
 ) -> UnclearInputError:
     said = [*(given or ()), *(label if label.strip("-") else "-" for label in labels)]
     choices: list[Choice] = [
-        ("If so", {"missing": said}),
-        ("If not, and every label counts", {"missing": ""}),
+        ("If the rater gave no label there", {"missing": said}),
+        ("If every label is a category", {"missing": ""}),
     ]
     return UnclearInputError(f"{where}: {listing(labels)} may mean 'not rated'.", choices[: 1 + may_count])
 
@@ -61,8 +62,10 @@ class Vocabulary:
         self._cells: dict[str, int] = {"": EMPTY}
         self._places: list[tuple[Callable[[int], str], int]] = []  # where each cell first occurs
         self._numbers = CellNumbers(
-            lambda new: [self._cells.setdefault(one, len(self._cells) - 1) for one in new]
+            lambda new: [self._cells.setdefault(one, len(self._cells) - 1) for one in new],
+            clean=lambda cells: list(map(lines, cells)),
         )
+        self._meanings: list[list[str]] = []
         self._is_rated = np.zeros(MAX_CATEGORIES + 1, bool)  # by number; the last is for `EMPTY`
         self.notes: list[str] = []
 
@@ -77,7 +80,7 @@ class Vocabulary:
                 cause = f"more than {MAX_CATEGORIES:,} different labels, which is the limit"
                 raise InputError(f"{self._where(MAX_CATEGORIES)}: {cause}")
             self._is_rated[numbers[offsets]] = [
-                text(cells[offset]) not in self._missing for offset in offsets
+                lines(cells[offset]) not in self._missing for offset in offsets
             ]
         return numbers
 
@@ -92,38 +95,54 @@ class Vocabulary:
         """For each cell by number: none if it means "not rated", or else one or more."""
         cells = [[label] for label in self._cells if label]
         if may_hold_several and self._options.split != "":
-            cells = self._split([self._unpack(number, label) for number, (label,) in enumerate(cells)])
+            cells = self._split(self._split_lines([self._unpack(*cell) for cell in enumerate(cells)]))
+        else:
+            cells = [[label.replace("\n", " ")] for (label,) in cells]
         first_cells: dict[str, int] = {}
         for number, labels in enumerate(cells):
             for label in labels:
                 first_cells.setdefault(label, number)
         meant = self._spell(self._rated(first_cells))
-        return [list(dict.fromkeys(meant[label] for label in labels if label in meant)) for labels in cells]
+        self._meanings = [
+            list(dict.fromkeys(meant[label] for label in labels if label in meant)) for labels in cells
+        ]
+        return self._meanings
 
-    def _unpack(self, number: int, label: str) -> list[str]:
-        """A list as JSON or Python writes it, or Label Studio's {"choices": [...]}."""
-        if not re.match(r"""\[\s*[]["'{\d]|\{\s*["']""", label) or label[-1] not in "]}":
-            return [label]
-        import ast
+    def meaning(self, cell: Any) -> list[str]:
+        """The categories in a cell, once `categories` has been called."""
+        number = self._cells.get(lines(cell), EMPTY)
+        return [] if number == EMPTY else self._meanings[number]
 
-        value: Any = label
-        for parse in (ast.literal_eval, json.loads):
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                value = parse(label)
-        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
-            value = value[0]
-        if isinstance(value, dict) and len(value) == 1:
-            (value,) = value.values()
-        values = value if isinstance(value, list | set) else [value]
-        if not all(isinstance(one, str | int | float) for one in values):
-            raise InputError(
-                f"{self._where(number)}: {listing([label])} is neither a label nor a list of labels"
-            )
-        return sorted(filter(None, map(text, values)))
+    def _unpack(self, number: int, labels: list[str]) -> list[str]:
+        one_line = labels[0].replace("\n", " ")
+        return unpack(one_line, functools.partial(self._where, number)) if is_list(one_line) else labels
+
+    def _split_lines(self, cells: list[list[str]]) -> list[list[str]]:
+        """A line break stands between labels, or else inside one that was wrapped."""
+        labels = {label: number for number, labels in enumerate(cells) for label in labels}
+        broken = [label for label in labels if "\n" in label and label.replace("\n", " ") not in labels]
+        uses = collections.Counter(line for label in labels for line in set(label.split("\n")))
+        suspects = [label for label in broken if any(uses[line] > 1 for line in label.split("\n"))]
+        if self._options.split in _NEWLINE:
+            suspects = broken
+        elif suspects and all(uses[line] > 1 for label in broken for line in label.split("\n")):
+            self.notes.append('Split cells at line breaks. If such a cell is one label, use --split "".')
+        elif suspects:
+            raise self._split_question(suspects, labels, "newline")
+        split = set(suspects)
+        return [
+            [
+                part
+                for label in cell
+                for part in (label if label in split else label.replace("\n", " ")).split("\n")
+            ]
+            for cell in cells
+        ]
 
     def _split(self, cells: list[list[str]]) -> list[list[str]]:
         labels = {label: number for number, labels in reversed(list(enumerate(cells))) for label in labels}
-        separator = self._options.split or self._find_separator(labels)
+        given = None if self._options.split in _NEWLINE else self._options.split
+        separator = given or self._find_separator(labels)
         if not separator:
             return cells
         return [
@@ -148,8 +167,10 @@ class Vocabulary:
             ]
             uses = collections.Counter(part for some in parts.values() for part in set(some))
             alone = [sum(part in labels for part in parts[label]) for label in joined]
+            # "neither agree nor disagree" is one label, so at spaces every part must be known.
+            needed = {";": 1, "|": 1, " ": None}.get(separator, 2)
             suspects = [
-                label for label, known in zip(joined, alone) if known >= (1 if separator in ";|" else 2)
+                label for label, known in zip(joined, alone) if known >= (needed or len(parts[label]))
             ]
             if suspects:
                 is_plain = all(uses[part] > 1 for label in joined for part in parts[label])
@@ -157,13 +178,18 @@ class Vocabulary:
         if not found:
             return ""
         separator, is_plain, suspects = found[0]
+        found = [one for one in found if one[0] != " " or one[0] == separator]
         if is_plain and len(found) == 1:
             self.notes.append(f'Split cells at {separator!r}. If such a cell is one label, use --split "".')
             return separator
-        raise UnclearInputError(
+        raise self._split_question(suspects, labels, separator)
+
+    def _split_question(self, suspects: list[str], labels: dict[str, int], split: str) -> UnclearInputError:
+        """`labels` gives the number of the cell that each is in."""
+        return UnclearInputError(
             f"{self._where(min(map(labels.__getitem__, suspects)))}: cells such as "
             f"{listing(sorted(suspects, key=labels.__getitem__), 3)} may hold several labels.",
-            [("If so", {"split": separator}), ("If each cell is one label", {"split": ""})],
+            [("If they hold several", {"split": split}), ("If each cell is one label", {"split": ""})],
         )
 
     def _rated(self, first_cells: dict[str, int]) -> dict[str, int]:

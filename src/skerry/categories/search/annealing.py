@@ -268,7 +268,7 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _has_other_ties(self, node: int) -> bool:
-        """Than the graph's edges."""
+        """Whether the node is tied to others by more than the graph's edges, as by a rule."""
         return False
 
     @kernel(inline=True)
@@ -282,12 +282,12 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _unevenness(self) -> float:
-        """Past its limit, in categories."""
+        """How far the unevenness of the sizes is past its limit, in categories."""
         return self.terms.uneven(self.squares)
 
     @kernel(inline=True)
     def _share(self, node: int) -> float:
-        """Of the ratings, where a group's share is limited."""
+        """The node's share of the ratings, where a group's share is limited."""
         return 0.0
 
     @kernel(inline=True)

@@ -189,7 +189,7 @@ class KappaAnnealer(GroupAnnealer):
     @kernel(inline=True)
     def _excess_change(self, home: int, target: int, share: float) -> float:
         chance, totals = self.chance, self.totals
-        if chance.most_share >= 1.0:
+        if chance.most_share >= 1.0 and chance.least_share <= 0.0:
             return 0.0
         giver, taker = (totals[home, 0] + totals[home, 1]) / 2, (totals[target, 0] + totals[target, 1]) / 2
         before = chance.excess(giver) + chance.excess(taker)

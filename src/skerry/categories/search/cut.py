@@ -33,7 +33,8 @@ class CutTask(Task):
     objective = "cut"
 
     def __init__(self, pairs: Pairs, sizes: Sizes, knowledge: Knowledge, start: np.ndarray | None) -> None:
-        super().__init__(sizes, knowledge, start)
+        shares = np.bincount(knowledge.units, pairs.uses()) / (2 * pairs.total or 1)
+        super().__init__(sizes, knowledge, start, shares)
         self.cut = cut = Cut(pairs)
         categories, k, total = sizes.categories, sizes.k, float(cut.weights.sum()) or 1.0
         # The variance is taken relative to the squared mean size, and weighed against the largest cut.
@@ -59,7 +60,8 @@ class CutTask(Task):
         self.tolerance = _TOLERANCE * scale
 
     def fitness(self, groups: np.ndarray) -> float:
-        variance = float(np.bincount(groups[groups >= 0]).var())
+        listed = groups >= 0
+        variance = float(np.bincount(groups[listed], self.sizes.category_loads(self.knowledge)[listed]).var())
         return self.cut.of(groups) + self.variance_cost * variance + self.knowledge.penalty(groups)
 
     def similar_limit(self, fitness: float) -> float:

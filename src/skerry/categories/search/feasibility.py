@@ -1,7 +1,7 @@
 """Whether rules and sizes can all hold: a grouping that shows it, or the rules that clash."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -23,44 +23,53 @@ def find_witness(knowledge: Knowledge, sizes: Sizes) -> np.ndarray | None:
     except _Undecided:
         return None
     if witness is None:
-        clash = _narrow([], [placed for placed in knowledge.rules if placed.rule.weight is None], sizes)
+        structure, rules = knowledge.structure, [one for one in knowledge.rules if one.rule.weight is None]
+
+        def packing(some: list[Placed]) -> _Packing:
+            return _Packing(Knowledge(len(knowledge.units), some, (), structure), sizes)
+
+        if not rules or (structure and packing([]).is_impossible()):
+            raise InputError(f"{structure} cannot hold with {sizes}; change -k, or set --sizes or --balance")
+        clash = _narrow([], rules, lambda some: packing(some).is_impossible())
         lines = "".join(f"\n  {placed.rule}" for placed in clash)
         subject = "this rule cannot" if len(clash) == 1 else "these rules cannot all"
-        if _Packing(Knowledge(sizes.categories, clash), sizes).contradictory:
-            raise InputError(f"{subject} hold:{lines}")
-        raise InputError(f"{subject} hold with {sizes}; change the rules, -k or --sizes:{lines}")
+        under = f" under {structure}" if structure else ""
+        if packing(clash).contradictory:
+            raise InputError(f"{subject} hold{under}:{lines}")
+        raise InputError(f"{subject} hold{under} with {sizes}; change the rules, -k or --sizes:{lines}")
     return witness
 
 
-def _clashes(rules: list[Placed], sizes: Sizes) -> bool:
-    try:
-        return _Packing(Knowledge(sizes.categories, rules), sizes).solve() is None
-    except _Undecided:
-        return False
-
-
-def _narrow(given: list[Placed], suspects: list[Placed], sizes: Sizes) -> list[Placed]:
+def _narrow(
+    given: list[Placed], suspects: list[Placed], clash: Callable[[list[Placed]], bool]
+) -> list[Placed]:
     """Those of the suspects that are needed for a clash with the given rules, found by halving."""
-    if given and _clashes(given, sizes):
+    if given and clash(given):
         return []
     if len(suspects) == 1:
         return suspects
     early, late = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-    late = _narrow(given + early, late, sizes)
-    return _narrow(given + late, early, sizes) + late
+    late = _narrow(given + early, late, clash)
+    return _narrow(given + late, early, clash) + late
 
 
 class _Packing:
     """Backtracking over the units that rules touch. The others then fill the smallest groups."""
 
     def __init__(self, knowledge: Knowledge, sizes: Sizes) -> None:
-        self.sizes, self.weights = sizes, np.bincount(knowledge.units).tolist()
+        self.sizes, self.weights = sizes, sizes.unit_loads(knowledge).tolist()
         self.foes: dict[int, set[int]] = {unit: set() for unit, size in enumerate(self.weights) if size > 1}
         for first, second in knowledge.units[knowledge.apart].tolist():
             self.foes.setdefault(first, set()).add(second)
             self.foes.setdefault(second, set()).add(first)
         self.contradictory = any(unit in foes for unit, foes in self.foes.items())
         self.groups, self.loads = [-1] * len(self.weights), [0] * sizes.k
+
+    def is_impossible(self) -> bool:
+        try:
+            return self.solve() is None
+        except _Undecided:
+            return False
 
     def solve(self) -> np.ndarray | None:
         if self.contradictory or len(self.weights) < self.sizes.k:

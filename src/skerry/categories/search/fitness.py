@@ -15,6 +15,7 @@ class Terms(Struct, saved=False):
     graph: Graph
     sketch: Graph
     apart: IntRows  # pairs of units that must be in different groups
+    families: Ints  # by unit; only units of one family may be in a group
     groups: int
     least: int
     most: int

@@ -1,6 +1,5 @@
 """The default fitness: 1 - kappa, or 1 - alpha, plus what uneven shares and unmet preferences cost."""
 
-import heapq
 import math
 from collections.abc import Iterator
 
@@ -34,31 +33,24 @@ def limits_shares(sizes: Sizes) -> bool:
     return sizes.balance > 0 and sizes.are_free
 
 
-def even_out(start: np.ndarray, shares: np.ndarray, knowledge: Knowledge) -> np.ndarray:
-    """The units that no rule keeps apart each join the lightest group, the heaviest unit first."""
-    shares, groups = np.bincount(knowledge.units, shares), start.copy()
-    fixed, k = np.unique(knowledge.units[knowledge.apart]), int(start.max()) + 1
-    loads, counts = np.bincount(start[fixed], shares[fixed], k), np.bincount(start[fixed], minlength=k)
-    queue = sorted(zip(loads.tolist(), counts.tolist(), range(k)))
-    by_share = np.argsort(-shares, kind="stable")
-    for unit in by_share[~np.isin(by_share, fixed)].tolist():
-        load, count, groups[unit] = queue[0]
-        heapq.heapreplace(queue, (load + shares[unit], count + 1, queue[0][2]))
-    return groups
-
-
 class KappaTask(Task):
     terms: KappaTerms
     tolerance = 1e-6
 
     def __init__(
-        self, coefficient: Coefficient, sizes: Sizes, knowledge: Knowledge, start: np.ndarray | None
+        self,
+        coefficient: Coefficient,
+        sizes: Sizes,
+        knowledge: Knowledge,
+        start: np.ndarray | None,
+        share_limits: tuple[float, float] | None = None,
     ) -> None:
-        super().__init__(sizes, knowledge, start)
-        self.coefficient, self.objective = coefficient, coefficient.name
         margins = np.column_stack([np.bincount(knowledge.units, side) for side in coefficient.margins])
-        self.shares = margins.mean(axis=1)
-        if limits_shares(sizes) and start is not None:
+        super().__init__(sizes, knowledge, start, margins.mean(axis=1))
+        self.coefficient, self.objective = coefficient, coefficient.name
+        if share_limits is not None:
+            self.share_limits = share_limits
+        elif limits_shares(sizes) and start is not None:
             self.share_limits = self._share_limits(start)
         self.preferred = knowledge.weights.copy()
         self.preferred[: knowledge.affinities] = _AFFINITY
@@ -101,7 +93,12 @@ class KappaTask(Task):
         """From a tenth of an even share to halfway from it to all, or as wide as the data needs."""
         k, heaviest, shares = self.sizes.k, self.shares.max(), np.bincount(start, self.shares)
         most = max((1 + 1 / k) / 2, heaviest + (1 - heaviest) / k, shares.max())
-        return float(min(0.1 / k, shares.min() / 2)), float(most)
+        return float(max(min(0.1 / k, shares.min() / 2), self.share_limits[0])), float(most)
+
+    def allowing(self, groups: np.ndarray) -> "KappaTask":
+        """This task, with a least share that is low enough for these groups of units, and starting there."""
+        least = min(self.share_limits[0], float(np.bincount(groups, self.shares).min()))
+        return KappaTask(self.coefficient, self.sizes, self.knowledge, groups, (least, self.share_limits[1]))
 
     def fitness(self, groups: np.ndarray) -> float:
         coefficient, listed = self.coefficient, groups >= 0

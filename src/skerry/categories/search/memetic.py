@@ -13,7 +13,7 @@ from skerry.categories.search.annealing import GroupAnnealer
 from skerry.categories.search.chance import KappaAnnealer, KappaTerms
 from skerry.categories.search.fitness import Terms
 from skerry.categories.search.graph import Coarsener, Graph
-from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, fill, kernel
+from skerry.compiled import Floats, IntRows, Ints, Struct, copy_into, kernel
 from skerry.engine.island import Island, Rates
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.engine.settings import IslandSettings
@@ -84,7 +84,7 @@ class GroupingIsland(Island):
         self.fine_heat = _FINE_HEAT * _FINE_SPREAD ** rng.random()
         self.largest = int(terms.most * 0.25 ** rng.random() + 1.0)
         if self.born <= len(population.costs) or rng.random() < _FRESH:
-            fill(self.kinds, 0)
+            copy_into(self.kinds, terms.families)
             for unit in range(len(self.child)):
                 self.child[unit] = rng.below(terms.groups)
             return

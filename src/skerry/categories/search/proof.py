@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from skerry.categories.search import scale
 from skerry.categories.search.bounds import linear_bound
 from skerry.categories.search.graph import MOST_DENSE
 from skerry.categories.search.task import CutQuestion, Task
@@ -50,13 +51,18 @@ def _answer_questions(
     task: Task, groups: np.ndarray, fitness: float, bound: float, deadline: float
 ) -> tuple[np.ndarray | None, float, str]:
     """A better grouping if one is met, how much lower a fitness might be, and why that is not known."""
-    can_list, depth = _count_groups(task) <= MOST_GROUPS, 0.0
+    is_scale, depth = bool(task.knowledge.structure.scale), 0.0
+    can_list = is_scale or _count_groups(task) <= MOST_GROUPS
     for number, question in enumerate(task.questions(fitness, bound)):
         if number == _MOST_QUESTIONS or (number and time.perf_counter() > deadline):
             return None, math.inf, "there are too many ways to meet or break the preferences"
         if can_list:
-            found, least = _SetPartitioning(task, question, deadline).solve(groups)
-            if task.fitness(found[task.knowledge.units]) < fitness - 1e-3 * task.tolerance:
+            found, least = (
+                scale.answer(task, question)
+                if is_scale
+                else _SetPartitioning(task, question, deadline).solve(groups)
+            )
+            if task.unit_fitness(found) < fitness - 1e-3 * task.tolerance:
                 return found, math.inf, _SOLVER_LIMIT
         else:
             least = linear_bound(task, question, deadline)
@@ -90,9 +96,10 @@ class _SetPartitioning:
         ties[apart[:, 0], apart[:, 1]] = ties[apart[:, 1], apart[:, 0]] = -np.inf
         members, loads, inner = np.arange(nodes, dtype=np.int16)[None], weights, np.zeros(nodes)
         levels, shares, (least_share, most_share) = [], task.shares, task.share_limits
+        are_shares_limited = least_share > 0 or most_share < 1
         while len(loads):
             allowed = loads >= task.sizes.least
-            if most_share < 1:
+            if are_shares_limited:
                 allowed &= shares >= least_share - 1e-12
             padding = ((0, min(most, nodes) - len(members)), (0, 0))
             levels.append(
@@ -106,7 +113,7 @@ class _SetPartitioning:
             for place in members:
                 inner += ties[place, added]
             kept = (loads <= most) & (inner > -np.inf)
-            if most_share < 1:
+            if are_shares_limited:
                 shares = shares[parents] + task.shares[added]
                 kept &= shares <= most_share + 1e-12
                 shares = shares[kept]

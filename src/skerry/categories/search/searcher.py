@@ -13,7 +13,7 @@ from skerry.categories.search.memetic import MemeticGrouping, MemeticMethod
 from skerry.categories.search.task import Task
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Problem, choose_method
-from skerry.errors import check_number
+from skerry.errors import check_count, check_number
 from skerry.objectives.compiled import CompiledObjective
 from skerry.results.result import Result
 from skerry.runner import RunOptions, run
@@ -24,6 +24,7 @@ from skerry.strategies.genetic.papers import PRESETS
 
 _METHODS = {"auto": MemeticGrouping(), **PRESETS}
 _GENERATIONS = 300
+FOLLOWERS = "unused categories follow"  # a key of the identity, in a search where they do
 
 
 def is_allowed(search: Result) -> bool:
@@ -66,6 +67,9 @@ class GroupSearcher:
         # Small problems get enough to find the optimum. Large ones get fewer children, as each costs more.
         thrift = 6 if task.objective == "cut" else 8  # a child costs more under kappa
         children = min(max(100, units * units // thrift), 600, max(60, 120_000 // units))
+        if task.knowledge.structure.parents is not None:
+            # No local move hands a group from one parent to another, so that takes more fresh starts.
+            children = max(children, min(6 * children, 600))
         return max(2, math.ceil(self.effort * children))
 
     def _checkpoint(self, k: int | None) -> Any:
@@ -76,23 +80,35 @@ class GroupSearcher:
             return variant(self.options.checkpoint, f"-k{k}")
         return self.options.checkpoint
 
-    def checkpoints_to_resume(self, ks: Sequence[int | None]) -> dict[Path, bool]:
-        """Each with whether it was made under the cut."""
+    def checkpoints_to_resume(self, ks: Sequence[int | None]) -> dict[Path, list[str]]:
+        """Each with the keys of its task's identity."""
         found = {}
         if self.options.checkpoint and self.options.ranks.speaks:
             from skerry.checkpoints.files import load
 
             for path in (Path(self._checkpoint(k)) for k in ks):
                 if saved := load(path):
-                    found[path] = set(saved.header.objective) == {"data"}
+                    found[path] = list(saved.header.objective)
         return self.agreed(found)
+
+    def settle_seed(self) -> None:
+        """For a result that needs no search of the engine's, but whose folds are drawn at random."""
+        rng = self.options.rng
+        if self.seed is None and isinstance(rng, np.random.Generator | None):
+            self.seed = self.agreed(int(np.random.default_rng(rng).integers(2**32)))
+        elif self.seed is None:
+            self.seed = check_count("rng", rng, least=0)
 
     def main(self, task: Task, seconds: float, in_range: bool) -> Result:
         checkpoint = self._checkpoint(task.sizes.k if in_range else None)
         rng = self.options.rng if self.seed is None else self.seed
         result = self._run(task, seconds, rng=rng, checkpoint=checkpoint)
         self.seed = result.seed
-        return dataclasses.replace(result, method=self.method)  # the settings, without the graph
+        return result
+
+    def again(self, task: Task, seconds: float) -> Result:
+        """A search that follows another under changed limits. It is not saved."""
+        return self._run(task, seconds, rng=self.seed, checkpoint=None, callback=None)
 
     def fold(self, task: Task, seconds: float, fold: int) -> Result:
         rng = int(np.random.SeedSequence(self.seed, spawn_key=[fold]).generate_state(1)[0])
@@ -113,5 +129,7 @@ class GroupSearcher:
         )
         max_time = max(seconds, 1e-3) if self.options.max_time else None
         options = dataclasses.replace(self.options, max_time=max_time, **changes)
-        identity = task.identity() if options.checkpoint else ""
-        return run(problem, method, CompiledObjective(task.evaluator, identity), options)
+        followers = {FOLLOWERS: "yes"} if task.knowledge.structure.followers else {}
+        identity = task.identity() | followers if options.checkpoint else ""
+        result = run(problem, method, CompiledObjective(task.evaluator, identity), options)
+        return dataclasses.replace(result, method=self.method)  # the settings, without the graph

@@ -1,9 +1,10 @@
 """What is asked of the groups' sizes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from skerry.categories.rules import Knowledge
 from skerry.errors import InputError, check_count, check_number
 
 
@@ -18,6 +19,22 @@ class Sizes:
     squares: int
     balance: float = 0.0  # the weight of evenness in the fitness
     as_existing: bool = False  # the limits are those of the existing grouping
+    # The groups of one category that is kept alone. Such a category counts as `least`, to meet the limits.
+    alone: int = field(default=0, repr=False)
+
+    def with_alone(self, count: int) -> "Sizes":
+        categories, squares = self.categories + count * self.least, self.squares + count * self.least**2
+        return replace(self, categories=categories, k=self.k + count, squares=squares, alone=count)
+
+    def category_loads(self, knowledge: Knowledge) -> np.ndarray:
+        """What each category counts for in the size of its group."""
+        loads = np.ones(len(knowledge.units), np.int64)
+        loads[list(knowledge.structure.alone)] = self.least
+        loads[list(knowledge.structure.followers)] = 0
+        return loads
+
+    def unit_loads(self, knowledge: Knowledge) -> np.ndarray:
+        return np.bincount(knowledge.units, self.category_loads(knowledge)).astype(np.int64)
 
     @property
     def largest(self) -> int:
@@ -38,11 +55,11 @@ class Sizes:
         return bool(len(sizes) == self.k and within and sizes @ sizes <= self.squares)
 
     def __str__(self) -> str:
+        limits = "" if self.are_free else f" of {self.least} to {self.most} categories"
         if self.as_existing:
-            return f"{self.k} groups no more uneven than the existing ones"
-        if self.are_free:
-            return f"{self.k} groups"
-        return f"{self.k} groups of {self.least} to {self.most} categories"
+            limits = " no more uneven than the existing ones"
+        alone = f", beside {self.alone} kept alone" if self.alone else ""
+        return f"{self.k - self.alone} group{'s' * (self.k - self.alone != 1)}{limits}{alone}"
 
 
 def choose_sizes(

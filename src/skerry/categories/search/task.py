@@ -14,6 +14,8 @@ from skerry.categories.search.graph import Coarsener, Graph
 from skerry.categories.search.sizes import Sizes
 from skerry.engine.evaluation import Evaluator
 
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True)
 class CutQuestion:
@@ -27,6 +29,16 @@ class CutQuestion:
     leverage: float = 1.0  # the fitness falls by at most this times the depth below 0
 
 
+def keeps_rules(groups: np.ndarray, knowledge: Knowledge, sizes: Sizes) -> bool:
+    """Whether a grouping of the units keeps to the sizes, the rules and the scheme's structure."""
+    by_category = groups[knowledge.units]
+    return (
+        sizes.allow(np.bincount(by_category, sizes.category_loads(knowledge), sizes.k))
+        and not np.equal(*by_category[knowledge.apart].T).any()
+        and knowledge.structure.keeps_order(by_category)
+    )
+
+
 class Task(abc.ABC):
     """A fitness is lower for better groupings."""
 
@@ -35,10 +47,26 @@ class Task(abc.ABC):
     tolerance: float  # a proof may leave this much of the fitness open
     share_limits = (0.0, 1.0)  # the least and the most of the ratings that a group may hold
 
-    def __init__(self, sizes: Sizes, knowledge: Knowledge, start: np.ndarray | None) -> None:
-        """`start` gives each unit its group in an allowed grouping, if one is known."""
-        self.sizes, self.knowledge, self.start = sizes, knowledge, start
-        self.shares = np.zeros(knowledge.unit_count)  # of the ratings, where they are limited
+    def __init__(
+        self, sizes: Sizes, knowledge: Knowledge, start: np.ndarray | None, shares: np.ndarray
+    ) -> None:
+        """`start` gives each unit its group in an allowed grouping, and `shares` its share of the ratings."""
+        self.sizes, self.knowledge, self.start, self.shares = sizes, knowledge, start, shares
+        self.least_used = float(shares[shares > 0].min(initial=1.0))
+        in_use = np.count_nonzero(shares if start is None else np.bincount(start, shares))
+        if not shares.all() and in_use >= sizes.k:  # No group may be made of unused categories.
+            self.share_limits = (self.least_used / 2, 1.0)
+
+    def allows(self, groups: np.ndarray, least_share: float | None = None) -> bool:
+        """Whether a grouping of the units keeps to all the limits, or to all but the task's least share."""
+        shares, (least, most) = np.bincount(groups, self.shares), self.share_limits
+        least = least if least_share is None else least_share
+        fits = least - _ROUNDING <= shares.min() and shares.max() <= most + _ROUNDING
+        return bool(fits) and keeps_rules(groups, self.knowledge, self.sizes)
+
+    def unit_fitness(self, groups: np.ndarray) -> float:
+        """Of a grouping of the units."""
+        return self.fitness(groups[self.knowledge.units])
 
     @abc.abstractmethod
     def fitness(self, groups: np.ndarray) -> float:
@@ -66,11 +94,11 @@ class Task(abc.ABC):
     def _graph(self, first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> Graph:
         """Of the units, from edges between categories."""
         first, second = np.ascontiguousarray(first, np.int32), np.ascontiguousarray(second, np.int32)
-        listed = Graph.linking(self.sizes.categories, first, second, weights)
+        listed = Graph.linking(len(self.knowledge.units), first, second, weights)
         coarsener = Coarsener(listed.nodes, listed.edges)
         coarsener.contract(listed, self.knowledge.units, self.knowledge.unit_count)
         graph = coarsener.coarse
-        graph.starts, graph.sizes = graph.starts[: graph.nodes + 1], graph.sizes[: graph.nodes]
+        graph.starts, graph.sizes = graph.starts[: graph.nodes + 1], self.sizes.unit_loads(self.knowledge)
         return graph
 
     def _limits(self) -> dict[str, Any]:
@@ -78,6 +106,7 @@ class Task(abc.ABC):
         sizes = self.sizes
         return {
             "apart": self.knowledge.units[self.knowledge.apart],
+            "families": self.knowledge.unit_families,
             "groups": sizes.k,
             "least": sizes.least,
             "most": sizes.most,
@@ -91,4 +120,6 @@ class Task(abc.ABC):
             for array in (graph.starts, graph.neighbours[: graph.edges], graph.weights[: graph.edges]):
                 digest.update(array.data)
         digest.update(self.knowledge.units.data)
+        if self.knowledge.structure:
+            digest.update(self.knowledge.unit_families.data)
         return digest

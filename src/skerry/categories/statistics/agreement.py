@@ -1,5 +1,6 @@
 """All the figures of one grouping."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Agreement:
     ac1: Kappa
     quasi_kappa: float | None  # under quasi-independence, if no pair has two equal labels
     weighted_kappa: Kappa | None  # with the user's weights between groups, and full agreement within them
+    ordinal_alpha: Kappa | None = None  # if the groups are stretches of an ordered scale
 
 
 class GroupAgreement(NamedTuple):
@@ -49,6 +51,18 @@ def measure(coefficients: Coefficients, groups: np.ndarray, weights: np.ndarray 
         quasi,
         None if weights is None else kappa.estimate(groups, weights),
     )
+
+
+def ordinal_alpha(alpha: Coefficient, groups: np.ndarray, scale: Sequence[int]) -> Kappa:
+    """Two groups differ by the squared distance between their mean ranks among all the ratings.
+
+    `alpha` must list only the categories on the `scale`. The standard error takes those ranks as given.
+    """
+    groups = np.maximum(groups, 0)
+    in_order = list(dict.fromkeys(groups[list(scale)].tolist()))
+    shares, ranks = np.bincount(groups, alpha.margins[0]), np.zeros(groups.max() + 1)
+    ranks[in_order] = np.cumsum(shares[in_order]) - shares[in_order] / 2
+    return alpha.estimate(groups, 1 - (ranks[groups] - ranks[groups, None]) ** 2)
 
 
 def measure_groups(coefficient: Coefficient, groups: np.ndarray) -> list[GroupAgreement]:

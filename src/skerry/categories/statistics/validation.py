@@ -128,6 +128,16 @@ def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> 
     return Estimate(value, se, value - reach, value + reach + shortfall)
 
 
+def difference(coefficient: Coefficient, new: np.ndarray, old: np.ndarray) -> Estimate:
+    """By how much one given grouping beats another on all of these ratings."""
+    everything = [Fold(np.arange(len(coefficient.repeats), dtype=np.int32), coefficient.repeats)]
+    ours, theirs = (_Pooled(coefficient, everything, [groups]) for groups in (new, old))
+    if math.isnan(value := ours.value - theirs.value):
+        return UNDEFINED
+    se, quantile = ours.error(theirs)
+    return Estimate(value, se, value - quantile * se, value + quantile * se)
+
+
 @dataclass(frozen=True)
 class CrossValidation:
     """`groupings` were found without each of the `folds`, and are numbered to match the final `groups`."""

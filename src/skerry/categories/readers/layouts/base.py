@@ -1,0 +1,124 @@
+"""What every layout can do: recognise a table, read it, and write it again in new codes."""
+
+import abc
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from skerry.categories.pairs import Pairs
+from skerry.categories.readers.blocks import LaidOutBlock, tick_counts
+from skerry.categories.readers.preview import Preview
+from skerry.categories.readers.recoding import Recoder
+from skerry.categories.readers.vocabulary import Vocabulary
+from skerry.tables.cells import listing, texts
+
+NOT_CLEAR = "it is not clear which columns hold the ratings"
+ROWS_OR_COLUMNS = "it is not clear whether the raters are in rows or in columns"
+
+
+class Guess(NamedTuple):
+    """A reading that the table allows, but does not make plain."""
+
+    cause: str  # why it is not plain
+    condition: str  # when it is right
+    options: dict[str, Any]  # that choose it; none if there is only a cause to tell
+
+
+@dataclass(frozen=True)
+class Layout(abc.ABC):
+    """One table, and the role of each of its columns."""
+
+    view: Preview
+    values: list[int]  # the columns of labels, or those that are named after categories
+    items: Sequence[int] = ()  # together they tell items apart; the first is the patient, if there is one
+    rater: int | None = None
+    count: int | None = None
+
+    row: ClassVar[str]  # what one row stands for
+    holds: ClassVar[str] = "labels"  # or "categories", where the columns are named after them
+    joins_tables: ClassVar[bool] = False  # whether several files or sheets can be read as one
+
+    @classmethod
+    @abc.abstractmethod
+    def match(cls, view: Preview) -> Iterator["Layout | Guess"]:
+        """This layout if the table plainly has it, or else any guesses at how it might."""
+
+    @abc.abstractmethod
+    def read(self, vocabulary: Vocabulary, others: Iterator["Layout"]) -> Pairs:
+        """Read this table and, if the layout joins tables, the `others`."""
+
+    def __str__(self) -> str:
+        most = 30 if self.holds == "categories" else 8
+        parts = [f"{role} from {listing(self.view.named(some), most)}" for role, some in self.roles().items()]
+        unread = listing(filter(None, (self.view.heading(column) for column in self.unread())))
+        return f"one {self.row} a row: {'; '.join(parts)}." + (unread and f" Not read: {unread}.")
+
+    def roles(self) -> dict[str, list[int]]:
+        """The columns that are read, by what they hold."""
+        roles = {self.holds: self.values, "counts": [self.count], "items": self.items, "raters": [self.rater]}
+        used = {role: [c for c in columns if c is not None] for role, columns in roles.items()}  # type: ignore[attr-defined]
+        return {role: columns for role, columns in used.items() if columns}
+
+    def unread(self) -> list[int]:
+        read = set(itertools.chain(*self.roles().values()))
+        return [column for column in range(self.view.table.width) if column not in read]
+
+    def blocks(self) -> Iterator[LaidOutBlock]:
+        for start, block in self.view.table.blocks(self.view.start):
+            yield LaidOutBlock(self, start, block)
+
+    def number_headings(self, vocabulary: Vocabulary) -> np.ndarray:
+        """The numbers of the categories that the columns are named after."""
+        view = self.view
+        view.find_all(view.named(self.values))  # Two of one name are an error.
+        return vocabulary.number(
+            self._category_names(), lambda offset: view.table.where(view.number, self.values[offset])
+        )
+
+    def _category_names(self) -> list[str]:
+        """Without a header they are 0, 1, 2 and so on."""
+        return self.view.named(self.values) if self.view.header else list(map(str, range(len(self.values))))
+
+    def rows(self) -> Iterator[tuple[int, list[Any]]]:
+        """Each row below the header, with its number, as it was read and of full width.
+
+        Blank rows are left out, unless the rows of several files are matched by their position.
+        """
+        view = self.view
+        is_by_position = view.is_one_of_several and not self.items
+        for number, row in view.table.raw_rows(view.start):
+            if is_by_position or (any(cells := texts(row)) and cells != view.header):
+                yield number, [*row, *[""] * view.table.width][: view.table.width]
+
+    def recoded(self, recoder: Recoder) -> Iterator[list[Any]]:
+        """The header and the rows, with groups in place of categories. Other columns stay as they are."""
+        kept = (
+            (number, row)
+            for number, row in self.rows()
+            if self.rater is None or recoder.keeps_rater(row[self.rater])
+        )
+        if self.holds == "categories":
+            yield from self._with_summed_columns(kept, recoder)
+            return
+        yield self.view.headings()
+        for _, row in kept:
+            for column in self.values:
+                row[column] = recoder.cell(row[column])
+            yield row
+
+    def _with_summed_columns(
+        self, rows: Iterator[tuple[int, list[Any]]], recoder: Recoder
+    ) -> Iterator[list[Any]]:
+        """A column for each group. One rater who ticks two categories of a group has ticked it once."""
+        groups, members = recoder.membership(self._category_names())
+        others = [column for column in range(self.view.table.width) if column not in self.values]
+        counter, headings = tick_counts(self.view), self.view.headings()
+        most = 1 if self.row == "rating" else None
+        yield [*(headings[column] for column in others), *groups]
+        for number, row in rows:
+            counts = counter([row[column] for column in self.values], lambda _: self.view.table.where(number))  # noqa: B023
+            sums = (np.maximum(counts, 0) @ members).clip(0, most)
+            yield [*(row[column] for column in others), *sums.tolist()]

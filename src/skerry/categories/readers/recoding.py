@@ -1,0 +1,36 @@
+"""From the cells of a table of ratings to the groups that their categories are in."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.readers.vocabulary import Vocabulary
+from skerry.tables.cells import text
+
+
+class Recoder:
+    def __init__(self, vocabulary: Vocabulary, groups: Mapping[str, str], left_out: Collection[str]) -> None:
+        """`groups` gives each category's, in the order in which the groups are to stand."""
+        self._vocabulary, self._groups = vocabulary, groups
+        self._left_out = {name.casefold() for name in left_out}
+        self._cells: dict[Any, str] = {}
+
+    def keeps_rater(self, name: Any) -> bool:
+        return text(name).casefold() not in self._left_out
+
+    def _groups_of(self, cell: Any) -> list[str]:
+        """A label that made no pair may have no group. It is marked, so that it cannot pass for one."""
+        labels = self._vocabulary.meaning(cell)
+        return list(dict.fromkeys(self._groups.get(label, f"ungrouped: {label}") for label in labels))
+
+    def cell(self, cell: Any) -> str:
+        if cell not in self._cells:
+            self._cells[cell] = "; ".join(self._groups_of(cell))
+        return self._cells[cell]
+
+    def membership(self, labels: Sequence[str]) -> tuple[list[str], np.ndarray]:
+        """The groups, and a matrix with a row for each label and a 1 in the column of its group."""
+        homes = [self._groups_of(label) for label in labels]
+        groups = list(dict.fromkeys([*self._groups.values(), *(group for some in homes for group in some)]))
+        return groups, np.array([[group in some for group in groups] for some in homes], np.int64)

@@ -1,0 +1,123 @@
+"""JSON and JSON Lines, as a table with a row for each record."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from skerry.errors import InputError
+from skerry.tables.table import InputTable, in_blocks
+
+Record = dict[str, Any]
+
+_WHOLE_ITEM_RESULTS = ("choices", "taxonomy", "rating", "number")  # Label Studio's, as opposed to regions
+
+
+def read_records(name: str, content: str) -> InputTable:
+    values = list(_values(name, content))
+    records = _records(values[0]) if len(values) == 1 else values
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{name} holds JSON, but no list of records such as [{{...}}, {{...}}]")
+    rows_of = _annotation_rows if any(map(_is_label_studio_task, records)) else _record_rows
+    numbered = [(number, row) for number, record in enumerate(records, 1) for row in rows_of(record)]
+    header = list(dict.fromkeys(key for _, row in numbered for key in row))
+    rows = [header, *([_cell(row.get(key)) for key in header] for _, row in numbered)]
+    table = InputTable(name, in_blocks(rows), "record")
+    numbers = [1, *(number for number, _ in numbered)]
+    table.has_header, table.line_of = True, numbers.__getitem__
+    return table
+
+
+def _values(name: str, content: str) -> Iterator[Any]:
+    """One value, or one on each line. Decimals stay as they were written, since 345.10 may be a code."""
+    decoder, place = json.JSONDecoder(parse_float=str), 0
+    while (place := json.decoder.WHITESPACE.match(content, place).end()) < len(content):  # type: ignore[attr-defined]
+        try:
+            value, place = decoder.raw_decode(content, place)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}: this is not valid JSON: {error.msg}") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{name} holds JSON that is nested too deeply, or a number too long") from None
+        yield value
+
+
+def _records(value: Any) -> list[Any]:
+    """The records in a list, in a dictionary by their ids, or in the one list that a dictionary wraps."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else []
+    if _is_label_studio_task(value):
+        return [value]
+    if value and all(isinstance(record, dict) for record in value.values()):
+        return [{"id": key, **record} for key, record in value.items()]
+    lists = [one for one in value.values() if _is_list_of_records(one)]
+    return lists[0] if len(lists) == 1 else [value]
+
+
+def _is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(one, dict) for one in value)
+
+
+def _record_rows(record: Record) -> list[Record]:
+    """A record that holds one list of records, such as its annotations, gives a row for each of them."""
+    fields = _flattened(record)
+    nested = [key for key, value in fields.items() if _is_list_of_records(value)]
+    if len(nested) != 1:
+        return [fields]
+    (key,) = nested
+    parts = map(_flattened, fields.pop(key))
+    return [
+        fields | {f"{key}.{name}" if name in fields else name: value for name, value in part.items()}
+        for part in parts
+    ]
+
+
+def _flattened(record: Record, prefix: str = "") -> Record:
+    fields: Record = {}
+    for key, value in record.items():
+        fields |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return fields
+
+
+def _is_label_studio_task(record: Record) -> bool:
+    annotations = record.get("annotations")
+    if not (isinstance(record.get("data"), dict) and _is_list_of_records(annotations)):
+        return False
+    return all(isinstance(annotation.get("result"), list) for annotation in record["annotations"])
+
+
+def _annotation_rows(task: Record) -> Iterator[Record]:
+    """A row for each annotation that was not cancelled, with the columns of Label Studio's own CSV."""
+    for annotation in task["annotations"] if _is_label_studio_task(task) else ():
+        if annotation.get("was_cancelled"):
+            continue
+        who = annotation.get("completed_by")
+        row = {
+            "id": task.get("id"),
+            "annotator": who.get("email") or who.get("id") if isinstance(who, dict) else who,
+        }
+        answers: dict[str, list[Any]] = {}
+        for result in annotation["result"]:
+            if isinstance(result, dict) and "from_name" in result:
+                answers.setdefault(str(result["from_name"]), []).append(result.get("value"))
+        row |= {name: _answer(values) for name, values in answers.items()}
+        yield row | {f"data.{key}" if key in row else key: value for key, value in task["data"].items()}
+
+
+def _answer(values: list[Any]) -> Any:
+    """A choice about the whole item is unwrapped. Regions stay as they are, and cannot be read as labels."""
+    value = values[0]
+    if (
+        len(values) == 1
+        and isinstance(value, dict)
+        and len(value) == 1
+        and value.keys() <= {*_WHOLE_ITEM_RESULTS}
+    ):
+        (answer,) = value.values()
+        is_single = isinstance(answer, list) and len(answer) == 1 and isinstance(answer[0], str)
+        return answer[0] if is_single else answer
+    return values
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False) if value else None
+    return value
