@@ -25,6 +25,8 @@ def table(path, **options):
 def by_rating(rows, items, label, rater=None, missing=()):
     """Counts by item and category. Of a rater's rows for one item, the last one counts."""
     rows = rows[~rows[label].isin(["", *missing])]
+    # The manual says that names of items are matched whatever their letter case and spacing.
+    rows = rows.assign(**rows[items].map(lambda name: " ".join(str(name).casefold().split())))
     rows = rows.drop_duplicates([*items, rater], keep="last") if rater else rows
     return rows.groupby(items)[label].value_counts().unstack(fill_value=0)
 
@@ -38,8 +40,6 @@ def convabuse(path):
     ticks = rows.filter(like="is_abuse").astype(int)
     rows = rows.assign(label=ticks.idxmax(axis=1))[ticks.sum(axis=1) == 1]
     items = ["conv_id", "prev_agent", "prev_user", "agent", "user"]
-    # Names of items are matched whatever their letter case and spacing.
-    rows[items] = rows[items].map(lambda cell: " ".join(cell.casefold().split()))
     return by_rating(rows, items, "label", "annotator_id")
 
 

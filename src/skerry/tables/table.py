@@ -37,6 +37,19 @@ class RowBlock:
         return [cell(row, column) for row in self._rows]
 
 
+class GridBlock(RowBlock):
+    """Rows of one width, in an array of Python strings. That spares a list for each row."""
+
+    def __init__(self, grid: np.ndarray) -> None:
+        self._grid, self.size, self.widths = grid, len(grid), {grid.shape[1]}
+
+    def rows(self) -> list[Row]:
+        return self._grid.tolist()
+
+    def column(self, column: int) -> Row:
+        return self._grid[:, column].tolist() if column < self._grid.shape[1] else [""] * self.size
+
+
 class InputTable:
     """`head` holds the first rows as clean text. Rows are numbered from 0, blank ones included."""
 

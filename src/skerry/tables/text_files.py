@@ -10,9 +10,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 from skerry.errors import InputError
 from skerry.tables.records import read_records
-from skerry.tables.table import InputTable, Row, RowBlock
+from skerry.tables.table import GridBlock, InputTable, Row, RowBlock
 
 _SEPARATORS = "\t;,|"
 _WESTERN = "cp1252"
@@ -85,13 +87,16 @@ class _TextSplitter:
                 part = self._file.read(min(2 * len(part), _BLOCK_CHARACTERS)) + self._file.readline()
 
     def _split(self, part: str) -> RowBlock:
-        """Where each line is one row, the library splits all of them in one call."""
-        separator, width = self.separator, self._width
-        lines = part[:-1].split("\n")
-        with contextlib.suppress(csv.Error):
-            block = RowBlock(list(self._parse(lines)))
-            if block.size == len(lines) and (separator != "\t" or block.widths <= {0, width}):
-                return block
+        """Where each line is plainly one row, NumPy splits all of them in one call."""
+        separator, lines = self.separator, part[:-1].split("\n")
+        has_odd_quotes = '"' in part and (
+            separator == "\t" or f'{separator} "' in part or lines[-1].count('"') % 2
+        )
+        if separator != " " and lines[0] and not has_odd_quotes:
+            with contextlib.suppress(ValueError):  # The rows differ in width.
+                grid = np.loadtxt(lines, object, comments=None, delimiter=separator, quotechar='"', ndmin=2)
+                if len(grid) == len(lines):
+                    return GridBlock(grid)
         return RowBlock(list(self._split_with_care(collections.deque(lines))))
 
     def _parse(self, lines: Iterable[str], strict: bool = True) -> Iterator[Row]:

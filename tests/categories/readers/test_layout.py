@@ -175,6 +175,30 @@ def test_a_rater_who_starts_late_is_not_left_out(study, read, choices):
     assert sum(read(late, **choices(late, "whether 'Cleo' is a rater's")[0]).values()) == 60 * 40 + 120
 
 
+def test_a_second_row_of_headings_is_no_rating(study, write):
+    rows = [("rater 1", "rater 2"), ("Anna's code", "Ben's code"), *study.wide[["Anna", "Ben"]].to_numpy()]
+    with pytest.raises(InputError, match="line 2: this looks like a second row of headings"):
+        read_pairs(write(rows))
+
+
+def test_a_sum_of_numbered_labels_is_no_rating(study, write):
+    rows = [("item", "rater 1", "rater 2", "rater 3"), *((n, *row) for n, row in enumerate(study.numbers))]
+    pairs = read_pairs(write([*rows, ("Total", *study.numbers.sum(0))]))
+    assert (pairs.total, len(pairs.labels)) == (120, 6)
+
+
+def test_a_misspelt_rater_is_the_users_choice(study, read, choices):
+    frame = study.long.copy()
+    frame.loc[0, "rater"] = "Anna."
+    merge, keep = choices(frame, "among the raters: 'Anna.' and 'Anna'")
+    assert read(frame, **merge) == study.pairs and len(read_pairs(frame, **keep).raters) == 4
+
+
+def test_a_surveys_other_questions_are_no_items(study, read, choices):
+    frame = study.wide.T.reset_index(names="rater").assign(degree=["MD", "PhD", "MD"])
+    assert read(frame, **choices(frame, "some may be no items")[0]) == study.pairs
+
+
 def test_a_header_under_group_headings(read, write):
     text = "Codes,Codes,How often\nfirst,second,count\na,b,2\nb,a,1\n"
     assert read(write(text)) == {("a", "b"): 2, ("b", "a"): 1}

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from skerry.categories.labels import gist
 from skerry.categories.readers.options import ReadingOptions
-from skerry.categories.readers.preview import FLAGS, TICKS, Preview
+from skerry.categories.readers.preview import FLAGS, TICKS, TOTALS, Preview
 from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels, Vocabulary, missing_error
 from skerry.errors import InputError
-from skerry.tables.cells import parse_count, text, texts
+from skerry.tables.cells import parse_count, parse_number, text, texts
 from skerry.tables.table import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell, find_cells
 
 if TYPE_CHECKING:
@@ -57,8 +58,9 @@ class Counts:
 class Identifiers:
     """Numbers the names of items or raters in the order that they are met, or hashes them."""
 
-    def __init__(self, options: ReadingOptions, hashed: bool = False, keeps_spellings: bool = False) -> None:
-        self._spellings: dict[str, str] | None = {} if keeps_spellings else None
+    def __init__(self, options: ReadingOptions, hashed: bool = False, are_raters: bool = False) -> None:
+        self._spellings: dict[str, str] | None = {} if are_raters else None
+        self._merges_twins = are_raters and options.case == "merge"
         self._folds, self._hashed = options.case != "keep", hashed
         self._absent = dict.fromkeys(map(str.casefold, ("", *(options.missing or ()))), EMPTY)
         self._known: dict[str, int] = collections.defaultdict(itertools.count().__next__)
@@ -69,6 +71,8 @@ class Identifiers:
         keys, joined = folded if self._folds else names, "".join(names)
         if "." in joined or not joined.isascii():  # One coder's program may write 17 as 17.0.
             keys = [_POINT_ZERO.sub("", unicodedata.normalize("NFKC", key)) for key in keys]
+        if self._merges_twins:
+            keys = list(map(gist, keys))
         if self._spellings is not None:
             self._spellings = dict(zip(keys, names)) | self._spellings
         numbers = _hashes(keys) if self._hashed else np.fromiter(map(self._known.__getitem__, keys), np.int64)
@@ -111,14 +115,23 @@ class LaidOutBlock:
         if max(block.widths) > limit and (self._table.separator or not header):
             self._check_widths(limit)
         self._columns: dict[int, Row] = {}
-        self._headers: set[int] = set()
+        self._ignored: set[int] = set()
         # Tables that were pasted together repeat their header.
         first, *others = (c for c in (*layout.values[:3], *layout.items, layout.rater) if c is not None)
         rows = find_cells(self.cells(first), header[first]) if cell(header, first) else []
         for column in others:
             rows = [row for row in rows if text(self.cells(column)[row]) == cell(header, column)]
+        if self._ends_with_totals():
+            rows.append(self.size - 1)
         if rows:
-            self._columns, self._headers = {}, set(rows)
+            self._columns, self._ignored = {}, set(rows)
+
+    def _ends_with_totals(self) -> bool:
+        """A spreadsheet sums numbered labels as readily as any numbers."""
+        if self.layout.holds != "labels" or 0 in self.layout.values:
+            return False
+        is_numeric = all(parse_number(text(self.cells(c)[-1])) is not None for c in self.layout.values[:3])
+        return is_numeric and text(self._block.column(0)[-1]).lower() in TOTALS - {"all"}
 
     def _check_widths(self, limit: int) -> None:
         separator = self._table.separator
@@ -130,14 +143,14 @@ class LaidOutBlock:
     def cells(self, column: int) -> Row:
         if column not in self._columns:
             cells = self._columns[column] = self._block.column(column)
-            if self._headers:
-                self._columns[column] = ["" if row in self._headers else one for row, one in enumerate(cells)]
+            if self._ignored:
+                self._columns[column] = ["" if row in self._ignored else one for row, one in enumerate(cells)]
         return self._columns[column]
 
     def _numbers(self, number: Callable[..., np.ndarray], columns: Sequence[int]) -> np.ndarray:
         """A row of the result for each row of the block. It is filled the longer way, in fewer steps."""
         table, start = self._table, self.start
-        if len(columns) <= max(self.size, 2) or self._headers or min(self._block.widths) <= max(columns):
+        if len(columns) <= max(self.size, 2) or self._ignored or min(self._block.widths) <= max(columns):
             return np.array([number(self.cells(c), partial(_below, table, start, c)) for c in columns]).T
         rows = enumerate(map(operator.itemgetter(*columns), self._block.rows()), start)
         return np.array([number(cells, partial(_along, table, row, columns)) for row, cells in rows])

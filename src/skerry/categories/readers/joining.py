@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from skerry.categories.labels import gist, twin_error
 from skerry.categories.ratings import Ratings, begins
 from skerry.categories.readers import nesting
 from skerry.categories.readers.blocks import Identifiers, LaidOutBlock
@@ -49,7 +50,7 @@ class RowJoiner:
     def __init__(self, first: "Layout") -> None:
         self._first, self._options = first, first.view.options
         self._layouts: list[Layout] = []
-        self._raters = Identifiers(self._options, keeps_spellings=True)
+        self._raters = Identifiers(self._options, are_raters=True)
         self._keys = [Identifiers(self._options) for _ in first.items]
         self._parts: dict[str, list[np.ndarray]] = collections.defaultdict(list)
         self._other_parts: dict[str, list[np.ndarray]] = collections.defaultdict(list)
@@ -69,7 +70,11 @@ class RowJoiner:
         if not self._are_raters_named:
             return []
         if self._first.rater is not None:
-            return self._raters.spellings_by_name()
+            names, first_of = self._raters.spellings_by_name(), dict[str, str]()
+            for name in names if self._options.case is None else ():
+                if (twin := first_of.setdefault(gist(name), name)) != name:
+                    raise twin_error(name, twin, f"{self.name}, among the raters")
+            return names
         return table_raters([layout.view.table.name for layout in self._layouts])
 
     def add(self, layout: "JoinedRows", vocabulary: Vocabulary) -> None:

@@ -87,7 +87,10 @@ def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix |
     top = {column: label for column, label in enumerate(header) if label and column > side}
     side_affixes = ("", "")
     if set(names).isdisjoint(map(gist, top.values())):  # as with true_calm and pred_calm
-        side_affixes, top_affixes = _affixes([cell(row, side) for row in body]), _affixes(list(top.values()))
+        side_affixes, top_affixes = (
+            _affixes([cell(row, side) for row in body]),
+            _affixes([top[column] for column in top if not _is_extra(table, body, column)]),
+        )
         names = [gist(_stripped(cell(row, side), side_affixes)) for row in body]
         top = {column: _stripped(label, top_affixes) for column, label in top.items()}
         if all(parse_number(name) is not None for name in names) and not all(

@@ -1,6 +1,7 @@
 """What every layout can do: recognise a table, read it, and write it again in new codes."""
 
 import abc
+import collections
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from skerry.tables.cells import listing, texts
 
 NOT_CLEAR = "it is not clear which columns hold the ratings"
 ROWS_OR_COLUMNS = "it is not clear whether the raters are in rows or in columns"
+_ENOUGH_ROWS, _MOST_CHECKED = 20, 50  # rows and columns, to tell a second row of headings
 
 
 class Guess(NamedTuple):
@@ -66,7 +68,23 @@ class Layout(abc.ABC):
         read = set(itertools.chain(*self.roles().values()))
         return [column for column in range(self.view.table.width) if column not in read]
 
+    def _check_first_row(self) -> None:
+        """Stop at a second row of headings, as surveys export it. Its labels occur nowhere else."""
+        view = self.view
+        if self.holds != "labels" or len(self.values) < 2 or not view.header or len(view.body) < _ENOUGH_ROWS:
+            return
+        uses = sum((view.uses[column] for column in self.values[:_MOST_CHECKED]), collections.Counter[str]())
+        first = [view.cells[column][0] for column in self.values[:_MOST_CHECKED]]
+        others_once = sum(count == 1 for count in uses.values()) - len(first)
+        if all(uses[label] == 1 for label in first) and others_once <= 0.02 * uses.total():
+            number = view.table.head.index(view.body[0], view.start)
+            cause = (
+                "this looks like a second row of headings; delete it or, if it holds ratings, move it down"
+            )
+            raise view.table.error(number, cause)
+
     def blocks(self) -> Iterator[LaidOutBlock]:
+        self._check_first_row()
         for start, block in self.view.table.blocks(self.view.start):
             yield LaidOutBlock(self, start, block)
 

@@ -27,6 +27,10 @@ class CountsByItem(Layout):
         if view.is_by_rating or view.options.item_columns or (view.rater_columns and not view.chosen):
             return
         run, items = view.chosen or evidence.longest_run(view, "ticks", "whole"), keys.unit_column(view)
+        while (
+            not (view.chosen or view.header) and run and not view.uses[run[-1]]
+        ):  # Lines end in a separator.
+            run.pop()
         trimmed = [run] if view.chosen else [run, run[:-1], run[1:]]  # The total may stand beside them.
         counts = run if view.options.categories else next((r for r in trimmed if _are_counts(view, r)), [])
         is_repeated = bool(items) and view.roles[items[0]] == "item" and not view.is_distinct(*items)
