@@ -158,6 +158,7 @@ class GroupingFindings(Grouping):
     adopted: bool = field(default=False, repr=False)  # whether these are the user's own groups
     chosen_on: str = field(default="", repr=False)  # the digest of the ratings on which they were chosen
     difference: Estimate | None = field(default=None, repr=False)  # of adopted groups from the existing ones
+    held_out: Kappa | None = field(default=None, repr=False)  # of adopted groups, on ratings set aside
     history: str = field(default="", repr=False)  # how adopted groups were made, for the methods paragraph
     by_k: "list[GroupingFindings]" = field(default_factory=list, repr=False)  # for a range of k, every result
 

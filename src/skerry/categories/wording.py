@@ -61,7 +61,10 @@ def verdict(found: GroupingFindings) -> str:
 
 def _adopted(found: GroupingFindings) -> str:
     name, figure = found.leading, found.lead(found)
-    if found.is_flattered:
+    if found.held_out:
+        words = f"On the ratings that were set aside, {name} is {found.held_out}: {found.held_out.band}. "
+        words += f"On all the ratings, most of which chose the groups, it is {figure}."
+    elif found.is_flattered:
         words = f"With your groups, {name} is {figure} on the ratings that chose them, which flatters it."
     else:
         words = f"With your groups, {name} is {figure}: {figure.band}."

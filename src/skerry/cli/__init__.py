@@ -23,6 +23,7 @@ _COMMANDS = {
     "partition": "split a circuit into blocks for parallel simulation",
     "simulate": "simulate a circuit or its blocks, and check them",
     "cluster": "regroup a coding scheme so that it is more reliable",
+    "app": "go from ratings to a finished codebook, in a browser",
     "study": "repeat the experiments of the two papers",
     "compile": "compile now what later runs will need, as for an image or a cluster",
 }

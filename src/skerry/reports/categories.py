@@ -59,6 +59,8 @@ def _raters(result: Regrouping) -> list[Section]:
 
 def _answer(result: Regrouping) -> str:
     scheme = f"{counted(len(result.groups), 'category', 'categories')} in {counted(result.k, 'group')}"
+    if result.held_out:
+        return f"With {scheme}, held-out {result.leading} is {result.held_out.brief}: {result.held_out.band}."
     if result.improved is None:
         figure = result.validation.leading.new if result.validation else result.lead(result)
         where = "" if result.validation or not result.is_flattered else " on the ratings that chose them"
@@ -131,6 +133,7 @@ def _reliability(result: Regrouping) -> Section:
         "no groups": result.lead(result.no_groups),
         "existing": held_out.existing if held_out else result.existing and result.lead(result.existing),
         "new, cross-validated": held_out and held_out.new,
+        "new, held out": result.held_out,
         "new, on all ratings": result.lead(result),
     }
     figures = {title: figure for title, figure in candidates.items() if figure}

@@ -34,6 +34,8 @@ _BY_HAND = (
 class UnclearLayoutError(UnclearInputError):
     """No layout plainly fits. The choices are guesses, of which some may turn out to be no reading at all."""
 
+    view: Preview | None = None  # of the table, until the guesses have been tried
+
 
 def find_layout(table: InputTable, options: ReadingOptions, is_one_of_several: bool) -> Layout:
     view = Preview(table, options, is_one_of_several)
@@ -53,4 +55,6 @@ def find_layout(table: InputTable, options: ReadingOptions, is_one_of_several: b
 def _unclear(view: Preview, guesses: list[Guess]) -> UnclearLayoutError:
     cause = next((guess.cause for guess in guesses if guess.cause != NOT_CLEAR), NOT_CLEAR)
     choices = [(guess.condition, guess.options) for guess in guesses if guess.options]
-    return UnclearLayoutError(f"{view.table.where(view.number)}: {cause}.", choices, view.shown(), _BY_HAND)
+    error = UnclearLayoutError(f"{view.table.where(view.number)}: {cause}.", choices, view.shown(), _BY_HAND)
+    error.view = view
+    return error

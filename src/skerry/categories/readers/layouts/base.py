@@ -39,6 +39,7 @@ class Layout(abc.ABC):
     rater: int | None = None
     count: int | None = None
 
+    summary: ClassVar[str]  # the layout in a sentence
     row: ClassVar[str]  # what one row stands for
     holds: ClassVar[str] = "labels"  # or "categories", where the columns are named after them
     joins_tables: ClassVar[bool] = False  # whether several files or sheets can be read as one

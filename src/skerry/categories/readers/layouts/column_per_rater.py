@@ -27,6 +27,7 @@ _MOST_GUESSES = 4
 
 
 class ColumnPerRater(Layout):
+    summary = "Each row is one item, with a column for each rater."
     row = "item"
 
     @classmethod
@@ -197,6 +198,10 @@ def _likely_raters(view: Preview, doubted: list[int]) -> list[list[int]]:
         if view.heading(column)[-1:].isdigit():
             numbered[view.stem(column)].append(column)
     series = [] if doubted else [one for one in numbered.values() if evidence.families(view, one) == [one]]
+    if not doubted:
+        series, families = (
+            [one for one in some if not evidence.two_levels(view, one)] for some in (series, families)
+        )
     likely = dict.fromkeys(map(tuple, [*series, *families]))
     return [list(columns) for columns in likely if len(columns) > 1][:_MOST_GUESSES]
 

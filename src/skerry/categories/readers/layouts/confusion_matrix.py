@@ -22,6 +22,7 @@ from skerry.tables.cells import listing
 class ConfusionMatrix(Layout):
     matrix: Matrix = field(kw_only=True)
 
+    summary = "It is a confusion matrix: each cell counts the pairs of two categories."
     row = "category"
     holds = "categories"
 

@@ -19,6 +19,7 @@ _ENOUGH_ROWS = 10
 
 
 class CountsByItem(Layout):
+    summary = "Each row is one item, and counts the raters who chose each category."
     row = "item"
     holds = "categories"
 

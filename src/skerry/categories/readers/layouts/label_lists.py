@@ -21,6 +21,7 @@ from skerry.tables.cells import text, texts
 
 
 class LabelLists(Layout):
+    summary = "Each row is one item, with a list of all its raters' labels."
     row = "item"
 
     @classmethod

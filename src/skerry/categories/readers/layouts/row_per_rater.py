@@ -17,6 +17,7 @@ _MOST_RATERS_PER_COLUMN = 10  # With more rows than that, a row is more likely a
 
 
 class RowPerRater(JoinedRows):
+    summary = "Each row is one rater's, with a column for each item."
     row = "rater"
     joins_tables = False
 

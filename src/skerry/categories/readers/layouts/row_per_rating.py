@@ -46,6 +46,8 @@ class JoinedRows(Layout):
 class RowPerRating(JoinedRows):
     """One column holds the label, or several hold one rater's labels."""
 
+    summary = "Each row is what one rater said of one item."
+
     @classmethod
     def match(cls, view: Preview) -> Iterator[Layout | Guess]:
         if view.options.categories or view.options.item_columns or evidence.are_ticks(view, view.chosen):
@@ -71,6 +73,7 @@ class RowPerRating(JoinedRows):
 class CountedRows(JoinedRows):
     """Three columns: the item, a label, and how many raters chose it."""
 
+    summary = "Each row counts the raters who gave one item one label."
     joins_tables = False
 
     @classmethod
@@ -93,6 +96,7 @@ class CountedRows(JoinedRows):
 class TickedRows(JoinedRows):
     """A column for each category, in which the rater ticks it."""
 
+    summary = "Each row holds one rater's ticks for one item."
     holds = "categories"
 
     @classmethod

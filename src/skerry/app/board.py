@@ -1,0 +1,133 @@
+"""The groups that are being edited, and what each move would do to their figures."""
+
+import itertools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from skerry.categories.labels import gist
+from skerry.categories.readers.vocabulary import NOT_RATED, MissingLabels
+from skerry.categories.statistics.agreement import measure_groups
+from skerry.categories.statistics.coefficients import Coefficient
+from skerry.errors import InputError
+from skerry.tables.cells import text
+from skerry.tables.table import ERROR_CELL
+
+_LONGEST_NAME = 120
+_NOT_PLACED = "Not placed"
+
+
+@dataclass(frozen=True)
+class GroupBoard:
+    """Categories are given by number. A group may be empty while it is edited."""
+
+    names: list[str]
+    groups: np.ndarray  # by category
+    pinned: frozenset[int] = field(default_factory=frozenset)
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any], labels: list[str]) -> "GroupBoard":
+        """The file may since have been read another way. New categories then get a group of their own."""
+        homes = {label: group for group, members in enumerate(saved["members"]) for label in members}
+        names, pinned = list(saved["names"]), set(saved["pinned"])
+        groups = np.array([homes.get(label, len(names)) for label in labels])
+        if groups.max() == len(names):
+            names = distinct_names([*names, _NOT_PLACED])
+        return cls(names, groups, frozenset(place for place, label in enumerate(labels) if label in pinned))
+
+    def saved(self, labels: list[str]) -> dict[str, Any]:
+        members = [[labels[category] for category in some] for some in self.members()]
+        return {
+            "names": self.names,
+            "members": members,
+            "pinned": [labels[one] for one in sorted(self.pinned)],
+        }
+
+    def members(self) -> list[list[int]]:
+        members: list[list[int]] = [[] for _ in self.names]
+        for category, group in enumerate(self.groups.tolist()):
+            members[group].append(category)
+        return members
+
+    def moved(self, category: int, group: int) -> "GroupBoard":
+        groups = self.groups.copy()
+        groups[category] = group
+        return replace(self, groups=groups)
+
+    def with_pin_switched(self, category: int) -> "GroupBoard":
+        return replace(self, pinned=self.pinned ^ {category})
+
+    @staticmethod
+    def is_usable_name(name: str, missing: MissingLabels) -> bool:
+        """A name must come back as itself when the saved codebook is read."""
+        return not (NOT_RATED.fullmatch(name) or ERROR_CELL.fullmatch(name) or name in missing)
+
+    def renamed(self, group: int, name: str, missing: MissingLabels) -> "GroupBoard":
+        if not 0 < len(name := text(name)) <= _LONGEST_NAME:
+            raise InputError(f"a group needs a name of 1 to {_LONGEST_NAME} characters")
+        if not self.is_usable_name(name, missing):
+            raise InputError(f"{name!r} would be read as “not rated”; choose another name")
+        if any(gist(other) == gist(name) for place, other in enumerate(self.names) if place != group):
+            raise InputError(f"another group is called {name!r} already")
+        return replace(self, names=[*self.names[:group], name, *self.names[group + 1 :]])
+
+    def with_new_group(self) -> "GroupBoard":
+        return replace(self, names=distinct_names([*self.names, ""]))
+
+    def without_group(self, group: int) -> "GroupBoard":
+        if group in self.groups:
+            raise InputError("only an empty group can be removed; move its categories first")
+        names = [*self.names[:group], *self.names[group + 1 :]]
+        return replace(self, names=names, groups=self.groups - (self.groups > group))
+
+
+def distinct_names(wishes: list[str]) -> list[str]:
+    """A name for each group: the one that is wished for, unless that is empty or taken, or else a number."""
+    wished, taken, names = set(map(gist, wishes)), set[str](), []
+    for place, wish in enumerate(wishes, 1):
+        numbered = (f"Group {number}" for number in itertools.count(place))
+        if not wish or gist(wish) in taken:
+            wish = next(name for name in numbered if gist(name) not in wished and gist(name) not in taken)
+        taken.add(gist(wish))
+        names.append(wish)
+    return names
+
+
+class LiveFigures:
+    """The leading coefficient of one board. It passes once over the kinds of pairs, and never over items."""
+
+    def __init__(self, coefficient: Coefficient, board: GroupBoard) -> None:
+        self._coefficient, self._groups, count = coefficient, board.groups, len(board.names)
+        first, second, links = coefficient.links
+        self._observed = float(links @ (board.groups[first] == board.groups[second]))
+        self._rows, self._columns = (np.bincount(board.groups, side, count) for side in coefficient.margins)
+        self.shares = (self._rows + self._columns) / 2
+        self.value = float(self._beyond_chance(np.array(self._observed), self._rows @ self._columns))
+
+    def _beyond_chance(self, observed: np.ndarray, drawn_twice: np.ndarray) -> np.ndarray:
+        offset, factor = self._coefficient.chance(2)
+        room = 1 - offset - factor * drawn_twice
+        return np.where(room > 1e-12, 1 - (1 - observed) / np.maximum(room, 1e-12), np.nan)
+
+    def by_group(self) -> list[float]:
+        """The coefficient of each group against all the others."""
+        figures = [group.beyond_chance for group in measure_groups(self._coefficient, self._groups)]
+        return figures + [np.nan] * (len(self.shares) - len(figures))
+
+    def after_moving(self, category: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each group: the coefficient if the category moved there, and that group's share then.
+
+        For the category's own group, the share is what it would be left with.
+        """
+        (first, second, links), home = self._coefficient.links, self._groups[category]
+        touching = (first == category) != (second == category)
+        mates = first[touching] + second[touching] - category
+        ties = np.bincount(self._groups[mates], links[touching], len(self.shares))
+        row, column = self._coefficient.margins[:, category]
+        rows, columns = self._rows.copy(), self._columns.copy()
+        rows[home] -= row
+        columns[home] -= column
+        drawn_twice = rows @ columns + row * columns + column * rows + row * column
+        shares = (rows + columns) / 2 + (row + column) / 2 * (np.arange(len(rows)) != home)
+        return self._beyond_chance(self._observed - ties[home] + ties, drawn_twice), shares
