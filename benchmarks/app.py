@@ -18,10 +18,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from playwright.sync_api import sync_playwright
 
 from skerry.categories import synthetic
 
+COUNT = 60  # moves
 FEELINGS = {
     "Hostile": ["anger", "annoyance", "contempt", "disgust", "envy"],
     "Afraid": ["fear", "worry", "nervousness", "panic"],
@@ -87,19 +89,29 @@ def editing(ratings, k, groups=None, scale=1):
                     page.locator("form button.primary").click()
                     page.locator(".result button.primary").click()
                 page.locator(".chip").first.wait_for()
-                yield page
+                yield page, psutil.Process(server.pid)
             finally:
                 server.terminate()
 
 
+def processor_seconds(page, server):
+    """So far, of the server and of the browser's process for the page."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+    metrics = {one["name"]: one["value"] for one in session.send("Performance.getMetrics")["metrics"]}
+    return np.array([sum(server.cpu_times()[:2]), metrics["ProcessTime"]])
+
+
 def time_moves():
-    print("| Categories | Groups | Pairs | Preview, median | Move, median | Move, 95th percentile |")
-    print("|---" * 6 + "|")
+    print("| Categories | Groups | Pairs | Preview, median | Move, median | Move, 95th percentile ", end="")
+    print("| Server's CPU for both | Page's CPU for both |\n" + "|---" * 8 + "|")
     for categories, k, pairs in ((34, 8, 7922), (500, 10, 100_000), (500, 50, 100_000), (500, 50, 1_000_000)):
         rows, _ = synthetic(categories, k, pairs)
-        with editing(pd.DataFrame(rows, columns=["first", "second"]), k) as page:
-            previews, moves = np.array(page.evaluate(MOVES, 60)).T
-        times = (np.median(previews), np.median(moves), np.percentile(moves, 95))
+        with editing(pd.DataFrame(rows, columns=["first", "second"]), k) as (page, server):
+            before = processor_seconds(page, server)
+            previews, moves = np.array(page.evaluate(MOVES, COUNT)).T
+            busy = 1000 * (processor_seconds(page, server) - before) / COUNT
+        times = (np.median(previews), np.median(moves), np.percentile(moves, 95), *busy)
         print(
             f"| {categories} | {k} | {pairs:,} | " + " | ".join(f"{t:.0f} ms" for t in times) + " |",
             flush=True,
@@ -113,7 +125,10 @@ def take_picture(path):
         choices = ([true], FEELINGS[groups[true]], labels)
         rows.append([item, *(rng.choice(choices[kind]) for kind in rng.choice(3, 2, p=[0.5, 0.37, 0.13]))])
     old = groups | {"regret": "Hostile"}
-    with editing(pd.DataFrame(rows, columns=["item", "Anna", "Ben"]), len(FEELINGS), old, scale=1.5) as page:
+    with editing(pd.DataFrame(rows, columns=["item", "Anna", "Ben"]), len(FEELINGS), old, scale=1.5) as (
+        page,
+        _,
+    ):
         for label in ("anger", "grief"):
             page.locator(".chip", has_text=label).press("p")
             page.locator(".pinned", has_text=label).wait_for()

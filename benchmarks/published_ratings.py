@@ -166,7 +166,7 @@ def main(folder):
         print(
             f"| {origin} | {answers} | {pairs.total:,} | {own_pairs:,} | {alpha:.4f} | {shown} |", flush=True
         )
-    return wrong
+    return int(wrong)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -101,14 +102,14 @@ def test_recoding_keeps_other_columns_and_merges_a_raters_labels(tmp_path):
     rows = [
         ("item", "rater", "label", "text"),
         (1, "A", "a;b", "one\ntwo"),
-        (1, "B", "a;c", ""),
+        (1, "B", "a;c", "-1.5"),
         (2, "A", "b", ""),
     ]
     rows += [(2, "B", "c", ""), (3, "A", "d", "")]
     assert recoded(cluster(iter(rows), adopt={"a": "x", "b": "x", "c": "y"}), tmp_path) == [
         ["item", "rater", "label", "text"],
         ["1", "A", "x", "one\ntwo"],
-        ["1", "B", "x; y", ""],
+        ["1", "B", "x; y", "-1.5"],
         ["2", "A", "x", ""],
         ["2", "B", "y", ""],
         ["3", "A", "ungrouped: d", ""],
@@ -200,6 +201,15 @@ def test_no_group_is_made_of_unused_categories(objective, options):
 def test_unused_categories_stay_with_their_group_and_pad_no_other():
     result = cluster(CASES / "unused.csv", compare=CASES / "unused.groups.csv", rng=0)
     assert result.unchanged and result.unused == ["panic", "regret", "relief", "scorn"]
+
+
+def test_a_checkpoint_that_counted_unused_categories_resumes(tmp_path):
+    """Release 0.2 saved it, with -k 4, --seed 1 and the files below."""
+    path = shutil.copy(Path(__file__).with_name("unused-0.2.npz"), tmp_path)
+    for checkpoint in (path, tmp_path / "new.npz", tmp_path / "new.npz"):
+        options = {"compare": CASES / "unused.groups.csv", "checkpoint": checkpoint}
+        result = cluster(CASES / "unused.csv", folds=0, rng=1, **options)
+        assert min(result.shares) > 0 and result.kappa >= result.existing.kappa - 1e-12
 
 
 def test_an_existing_group_that_nobody_used_is_not_counted():

@@ -100,7 +100,8 @@ class LiveFigures:
     def __init__(self, coefficient: Coefficient, board: GroupBoard) -> None:
         self._coefficient, self._groups, count = coefficient, board.groups, len(board.names)
         first, second, links = coefficient.links
-        self._observed = float(links @ (board.groups[first] == board.groups[second]))
+        # A matrix product would wake the threads of BLAS, which then spin and take the browser's time.
+        self._observed = float((links * (board.groups.take(first) == board.groups.take(second))).sum())
         self._rows, self._columns = (np.bincount(board.groups, side, count) for side in coefficient.margins)
         self.shares = (self._rows + self._columns) / 2
         self.value = float(self._beyond_chance(np.array(self._observed), self._rows @ self._columns))

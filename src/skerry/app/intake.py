@@ -5,11 +5,11 @@ from typing import Any
 
 from skerry.app.plain_words import in_plain_words
 from skerry.categories.readers.layouts import Layout, UnclearLayoutError
-from skerry.categories.readers.layouts.confusion_matrix import ConfusionMatrix
-from skerry.categories.readers.options import ReadingOptions
+from skerry.categories.readers.options import ReadingOptions, as_names
 from skerry.categories.readers.preview import Preview
 from skerry.categories.readers.source import RatingSource
 from skerry.errors import InputError
+from skerry.tables.cells import listing
 from skerry.tables.unclear import UnclearInputError
 
 ROLES = ("columns", "categories", "item_columns", "item", "rater", "count")  # each is an option's name
@@ -46,7 +46,7 @@ def columns_view(source: RatingSource) -> dict[str, Any]:
         for column in range(view.table.width)
         if view.uses[column] or view.heading(column)
     ]
-    is_listed = not isinstance(layout, ConfusionMatrix) and len(columns) <= _MOST_COLUMNS
+    is_listed = len(columns) <= _MOST_COLUMNS
     return {"columns": columns if is_listed else [], "layout": layout.summary if layout else ""}
 
 
@@ -95,11 +95,22 @@ def options_for_roles(source: RatingSource, roles: dict[int, str]) -> dict[str, 
     return options
 
 
+def _with_keys(outcome: str, options: dict[str, Any]) -> str:
+    """The page shows no options, so it says in words which columns they take for items and raters."""
+    roles = {"items": options.get("item"), "raters": options.get("rater")}
+    keys = [f"{role} from {listing(as_names(names) or ())}" for role, names in roles.items() if names]
+    return outcome and (f"With {' and '.join(keys)}, this" if keys else "This") + f" gives {outcome}."
+
+
 def question_view(error: InputError) -> dict[str, Any]:
     if not isinstance(error, UnclearInputError):
         return {"cause": in_plain_words(str(error)), "choices": [], "failures": []}
     choices = [
-        {"condition": condition.removeprefix("If "), "outcome": outcome, "options": options}
+        {
+            "condition": condition.removeprefix("If "),
+            "outcome": _with_keys(outcome, options),
+            "options": options,
+        }
         for (condition, options), outcome in zip(error.choices, error.outcomes)
     ]
     failures = [in_plain_words(line) for line in error.details.splitlines() if "reading fails" in line]

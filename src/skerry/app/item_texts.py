@@ -10,7 +10,7 @@ from skerry.categories.readers.layouts import Layout
 from skerry.categories.readers.preview import plain
 from skerry.categories.readers.source import RatingSource
 from skerry.tables.cells import text
-from skerry.tables.table import cell
+from skerry.tables.table import Row, cell
 
 _TEXT_HEADING = re.compile(r"(.* )?(text|sentence|utterance|tweet|content|post|quote|excerpt|statement)s?")
 _PROSE = re.compile(r"[^\W\d_]\W* \W*[^\W\d_]|[^\x00-\u2e7f]{6}")  # two words, or a script without spaces
@@ -29,20 +29,25 @@ def read_item_texts(source: RatingSource, origins: np.ndarray) -> list[ItemText]
     wanted = collections.defaultdict(list)
     for item, (table, row, column) in enumerate(origins.tolist()):
         wanted[table, row].append((item, column))
-    found = {}
+    found: dict[int, ItemText] = {}
     for table, layout in enumerate(source.layouts()):
         view, columns = layout.view, _text_columns(layout)
         for number, row in view.table.raw_rows(view.start):
-            for item, column in wanted.get((table, number), ()):
-                names = [text(cell(row, key)) for key in layout.items]
-                if column >= 0:  # The rest of the row is about the rater.
-                    found[item] = ItemText(" · ".join([*names, view.names[column]]), [])
-                    continue
-                if layout.row == "item" and not (layout.items and view.is_distinct(*layout.items)):
-                    names.append(f"{view.table.unit} {view.table.line_of(number)}")
-                texts = (text(cell(row, one))[:_LONGEST_SHOWN] for one in columns)
-                found[item] = ItemText(" · ".join(names) or f"row {number + 1}", list(filter(None, texts)))
+            for item, column in wanted.pop((table, number), ()):
+                found[item] = _item_text(layout, columns, number, row, column)
+            if not wanted:
+                break
     return [found[item] for item in range(len(origins))]
+
+
+def _item_text(layout: Layout, text_columns: list[int], number: int, row: Row, column: int) -> ItemText:
+    view, names = layout.view, [text(cell(row, key)) for key in layout.items]
+    if column >= 0:  # Each column is an item, and the rest of the row is about the rater.
+        return ItemText(" · ".join([*names, view.names[column]]), [])
+    if not names or (layout.row == "item" and not view.is_distinct(*layout.items)):
+        names.append(f"{view.table.unit} {view.table.line_of(number)}")
+    texts = (text(cell(row, one))[:_LONGEST_SHOWN] for one in text_columns)
+    return ItemText(" · ".join(names), list(filter(None, texts)))
 
 
 def _text_columns(layout: Layout) -> list[int]:

@@ -8,6 +8,7 @@ import socket
 from typing import Any
 
 import flask
+import numpy as np
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
@@ -112,7 +113,9 @@ def _make_app(desk: Desk, key: str, port: int) -> flask.Flask:
 
 def _plain(value: Any) -> Any:
     """As JSON can hold it: arrays become lists, and numbers that are not finite become null."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, np.ndarray):
+        return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, dict):
         return {key: _plain(one) for key, one in value.items()}
     if isinstance(value, list | tuple):

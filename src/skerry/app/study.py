@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skerry.app.holdout import set_aside
-from skerry.app.item_texts import ItemText, read_item_texts
+from skerry.app.item_texts import read_item_texts
 from skerry.categories.ratings import add_up, begins
 from skerry.categories.readers.codebook import Codebook, read_codebook
 from skerry.categories.readers.source import RatingSource
@@ -130,11 +130,6 @@ class RatingStudy:
             "confusions": [[low[at], high[at], counts[at]] for at in mixed[:_MOST_CONFUSIONS]],
         }
 
-    @functools.cached_property
-    def _item_texts(self) -> list[ItemText]:
-        assert self.shown.ratings is not None and self.shown.ratings.origin is not None
-        return read_item_texts(self.source, self.shown.ratings.origin)
-
     def items_behind(self, first: int, second: int) -> dict[str, Any]:
         """The items to which one rater gave the first category and another the second, the clearest first."""
         ratings = self.shown.ratings
@@ -152,7 +147,7 @@ class RatingStudy:
         items = np.argsort(-meetings, kind="stable")[: np.count_nonzero(meetings)]
         return {
             "count": ratings.repeats[items].sum(),
-            "items": list(map(self.item_view, items[:_MOST_ITEMS])),
+            "items": self._item_views(items[:_MOST_ITEMS]),
         }
 
     def sample_item(self) -> dict[str, Any] | None:
@@ -160,9 +155,15 @@ class RatingStudy:
         ratings = self.shown.ratings
         if ratings is None or ratings.origin is None:
             return None
-        return self.item_view(int(np.lexsort(ratings.origin.T[::-1])[0]))
+        return self._item_views(np.lexsort(ratings.origin.T[::-1])[:1])[0]
 
-    def item_view(self, item: int) -> dict[str, Any]:
+    def _item_views(self, items: np.ndarray) -> list[dict[str, Any]]:
+        assert self.shown.ratings is not None and self.shown.ratings.origin is not None
+        texts = read_item_texts(self.source, self.shown.ratings.origin[items])
+        return [text._asdict() | {"labels": self._labels_of(item)} for item, text in zip(items, texts)]
+
+    def _labels_of(self, item: int) -> list[dict[str, Any]]:
+        """Each with its raters, the commonest first."""
         ratings, names = self.shown.ratings, self.shown.raters
         assert ratings is not None
         given: dict[int, list[int]] = {}
@@ -178,7 +179,7 @@ class RatingStudy:
             }
             for category, entries in given.items()
         ]
-        return self._item_texts[item]._asdict() | {"labels": sorted(labels, key=lambda one: -one["count"])}
+        return sorted(labels, key=lambda one: -one["count"])
 
 
 def _neighbourly_order(counts: np.ndarray) -> np.ndarray:

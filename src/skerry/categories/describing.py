@@ -23,7 +23,7 @@ from skerry.results.result import Result
 from skerry.spaces.partition import Aligner
 
 
-class Outcome(NamedTuple):
+class SearchOutcome(NamedTuple):
     """What a search found. Each grouping gives each unit its group."""
 
     task: Task
@@ -73,7 +73,7 @@ class Describer:
     def _by_rater(self) -> dict[str, RaterAgreement]:
         return measure_raters(self.whole)
 
-    def describe(self, outcome: Outcome, seed: int | None, notes: list[str]) -> Regrouping:
+    def describe(self, outcome: SearchOutcome, seed: int | None, notes: list[str]) -> Regrouping:
         task, numbers = outcome.task, range(1, outcome.task.sizes.k + 1)
         groups = _in_order(outcome.units[task.knowledge.units], self.structure.scale)
         result = self._result(task, groups, numbers, notes)
@@ -170,7 +170,7 @@ class Describer:
             "by_group": dict(zip(names, measure_groups(coefficients.leading, groups))),
         }
 
-    def _alternatives(self, outcome: Outcome, groups: np.ndarray, fitness: float) -> list[np.ndarray]:
+    def _alternatives(self, outcome: SearchOutcome, groups: np.ndarray, fitness: float) -> list[np.ndarray]:
         seen, used, task = [groups], self.pairs.uses() > 0, outcome.task
         for units in outcome.others:
             if len(seen) > self.alternatives or task.unit_fitness(units) > task.similar_limit(fitness):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skerry.categories.describing import Describer, Outcome, align
+from skerry.categories.describing import Describer, SearchOutcome, align
 from skerry.categories.result import Regrouping
 from skerry.categories.rules import Knowledge
 from skerry.categories.search import scale, starts
@@ -111,7 +111,7 @@ class Regrouper:
         search: Callable[[Task, float], Result],
         seconds: float,
         reserved: float | None = None,
-    ) -> Iterator[Outcome]:
+    ) -> Iterator[SearchOutcome]:
         """Ever better outcomes. Given the seconds that are `reserved` for later, also try for a proof.
 
         Where the least share makes a group take in a stranger, it is lowered and the search is repeated.
@@ -121,7 +121,7 @@ class Regrouper:
             assert task.start is not None
             searcher.settle_seed()
             units, proof = prove(task, task.start, math.inf)
-            yield Outcome(
+            yield SearchOutcome(
                 task, units, scale.neighbours(task, units), proof=None if reserved is None else proof
             )
             return
@@ -141,13 +141,13 @@ class Regrouper:
             if seconds <= 0:
                 return
 
-    def _proved(self, outcome: Outcome, reserved: float) -> Outcome:
+    def _proved(self, outcome: SearchOutcome, reserved: float) -> SearchOutcome:
         seconds = (self.searcher.seconds_left() - reserved) / (1 + bool(self.folds))
         found = prove(outcome.task, outcome.units, _PROOF_SECONDS if seconds == math.inf else seconds)
         units, proof = self.searcher.agreed(found)
         return outcome._replace(units=units, proof=proof)
 
-    def _describe(self, outcome: Outcome) -> Regrouping:
+    def _describe(self, outcome: SearchOutcome) -> Regrouping:
         notes = list(self.notes)
         if self._ended_early(outcome):
             notes.append("The search ended early, so the seed alone will not repeat it.")
@@ -158,7 +158,7 @@ class Regrouper:
         )
         return self.describer.describe(outcome, seed, notes)
 
-    def _ended_early(self, outcome: Outcome) -> bool:
+    def _ended_early(self, outcome: SearchOutcome) -> bool:
         return outcome.search is not None and outcome.search.nfev < self.searcher.work(outcome.task)
 
     def _validate(
@@ -184,7 +184,7 @@ class Regrouper:
         trial = CrossValidation(folds, groupings, groups, codebook.groups if codebook else None)
         return trial.judge(describer.whole, describer.covered), notes
 
-    def _solve_fold(self, task: Task, number: int, seconds: float) -> Outcome | None:
+    def _solve_fold(self, task: Task, number: int, seconds: float) -> SearchOutcome | None:
         if seconds <= 0:
             return None
         try:
@@ -198,7 +198,7 @@ class _NothingAllowedError(InputError):
     """The search met no grouping that keeps the rules."""
 
 
-def _outcome(task: Task, search: Result) -> Outcome:
+def _outcome(task: Task, search: Result) -> SearchOutcome:
     """The start counts too, as a search that was cut short may not have come to it."""
     found: list[Any] = [search.x] if is_allowed(search) else []
     others = [*found, *(other.x for other in search.alternatives)] if found else []
@@ -213,4 +213,4 @@ def _outcome(task: Task, search: Result) -> Outcome:
     if task.share_limits[0] > 0:  # The cut's search is blind to which categories are used.
         limits = (task.knowledge, task.sizes, task.shares)
         found = [with_every_group_in_use(one, *limits, task.unit_fitness) for one in found]
-    return Outcome(task, min(found, key=task.unit_fitness), others, search)
+    return SearchOutcome(task, min(found, key=task.unit_fitness), others, search)

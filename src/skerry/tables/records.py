@@ -1,6 +1,7 @@
 """JSON and JSON Lines, as a table with a row for each record."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from skerry.tables.table import InputTable, in_blocks
 
 Record = dict[str, Any]
 
+_NOT_SPACE = re.compile(r"\S")
 _WHOLE_ITEM_RESULTS = ("choices", "taxonomy", "rating", "number")  # Label Studio's, as opposed to regions
 
 
@@ -30,9 +32,9 @@ def read_records(name: str, content: str) -> InputTable:
 def _values(name: str, content: str) -> Iterator[Any]:
     """One value, or one on each line. Decimals stay as they were written, since 345.10 may be a code."""
     decoder, place = json.JSONDecoder(parse_float=str), 0
-    while (place := json.decoder.WHITESPACE.match(content, place).end()) < len(content):  # type: ignore[attr-defined]
+    while (start := _NOT_SPACE.search(content, place)) is not None:
         try:
-            value, place = decoder.raw_decode(content, place)
+            value, place = decoder.raw_decode(content, start.start())
         except json.JSONDecodeError as error:
             raise InputError(f"{name}, line {error.lineno}: this is not valid JSON: {error.msg}") from None
         except (RecursionError, ValueError):

@@ -199,6 +199,14 @@ def test_a_surveys_other_questions_are_no_items(study, read, choices):
     assert read(frame, **choices(frame, "some may be no items")[0]) == study.pairs
 
 
+def test_a_sparse_crowd_without_a_header_is_not_taken_for_counts(read, choices, write):
+    rng = np.random.default_rng(0)
+    labels = np.where(rng.random((150, 30)) < 0.95, rng.integers(1, 4, (150, 1)), 1).astype(str)
+    labels[rng.random(labels.shape).argsort(axis=1) >= 10] = ""
+    path = write(labels.tolist())
+    assert sum(read(path, **choices(path, "not clear")[0]).values()) == 150 * 45
+
+
 def test_a_header_under_group_headings(read, write):
     text = "Codes,Codes,How often\nfirst,second,count\na,b,2\nb,a,1\n"
     assert read(write(text)) == {("a", "b"): 2, ("b", "a"): 1}

@@ -60,7 +60,7 @@ function heatMap({ mapped, matrix }, labels, open) {
     cells[cells.indexOf(event.target) + step]?.focus();
   };
   const part = mapped.length < labels.length ? ` Shown are the ${mapped.length} categories that are mixed up most.` : "";
-  return card("What gets mixed up", quiet(`The darker a cell, the more often two raters gave one item these two labels. Click a cell to read those items.${part}`), grid);
+  return card("What gets mixed up", quiet(`The darker a cell, the more often two raters gave one item these two labels. On the diagonal they agreed. Click a cell to read those items.${part}`), grid);
 }
 
 function confusions(agreement, labels, open) {

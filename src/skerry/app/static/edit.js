@@ -70,7 +70,7 @@ class Editor {
     const remove = button("Remove this empty group", () => this.edit({ action: "remove", group }), ".link");
     move.disabled = true;
     const [figures, members] = [element("div.line"), element("div.wrap.members")];
-    const card = element("section.card.group", {}, name, figures, move, members, remove);
+    const card = element("section.card.group", {}, name, move, figures, members, remove);
     card.ondragover = (event) => {
       if (this.picked === null) return;
       event.preventDefault();

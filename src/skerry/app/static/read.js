@@ -106,7 +106,7 @@ function summary({ study, layout }) {
 function question(state, change) {
   const { cause, choices, failures } = state.question;
   const answer = ({ condition, outcome, options }) => {
-    const words = [element("b", {}, capital(condition)), outcome && element("span.quiet", {}, `This gives ${outcome}.`)];
+    const words = [element("b", {}, capital(condition)), outcome && element("span.quiet", {}, outcome)];
     return button(words, () => change(ask("options", { options: { ...state.options, ...options } })), ".choice");
   };
   return element(

@@ -100,9 +100,9 @@ function resultCard(result, { leading }, highest, start) {
     element("h2", {}, counted(k, "group"), validated?.value === highest && element("span.tag", {}, "highest")),
     figure,
     gain && quiet(`Against your existing groups: ${parts.signed(gain.value)} (${interval(gain)})`),
+    button(`Edit these ${k} groups`, () => start({ source: "found", k, alternative: chosen }), ".primary"),
     list,
     groupings.length > 1 && element("fieldset", {}, element("legend", {}, `Nearly as good, by ${leading} on these ratings`), groupings.map(option)),
-    button(`Edit these ${k} groups`, () => start({ source: "found", k, alternative: chosen }), ".primary"),
   );
 }
 

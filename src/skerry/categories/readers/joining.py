@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from skerry.categories.readers.layouts.row_per_rating import JoinedRows
 
 _MOST_OTHER_COLUMNS = 40  # that are watched for what they do to the items
+_BY_HAND = "To name the columns yourself, give --item once for each column that tells the items apart."
 Columns = dict[str, np.ndarray]  # each with a value for each entry
 
 
@@ -197,6 +198,7 @@ class RowJoiner:
                 (f"If they are one item, whatever its {other!r}", {"item": names}),
                 (f"If each {other!r} has its own items", {"item": with_other}),
             ],
+            advice=_BY_HAND,
         )
 
     def _item_names(self) -> list[str]:
@@ -211,7 +213,7 @@ class RowJoiner:
         for name, values in others.items():
             if items.are_numbered_within(values[order], self._are_raters_named):
                 question = self._same_items_question(self._item_names(), name, [name, *self._item_names()])
-                raise UnclearInputError(question.cause, question.choices[::-1])
+                raise UnclearInputError(question.cause, question.choices[::-1], advice=_BY_HAND)
         if self._first.rater is not None and items.are_numbered_within(read["table"][order], True):
             raise UnclearInputError(
                 f"{self.name}: each file seems to number its own items. If so, add a column that names the "
@@ -258,6 +260,4 @@ class RowJoiner:
             (f"If {several}", {"repeats": "all"}),
             ("If the later row corrects the earlier", {"repeats": "last"}),
         ]
-        return UnclearInputError(
-            cause, choices, advice="If other columns tell the items apart, name each with --item."
-        )
+        return UnclearInputError(cause, choices, advice=_BY_HAND)

@@ -19,7 +19,7 @@ _OUTDONE = 0.6  # of a rival's kappa
 _FEW_CATEGORIES = 100
 
 
-class _Trial(NamedTuple):
+class _TriedReading(NamedTuple):
     choice: Choice
     pairs: Pairs
     further_questions: int  # The figures are those of the first answer to each.
@@ -33,7 +33,7 @@ class _Trial(NamedTuple):
     def keys(self) -> Any:
         return self.choice[1].get("item"), self.choice[1].get("rater")
 
-    def is_outdone_by(self, other: "_Trial") -> bool:
+    def is_outdone_by(self, other: "_TriedReading") -> bool:
         """Whether raters agree much better on the same labels under other columns for item and rater."""
         is_rival = other.labels == self.labels and other.keys != self.keys and self.labels is not None
         return is_rival and other.kappa >= _CHANCE_KAPPA and self.kappa < _OUTDONE * other.kappa
@@ -46,12 +46,12 @@ class _Trial(NamedTuple):
 def tried(question: UnclearInputError, read: Read) -> InputError:
     """The question with only the choices that work, or the fault that stops them all."""
     is_guesswork = isinstance(question, UnclearLayoutError)
-    trials: list[_Trial] = []
+    trials: list[_TriedReading] = []
     failures: list[tuple[str, InputError]] = []
     for condition, options in question.choices[:_MOST_TRIED]:
         try:
             pairs, further_questions = _follow(options, read, is_guesswork)
-            trials.append(_Trial((condition, options), pairs, further_questions, _kappa(pairs)))
+            trials.append(_TriedReading((condition, options), pairs, further_questions, _kappa(pairs)))
         except InputError as error:
             failures.append((condition, error))
     if is_guesswork:
@@ -81,9 +81,9 @@ def _follow(options: dict[str, Any], read: Read, is_guess: bool) -> tuple[Pairs,
     return read(options), _MOST_FURTHER_QUESTIONS
 
 
-def _plausible(trials: list[_Trial]) -> list[_Trial]:
+def _plausible(trials: list[_TriedReading]) -> list[_TriedReading]:
     """Without readings of prose or of a constant, and those on which raters agree far less than on others."""
-    distinct: dict[Any, _Trial] = {}
+    distinct: dict[Any, _TriedReading] = {}
     for trial in trials:
         pairs = trial.pairs
         is_prose = len(pairs.labels) > max(_FEW_CATEGORIES, pairs.rating_count / 10)

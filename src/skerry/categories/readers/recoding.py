@@ -1,5 +1,6 @@
 """From the cells of a table of ratings to the groups that their categories are in."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,16 @@ import numpy as np
 
 from skerry.categories.readers.vocabulary import Vocabulary
 from skerry.tables.cells import text
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,14}[1-9])?")
+
+
+def as_written(cell: Any) -> Any:
+    """A number for text that is exactly one, so that -1 is not guarded as a formula. 0117 stays text."""
+    if isinstance(cell, str) and _NUMBER.fullmatch(cell):
+        number = float(cell) if "." in cell else int(cell)
+        return number if str(number) == cell else cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 class Recoder:

@@ -16,7 +16,7 @@ from skerry.categories.readers.layouts import Layout, find_layout
 from skerry.categories.readers.matrices import with_labels
 from skerry.categories.readers.offers import tried
 from skerry.categories.readers.options import ReadingOptions
-from skerry.categories.readers.recoding import Recoder
+from skerry.categories.readers.recoding import Recoder, as_written
 from skerry.categories.readers.vocabulary import Vocabulary
 from skerry.errors import InputError
 from skerry.tables.sources import is_file, open_table, rereadable
@@ -90,7 +90,8 @@ class RatingSource:
             raise InputError("the ratings have changed since they were read; run again to recode them")
         recoder = Recoder(vocabulary, groups, left_out)
         tables = [(layout, list(layout.recoded(recoder))) for layout in self.layouts()]
-        return tables[0][1] if len(tables) == 1 else _stacked(tables, recoder)
+        header, *rows = tables[0][1] if len(tables) == 1 else _stacked(tables, recoder)
+        return [header, *(list(map(as_written, row)) for row in rows)]
 
 
 def _stacked(tables: list[tuple[Layout, list[list[Any]]]], recoder: Recoder) -> list[list[Any]]:

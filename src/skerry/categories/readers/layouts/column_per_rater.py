@@ -198,12 +198,11 @@ def _likely_raters(view: Preview, doubted: list[int]) -> list[list[int]]:
         if view.heading(column)[-1:].isdigit():
             numbered[view.stem(column)].append(column)
     series = [] if doubted else [one for one in numbered.values() if evidence.families(view, one) == [one]]
-    if not doubted:
-        series, families = (
-            [one for one in some if not evidence.two_levels(view, one)] for some in (series, families)
-        )
     likely = dict.fromkeys(map(tuple, [*series, *families]))
-    return [list(columns) for columns in likely if len(columns) > 1][:_MOST_GUESSES]
+    sets = [list(columns) for columns in likely if len(columns) > 1][:_MOST_GUESSES]
+    return [
+        columns for columns in sets if doubted or len(columns) > 2 or not evidence.two_levels(view, columns)
+    ]
 
 
 def _as_raters(view: Preview, columns: list[int]) -> Guess:
