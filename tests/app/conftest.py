@@ -87,7 +87,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("no Chromium")
     with playwright.sync_playwright() as driver:
-        playwright.expect.set_options(timeout=300_000)  # The first search may have to compile.
+        playwright.expect.set_options(timeout=120_000)  # The first search may have to compile.
         yield driver.chromium.launch(executable_path=program)
 
 
@@ -95,7 +95,7 @@ def browser():
 def page(browser):
     """A laptop's window. It must meet no error in a script, and ask for nothing from the network."""
     context = browser.new_context(viewport={"width": 1366, "height": 800})
-    context.set_default_timeout(300_000)
+    context.set_default_timeout(120_000)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))

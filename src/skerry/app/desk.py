@@ -1,6 +1,7 @@
 """What the server holds: the open work, what has been read from it, and any search that is running."""
 
 import threading
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,7 @@ class Desk:
             work = WorkFile(path)
             earlier = [file.content for file in work.files("ratings")]
             if earlier in ([], [file.content for file in files]):
-                work.set_files("ratings", files)
+                work.set_files("ratings", files, seed=work.get("seed", _seed(files)))
                 self._take(work)
                 return
             work.close()
@@ -105,7 +106,7 @@ class Desk:
         if self._work is None or self._work.get("holdouts"):
             self._take(WorkFile(fresh))
         self.work.set_files("codebook", [])
-        self.work.set_files("ratings", files, options={})
+        self.work.set_files("ratings", files, options={}, seed=_seed(files))
         self._read()
 
     def _source(self, options: dict[str, Any]) -> RatingSource:
@@ -273,6 +274,11 @@ class Desk:
             raise InputError("that grouping is from an earlier search; search again")
         members, kind = result["groupings"][alternative]["members"], "alternative" if alternative else "found"
         self.editor.start_from(result["names"], members, kind, self.work.get("scheme"))
+
+
+def _seed(files: list[HeldFile]) -> int:
+    """It follows from the files, so that beginning anew cannot draw a luckier part to set aside."""
+    return sum(zlib.crc32(file.content) for file in files) % 10**6
 
 
 def _held(path: Path) -> HeldFile:

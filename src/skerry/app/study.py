@@ -15,7 +15,7 @@ from skerry.categories.readers.source import RatingSource
 from skerry.categories.statistics.agreement import measure_groups
 from skerry.categories.statistics.coefficients import Coefficient, Coefficients
 from skerry.categories.statistics.estimates import Estimate, Kappa
-from skerry.categories.statistics.raters import measure_raters
+from skerry.categories.statistics.raters import measure_raters, weakest_first
 from skerry.categories.statistics.validation import difference
 from skerry.categories.wording import TITLES, odd_rater_words
 from skerry.errors import InputError
@@ -102,9 +102,7 @@ class RatingStudy:
 
     def _raters(self) -> dict[str, Any]:
         raters = measure_raters(self.coefficients)
-        names = sorted(
-            raters, key=lambda name: (not raters[name].stands_out, np.nan_to_num(raters[name].kappa))
-        )
+        names = weakest_first(raters)
         rows = [
             {"name": name, "items": raters[name].items, "kappa": raters[name].kappa}
             | {"warning": odd_rater_words(name, raters[name]) if raters[name].stands_out else ""}

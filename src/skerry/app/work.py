@@ -7,7 +7,6 @@ name, and `steps` holds the groups after each edit as JSON, for undoing.
 import contextlib
 import itertools
 import json
-import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -54,8 +53,6 @@ class WorkFile:
             raise InputError(f"{self.path} is not skerry's saved work")
         if self._value("PRAGMA user_version") > FORMAT:
             raise InputError(f"{self.path} was saved by a newer skerry; upgrade skerry to open it")
-        if self.get("seed") is None:
-            self.set(seed=secrets.randbelow(10**6))
 
     def _value(self, query: str, *parameters: Any) -> Any:
         row = self._database.execute(query, parameters).fetchone()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from skerry.categories.findings import Grouping, GroupingFindings
 from skerry.categories.statistics.agreement import GroupAgreement
 from skerry.categories.statistics.estimates import Estimate
+from skerry.categories.statistics.raters import weakest_first
 from skerry.categories.wording import TITLES, all_notes, size_limits, verdict
 
 _WIDTH = 100
@@ -157,11 +158,11 @@ def category_rows(found: GroupingFindings) -> Rows:
 
 
 def rater_rows(found: GroupingFindings) -> Rows:
-    """The lowest kappa comes first. Two raters get no table, as it would only repeat other figures."""
-    raters = sorted(found.by_rater.items(), key=lambda rater: (math.isnan(rater[1].kappa), rater[1].kappa))
+    """The weakest come first. Two raters get no table, as it would only repeat other figures."""
+    raters = [(name, found.by_rater[name]) for name in weakest_first(found.by_rater)]
     if len(raters) < 3:
         return []
-    title = f"The {_MOST_RATERS} lowest of {len(raters):,} raters" if len(raters) > _MOST_RATERS else "Rater"
+    title = f"The {_MOST_RATERS} weakest of {len(raters):,} raters" if len(raters) > _MOST_RATERS else "Rater"
     rows = [[title, "Items", "Agreement, ungrouped", "Kappa with the others", "Among the others", ""]]
     for name, one in raters[:_MOST_RATERS]:
         figures = [

@@ -72,6 +72,20 @@ def odd_ones(table):
     return [name for name, one in cluster(table, adopt=groups).by_rater.items() if one.stands_out]
 
 
+def test_a_swap_of_two_codes_among_many_is_noticed():
+    rng = np.random.default_rng(0)
+    labels = np.where(
+        rng.random((1500, 3)) < 0.8, rng.integers(40, size=(1500, 1)), rng.integers(40, size=(1500, 3))
+    )
+    labels[:, 2] = np.where(labels[:, 2] < 2, 1 - labels[:, 2], labels[:, 2])
+    table = pd.DataFrame(labels, columns=["rater 1", "rater 2", "rater 3"])
+    by_rater = cluster(table, adopt={n: n % 2 for n in range(40)}).by_rater
+    assert [(name, one.confuses) for name, one in by_rater.items() if one.stands_out] == [
+        ("rater 3", [("0", "1")])
+    ]
+    assert by_rater["rater 3"].kappa > by_rater["rater 3"].others_kappa - 0.1
+
+
 def test_equal_raters_seldom_stand_out(panel):
     assert sum(bool(odd_ones(panel(60, 8, 6, seed, gaps=0.4))) for seed in range(40)) <= 3
 

@@ -83,7 +83,7 @@ function raters({ raters, rater_count: count, left_out: leftOut }, app) {
     card(
       "Each rater with the others",
       element("div.scroll", {}, parts.table(["Rater", "Items", "Kappa", ""], rows)),
-      count > raters.length && quiet(`These are the ${raters.length} lowest of ${whole(count)}.`),
+      count > raters.length && quiet(`These are the ${raters.length} weakest of ${whole(count)}.`),
       back.length && element("p.wrap", {}, element("span.quiet", {}, `Left out: ${leftOut.join(", ")}.`), back),
     )
   );

@@ -1,7 +1,6 @@
 """Each rater's agreement with the others, on the categories as they are."""
 
 import itertools
-import math
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any
@@ -18,6 +17,7 @@ _LEAST_GAP = 0.1  # in kappa, below the others
 _FALSE_ALARMS = 0.025  # the chance of naming anyone in a panel of equal raters
 _MOST_EXPLAINED, _MOST_CONFUSIONS = 20, 3
 _LEAST_EXCESS = 3.0  # standard deviations, for a confusion to be a rater's own
+_GLARING_EXCESS, _GLARING_RATIO = 10.0, 8.0  # for one confusion alone to make its rater stand out
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,20 @@ class RaterAgreement:
     kappa_with: dict[str, float] = field(default_factory=dict)  # with each other rater, in a small panel
     stands_out: bool = False
     confuses: list[tuple[str, str]] = field(default_factory=list)  # far more often than the others do
+
+
+def weakest_first(raters: dict[str, RaterAgreement]) -> list[str]:
+    """Those who stand out, then the others by kappa. Those with too few items to judge come last."""
+
+    def rank(name: str) -> tuple[bool, bool, float]:
+        figures = raters[name]
+        return (
+            not figures.stands_out,
+            figures.items < _FEWEST_ITEMS,
+            float(np.nan_to_num(figures.kappa, nan=1)),
+        )
+
+    return sorted(raters, key=rank)
 
 
 def measure_raters(whole: Coefficients) -> dict[str, RaterAgreement]:
@@ -124,12 +138,13 @@ class _Panel:
             )
             for rater in raters
         }
-        odd = sorted(np.flatnonzero(stands_out).tolist(), key=lambda rater: figures[rater].kappa)[
-            :_MOST_EXPLAINED
-        ]
-        everyone = self._confusions(np.arange(len(self._item))) if odd else None
-        for rater in odd:
-            figures[rater] = replace(figures[rater], confuses=self._own_confusions(rater, everyone))
+        below = np.flatnonzero(has_peers & (self._items >= _FEWEST_ITEMS) & (gap < 0)).tolist()
+        below.sort(key=lambda rater: (not stands_out[rater], figures[rater].kappa))
+        everyone = self._confusions(np.arange(len(self._item))) if below else None
+        for rater in below[:_MOST_EXPLAINED]:
+            confuses, is_glaring = self._own_confusions(rater, everyone)
+            if stands_out[rater] or is_glaring:
+                figures[rater] = replace(figures[rater], stands_out=True, confuses=confuses)
         return {self._pairs.raters[rater]: one for rater, one in figures.items()}
 
     def _paired_kappas(self, raters: list[int]) -> dict[int, dict[str, float]]:
@@ -157,15 +172,21 @@ class _Panel:
         met = weighted @ self._item_labels[self._item[cells]] - weighted @ own
         return triu(met + met.T, k=1, format="csr")
 
-    def _own_confusions(self, rater: int, everyone: Any) -> list[tuple[str, str]]:
+    def _own_confusions(self, rater: int, everyone: Any) -> tuple[list[tuple[str, str]], bool]:
+        """The categories that this rater confuses more than the others do, and whether that is glaring.
+
+        Swapping two codes of many hardly lowers a rater's kappa, but is enough to make them merge.
+        """
         own = self._confusions(np.flatnonzero(self._rater == rater)).tocoo()
         # Each of the rater's pairs is counted once more, from the side of the other rater.
         others = np.maximum(everyone[own.row, own.col] - 2 * own.data, 0)
         expected = others * self._items[rater] / (self._items.sum() - 2 * self._items[rater])
         excess = own.data - expected
-        largest = np.argsort(-excess, kind="stable")[:_MOST_CONFUSIONS].tolist()
-        return [
-            (self._pairs.labels[own.row[at]], self._pairs.labels[own.col[at]])
-            for at in largest
-            if excess[at] > _LEAST_EXCESS * math.sqrt(expected[at] + 1) and 3 * excess[at] > excess.max()
+        deviations = excess / np.sqrt(expected + 1)
+        largest = np.argsort(-excess, kind="stable")[:_MOST_CONFUSIONS]
+        largest = largest[
+            (deviations[largest] > _LEAST_EXCESS) & (3 * excess[largest] > excess.max(initial=0))
         ]
+        is_glaring = (deviations > _GLARING_EXCESS) & (own.data > _GLARING_RATIO * expected)
+        labels = self._pairs.labels
+        return [(labels[own.row[at]], labels[own.col[at]]) for at in largest], bool(is_glaring[largest].any())
