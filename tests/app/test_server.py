@@ -115,6 +115,7 @@ def test_new_files_never_replace_work(server, serve, tmp_path, command):
     assert server.upload("other.csv", b"first,second\nx,y\n")["other_works"] == ["ratings.skerry"]
     server.ask("open_work", name="ratings.skerry")
     assert server.ask("board")["groups"][0]["name"] == "mine"
+    assert "in use" in command("app", tmp_path / "ratings.skerry", "--no-browser").stderr
     server.kill()
     again = serve("ratings.csv")
     assert again.ask("board")["groups"][0]["name"] == "mine"
