@@ -39,7 +39,7 @@ def _acquire(lock: Path, claim: Path, stack: contextlib.ExitStack) -> str | None
     from filelock import FileLock, SoftFileLock, Timeout
 
     try:
-        stack.enter_context(FileLock(lock, blocking=False, fallback_to_soft=False))
+        stack.enter_context(FileLock(lock, blocking=False, fallback_to_soft=False, thread_local=False))
         stack.callback(_remove, lock)  # This comes before the release, so that it is never another's lock.
         return None
     except Timeout:
@@ -51,7 +51,7 @@ def _acquire(lock: Path, claim: Path, stack: contextlib.ExitStack) -> str | None
     _remove(lock)
     for _ in range(2):  # The first attempt may only clear the claim of a process that has ended.
         with contextlib.suppress(Timeout):
-            stack.enter_context(SoftFileLock(claim, blocking=False))
+            stack.enter_context(SoftFileLock(claim, blocking=False, thread_local=False))
             return None
     return f"wait for it, or if it was killed on another machine, remove {claim}"
 

@@ -6,20 +6,25 @@ import operator
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skerry.categories.readers.layout import Layout
+from skerry.categories.labels import gist
 from skerry.categories.readers.options import ReadingOptions
-from skerry.categories.readers.preview import FLAGS, TICKS
+from skerry.categories.readers.preview import FLAGS, TICKS, TOTALS, Preview
 from skerry.categories.readers.vocabulary import EMPTY, NOT_RATED, MissingLabels, Vocabulary, missing_error
 from skerry.errors import InputError
-from skerry.tables.cells import parse_count, text, texts
+from skerry.tables.cells import parse_count, parse_number, text, texts
 from skerry.tables.table import ERROR_CELL, CellNumbers, InputTable, Row, RowBlock, cell, find_cells
 
+if TYPE_CHECKING:
+    from skerry.categories.readers.layouts.base import Layout
+
 _BAD = -2
+_HASH_RANGE = 2**31 - 1
 _POINT_ZERO = re.compile(r"(?<=\d)\.0$")
 
 
@@ -53,7 +58,9 @@ class Counts:
 class Identifiers:
     """Numbers the names of items or raters in the order that they are met, or hashes them."""
 
-    def __init__(self, options: ReadingOptions, hashed: bool = False) -> None:
+    def __init__(self, options: ReadingOptions, hashed: bool = False, are_raters: bool = False) -> None:
+        self._spellings: dict[str, str] | None = {} if are_raters else None
+        self._merges_twins = are_raters and options.case == "merge"
         self._folds, self._hashed = options.case != "keep", hashed
         self._absent = dict.fromkeys(map(str.casefold, ("", *(options.missing or ()))), EMPTY)
         self._known: dict[str, int] = collections.defaultdict(itertools.count().__next__)
@@ -64,6 +71,10 @@ class Identifiers:
         keys, joined = folded if self._folds else names, "".join(names)
         if "." in joined or not joined.isascii():  # One coder's program may write 17 as 17.0.
             keys = [_POINT_ZERO.sub("", unicodedata.normalize("NFKC", key)) for key in keys]
+        if self._merges_twins:
+            keys = list(map(gist, keys))
+        if self._spellings is not None:
+            self._spellings = dict(zip(keys, names)) | self._spellings
         numbers = _hashes(keys) if self._hashed else np.fromiter(map(self._known.__getitem__, keys), np.int64)
         if not self._absent.keys().isdisjoint(folded):
             numbers[[name in self._absent for name in folded]] = EMPTY
@@ -84,6 +95,10 @@ class Identifiers:
         ranks[order] = np.arange(len(names))
         return ranks
 
+    def spellings_by_name(self) -> list[str]:
+        """The names as they were written, in the order of `ranks(by_name=True)`."""
+        return [spelling for _, spelling in sorted((self._spellings or {}).items())]
+
 
 def _hashes(names: list[str]) -> np.ndarray:
     encoded = "\0".join(names).encode(errors="replace").split(b"\0")
@@ -93,21 +108,30 @@ def _hashes(names: list[str]) -> np.ndarray:
 class LaidOutBlock:
     """A block of rows below the header, with their cells turned into numbers on request."""
 
-    def __init__(self, layout: Layout, start: int, block: RowBlock) -> None:
+    def __init__(self, layout: "Layout", start: int, block: RowBlock) -> None:
         self.layout, self.start, self.size, self._block = layout, start, block.size, block
         self._table, header = layout.view.table, layout.view.header
         limit = len(header) if header and self._table.separator else self._table.width
         if max(block.widths) > limit and (self._table.separator or not header):
             self._check_widths(limit)
         self._columns: dict[int, Row] = {}
-        self._headers: set[int] = set()
+        self._ignored: set[int] = set()
         # Tables that were pasted together repeat their header.
         first, *others = (c for c in (*layout.values[:3], *layout.items, layout.rater) if c is not None)
         rows = find_cells(self.cells(first), header[first]) if cell(header, first) else []
         for column in others:
             rows = [row for row in rows if text(self.cells(column)[row]) == cell(header, column)]
+        if self._ends_with_totals():
+            rows.append(self.size - 1)
         if rows:
-            self._columns, self._headers = {}, set(rows)
+            self._columns, self._ignored = {}, set(rows)
+
+    def _ends_with_totals(self) -> bool:
+        """A spreadsheet sums numbered labels as readily as any numbers."""
+        if self.layout.holds != "labels" or 0 in self.layout.values:
+            return False
+        is_numeric = all(parse_number(text(self.cells(c)[-1])) is not None for c in self.layout.values[:3])
+        return is_numeric and text(self._block.column(0)[-1]).lower() in TOTALS - {"all"}
 
     def _check_widths(self, limit: int) -> None:
         separator = self._table.separator
@@ -119,14 +143,14 @@ class LaidOutBlock:
     def cells(self, column: int) -> Row:
         if column not in self._columns:
             cells = self._columns[column] = self._block.column(column)
-            if self._headers:
-                self._columns[column] = ["" if row in self._headers else one for row, one in enumerate(cells)]
+            if self._ignored:
+                self._columns[column] = ["" if row in self._ignored else one for row, one in enumerate(cells)]
         return self._columns[column]
 
     def _numbers(self, number: Callable[..., np.ndarray], columns: Sequence[int]) -> np.ndarray:
         """A row of the result for each row of the block. It is filled the longer way, in fewer steps."""
         table, start = self._table, self.start
-        if len(columns) <= max(self.size, 2) or self._headers or min(self._block.widths) <= max(columns):
+        if len(columns) <= max(self.size, 2) or self._ignored or min(self._block.widths) <= max(columns):
             return np.array([number(self.cells(c), partial(_below, table, start, c)) for c in columns]).T
         rows = enumerate(map(operator.itemgetter(*columns), self._block.rows()), start)
         return np.array([number(cells, partial(_along, table, row, columns)) for row, cells in rows])
@@ -136,6 +160,12 @@ class LaidOutBlock:
 
     def counts(self, counts: Counts, columns: Sequence[int]) -> np.ndarray:
         return self._numbers(counts, columns)
+
+    def hashes(self, column: int) -> np.ndarray:
+        """Equal for equal cells, within this process."""
+        return (np.fromiter(map(hash, self.cells(column)), np.int64, self.size) % _HASH_RANGE).astype(
+            np.int32
+        )
 
     def names(
         self, identifiers: Identifiers, column: int, needed: np.ndarray, advice: str = ""
@@ -168,10 +198,12 @@ def _along(table: InputTable, row: int, columns: Sequence[int], offset: int) -> 
     return table.where(row, columns[offset])
 
 
-def blocks(layout: Layout) -> Iterator[LaidOutBlock]:
-    for start, block in layout.view.table.blocks(layout.view.start):
-        yield LaidOutBlock(layout, start, block)
+def tick_counts(view: Preview) -> Counts:
+    return Counts(view.table, view.options, TICKS | FLAGS)
 
 
-def tick_counts(layout: Layout) -> Counts:
-    return Counts(layout.view.table, layout.view.options, TICKS | FLAGS)
+def origins(view: Preview, items: int) -> np.ndarray | None:
+    """`Ratings.origin` where each row below the header is an item, if the options ask for it."""
+    if not view.options.keeps_items:
+        return None
+    return np.column_stack([np.zeros(items, int), view.start + np.arange(items), np.full(items, -1)])
