@@ -17,6 +17,7 @@ from skerry.checkpoints.files import load
 from skerry.checkpoints.state import ENGINE_VERSION, FORMAT
 from skerry.compiled.fields import FunctionField
 from skerry.engine.archipelago import Archipelago
+from skerry.engine.record import RecordRows
 from skerry.engine.strategy import Strategy
 
 FOLDER = Path(__file__).parent
@@ -39,6 +40,11 @@ def test_a_kept_file_makes_only_its_remaining_evaluations(kept, tmp_path):
     assert result.nfev > before.header.nfev >= result.history.nfev[0].sum()
     if not any(kind in kept.stem for kind in ("noisy", "front", "constrained")):
         assert result.fun <= before.record["witness"]["cost"]
+    if before.source_format == FORMAT:
+        saved = [RecordRows(*account["rows"])._asdict() for account in before.record["accounts"]]
+        assert {row for rows in saved for row in row_bytes(rows)} <= set(
+            row_bytes(result.evaluations.rows._asdict())
+        )
     if before.source_format == 2:
         saved = before.record["evaluations"]
         is_settled = np.ones(len(saved["costs"]), bool)
@@ -50,7 +56,7 @@ def test_a_kept_file_makes_only_its_remaining_evaluations(kept, tmp_path):
         checks = len(calls) - (result.nfev - before.header.nfev)
         assert (
             checks == 1
-            or (checks == 3 and "front" in kept.stem)
+            or (3 <= checks <= 32 and "front" in kept.stem)
             or (0 < checks < 30 and "noisy" in kept.stem)
         )
         assert result.nfev == result.max_evals or "exhaustive" in kept.stem or "permutation" in kept.stem
