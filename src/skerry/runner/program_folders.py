@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
 import sys
 from collections.abc import Callable
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ from skerry.errors import InputError, Salvage
 from skerry.objectives.failures import EvaluationFailed
 from skerry.objectives.programs import Program, ProgramLauncher
 from skerry.objectives.programs.folders import RunFolders, new_run_folder
+from skerry.objectives.programs.interference import Repeats, find_interference
 from skerry.objectives.programs.watch import SharedFileWritten
 from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
@@ -40,6 +43,7 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         print(f"skerry: {listing.advice()}", file=sys.stderr)
     try:
         result = search(dataclasses.replace(objective, folders=folders))
+        _check_across_processes(result, program, folders, options)
         _remake_pruned(result, program, folders, options)
         return _with_folders(result, program, folders, options)
     except BaseException as error:
@@ -54,6 +58,26 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         raise
     finally:
         folders.clear()
+
+
+def _check_across_processes(result: Any, program: Program, folders: RunFolders, options: RunOptions) -> None:
+    """Processes cannot pause each other, so their evaluations are compared once the search is over."""
+    executor = options.workers if isinstance(options.workers, Executor) else None
+    if options.ranks.size == 1 and (executor is None or folders.interference.has_compared):
+        return
+    verdict, repeats, space = None, Repeats(), result.space
+    launcher, rows = ProgramLauncher(program, folders, options.timeout), result.evaluations
+    for x, costs in zip(rows.x, rows.fun) if options.ranks.speaks else ():
+        solution = space.whole_solution(space.point(x))
+        rerun = functools.partial(launcher.rerun, solution)
+        if companion := repeats.add(folders.candidate(solution), np.ravel(costs).tolist(), rerun):
+            compare = functools.partial(find_interference, rerun, companion)
+            verdict = executor.submit(compare).result() if executor else compare()
+            break
+    if verdict := options.ranks.first(verdict):
+        error = SharedFileWritten(verdict)
+        Salvage(error).result, Salvage(error).is_known_to_all_ranks = result, True
+        raise error
 
 
 def _solutions_by_folder(result: Any, program: Program) -> dict[str, Any]:

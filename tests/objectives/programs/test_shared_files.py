@@ -4,6 +4,7 @@ import multiprocessing
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -74,9 +75,36 @@ def test_a_script_outside_that_works_in_its_own_folder(command, tmp_path, monkey
     assert f"{tmp_path}/other/input.dat," in str(refusal(command.format(other=script.parent) + " {n}"))
 
 
-def test_a_file_that_is_removed_again_names_its_folder(tmp_path):
-    Path("sim.sh").write_text(f"cd {tmp_path}/other; echo $1 > scratch; cat scratch; rm scratch")
-    assert f"writes in {tmp_path}/other," in str(refusal())
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"d=$(mktemp -d -p OTHER); cd $d; {WORK}; cd /; rm -r $d",
+        "echo $1 > OTHER/r_$$.txt; cat OTHER/r_$$.txt; rm OTHER/r_$$.txt",
+        "echo $1 > OTHER/r_$$.txt; cat OTHER/r_$$.txt",
+    ],
+)
+def test_files_outside_with_names_of_their_own_are_safe(script, tmp_path):
+    Path("sim.sh").write_text(script.replace("OTHER", str(tmp_path / "other")))
+    result = search()
+    assert result.success and list(result.evaluations.fun) == [x["n"] for x in result.evaluations.x]
+
+
+@pytest.mark.parametrize("place", ["other", "project", "project/tmp"])
+def test_each_evaluation_has_an_empty_temporary_folder(place, tmp_path, monkeypatch):
+    (usual := tmp_path / place).mkdir(exist_ok=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(usual))
+    Path("sim.sh").write_text(f'echo $TMPDIR >> used; cd $TMPDIR; [ -z "$(ls)" ] || exit 1; mkdir d; {WORK}')
+    result = search(shared="used")
+    assert result.success and list(result.evaluations.fun) == [x["n"] for x in result.evaluations.x]
+    for folder in map(Path, Path("used").read_text().splitlines()):
+        assert folder.parent == usual and len(folder.name) <= 12 and not folder.exists()
+
+
+def test_a_temporary_folder_that_is_named_in_shared_is_used_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", usual := str(tmp_path / "other"))
+    monkeypatch.setenv("TMPDIR", usual)
+    Path("sim.sh").write_text("cat $TMPDIR/input.dat && echo && echo $1")
+    assert search(shared=usual).success
 
 
 def test_a_write_that_only_some_candidates_make(tmp_path):

@@ -16,14 +16,17 @@ from skerry.errors import InputError
 from skerry.objectives.programs.listing import FOLDER, FolderListing, Original, Stamp, name_in_copy, stamp_of
 from skerry.objectives.programs.paths import with_paths_replaced
 
-_NOT_LED_IN = ("TMPDIR", "TMP", "TEMP")  # Sockets are made there, whose paths must be short.
+_TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP")
 
 
 class FolderCopy:
-    """`top` is a new folder, which holds the copy. In it, `place` stands for the user's folder."""
+    """`top` is a new folder, which holds the copy. In it, `place` stands for the user's folder.
 
-    def __init__(self, top: Path) -> None:
-        self.top = top
+    The program's `temporary` folder lies outside it, as sockets are made there, whose paths must be short.
+    """
+
+    def __init__(self, top: Path, temporary: Path | None) -> None:
+        self.top, self._temporary = top, temporary
         self._held: dict[str, tuple[Original, Stamp]] = {}
         self._listing: FolderListing | None = None
 
@@ -55,9 +58,20 @@ class FolderCopy:
 
     def environment(self) -> dict[str, str]:
         """A program may find the user's folder through `PATH`, or through any other variable."""
-        return {
-            name: text if name in _NOT_LED_IN else self.lead_in(text) for name, text in os.environ.items()
+        variables = {
+            name: text if name in _TEMPORARY_VARIABLES else self.lead_in(text)
+            for name, text in os.environ.items()
         }
+        return variables | dict.fromkeys(
+            _TEMPORARY_VARIABLES if self._temporary else (), str(self._temporary)
+        )
+
+    def empty_temporary(self) -> None:
+        if self._temporary:
+            self._temporary.mkdir(0o700, exist_ok=True)  # The program may have removed it.
+            for entry in list(os.scandir(self._temporary)):
+                with contextlib.suppress(OSError):
+                    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
 
     def as_listed(self, path: Path) -> Path | None:
         """Return this copy of one of the user's files, if it is still as that was when the run began."""

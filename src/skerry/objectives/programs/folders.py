@@ -17,7 +17,8 @@ from typing import Any
 from skerry.errors import InputError
 from skerry.objectives.programs.command import value_texts
 from skerry.objectives.programs.copies import FolderCopy
-from skerry.objectives.programs.listing import RUNS, FolderListing, real_path
+from skerry.objectives.programs.interference import InterferenceWatch
+from skerry.objectives.programs.listing import RUNS, TEMPORARY_PREFIX, FolderListing, real_path
 from skerry.objectives.programs.paths import named_places
 from skerry.objectives.programs.surveys import FileSurvey
 from skerry.objectives.programs.templates import read_template, write_filled
@@ -48,6 +49,8 @@ class RunFolders:
         self._copies: list[FolderCopy] = []
         self._idle: list[FolderCopy] = []
         self._watch: SharedFileWatch | None = None
+        self._made: list[Path] = []  # the copies and their temporary folders
+        self.interference = InterferenceWatch()
         self.pruned: set[str] = set()  # the names of the candidates whose folders were removed
 
     def __reduce__(self) -> Any:
@@ -126,13 +129,20 @@ class RunFolders:
         finally:
             with contextlib.suppress(OSError):  # A copy that cannot be cleared is not used again.
                 copy.move_changes(folder)
+                copy.empty_temporary()
                 self._idle.append(copy)
 
     def _new_copy(self) -> FolderCopy:
         (self.run / "copies").mkdir(exist_ok=True)
-        self._copies.append(copy := FolderCopy(Path(tempfile.mkdtemp(prefix="", dir=self.run / "copies"))))
-        warden.watch(str(copy.top))
+        usual = real_path(tempfile.gettempdir())
+        temporary = None if usual in self._shared_paths() else self._new_folder(usual, TEMPORARY_PREFIX)
+        self._copies.append(copy := FolderCopy(self._new_folder(self.run / "copies", ""), temporary))
         return copy
+
+    def _new_folder(self, parent: Path, prefix: str) -> Path:
+        self._made.append(folder := Path(tempfile.mkdtemp(prefix=prefix, dir=parent)))
+        warden.watch(str(folder))
+        return folder
 
     def keep_failed(self, folder: Path) -> Path:
         (self.run / "failed").mkdir(exist_ok=True)
@@ -162,9 +172,10 @@ class RunFolders:
 
     def remove_copies(self) -> None:
         self._idle.clear()
-        while self._copies:
-            discard(top := self._copies.pop().top)
-            warden.release(str(top))
+        self._copies.clear()
+        while self._made:
+            discard(folder := self._made.pop())
+            warden.release(str(folder))
 
     def clear(self) -> None:
         """Remove all but the best and the failed. No process may be evaluating."""

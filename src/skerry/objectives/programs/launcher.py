@@ -6,6 +6,7 @@ import math
 import os
 import shlex
 import tempfile
+from copy import deepcopy
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -45,8 +46,15 @@ class ProgramLauncher:
                 return self._run(solution, None, Path(scratch), self._timeout)
         folder = folders.open()
         try:
-            with self._watched(folders, solution), folders.lend_copy(folder) as copy:
+            with (
+                folders.interference.evaluating(),
+                self._watched(folders, solution),
+                folders.lend_copy(folder) as copy,
+            ):
                 values = self._run(solution, copy, folder, self._timeout)
+            # A caller may go on to change the solution that it has passed.
+            rerun = functools.partial(self.rerun, deepcopy(solution))
+            folders.interference.check((self.program, folders.candidate(solution).name), values, rerun)
             if any(map(math.isnan, values)):
                 folders.keep_failed(folder)
             elif self._keeps_candidates:
@@ -61,19 +69,20 @@ class ProgramLauncher:
 
     def _watched(self, folders: RunFolders, solution: Any) -> contextlib.AbstractContextManager[None]:
         if watch := folders.watch(self._words(solution)):
-            return watch.evaluating(
-                functools.partial(self._try_again, folders, solution), self._running.ended
-            )
+            return watch.evaluating(functools.partial(self.rerun, solution), self._running.ended)
         return contextlib.nullcontext()
 
-    def _try_again(self, folders: RunFolders, solution: Any, seconds: float) -> None:
-        """Run the program only to see what it writes."""
-        if self._running.ended.is_set():
-            return
+    def rerun(self, solution: Any, seconds: float | None = None) -> list[float] | None:
+        """Run the program only to see how it behaves, and keep no files. A failure gives None."""
+        if (folders := self._folders) is None or self._running.ended.is_set():
+            return None
+        timeout = min(filter(None, (seconds, self._timeout)), default=None)
         folder = folders.open()
         try:
-            with contextlib.suppress(EvaluationFailed), folders.lend_copy(folder) as copy:
-                self._run(solution, copy, folder, min(seconds, self._timeout or seconds))
+            with folders.lend_copy(folder) as copy:
+                return self._run(solution, copy, folder, timeout)
+        except EvaluationFailed:
+            return None
         finally:
             discard(folder)
 

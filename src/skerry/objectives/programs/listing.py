@@ -13,7 +13,8 @@ from skerry.errors import InputError
 MOST_FILES = 50_000
 MOST_BYTES = 8 * 10**9
 RUNS = "skerry-runs"
-OUR_FILES = re.compile(rf"{RUNS}|\..+\.(lock|claim|draft)")
+TEMPORARY_PREFIX = ".sk-"
+OUR_FILES = re.compile(rf"{RUNS}|{re.escape(TEMPORARY_PREFIX)}\w{{8}}|\..+\.(lock|claim|draft)")
 VERSION_CONTROL = (".git", ".hg", ".svn")
 _LARGE_BYTES = 2**20
 _MOST_LINKS_ABOVE = 2_000

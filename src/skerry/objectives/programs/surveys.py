@@ -33,22 +33,27 @@ class FileSurvey:
     def __init__(self, listing: FolderListing, named: list[Path], allowed: Collection[Path]) -> None:
         self._allowed = {str(path) for path in allowed}
         self._patterns = [path for path in self._allowed if "*" in path]
-        self._temporary = str(real_path(tempfile.gettempdir()))
         # By place, the most entries to watch. A folder above the user's holds much else, and is not entered.
         self._places = {str(path): _MOST_IN_PLACE for path in (*listing.in_place, *named)}
         self._places |= {str(path): 2 * MOST_FILES for path in listing.copied}
-        self._flat = {self._temporary, str(Path.home()), *map(str, listing.copied[0].parents)}
+        self._flat = {
+            str(real_path(tempfile.gettempdir())),
+            str(Path.home()),
+            *map(str, listing.copied[0].parents),
+        }
         self._flat -= {str(path) for path in listing.copied}
         self._stamps = self._take_stamps()
 
     def changes(self) -> set[Path]:
-        """Return what has been written, made or removed since the last call."""
+        """Return the files that have been written, made or removed since the last call.
+
+        Folders do not count, as they also change when each evaluation makes a file with a name of its own.
+        """
         before, self._stamps = self._stamps, self._take_stamps()
         changed = {path for path, _ in before.items() ^ self._stamps.items()}
-        allowed = {path for path in changed if self._is_allowed(path) or _is_in_use_by_a_run(Path(path))}
-        # A folder changes with its entries, so it counts only if none that may change has done so.
-        explained = {self._temporary, *(str(Path(path).parent) for path in allowed)}
-        return set(map(Path, changed - allowed - explained))
+        return {
+            Path(path) for path in changed if not (self._is_allowed(path) or _is_in_use_by_a_run(Path(path)))
+        }
 
     def allow(self, paths: Collection[Path]) -> None:
         self._allowed.update(map(str, paths))
@@ -74,7 +79,7 @@ class FileSurvey:
             with contextlib.suppress(OSError):  # It has gone, or cannot be read.
                 status = os.lstat(path)
                 is_folder, is_neighbour = stat.S_ISDIR(status.st_mode), path != place and place in self._flat
-                if stat.S_ISREG(status.st_mode) or (is_folder and not is_neighbour):
+                if stat.S_ISREG(status.st_mode):
                     yield path, status
                 is_ours_to_enter = path == place or not (is_neighbour or path in self._places)
                 if is_folder and is_ours_to_enter and most > 0 and not self._is_allowed(path):

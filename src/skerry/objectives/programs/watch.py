@@ -22,7 +22,7 @@ _REST_SECONDS = 0.5  # is added to the time of a trial, to give the time for whi
 _REST_ATTEMPTS = 5
 _MOST_RECENT = 16
 
-Trial = Callable[[float], None]  # runs an evaluation again, for at most so many seconds
+Trial = Callable[[float], object]  # runs an evaluation again, for at most so many seconds
 
 
 class SharedFileWritten(BaseException):
@@ -84,7 +84,9 @@ class SharedFileWatch:
         with self._finishing:
             self._finishing.wait_for(lambda: not self._running, _TRIAL_SECONDS)
             trials = list(reversed(self._recent))
-        suspects |= self._survey.changes()
+        # A file that has gone with its evaluation cannot be seen to change again.
+        if not (suspects := set(filter(os.path.lexists, suspects | self._survey.changes()))):
+            return
         deadline = time.monotonic() + _TRIAL_SECONDS
         for trial in trials:
             started = time.monotonic()
@@ -137,7 +139,7 @@ class SharedFileWatch:
                 return set()
             if resting := suspects - self._survey.changes():
                 return resting
-        self._survey.allow([path for path in suspects if not path.is_dir()])  # Something else writes them.
+        self._survey.allow(suspects)  # Something else writes them.
         return set()
 
     def _mention_undecided(self, suspects: set[Path]) -> None:
@@ -149,11 +151,11 @@ class SharedFileWatch:
             )
 
     def _describe(self, written: set[Path]) -> str:
-        paths = sorted(path for path in written if not path.is_dir()) or sorted(written)
+        paths = sorted(written)
         kept = [place for path in paths if (place := self._rescue(path))]
         more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
         return (
-            f"the program writes {'in' if paths[0].is_dir() else 'to'} {paths[0]}{more}, which all "
+            f"the program writes to {paths[0]}{more}, which all "
             "evaluations share, so one may get another's cost. Have it write below the folder that it "
             "starts in, by relative paths; or if sharing is meant, as for a log, name the path in `shared`"
         ) + (f"\nWhat it held before is kept in {os.path.commonpath(kept)}" if kept else "")
