@@ -70,13 +70,16 @@ def _check_across_processes(result: Any, program: Program, folders: RunFolders, 
     for x, costs in zip(rows.x, rows.fun) if options.ranks.speaks else ():
         solution = space.whole_solution(space.point(x))
         rerun = functools.partial(launcher.rerun, solution)
-        if companion := repeats.add(folders.candidate(solution), np.ravel(costs).tolist(), rerun):
-            compare = functools.partial(find_interference, rerun, companion)
+        if companions := repeats.add(folders.candidate(solution), np.ravel(costs).tolist(), rerun):
+            compare = functools.partial(find_interference, rerun, companions)
             verdict = executor.submit(compare).result() if executor else compare()
             break
     if verdict := options.ranks.first(verdict):
         error = SharedFileWritten(verdict)
-        Salvage(error).result, Salvage(error).is_known_to_all_ranks = result, True
+        Salvage(error).result = dataclasses.replace(
+            result, success=False, message="the costs may be mixed up"
+        )
+        Salvage(error).is_known_to_all_ranks = True
         raise error
 
 

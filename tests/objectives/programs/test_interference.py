@@ -64,7 +64,7 @@ def test_on_processes_the_comparison_follows_the_search():
         pytest.raises(InputError, match="disturb each other") as caught,
     ):
         search(workers=processes)
-    assert caught.value.result.nfev == 24
+    assert caught.value.result.nfev == 24 and not caught.value.result.success
 
 
 @pytest.mark.parametrize(("workers", "most_extra"), [(1, 0), (4, 2)])
@@ -83,14 +83,17 @@ def test_noise_that_is_a_pass_or_a_fail_is_not_taken_for_interference(rate):
     def rerun():
         return [float(draws.random() < rate)]
 
-    assert not any(interference.find_interference(rerun, rerun) for _ in range(100))
+    assert not any(interference.find_interference(rerun, [rerun] * 5) for _ in range(100))
 
 
 @pytest.mark.parametrize(
     ("in_company", "is_stopped"), [([1.0, 3.0], True), (None, True), ([1.0 + 1e-15, 2.0], False)]
 )
 def test_what_counts_as_another_outcome(in_company, is_stopped, named_company):
+    def first():
+        return [0.0, 0.0]
+
     def second():
         return in_company if is_in_company() else [1.0, 2.0]
 
-    assert bool(interference.find_interference(lambda: [0.0, 0.0], second)) == is_stopped
+    assert bool(interference.find_interference(first, [first, lambda: None, second])) == is_stopped

@@ -16,7 +16,7 @@ _MOST_ROUNDS = 20
 _CLEAR_LEAD = 3  # The comparison ends once so many more rounds have agreed than have differed.
 _CHANCE = 1e-4  # Noise must be less likely than this to give what was seen.
 _JITTER = 1e-9  # A sum on threads may differ by this share when the machine is busy.
-_MOST_COMPANIONS = 16
+_MOST_COMPANIONS = 6  # of the first candidates, which lie far apart
 
 Values = Sequence[float]
 Rerun = Callable[[], Values | None]  # evaluates a candidate again, and gives None if that fails
@@ -27,18 +27,17 @@ class Repeats:
 
     def __init__(self) -> None:
         self._first_values: dict[Hashable, Values] = {}
-        self._companions: dict[Hashable, tuple[float, Rerun]] = {}
+        self._companions: dict[Hashable, Rerun] = {}
 
-    def add(self, candidate: Hashable, values: Values, rerun: Rerun) -> Rerun | None:
-        """If it gave other values before, return a candidate of another cost to compare it with."""
+    def add(self, candidate: Hashable, values: Values, rerun: Rerun) -> list[Rerun]:
+        """If it gave other values before, return some other candidates to run beside it."""
         if any(map(math.isnan, values)):
-            return None
+            return []
         if len(self._companions) < _MOST_COMPANIONS:
-            self._companions[candidate] = values[0], rerun
+            self._companions[candidate] = rerun
         if _agree(self._first_values.setdefault(candidate, values), values):
-            return None
-        others = [entry for other, entry in self._companions.items() if other != candidate]
-        return max(others, key=lambda entry: abs(entry[0] - values[0]))[1] if others else None
+            return []
+        return [companion for other, companion in self._companions.items() if other != candidate]
 
 
 class InterferenceWatch:
@@ -66,12 +65,12 @@ class InterferenceWatch:
 
     def check(self, candidate: Hashable, values: Values, rerun: Rerun) -> None:
         with self._pause:
-            companion = None if self.has_compared else self._repeats.add(candidate, values, rerun)
-            if companion and self._have_overlapped:
+            companions = [] if self.has_compared else self._repeats.add(candidate, values, rerun)
+            if companions and self._have_overlapped:
                 self.has_compared = True
                 with self._finishing:
                     self._finishing.wait_for(lambda: not self._running)
-                self._verdict = find_interference(rerun, companion)
+                self._verdict = find_interference(rerun, companions)
             self._raise_any_verdict()
 
     def _raise_any_verdict(self) -> None:
@@ -79,10 +78,15 @@ class InterferenceWatch:
             raise SharedFileWritten(self._verdict)
 
 
-def find_interference(first: Rerun, second: Rerun) -> str | None:
-    """Return the message for the user, if the two disturb each other. Nothing else may be running."""
+def find_interference(first: Rerun, companions: Sequence[Rerun]) -> str | None:
+    """Return the message for the user, if evaluations disturb each other. Nothing else may be running."""
     # Most noise shows at once, and then costs only two runs.
-    if not (first_alone := first()) or not _agree(first_alone, first()) or not (second_alone := second()):
+    if not (first_alone := first()) or not _agree(first_alone, first()):
+        return None
+    for second in companions:  # A mix-up of two candidates with the same values would not show.
+        if (second_alone := second()) and not _agree(first_alone, second_alone):
+            break
+    else:
         return None
     differing = 0
     for rounds in range(1, _MOST_ROUNDS + 1):
