@@ -13,15 +13,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from skerry.compiled import Bytes, Flags, Indices, Ints
 
+if TYPE_CHECKING:
+    from skerry.circuits.origin import VerilogOrigin
+
 NO_FUNCTION = -1
 UNKNOWN = 2  # a latch's initial value where the file gives none; it starts at 0
 ALWAYS_0, ALWAYS_1 = -1, -2  # in place of a latch, for a register's bit that can never change
+Bits = TypeVar("Bits")
 _BIT = re.compile(r"(.+)\[(-?\d+)\]")
 
 
@@ -95,6 +99,14 @@ class NamedWords(NamedTuple):
     registers: dict[str, list[int]]  # latches, ALWAYS_0 or ALWAYS_1; named like cpu.alu.carry or stack[3]
 
 
+class VisibleNet(NamedTuple):
+    """An internal net that a test bench can read and force. Each list goes from the lowest bit."""
+
+    literals: list[int]  # twice a node, plus 1 for its complement
+    switches: list[int]  # latches that are 1 while the bit is forced
+    forced_values: list[int]  # latches too
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Netlist:
     """Nodes are numbered so that every gate follows its fan-ins, and all latches share one clock.
@@ -130,6 +142,10 @@ class Netlist:
     clocks: list[int] = field(default_factory=list)  # positions of the inputs that are the clock, and unread
     declared_words: NamedWords | None = None  # where the format has words
     why_not_simulated: str | None = None  # a whole message, if the circuit can only be partitioned
+    nets: dict[str, VisibleNet] = field(default_factory=dict)
+    origin: "VerilogOrigin | None" = None
+    misread_by_0_2: str | None = None  # the construct and its place, if that release built another circuit
+    as_read_by_0_2: Callable[[], "Netlist"] | None = None  # where that circuit can be built again
     # What release 0.1 made of the same files, where that differs: its partitions and checkpoints refer to it.
     as_first_released: Callable[[], "Netlist"] | None = None
 
@@ -140,7 +156,9 @@ class Netlist:
             return self.declared_words
         nodes = self.input_nodes.tolist()
         inputs = (self.names.get(node) or f"i{position}" for position, node in enumerate(nodes))
-        return NamedWords(_joined(inputs), _joined(self.output_names), _joined(self.latch_names))
+        return NamedWords(
+            joined_words(inputs), joined_words(self.output_names), joined_words(self.latch_names)
+        )
 
     @property
     def clock_name(self) -> str:
@@ -169,7 +187,7 @@ class Netlist:
         )
 
 
-def _joined(names: Iterable[str]) -> dict[str, list[int]]:
+def joined_words(names: Iterable[str]) -> dict[str, list[int]]:
     # Yosys lists all the names of a net in one symbol.
     bits = {alias: position for position, name in enumerate(names) for alias in (name, *name.split())}
     buses: dict[str, dict[int, int]] = {}
@@ -181,7 +199,7 @@ def _joined(names: Iterable[str]) -> dict[str, list[int]]:
     return words | {name: [position] for name, position in bits.items()}
 
 
-def whole_words(words: dict[str, list[int]]) -> dict[str, list[int]]:
+def whole_words(words: dict[str, Bits]) -> dict[str, Bits]:
     """Without the single bits of a word that is there too, and without Yosys's lists of names."""
     parts = {name for name in words if (bit := _BIT.fullmatch(name)) and bit[1] in words}
     return {name: bits for name, bits in words.items() if name not in parts and " " not in name}

@@ -20,9 +20,15 @@ def add_netlist_arguments(parser: argparse.ArgumentParser, formats: str) -> None
         ("-G", "parameters", "NAME=VALUE", "set a parameter of the top module"),
         ("-f", "file_lists", "FILE", "read more files and options from this list"),
         ("--clock", "clock", "INPUT", "the clock, where that cannot be told; several tick together"),
+        ("--liberty", "liberty", "FILE", "the standard cells of a gate netlist"),
     )
     for flag, name, metavar, summary in repeatable:
         group.add_argument(flag, dest=name, action="append", default=[], metavar=metavar, help=summary)
+    group.add_argument(
+        "--ignore-delays",
+        action="store_true",
+        help="take every delay to be 0, even where a race depends on it",
+    )
 
 
 def load_netlist(arguments: argparse.Namespace, files: Sequence[Path]) -> "Netlist":
@@ -44,4 +50,6 @@ def load_netlist(arguments: argparse.Namespace, files: Sequence[Path]) -> "Netli
         parameters=arguments.parameters,
         file_lists=arguments.file_lists,
         clock=arguments.clock,
+        liberty=arguments.liberty,
+        ignore_delays=arguments.ignore_delays,
     )

@@ -13,7 +13,7 @@ from skerry.errors import InputError, protect_inputs
 if TYPE_CHECKING:
     from skerry.circuits.simulation import Simulation
 
-_OPTIONS = ("cycles", "lanes", "check", "vcd", "signals", "vcd_lane", "comm_cost", "workers")
+_OPTIONS = ("cycles", "lanes", "check", "against", "vcd", "signals", "vcd_lane", "comm_cost", "workers")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="do not compare the blocks with the whole circuit",
     )
+    parser.add_argument(
+        "--against",
+        choices=("icarus", "verilator"),
+        help="run the same inputs on the Verilog in that simulator, and report the first difference",
+    )
     parser.add_argument("--vcd", type=Path, metavar="FILE", help="write waveforms")
     parser.add_argument(
         "--signals",
         type=lambda text: text.split(","),
         action="extend",
         metavar="NAME,...",
-        help="the ports and registers for --vcd; * and ? match (default: the ports)",
+        help="the ports, registers and nets for --vcd; * and ? match (default: the ports)",
     )
     parser.add_argument(
         "--vcd-lane", type=int, default=0, metavar="N", help="the lane for --vcd (default: 0)"
@@ -72,10 +77,14 @@ def _print_blocks(run: "Simulation") -> None:
 
 def _print_summary(run: "Simulation") -> None:
     blocks = len(run.loads)
+    if run.comparison and not run.comparison.difference:
+        print(f"{run.netlist.source}: {run.comparison.describe()}")
     if run.checked:
         print(f"{run.netlist.source}: the blocks match the whole circuit in all {run.cycles:,} cycles\n")
     else:
-        why = "with no check" if blocks > 1 else "as one block, so there is nothing to compare"
+        why = "with no check" if blocks > 1 else "as one block"
+        if blocks == 1 and not run.comparison:
+            why += ", so there is nothing to compare"
         print(f"{run.netlist.source}: ran {run.cycles:,} cycles {why}\n")
     if blocks > 1:
         _print_blocks(run)
@@ -110,15 +119,16 @@ def run(arguments: argparse.Namespace) -> int:
     options, failure = {name: getattr(arguments, name) for name in _OPTIONS}, None
     try:
         simulation = simulate(netlist, partition, rng=arguments.seed, **options)
-    except MismatchError as error:
-        print(f"skerry: {error}", file=sys.stderr)
-        return 1
-    except DesignError as error:
+    except (MismatchError, DesignError) as error:
+        if error.result is None:
+            print(f"skerry: {error}", file=sys.stderr)
+            return 1
         simulation, failure = error.result, error
     if arguments.json:
         print(to_json(simulation.figures()))
     else:
         _print_summary(simulation)
     if failure is not None:
-        print(f"skerry: {failure}, with seed {simulation.seed}", file=sys.stderr)
+        cause, *advice = str(failure).split("; ")
+        print("; ".join([f"skerry: {cause}, with seed {simulation.seed}", *advice]), file=sys.stderr)
     return int(failure is not None)

@@ -1,6 +1,7 @@
 """Read a circuit from any of the formats that skerry knows."""
 
 import contextlib
+import dataclasses
 import functools
 import gc
 import importlib.util
@@ -14,6 +15,7 @@ from skerry.circuits.readers.aiger import read_aiger, write_aiger
 from skerry.circuits.readers.bench import read_bench
 from skerry.circuits.readers.blif.hierarchy import read_blif
 from skerry.circuits.readers.clocking.logic import TooMuchLogicError
+from skerry.circuits.readers.probes import with_visible_nets
 from skerry.circuits.readers.repcut import read_graph
 from skerry.circuits.readers.source import MAX_NODES, Files, Source, paths
 from skerry.circuits.readers.verilog.cache import cached_netlist
@@ -49,6 +51,9 @@ def read_netlist(
     parameters: Mapping[str, object] | Iterable[str] = (),
     file_lists: Files = (),
     clock: str | Iterable[str] = (),
+    liberty: Files = (),
+    nets: str | Iterable[str] = (),
+    ignore_delays: bool = False,
 ) -> Netlist:
     """Read one netlist, or synthesise one or more Verilog files. Any file may be gzipped.
 
@@ -60,8 +65,13 @@ def read_netlist(
     parameters: values for the top module's parameters, as with -G: numbers, paths, or Verilog as text.
     file_lists: files that name more files and options, as with -f.
     clock:      the input that is the clock, or several that tick together, where that cannot be told.
+    liberty:    Liberty files that define the standard cells of a gate netlist.
+    nets:       internal nets that a `Simulator` can then read, trace and force; * and ? match.
+    ignore_delays: take every delay to be 0, even where a race depends on it.
     """
-    options = _options(path, top, include, define, parameters, file_lists, clock)
+    options = _options(
+        path, top, include, define, parameters, file_lists, clock, liberty, nets, ignore_delays
+    )
     files = options.files
     suffixes = [".v"] if options.lists else [_suffix(file) for file in files]
     if all(suffix in _VERILOG for suffix in suffixes):
@@ -70,6 +80,8 @@ def read_netlist(
         raise InputError(f"{', '.join(map(str, files))}: only Verilog can come in several files")
     elif options.include or options.define or options.parameters:
         raise InputError(f"{files[0]}: -I, -D and -G are for Verilog")
+    elif options.liberty or options.ignore_delays:
+        raise InputError(f"{files[0]}: --liberty and --ignore-delays are for Verilog")
     elif suffixes[0] in _BLIF:
         netlist = read_blif(Source.load(files[0]), top, options.clocks)
     elif top is not None or options.clocks:
@@ -77,9 +89,19 @@ def read_netlist(
         raise InputError(f"{files[0]}: this format has no {what}")
     else:
         netlist = _FLAT[suffixes[0]](Source.load(files[0]))
+    if options.nets and netlist.origin is None:
+        netlist = with_visible_nets(netlist, options.nets)
     if not len(netlist.latch_values) and not len(netlist.output_nodes):
         raise InputError(f"{netlist.source}: the circuit has no latch and no output")
     return netlist
+
+
+def with_more_nets(netlist: Netlist, patterns: list[str]) -> Netlist:
+    """Return the same circuit, in which the nets that match are visible too."""
+    if netlist.origin is None:
+        return with_visible_nets(netlist, patterns)
+    options = netlist.origin.options
+    return _read_verilog(dataclasses.replace(options, nets=options.nets + patterns), keep_arrays=True)
 
 
 def synthesise(files: Files, top: str | None = None, **options: Any) -> bytes:
@@ -101,9 +123,16 @@ def _options(
     parameters: Mapping[str, object] | Iterable[str] = (),
     file_lists: Files = (),
     clock: str | Iterable[str] = (),
+    liberty: Files = (),
+    nets: str | Iterable[str] = (),
+    ignore_delays: bool = False,
 ) -> VerilogOptions:
     options = VerilogOptions(
-        include=paths(include), clocks=[clock] if isinstance(clock, str) else list(clock)
+        include=paths(include),
+        clocks=[clock] if isinstance(clock, str) else list(clock),
+        liberty=paths(liberty),
+        nets=[nets] if isinstance(nets, str) else list(nets),
+        ignore_delays=bool(ignore_delays),
     )
     for file in paths(file_lists):
         options.read_list(file)

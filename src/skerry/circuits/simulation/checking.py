@@ -1,12 +1,16 @@
 """Compare the blocks with the whole circuit, in every latch and output and in every cycle."""
 
+from typing import Any
+
 import numpy as np
 
 from skerry.circuits.simulation.machine import Machine
 
 
 class MismatchError(RuntimeError):
-    """The blocks computed something other than the whole circuit did."""
+    """The blocks differ from the whole circuit, or the circuit from its source in another simulator."""
+
+    result: Any = None  # the run, if it was another simulator that differed
 
 
 class CycleChecker:

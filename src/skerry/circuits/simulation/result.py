@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.simulation.reference.comparison import Comparison
 from skerry.circuits.simulation.stops import StopEvent
 from skerry.circuits.simulation.timing import BlockTimes
 
@@ -24,6 +25,7 @@ class Simulation:
     seed: int
     checked: bool  # the blocks agreed with the whole circuit; False if there was no comparison
     stops: list[StopEvent]
+    comparison: Comparison | None  # with another simulator
     comm_cost: float
     loads: np.ndarray  # gates and latches
     transfers: np.ndarray  # latch values sent and received in a cycle
@@ -89,9 +91,12 @@ class Simulation:
             *("load_ns", "exchange_ns", "gate_ns", "whole_ns", "measured_comm_cost", "model_error"),
             *("predicted_speedup", "block_speedup", "wall_speedup", "seconds", "lanes", "checked"),
         )
-        return {name: getattr(self, name) for name in names} | {
-            "stops": [stop._asdict() for stop in self.stops]
-        }
+        figures = {name: getattr(self, name) for name in names}
+        figures |= {"stops": [stop._asdict() for stop in self.stops], "comparison": None}
+        if comparison := self.comparison:
+            difference = comparison.difference and comparison.difference._asdict()
+            figures["comparison"] = comparison._asdict() | {"difference": difference}
+        return figures
 
     def __repr__(self) -> str:
         return f"<Simulation of {self.netlist.source}: {len(self.loads)} blocks, {self.cycles:,} cycles>"

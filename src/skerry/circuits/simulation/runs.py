@@ -2,24 +2,28 @@
 
 import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skerry.circuits.blocks import Assignment, split
 from skerry.circuits.netlist import Netlist
-from skerry.circuits.readers import Files
+from skerry.circuits.readers import Files, read_netlist
 from skerry.circuits.search.partition import DEFAULT_COMM_COST
 from skerry.circuits.search.result import Partitioning
-from skerry.circuits.simulation.checking import CycleChecker
+from skerry.circuits.simulation.checking import CycleChecker, MismatchError
 from skerry.circuits.simulation.placement import GivenPartition
+from skerry.circuits.simulation.reference.comparison import ReferenceCheck, check_reference
 from skerry.circuits.simulation.result import Simulation
 from skerry.circuits.simulation.simulator import Simulator
 from skerry.circuits.simulation.stimulus import RowFormat
 from skerry.circuits.simulation.stops import DesignError
 from skerry.circuits.simulation.timing import time_blocks
+from skerry.circuits.simulation.waveform import with_signals_visible
 from skerry.errors import InputError, check_count, check_number
 from skerry.processes.cores import usable_cores
 from skerry.runner import make_seed
@@ -37,6 +41,7 @@ def simulate(
     stimulus: ArrayLike | None = None,
     lanes: int = 1,
     check: bool = True,
+    against: str | None = None,
     vcd: str | os.PathLike[str] | None = None,
     signals: str | Iterable[str] | None = None,
     vcd_lane: int = 0,
@@ -50,6 +55,8 @@ def simulate(
     stimulus:  in place of random inputs, a row of 0s and 1s for each cycle, with a column for each input in
                the file's order, and with lanes a last axis. The result's `outputs` then has the same form.
     check:     False leaves out the whole circuit, and so the comparison.
+    against:   "icarus" or "verilator" runs lane 0's inputs on the Verilog in that simulator too. The first
+               output or register that differs raises `MismatchError`, whose `result` is the run.
     vcd:       a file for the waveforms of `signals` in `vcd_lane`, as in `Simulator.waveform`.
     workers:   the most threads to use, up to one for each core, which is the default.
     comm_cost: for the predicted costs; by default the result's own, or else that of `partition`.
@@ -66,23 +73,36 @@ def simulate(
         comm_cost = partition.costs.comm_cost if isinstance(partition, Partitioning) else DEFAULT_COMM_COST
     comm_cost = check_number("the communication cost", comm_cost, 0, 1e6)
     seed = make_seed(rng)
+    netlist = netlist if isinstance(netlist, Netlist) else read_netlist(netlist, top)
+    if against is not None:
+        check_reference(against, netlist)
+    if vcd is not None and signals is not None:
+        netlist = with_signals_visible(
+            netlist, [signals] if isinstance(signals, str) else (signals := list(signals))
+        )
     blocks = Simulator(netlist, partition, top, lanes, usable_cores() if workers is None else workers)
-    netlist, assignment = blocks.netlist, blocks.machine.circuit.assignment
-    rows = RowFormat(len(netlist.input_nodes), len(netlist.output_nodes), blocks.lanes)
+    compiled, assignment, rows = (
+        blocks.machine.circuit.netlist,
+        blocks.machine.circuit.assignment,
+        blocks.row_format(),
+    )
     given = None if stimulus is None else rows.checked(stimulus)
     whole = None
     if check and assignment.k > 1:
         whole = Simulator(netlist, Assignment.whole(netlist)._asdict(), lanes=lanes)
 
     run = _CheckedRun(blocks, whole, rows, keeps_outputs=given is not None)
-    with contextlib.nullcontext() if vcd is None else blocks.waveform(vcd, signals, vcd_lane):
-        if given is None:
-            run.through(rows.random_rows(np.random.default_rng(seed)), cycles)
-        else:
-            run.through(iter([rows.for_loop(given)]), len(given))
+    with tempfile.TemporaryDirectory(prefix="skerry-") if against else contextlib.nullcontext("") as scratch:
+        reference = ReferenceCheck(against, netlist, blocks.machine, Path(scratch)) if against else None
+        with contextlib.nullcontext() if vcd is None else blocks.waveform(vcd, signals, vcd_lane):
+            if given is None:
+                run.through(rows.random_rows(np.random.default_rng(seed)), cycles)
+            else:
+                run.through(iter([rows.for_loop(given)]), len(given))
+        comparison = reference.compare() if reference else None
     cycles = blocks.cycle
 
-    loads, transfers = _costs(netlist, assignment)
+    loads, transfers = _costs(compiled, assignment)
     times = time_blocks(blocks.machine, transfers)
     whole_times = times if assignment.k == 1 else None
     if whole is not None:
@@ -95,15 +115,20 @@ def simulate(
         seed=seed,
         checked=whole is not None,
         stops=blocks.stops,
+        comparison=comparison,
         comm_cost=comm_cost,
         loads=loads,
         transfers=transfers,
-        whole_load=int(_costs(netlist, Assignment.whole(netlist))[0][0]),
+        whole_load=int(_costs(compiled, Assignment.whole(compiled))[0][0]),
         times=times,
         whole_times=whole_times,
         seconds=run.seconds,
         outputs=None if given is None else rows.for_user(np.concatenate(run.outputs), given.ndim == 3),
     )
+    if comparison is not None and comparison.difference is not None:
+        mismatch = MismatchError(f"{netlist.source}: {comparison.describe()}")
+        mismatch.result = result
+        raise mismatch
     if run.failure is not None:
         run.failure.result = result
         raise run.failure

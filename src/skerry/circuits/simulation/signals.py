@@ -175,16 +175,20 @@ class SignalFinder:
         self._circuit, self._netlist = circuit, circuit.netlist
 
     def readable(self, name: str) -> Accessor:
-        outputs = self._netlist.words.outputs
-        if name in outputs:
-            return Signal(self._circuit, name, self._circuit.layout.outputs[outputs[name]], is_output=True)
+        outputs, nets = self._netlist.words.outputs, self._netlist.nets
+        if name in outputs or name in nets:
+            positions = outputs[name] if name in outputs else nets[name].literals
+            return Signal(self._circuit, name, self._circuit.layout.outputs[positions], is_output=True)
         return self._stored(name)
 
     def writable(self, name: str) -> Accessor:
         words = self._netlist.words
         if name in words.inputs and set(words.inputs[name]) <= set(self._netlist.clocks):
             raise InputError(f"{name} is the clock, and each step is a whole cycle of it; leave it unset")
-        if name in words.outputs and name not in words.inputs and name not in words.registers:
+        is_stored = name in words.inputs or name in words.registers
+        if name in self._netlist.nets and not is_stored:
+            raise InputError(f"{name} is a net, which its driver sets; use force to override that")
+        if name in words.outputs and not is_stored:
             raise InputError(f"{name} is an output, and only inputs, registers and memories can be set")
         return self._stored(name)
 
@@ -211,7 +215,8 @@ class SignalFinder:
                 name, [self._register(f"{name}[{index}]") for index in indices], circuit.lanes
             )
         source, memories = self._netlist.source, [memory.name for memory in self._netlist.memories]
-        hint = _hint(name, [*words.inputs, *words.outputs, *words.registers, *memories])
+        hint = _hint(name, [*words.inputs, *words.outputs, *words.registers, *self._netlist.nets, *memories])
+        hint = hint or "; an internal net must be given to read_netlist in nets=[...]"
         raise InputError(f"{source} has no port, register or memory named {name!r}{hint}")
 
     def _register(self, name: str) -> Signal:

@@ -1,6 +1,7 @@
 """`Simulator`: a circuit that a test bench in Python drives."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,6 +15,7 @@ from skerry.circuits.simulation.assembly import CompiledCircuit
 from skerry.circuits.simulation.compiler.code import this_processor
 from skerry.circuits.simulation.compiler.layout import MAX_LANES, WORD_BITS
 from skerry.circuits.simulation.compiler.mapping import map_logic
+from skerry.circuits.simulation.forcing import NetForcer, with_nets_as_outputs
 from skerry.circuits.simulation.machine import Machine
 from skerry.circuits.simulation.placement import (
     GivenPartition,
@@ -66,10 +68,15 @@ class Simulator:
             raise InputError(netlist.why_not_simulated)
         assignment = None if partition is None else given_assignment(partition, netlist)
         processor = this_processor()
-        logic = map_logic(netlist, processor.table_costs())
+        compiled = with_nets_as_outputs(netlist)
+        if assignment is not None:
+            more = len(compiled.output_names) - len(netlist.output_names)
+            assignment = assignment._replace(outputs=np.pad(assignment.outputs, (0, more)))
+        logic = map_logic(compiled, processor.table_costs())
         threads = min(workers or useful_threads(logic), usable_cores())
-        assignment = assignment or own_assignment(netlist, logic, threads, self.lanes)
-        self.machine = Machine(CompiledCircuit(netlist, logic, processor, assignment, self.lanes, threads))
+        assignment = assignment or own_assignment(compiled, logic, threads, self.lanes)
+        self.machine = Machine(CompiledCircuit(compiled, logic, processor, assignment, self.lanes, threads))
+        self._forcer = functools.cache(functools.partial(NetForcer, self.machine.circuit))
         finder = SignalFinder(self.machine.circuit)
         self._readable, self._writable = Accessors(finder.readable), Accessors(finder.writable)
         self._loop, self._settled = self.machine.loop, False
@@ -94,7 +101,7 @@ class Simulator:
 
     @property
     def inputs(self) -> dict[str, int]:
-        """The width of each, by name. So also `outputs` and `registers`."""
+        """The width of each, by name. So also `outputs`, `registers` and the visible `nets`."""
         return _widths(self.netlist.words.inputs)
 
     @property
@@ -105,10 +112,14 @@ class Simulator:
     def registers(self) -> dict[str, int]:
         return _widths(self.netlist.words.registers)
 
-    def __getitem__(self, name: str) -> Any:
-        """A port, a register, a memory or one of its words; with lanes, an array whose last axis is theirs.
+    @property
+    def nets(self) -> dict[str, int]:
+        return _widths({name: net.literals for name, net in self.netlist.nets.items()})
 
-        An output has the value that the present inputs and registers give it.
+    def __getitem__(self, name: str) -> Any:
+        """A port, register, visible net, memory or word; with lanes, an array whose last axis is theirs.
+
+        An output or a net has the value that the present inputs and registers give it.
         """
         accessor = self._readable[name]
         if accessor.is_output and not self._settled:
@@ -120,6 +131,24 @@ class Simulator:
         """Set a number in all lanes, or one for each. An input keeps it until it is set again."""
         self._settled = False
         self._writable[name].set(value)
+
+    def force(self, name: str, value: Any, lanes: ArrayLike | None = None) -> None:
+        """Hold a visible net, or a part of one, at a value until `release`. All its readers see that value.
+
+        `lanes` is a lane, a list of them or a mask; by default it is all. `value` is a number, or one for
+        each of those lanes.
+        """
+        self._settled = False
+        self._forcer(name).force(value, lanes)
+
+    def release(self, name: str, lanes: ArrayLike | None = None) -> None:
+        self._settled = False
+        self._forcer(name).release(lanes)
+
+    def row_format(self, packed: bool = False) -> RowFormat:
+        inputs, outputs = len(self.netlist.input_nodes), len(self.netlist.output_nodes)
+        nets = len(self.machine.circuit.netlist.output_nodes) - outputs
+        return RowFormat(inputs, outputs, self.lanes, packed, nets)
 
     def __contains__(self, name: str) -> bool:
         try:
@@ -144,7 +173,7 @@ class Simulator:
         With `packed`, that axis holds eight lanes in each byte, as `numpy.packbits(..., bitorder="little")`
         gives them, in the stimulus and in the result. The rows end early at `$finish`.
         """
-        rows = RowFormat(len(self.netlist.input_nodes), len(self.netlist.output_nodes), self.lanes, packed)
+        rows = self.row_format(packed)
         given, first = rows.checked(stimulus), self.cycle
         outputs, self._settled = rows.blank_outputs(len(given)), False
         try:
@@ -160,7 +189,7 @@ class Simulator:
     ) -> Iterator[None]:
         """Write a VCD file of the cycles that run inside the `with`. It is kept after an exception too.
 
-        `signals` are ports and registers, or patterns such as "cpu.*"; by default, all ports.
+        `signals` are ports, registers and visible nets, or patterns such as "cpu.*"; by default, all ports.
         """
         lane = check_count("the lane", lane, least=0, most=self.lanes - 1)
         protect_inputs([path], [self.netlist.source, *self.netlist.files], "the netlist")

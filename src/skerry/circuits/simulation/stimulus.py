@@ -27,7 +27,9 @@ def _spread_bits(packed: Bytes, eights: np.ndarray) -> None:
 class RowFormat:
     """The loop's rows have a byte for each signal if there is one lane, and otherwise a slot."""
 
-    def __init__(self, inputs: int, outputs: int, lanes: int, packed: bool = False) -> None:
+    def __init__(self, inputs: int, outputs: int, lanes: int, packed: bool = False, nets: int = 0) -> None:
+        """After the outputs, the loop writes the bits of the visible `nets`, which users' rows leave out."""
+        self._written = outputs + nets
         self._inputs, self._outputs, self._lanes, self._packed = inputs, outputs, lanes, packed
         self._kind = np.uint8 if lanes == 1 else np.uint32
         self._words, self._bytes = slot_words(lanes), -(-lanes // 8)
@@ -75,10 +77,10 @@ class RowFormat:
         return np.packbits(rows, axis, "little").reshape(len(rows), self._inputs, self._bytes)
 
     def blank_outputs(self, cycles: int) -> np.ndarray:
-        return np.empty((cycles, self._outputs * self._slot_bytes), np.uint8)
+        return np.empty((cycles, self._written * self._slot_bytes), np.uint8)
 
     def for_user(self, outputs: np.ndarray, with_lanes: bool) -> np.ndarray:
-        slots = outputs.reshape(len(outputs), self._outputs, self._slot_bytes)
+        slots = outputs.reshape(len(outputs), self._written, self._slot_bytes)[:, : self._outputs]
         if self._lanes > 1 and not self._packed:
             eights = np.empty((len(slots), self._outputs, self._bytes), np.uint64)
             _spread_bits(slots[:, :, : self._bytes].ravel(), eights.reshape(-1))

@@ -1,6 +1,5 @@
 """Value change dumps, which waveform viewers read."""
 
-import fnmatch
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,8 @@ from vcd import VCDWriter
 
 from skerry._version import __version__
 from skerry.circuits.netlist import Netlist, distinct, whole_words
+from skerry.circuits.readers import with_more_nets
+from skerry.circuits.readers.probes import matching
 from skerry.circuits.simulation.compiler.layout import WORD_BITS
 from skerry.circuits.simulation.signals import Signal
 from skerry.errors import InputError
@@ -19,22 +20,26 @@ _PERIOD = 10  # nanoseconds
 
 
 def chosen_names(netlist: Netlist, patterns: str | Iterable[str] | None) -> list[str]:
-    """The ports and registers that have these names, or that match these patterns; by default the ports."""
+    """Return the signals that have these names or match these patterns; by default, the ports."""
     words = netlist.words
     clocks = [name for name, bits in words.inputs.items() if set(bits) <= set(netlist.clocks)]
     names = [*whole_words(words.inputs), *whole_words(words.outputs)]
     if patterns is not None:
-        known, names = [*names, *whole_words(words.registers)], []
+        known, names = [*names, *whole_words(words.registers), *whole_words(netlist.nets)], []
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
-            is_name = any(pattern in kind for kind in words)
-            wildcard = pattern.replace("[", "[[]")
-            matches = (
-                [pattern] if is_name else [name for name in known if fnmatch.fnmatchcase(name, wildcard)]
-            )
+            is_name = any(pattern in kind for kind in (*words, netlist.nets))
+            matches = [pattern] if is_name else matching(pattern, known)
             if not matches:
-                raise InputError(f"{netlist.source}: no port or register matches {pattern!r}")
+                raise InputError(f"{netlist.source}: no port, register or visible net matches {pattern!r}")
             names += matches
     return [name for name in dict.fromkeys(names) if name not in clocks]
+
+
+def with_signals_visible(netlist: Netlist, patterns: list[str]) -> Netlist:
+    """Make nets visible for the patterns that match nothing yet."""
+    known = dict.fromkeys(name for kind in (*netlist.words, netlist.nets) for name in kind)
+    missing = [pattern for pattern in patterns if not matching(pattern, known)]
+    return with_more_nets(netlist, missing) if missing else netlist
 
 
 class WaveformWriter:

@@ -41,7 +41,7 @@ def on_one_clock(nets: Nets, timing: LatchTiming, named: Sequence[str], declared
         return simple
     design = _clocked_design(plain, nets, node_of, timing)
     inputs = dict(design.inputs)
-    netlist, _ = lower(design, named or [name for name in declared if name in inputs])
+    netlist = lower(design, named or [name for name in declared if name in inputs]).netlist
     refusal = netlist.why_not_simulated
     if _ASYNCHRONOUS in timing.types:
         refusal = (

@@ -1,5 +1,6 @@
 """Put an unrolled cycle into a netlist's arrays, leaving out what no output, stop or kept register needs."""
 
+import functools
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -177,7 +178,9 @@ class NetlistAssembler:
                     memories[kind.memory] = self._add_memory(kind.memory)
                 words[2 * node] = self._add_read(memories[kind.memory], list(inputs))
             else:
-                number[node] = self._add(_absorbing(kind, inputs), [number[pin >> 1] for pin in inputs], 1)
+                assert isinstance(kind, Function), "The unrolling has removed all lags."
+                function = _absorbing(kind, tuple(pin & 1 for pin in inputs))
+                number[node] = self._add(function, [number[pin >> 1] for pin in inputs], 1)
         return list(memories.values())
 
     def _add_memory(self, index: int) -> Memory:
@@ -209,10 +212,11 @@ class NetlistAssembler:
         return self._inverters[node] if literal & 1 else node
 
 
-def _absorbing(function: Function, inputs: tuple[int, ...]) -> Function:
-    """The function of the inputs' nodes."""
+@functools.lru_cache(4096)
+def _absorbing(function: Function, inversions: tuple[int, ...]) -> Function:
+    """Return the function with some of its inputs inverted."""
     cubes = (
-        "".join(_COMPLEMENT[value] if literal & 1 else value for value, literal in zip(cube, inputs))
+        "".join(_COMPLEMENT[value] if inverted else value for value, inverted in zip(cube, inversions))
         for cube in function.cubes
     )
     return function._replace(cubes=tuple(cubes))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from skerry.circuits.readers.clocking.design import ClockedDesign
+from skerry.circuits.readers.clocking.design import ClockedDesign, Timing
 from skerry.circuits.readers.clocking.logic import FALSE, TRUE
 from skerry.circuits.readers.source import some
 from skerry.errors import InputError
@@ -13,7 +13,7 @@ _CLOCK_NAME = re.compile(r"(.*(clk|clock)|(.*_)?t?ck|phi)\d*(_?(i|in|n|p|ni))?(\
 
 
 class Resets(NamedTuple):
-    forcing: dict[int, list[tuple[int, int]]]  # for each signal, the stored nodes that it sets, and to what
+    forcing: dict[int, list[tuple[int, int, Timing]]]  # by signal: the nodes that it sets, to what, and when
     tested: set[int]  # edges that their own blocks test, as in `if (reset)`: no clocks, whatever they load
 
 
@@ -45,7 +45,7 @@ def split_off_resets(design: ClockedDesign) -> Resets:
                     and edge in resets.tested
                     and not any(rivals)
                 ):
-                    resets.forcing.setdefault(edge, []).append((bit.value >> 1, data))
+                    resets.forcing.setdefault(edge, []).append((bit.value >> 1, data, load.timing))
                 elif data != bit.value:
                     remaining.append(edge)
             load.edges = tuple(remaining) or (FALSE,)

@@ -2,11 +2,56 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from skerry.circuits.netlist import StopKind
 from skerry.circuits.readers.clocking.logic import LogicGraph
+
+
+class Delays(NamedTuple):
+    """The least and the greatest of some delays, in femtoseconds."""
+
+    least: int
+    most: int
+
+
+NO_DELAY = Delays(0, 0)
+
+
+def spanning(first: Delays | None, second: Delays | None) -> Delays | None:
+    if first is None or second is None:
+        return first or second
+    return Delays(min(first.least, second.least), max(first.most, second.most))
+
+
+class Timing(NamedTuple):
+    """When the assignments to a signal take effect."""
+
+    place: str = ""
+    is_blocking: bool = False  # They come before all that is assigned with <= at the same time.
+    delays: Delays | None = NO_DELAY
+    reset_delays: Delays | None = None  # of the assignments that an asynchronous reset makes
+
+    @property
+    def spans(self) -> list[Delays]:
+        return [span for span in (self.delays, self.reset_delays) if span]
+
+    @property
+    def has_delay(self) -> bool:
+        return spanning(self.delays, self.reset_delays) != NO_DELAY
+
+    def joined(self, other: "Timing") -> "Timing":
+        return Timing(
+            self.place if self.has_delay else other.place,
+            self.is_blocking and other.is_blocking,
+            spanning(self.delays, other.delays),
+            spanning(self.reset_delays, other.reset_delays),
+        )
+
+
+UNTIMED = Timing()
 
 
 @dataclass(slots=True, kw_only=True)
@@ -19,6 +64,7 @@ class Action:
     data: list[int] = field(default_factory=list)
     address: list[int] = field(default_factory=list)
     first_bit: int = 0
+    timing: Timing = UNTIMED
 
 
 @dataclass(slots=True)
@@ -56,6 +102,9 @@ class ClockedDesign:
     stops: list[tuple[StopKind, Action]] = field(default_factory=list)
     kept: set[str] = field(default_factory=set)  # registers that stay although nothing reads them
     unnamed_clock: int | None = None  # a source that is the clock, but no input
+    lags: list[Timing] = field(default_factory=list)  # by the index in a `Lagged`
+    # These sources are 0 unless a test bench forces a net, so they have no say in which input is the clock.
+    force_switches: list[int] = field(default_factory=list)
 
     def add_bit(self, name: str, register: str, initial: int) -> StoredBit:
         self.bits.append(StoredBit(name, register, self.graph.source(), initial, []))
@@ -68,6 +117,11 @@ class ClockedDesign:
             yield from array.writes
         for _, action in self.stops:
             yield action
+
+    def literals(self) -> Iterator[int]:
+        yield from (literal for _, literal in self.outputs)
+        for action in self.actions():
+            yield from (*action.edges, action.enable, *action.data, *action.address)
 
     def replace_literals(self, replace: Callable[[int], int]) -> None:
         self.outputs = [(name, replace(literal)) for name, literal in self.outputs]

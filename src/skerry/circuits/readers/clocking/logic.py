@@ -5,6 +5,7 @@ made after its fan-ins.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from skerry.circuits.netlist import Function
@@ -28,8 +29,18 @@ class BitOf(NamedTuple):
     bit: int
 
 
+@dataclass(frozen=True)
+class Lagged:
+    """Follows its input a little later, as does a net with a delay."""
+
+    index: int
+
+
+OperationKind = Function | WordOf | BitOf | Lagged
+
+
 class Operation(NamedTuple):
-    kind: Function | WordOf | BitOf
+    kind: OperationKind
     inputs: tuple[int, ...]
 
 
@@ -108,7 +119,7 @@ class LogicGraph:
         a, b = [*a, *[FALSE] * (len(b) - len(a))], [*b, *[FALSE] * (len(a) - len(b))]
         return self.any_of(map(self.differ, a, b)) ^ 1
 
-    def apply(self, kind: Function | WordOf | BitOf, inputs: Sequence[int]) -> int:
+    def apply(self, kind: OperationKind, inputs: Sequence[int]) -> int:
         if isinstance(kind, Function):
             if kind.width < 2 or min(inputs) <= TRUE:
                 kind, inputs = _without_constants(kind, inputs)
@@ -118,10 +129,11 @@ class LogicGraph:
                 at_0, at_1 = (int((value in kind.cubes) != kind.inverted) for value in "01")
                 return self.choose(inputs[0], at_1, at_0)
         operation = Operation(kind, tuple(inputs))
-        if operation not in self._known:
+        literal = self._known.get(operation)
+        if literal is None:
             literal = self._known[operation] = self.source()
             self.operations[literal >> 1] = operation
-        return self._known[operation]
+        return literal
 
     def cone(self, literals: Iterable[int]) -> set[int]:
         found = {literal >> 1 for literal in literals}
@@ -171,7 +183,7 @@ class Substitution:
     def wire(self, node: int, enable: int, data: int) -> int:
         return data
 
-    def operation(self, kind: Function | WordOf | BitOf, inputs: list[int]) -> int:
+    def operation(self, kind: OperationKind, inputs: list[int]) -> int:
         return self.graph.apply(kind, inputs)
 
     def _rebuild(self, root: int) -> None:
@@ -213,3 +225,13 @@ class Substitution:
         else:
             known[node] = 2 * node
         return None
+
+
+class Settled(Substitution):
+    """Gives the values once every net has caught up with its driver."""
+
+    def __init__(self, graph: LogicGraph, known: dict[int, int]) -> None:
+        super().__init__(graph, known, {})
+
+    def operation(self, kind: OperationKind, inputs: list[int]) -> int:
+        return inputs[0] if isinstance(kind, Lagged) else self.graph.apply(kind, inputs)

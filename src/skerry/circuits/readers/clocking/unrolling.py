@@ -4,12 +4,23 @@ What comes out is logic for the outputs and for the state at the cycle's end. Co
 ordinary flip-flop costs nothing, and a gated one a multiplexer.
 """
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from skerry.circuits.netlist import Function, StopKind
+from skerry.circuits.netlist import StopKind
 from skerry.circuits.readers.clocking.clocks import Resets
 from skerry.circuits.readers.clocking.design import Action, ClockedDesign
-from skerry.circuits.readers.clocking.logic import FALSE, TRUE, BitOf, Substitution, WordOf
+from skerry.circuits.readers.clocking.events import EventQueue
+from skerry.circuits.readers.clocking.logic import (
+    FALSE,
+    TRUE,
+    BitOf,
+    Lagged,
+    OperationKind,
+    Settled,
+    Substitution,
+)
 
 _SPARE_ROUNDS = 2
 
@@ -33,6 +44,7 @@ class _Instant(Substitution):
         super().__init__(unroller.design.graph, known, unroller.latches)
         self.state, self.windows = unroller.cycle.state, unroller.windows
         self.writes = [list(writes) for writes in unroller.cycle.writes]
+        self.held = dict(unroller.held)
 
     def wire(self, node: int, enable: int, data: int) -> int:
         # While its enable stays the same, a latch forgets what passed through it.
@@ -41,7 +53,9 @@ class _Instant(Substitution):
         self.state[node] = self.graph.choose(enable, data, self.windows[node][1])
         return self.state[node]
 
-    def operation(self, kind: Function | WordOf | BitOf, inputs: list[int]) -> int:
+    def operation(self, kind: OperationKind, inputs: list[int]) -> int:
+        if isinstance(kind, Lagged):
+            return self.held.get(kind.index, inputs[0])
         graph = self.graph
         value = graph.apply(kind, inputs)
         if isinstance(kind, BitOf):  # The array itself changes only at the cycle's end.
@@ -54,9 +68,17 @@ class _Instant(Substitution):
 
 class CycleUnroller:
     def __init__(
-        self, design: ClockedDesign, resets: Resets, constants: dict[int, int], clocks: list[int]
+        self,
+        design: ClockedDesign,
+        resets: Resets,
+        constants: dict[int, int],
+        clocks: list[int],
+        queue: EventQueue,
+        earlier_levels: dict[int, int],
     ) -> None:
+        """`earlier_levels` gets a source for each literal whose value in the last cycle is needed."""
         self.design, self.constants, self.clocks = design, constants, clocks
+        self.queue, self.earlier_levels = queue, earlier_levels
         self.bits = [bit for bit in design.bits if bit.value >> 1 not in constants]
         self.cycle = UnrolledCycle(
             state={bit.value >> 1: bit.value for bit in self.bits}, writes=[[] for _ in design.arrays]
@@ -72,28 +94,56 @@ class CycleUnroller:
         self.edge_levels: dict[int, int] = {}
         self.reset_levels = dict.fromkeys(self.forcing, FALSE)
 
-    def run(self) -> UnrolledCycle:
-        first = _Instant(self, FALSE)
-        self.edge_levels = {edge: first(edge) for edge in self.places}
-        # A signal that follows an input may have had another value when the last cycle ended.
-        inputs = {literal >> 1 for _, literal in self.design.inputs}
-        graph = self.design.graph
-        following = {edge: level for edge, level in self.edge_levels.items() if graph.cone([level]) & inputs}
-        sources = {edge: graph.source() for edge in following}
-        self.edge_levels |= sources
+        self.lagging = {  # by index: the node, and the literal that it follows
+            operation.kind.index: (node, operation.inputs[0])
+            for node in sorted(design.graph.cone(design.literals()) if design.lags else ())
+            if (operation := design.graph.operations.get(node)) and isinstance(operation.kind, Lagged)
+        }
+        self.held: dict[int, int] = {}  # by the same index: its present value
+        self.headed_for: dict[int, int] = {}  # and the value that it will have once all events are done
 
-        settled = self._settle(FALSE, first)
-        self.cycle.outputs = [settled(literal) for _, literal in self.design.outputs]
+    def run(self) -> UnrolledCycle:
+        graph, inputs = self.design.graph, {literal >> 1 for _, literal in self.design.inputs}
+        following: dict[int, int] = {}
+
+        def before_the_inputs(literal: int, level: int) -> int:
+            """A signal that follows an input may have had another value when the last cycle ended."""
+            if not graph.cone([level]) & inputs:
+                return level
+            following[literal] = level
+            if literal not in self.earlier_levels:
+                self.earlier_levels[literal] = graph.source()
+            return self.earlier_levels[literal]
+
+        if self.lagging:
+            self._start_lags(before_the_inputs)
+        first = _Instant(self, FALSE)
+        levels = {edge: first(edge) for edge in self.places}
+        self.edge_levels = {edge: before_the_inputs(edge, level) for edge, level in levels.items()}
+
+        last = self._settle(FALSE, first)
+        self.cycle.outputs = [last(literal) for _, literal in self.design.outputs]
         for level in (TRUE, FALSE):
-            self._settle(level, _Instant(self, level))
+            last = self._settle(level, _Instant(self, level))
 
         start = dict.fromkeys(inputs, FALSE) | {bit.value >> 1: int(bit.initial == 1) for bit in self.bits}
-        at_start = Substitution(graph, start, {})
-        self.cycle.remembered = [
-            (sources[edge], self.edge_levels[edge], int(at_start(level) == TRUE))
-            for edge, level in following.items()
-        ]
+        at_start = Settled(graph, start)
+        for literal, level in following.items():
+            source, initial = self.earlier_levels[literal], int(at_start(level) == TRUE)
+            start[source >> 1] = initial
+            self.cycle.remembered.append((source, self.edge_levels.get(literal) or last(literal), initial))
         return self.cycle
+
+    def _start_lags(self, before_the_inputs: Callable[[int, int], int]) -> None:
+        """Data has settled before any edge comes, so only the nets that lead to edges start out behind."""
+        state, settled = dict(self.cycle.state), _Instant(self, FALSE)
+        leading = self.design.graph.cone(edge for edge in self.places)
+        for index, (node, driver) in self.lagging.items():
+            level = settled(driver)
+            self.held[index] = before_the_inputs(2 * node, level) if node in leading else level
+        self.headed_for = dict(self.held)
+        self.cycle.state |= state
+        self.windows.clear()
 
     def _settle(self, level: int, now: _Instant) -> _Instant:
         """Each round takes the edges that the last one caused.
@@ -102,7 +152,8 @@ class CycleUnroller:
         counter that clears itself, the symbols never come to rest, so the run checks that the values did.
         """
         graph = self.design.graph
-        rounds = len(self.edge_levels) + len(self.reset_levels) + _SPARE_ROUNDS
+        rounds = len(self.edge_levels) + len(self.reset_levels) + len(self.lagging) + _SPARE_ROUNDS
+        rounds *= self.queue.distinct_moments
         while True:
             for node in self.latches:
                 now(2 * node)
@@ -114,7 +165,8 @@ class CycleUnroller:
             self.edge_levels = {edge: now(edge) for edge in rising}
             self.reset_levels |= resetting
             if not rounds:
-                self._stop("oscillation", self.design.source, graph.any_of([*rising.values(), *late]))
+                unrest = [*rising.values(), *late, *self.queue.abandon()]
+                self._stop("oscillation", self.design.source, graph.any_of(unrest))
             if not rounds or not self._act(now, rising, resetting):
                 break
             now, rounds = _Instant(self, level), rounds - 1
@@ -124,33 +176,46 @@ class CycleUnroller:
         return now
 
     def _act(self, now: _Instant, rising: dict[int, int], resetting: dict[int, int]) -> bool:
-        """Return whether the state changed."""
-        if not any(rising.values()) and not any(resetting.values()):
+        """Start all that the edges cause, carry out what is due first, and return whether to go on."""
+        if not any(rising.values()) and not any(resetting.values()) and not self.queue and not self.lagging:
             return False
-        graph, state = self.design.graph, self.cycle.state
-        before, changed = dict(state), False
+        graph, state, queue = self.design.graph, self.cycle.state, self.queue
+        before = dict(state), dict(self.held), sum(map(len, self.cycle.writes))
 
         def happens(action: Action) -> int:
-            fired = graph.any_of(rising[edge] for edge in action.edges)
+            edges = action.edges
+            fired = rising[edges[0]] if len(edges) == 1 else graph.any_of(rising[edge] for edge in edges)
             return fired and graph.both(fired, now(action.enable))
 
+        def load(node: int, enable: int, data: int) -> None:
+            state[node] = graph.choose(enable, data, state[node])
+
         for bit in self.bits:
-            for load in bit.loads:
-                if enable := happens(load):
-                    state[bit.value >> 1] = graph.choose(enable, now(load.data[0]), state[bit.value >> 1])
+            for action in bit.loads:
+                if enable := happens(action):
+                    node = bit.value >> 1
+                    queue.add_load(
+                        action, node, enable, functools.partial(load, node, enable, now(action.data[0]))
+                    )
         for reset, active in resetting.items():
-            for node, value in self.forcing[reset]:
-                if node in state:
-                    state[node] = graph.choose(active, value, state[node])
+            for node, value, timing in self.forcing[reset]:
+                if node in state and active:
+                    queue.add_reset(timing, active, functools.partial(load, node, active, value))
         for array, done in zip(self.design.arrays, self.cycle.writes):
             for write in array.writes:
                 if enable := happens(write):
                     data, address = list(map(now, write.data)), list(map(now, write.address))
-                    done.append(replace(write, edges=(), enable=enable, data=data, address=address))
-                    changed = True
+                    made = replace(write, edges=(), enable=enable, data=data, address=address)
+                    queue.add_load(write, None, enable, functools.partial(done.append, made))
+        for index, (node, driver) in self.lagging.items():
+            if (value := now(driver)) != self.headed_for[index]:
+                changes, self.headed_for[index] = graph.differ(value, self.headed_for[index]), value
+                catch_up = functools.partial(self.held.__setitem__, index, value)
+                queue.add_lag(self.design.lags[index], node, changes, catch_up)
         for kind, action in self.design.stops:
             self._stop(kind, action.place, happens(action))
-        return changed or state != before
+        queue.run_next()
+        return bool(queue) or before != (state, self.held, sum(map(len, self.cycle.writes)))
 
     def _stop(self, kind: StopKind, place: str, condition: int) -> None:
         if condition:

@@ -3,10 +3,18 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from skerry.circuits.readers.clocking.design import Action, ClockedDesign, StoredArray, StoredBit
+from skerry.circuits.readers.clocking.design import (
+    UNTIMED,
+    Action,
+    ClockedDesign,
+    StoredArray,
+    StoredBit,
+    Timing,
+)
 from skerry.circuits.readers.clocking.logic import FALSE, TRUE, BitOf, WordOf
 from skerry.circuits.readers.verilog.cells import Word, complement, constant, number, resized
 from skerry.circuits.readers.verilog.nets import Cell, Net, NetValues, bit_names
@@ -18,14 +26,20 @@ MAX_MEMORY_BITS = 2**33
 
 class ModuleArrays:
     def __init__(
-        self, nets: NetValues, design: ClockedDesign, registers: dict[str, Word], keep_arrays: bool
+        self,
+        nets: NetValues,
+        design: ClockedDesign,
+        registers: dict[str, Word],
+        timings: dict[str, Timing],
+        keep_arrays: bool,
     ) -> None:
         """The words of those that become flip-flops are added to `registers`."""
         self.nets, self.words, self.design, self.graph = nets, nets.words, design, design.graph
-        self.registers, self.keep_arrays = registers, keep_arrays
+        self.registers, self.timings, self.keep_arrays = registers, timings, keep_arrays
         self.unwritten: list[str] = []  # those in use whose write ports are still to be built
         self._memories = nets.module.get("memories", {})
         self._arrays: dict[str, int | list[list[StoredBit]]] = {}  # an index into the design's, or its words
+        self._tables: dict[str, list[Word]] = {}
         self._cells: dict[tuple[str, str], list[Cell]] = defaultdict(list)
         for cell in nets.module["cells"].values():
             if "MEMID" in cell["parameters"]:
@@ -35,8 +49,8 @@ class ModuleArrays:
                 self._array(name)
 
     def _array(self, name: str) -> int | list[list[StoredBit]]:
-        if name in self._arrays:
-            return self._arrays[name]
+        if name in self._arrays or name in self._tables:
+            return self._arrays.get(name, [])
         memory = self._memories[name]
         width, depth, first = memory["width"], memory["size"], memory["start_offset"]
         place = self.nets.text.place(memory["attributes"].get("src", "")) or self.design.source
@@ -44,9 +58,12 @@ class ModuleArrays:
             limit = "negative indices" if first < 0 else f"more than {MAX_MEMORY_BITS >> 33} GiB"
             raise InputError(f"{place}: the array {name} has {limit}, which skerry cannot read")
         initial = self._initial(name, width, depth, first)
+        if memory["hide_name"]:  # Yosys makes such a table of a case with many constant arms.
+            rows = np.unpackbits(initial, axis=1, bitorder="little")[:, :width]
+            self._tables[name] = rows.tolist()
+            return []
         is_kept = "keep" in memory["attributes"]
-        # Yosys makes unnamed tables of some case statements.
-        is_large = width * depth > LARGEST_AS_LATCHES and not memory["hide_name"]
+        is_large = width * depth > LARGEST_AS_LATCHES
         # A port for each word, as from a loop that resets them all, is no gain.
         if self.keep_arrays and is_large and len(self._cells[name, "$memwr_v2"]) < depth:
             self._arrays[name] = len(self.design.arrays)
@@ -56,8 +73,7 @@ class ModuleArrays:
             for index, row in enumerate(np.unpackbits(initial, axis=1, bitorder="little").tolist(), first):
                 names = bit_names(f"{name}[{index}]", {"bits": range(width)})
                 words.append([self.design.add_bit(bit, name, start) for bit, start in zip(names, row)])
-                if not memory["hide_name"]:
-                    self.registers[f"{name}[{index}]"] = [bit.value for bit in words[-1]]
+                self.registers[f"{name}[{index}]"] = [bit.value for bit in words[-1]]
             self._arrays[name] = words
         if is_kept:
             self.design.kept.add(name)
@@ -71,10 +87,10 @@ class ModuleArrays:
             ones = np.frombuffer("".join(map(str, nets)).encode(), np.uint8) == ord("1")
             return np.packbits(ones.reshape(-1, width), axis=1, bitorder="little")
 
-        cells = self._cells[name, "$meminit_v2"]
+        cells = self._cells[name, "$meminit"] + self._cells[name, "$meminit_v2"]
         for cell in sorted(cells, key=lambda cell: number(cell["parameters"]["PRIORITY"])):
             pins = cell["connections"]
-            data, mask = rows(pins["DATA"]), rows(pins["EN"])
+            data, mask = rows(pins["DATA"]), rows(pins.get("EN", ["1"] * width))
             target = initial[number("".join(pins["ADDR"][::-1])) - first :][: len(data)]
             target[:] = target & ~mask | data[: len(target)] & mask
         return initial
@@ -99,9 +115,8 @@ class ModuleArrays:
                 self.graph.apply(BitOf(array, bit), [word]) for bit in range(self.design.arrays[array].width)
             ]
         is_table = not self._cells[name, "$memwr_v2"] and name not in self.design.kept
-        data = self.words.select(
-            [[bit.initial if is_table else bit.value for bit in word] for word in array], address
-        )
+        words = [[bit.initial if is_table else bit.value for bit in word] for word in array]
+        data = self.words.select(self._tables.get(name, words), address)
         return self.words.choose(inside, data, [FALSE] * len(data))
 
     def add_writes(self, name: str) -> None:
@@ -117,9 +132,7 @@ class ModuleArrays:
                 hit = self.graph.equal(write.address, constant(index, len(write.address)))
                 if enable := self.graph.both(write.enable, hit):
                     for bit, data in zip(array[index][write.first_bit :], write.data):
-                        bit.loads.append(
-                            Action(edges=write.edges, enable=enable, place=write.place, data=[data])
-                        )
+                        bit.loads.append(replace(write, enable=enable, data=[data], address=[], first_bit=0))
 
     def _writes(self, name: str) -> Iterator[Action]:
         """In order, with one for each run of bits that share an enable."""
@@ -133,5 +146,11 @@ class ModuleArrays:
                 if enable := self.graph.both(enable, inside):
                     part = data[bits[0] : bits[-1] + 1]
                     yield Action(
-                        edges=edges, enable=enable, place=place, data=part, address=address, first_bit=bits[0]
+                        edges=edges,
+                        enable=enable,
+                        place=place,
+                        data=part,
+                        address=address,
+                        first_bit=bits[0],
+                        timing=self.timings.get(name, UNTIMED),
                     )

@@ -42,5 +42,5 @@ def _digest(path: Path) -> bytes | None:
 
 @functools.cache
 def _code_digests() -> tuple[object, ...]:
-    files = [_READERS.parent / "netlist.py", *sorted(_READERS.rglob("*.py"))]
+    files = [_READERS.parent / "netlist.py", _READERS.parent / "origin.py", *sorted(_READERS.rglob("*.py"))]
     return (*map(_digest, files), *map(importlib.metadata.version, ("pyosys", "pyslang", "numpy")))

@@ -135,10 +135,8 @@ class WordLogic:
             result.append(default if len(choosers) == 1 else graph.any_of(terms))
         return result
 
-    def cell(
-        self, kind: str, parameters: dict[str, Any], pin: Callable[[str], Word], width: int
-    ) -> Word | None:
-        """The output of a cell, or None if its kind is unknown."""
+    def cell(self, kind: str, parameters: dict[str, Any], pin: Callable[[str], Word], width: int) -> Word:
+        """Return the output of a cell that `check_cells` has accepted."""
         graph, a = self.graph, pin("A")
         match kind:
             case "$mux":
@@ -160,9 +158,9 @@ class WordLogic:
             word = self._binary(kind, a, pin("B"), width, signed, bool(number(parameters["B_SIGNED"])))
         else:
             word = self._unary(kind, a, width, signed)
-        return None if word is None else resized(word, width)
+        return resized(word, width)
 
-    def _unary(self, kind: str, a: Word, width: int, signed: bool) -> Word | None:
+    def _unary(self, kind: str, a: Word, width: int, signed: bool) -> Word:
         graph = self.graph
         match kind:
             case "$pos":
@@ -180,9 +178,9 @@ class WordLogic:
                 for bit in a:
                     parity = graph.differ(parity, bit)
                 return [parity]
-        return None
+        raise NotImplementedError(kind)
 
-    def _binary(self, kind: str, a: Word, b: Word, width: int, signed: bool, b_signed: bool) -> Word | None:
+    def _binary(self, kind: str, a: Word, b: Word, width: int, signed: bool, b_signed: bool) -> Word:
         graph = self.graph
         match kind:
             case "$logic_and" | "$logic_or":
@@ -221,7 +219,7 @@ class WordLogic:
                 return self.multiply(a[:width], b[:width])
             case "$div" | "$mod":
                 return self.divide(a, b, signed)[kind == "$mod"]
-        return None
+        raise NotImplementedError(kind)
 
 
 def _weighted(word: Word) -> list[tuple[int, int, bool]]:

@@ -3,57 +3,76 @@
 import dataclasses
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from skerry.circuits.netlist import UNKNOWN, NamedWords, Netlist, StopKind
-from skerry.circuits.readers.clocking.design import Action, ClockedDesign, StoredBit
-from skerry.circuits.readers.clocking.logic import (
-    TRUE,
-    LogicLoopError,
-    Substitution,
-)
-from skerry.circuits.readers.clocking.lowering import lower
+from skerry.circuits.netlist import UNKNOWN, NamedWords, StopKind
+from skerry.circuits.readers.clocking.design import UNTIMED, Action, ClockedDesign, StoredBit, Timing
+from skerry.circuits.readers.clocking.logic import TRUE, Lagged, LogicLoopError, Substitution
+from skerry.circuits.readers.clocking.lowering import Lowered, lower
 from skerry.circuits.readers.source import some
 from skerry.circuits.readers.verilog.arrays import ModuleArrays
 from skerry.circuits.readers.verilog.cells import Word
 from skerry.circuits.readers.verilog.marks import Mark, RewrittenText
 from skerry.circuits.readers.verilog.nets import Cell, Net, NetValues, bit_names
-from skerry.circuits.readers.verilog.shapes import VariablePart, VariableShapes
+from skerry.circuits.readers.verilog.options import VerilogOptions
+from skerry.circuits.readers.verilog.shapes import VariablePart
+from skerry.circuits.readers.verilog.visible import VisibleNets
 from skerry.errors import InputError
 
-_FLIP_FLOPS = ("$dff", "$dffe", "$dlatch")
+
+class FlatModule(NamedTuple):
+    """A whole design as one module of cells, and what its source says beyond them."""
+
+    module: dict[str, Any]  # as Yosys writes it in JSON
+    text: RewrittenText
+    port_order: list[str]
+    parts_of: Callable[[str, int], list[VariablePart]]  # takes a signal's name and width
+    registers: dict[str, Timing]
+    lagging_nets: dict[str, Timing]
 
 
 class ElaboratedModule:
-    def __init__(
-        self,
-        module: dict[str, Any],
-        text: RewrittenText,
-        shapes: VariableShapes,
-        source: str,
-        keep_arrays: bool,
-    ) -> None:
-        self.module, self.text, self.shapes = module, text, shapes
-        self.design = ClockedDesign(source)
+    def __init__(self, flat: FlatModule, options: VerilogOptions, keep_arrays: bool, with_lags: bool) -> None:
+        """Without `with_lags`, nets follow their drivers at once."""
+        self.flat, self.options, self.module, self.text = flat, options, flat.module, flat.text
+        self.design = ClockedDesign(options.name)
         self.graph = self.design.graph
-        self.nets = NetValues(module, text, self.graph, self._stateful)
-        self.named = NamedWords({}, {}, {})  # registers are literals until the design is lowered
+        self.nets = NetValues(self.module, self.text, self.graph, self._stateful)
+        self.named = NamedWords({}, {}, {})  # Registers are literals until the design is lowered.
         self.images: list[Path] = []  # the files that $readmemh may have read
-        self.unsupported: Mark | None = None
-        self._wires = {name: wire for name, wire in module["netnames"].items() if not wire["hide_name"]}
+        self.latch_variables: set[str] = set()  # those that are level-sensitive
+        self._wires = {name: wire for name, wire in self.module["netnames"].items() if not wire["hide_name"]}
         self._stored: dict[Net, StoredBit] = {}
-        self.arrays = ModuleArrays(self.nets, self.design, self.named.registers, keep_arrays)
+        self._shared: dict[str, None] = {}  # the variables that several blocks assign
+        self._resolved: Callable[[int], int] = int
+        self.arrays = ModuleArrays(self.nets, self.design, self.named.registers, flat.registers, keep_arrays)
+        for net, timing in self._lagging_nets().items() if with_lags else ():
+            self.nets.lags[net] = Lagged(len(self.design.lags))
+            self.design.lags.append(timing)
         self._unloaded: list[Cell] = []  # flip-flops whose inputs are still to be built
         self._unused_cells: dict[str, list[Cell]] = defaultdict(list)  # of the registers that nothing reads
         self._stops: list[tuple[Mark, Cell]] = []
         self._find_marks()
 
-    def netlist(self, clocks: list[str]) -> Netlist:
+    def _lagging_nets(self) -> dict[Net, Timing]:
+        named = ((self._wires.get(name), timing) for name, timing in self.flat.lagging_nets.items())
+        return {net: timing for wire, timing in named if wire for net in wire["bits"] if isinstance(net, int)}
+
+    def lags_may_matter(self, lowered: Lowered) -> bool:
+        """Return whether an edge might come while a net is still behind its driver."""
+        literals = [literal for net in self._lagging_nets() if (literal := self.nets.built(net)) is not None]
+        nodes = {self._resolved(literal) >> 1 for literal in literals} - {0}
+        return bool(nodes) and (lowered.order.has_derived_clocks or bool(nodes & lowered.order.control))
+
+    def lowered(self) -> Lowered:
         self._name_stored_bits()
+        visible = VisibleNets(self.options, self._wires, self._parts, self.nets, self.design)
         self._add_ports()
+        visible.add_outputs()
         for mark, cell in self._stops:
             pins = cell["connections"]
             edges = self.nets.edges(pins["TRG"], cell["parameters"]["TRG_POLARITY"]) if pins["TRG"] else ()
@@ -64,42 +83,51 @@ class ElaboratedModule:
                 self.design.kept.add(name)
                 self.nets.word([net for net in wire["bits"] if net in self._stored])
         self._build_all_that_is_read()
-        netlist, entries = lower(self.design, clocks)
-        clock_signals = {
-            edge >> 1 for action in self.design.actions() for edge in action.edges if edge > TRUE
-        }
-        if len(clock_signals) > 1 and self.text.uneven_delay and not netlist.why_not_simulated:
-            refusal = (
-                f"{self.text.uneven_delay}: this delay may decide a race between derived clocks, so the "
-                "design can be partitioned but not simulated; give every <= the same delay or none, and "
-                "nets none"
-            )
-            netlist = dataclasses.replace(netlist, why_not_simulated=refusal)
+        lowered = lower(self.design, self.options.clocks)
+        entries = lowered.entries
         registers = {
             name: [entries[literal] for literal in word]
             for name, word in self.named.registers.items()
             if all(literal in entries for literal in word)
         }
-        undriven = [name for net in self.nets.undriven[:100] if (name := self.nets.describe(net)[0])]
-        return dataclasses.replace(
-            netlist,
+        netlist = dataclasses.replace(
+            visible.taken_from_outputs(lowered.netlist, entries),
             declared_words=self.named._replace(registers=registers),
-            notes=[f"nets with no driver are taken as 0: {some(undriven)}"] if undriven else [],
+            notes=self._notes(lowered),
         )
+        return lowered._replace(netlist=netlist)
+
+    def _notes(self, lowered: Lowered) -> list[str]:
+        undriven = [name for net in self.nets.undriven[:100] if (name := self.nets.describe(net)[0])]
+        subjects = {
+            "nets with no driver are taken as 0": undriven,
+            "where two blocks assign one of these at the same edge, the one further down wins": list(
+                self._shared
+            ),
+            "one block assigns these with = and another reads them at the same edge, which simulators order "
+            "as they like; the reader gets the old value": lowered.order.raced_registers(),
+        }
+        return [f"{text}: {some(names)}" for text, names in subjects.items() if names]
+
+    def _parts(self, name: str) -> list[VariablePart]:
+        """Return the signal, its elements and fields, and its bits, each before its own parts."""
+        wire = self._wires[name]
+        return self.flat.parts_of(name, len(wire["bits"])) or [
+            VariablePart(name, 0, len(wire["bits"])),
+            *(VariablePart(bit, position, 1) for position, bit in enumerate(bit_names(name, wire))),
+        ]
 
     def _name_stored_bits(self) -> None:
         """A variable's wire is the one that its flip-flops drive; any other takes them through a buffer."""
         cells = [cell for cell in self.module["cells"].values() if "Q" in cell["connections"]]
         unnamed = dict.fromkeys(net for cell in cells for net in cell["connections"]["Q"])
         for name, wire in self._wires.items():
-            initial = wire["attributes"].get("init", "")[::-1].ljust(len(wire["bits"]), "x")
-            if not any(net in unnamed for net in wire["bits"]):
+            if unnamed.keys().isdisjoint(wire["bits"]):
                 continue
-            parts = self.shapes.parts(name, len(wire["bits"])) or [
-                VariablePart(name, 0, len(wire["bits"])),
-                *(VariablePart(bit, position, 1) for position, bit in enumerate(bit_names(name, wire))),
-            ]
-            bits = [part.name for part in parts if part.width == 1][-len(wire["bits"]) :]
+            initial = wire["attributes"].get("init", "")[::-1].ljust(len(wire["bits"]), "x")
+            parts = self._parts(name)
+            bit_at = {part.first_bit: part.name for part in parts if part.width == 1}
+            bits = [bit_at[position] for position in range(len(wire["bits"]))]
             for net, bit, start in zip(wire["bits"], bits, initial):
                 if net in unnamed:
                     del unnamed[net]
@@ -115,6 +143,8 @@ class ElaboratedModule:
         for index, net in enumerate(unnamed):
             self._stored[net] = self.design.add_bit(f"$past{index}", f"$past{index}", 0)
         for cell in cells:
+            if "CLK" not in cell["connections"]:
+                self.latch_variables.update(self._stored[net].register for net in cell["connections"]["Q"])
             for register in dict.fromkeys(self._stored[net].register for net in cell["connections"]["Q"]):
                 self._unused_cells[register].append(cell)
 
@@ -127,7 +157,7 @@ class ElaboratedModule:
     def _add_ports(self) -> None:
         design, order = (
             self.design,
-            {name: rank for rank, name in reversed(list(enumerate(self.text.port_order)))},
+            {name: rank for rank, name in reversed(list(enumerate(self.flat.port_order)))},
         )
         ports = sorted(
             self.module["ports"].items(), key=lambda port: order.get(port[0].split(".")[0], len(order))
@@ -156,9 +186,7 @@ class ElaboratedModule:
                 continue
             if mark.kind == "fault":
                 raise InputError(f"{mark.place}: {mark.cause}")
-            if mark.kind == "unsupported":
-                self.unsupported = self.unsupported or mark
-            elif mark.kind == "image":
+            if mark.kind == "image":
                 name = np.packbits([net == "1" for net in pins["ARGS"][::-1]]).tobytes().strip(b"\0").decode()
                 self.images += [Path(name), Path(mark.file).parent / name]
             else:
@@ -186,7 +214,8 @@ class ElaboratedModule:
         self.design.bits = [bit for bit in self.design.bits if bit.register not in self._unused_cells]
         try:
             if meanings:
-                self.design.replace_literals(Substitution(self.graph, {}, meanings))
+                self._resolved = Substitution(self.graph, {}, meanings)
+                self.design.replace_literals(self._resolved)
         except LogicLoopError as loop:
             raise self._loop_error([abs(self.nets.stand_ins[node]) for node in loop.nodes]) from None
 
@@ -201,15 +230,24 @@ class ElaboratedModule:
         named = [pair for net in [*nets, *copies][:50] if (pair := self.nets.describe(net))[0]]
         place = named[0][1] if named else self.nets.place(self.nets.drivers[nets[0]][0][0])
         through = some(list(dict.fromkeys(str(name) for name, _ in named))) or "unnamed nets"
-        return InputError(f"{place}: combinational loop through {through}")
+        return InputError(f"{place}: combinational loop through {through}, even if no input ever closes it")
 
     def _add_loads(self, cell: Cell) -> None:
         pins, parameters, place = cell["connections"], cell["parameters"], self.nets.place(cell)
-        if cell["type"] not in _FLIP_FLOPS:
-            raise InputError(f"{place}: cannot read this block's list of events")
         edges = self.nets.edges(pins["CLK"], parameters["CLK_POLARITY"]) if "CLK" in pins else ()
         enable = self.nets.active(pins["EN"], parameters["EN_POLARITY"]) if "EN" in pins else TRUE
-        for net, data in zip(pins["Q"], self.nets.word(pins["D"])):
-            self._stored[net].loads = [Action(edges=edges, enable=enable, place=place, data=[data])]
-            if len(self.nets.drivers[net]) > 1:
-                raise InputError(f"{place}: net {self.nets.describe(cast(int, net))[0]} has two drivers")
+        for net, given, data in zip(pins["Q"], pins["D"], self.nets.word(pins["D"])):
+            bit, drivers = self._stored[net], self.nets.drivers[net]
+            timing = self.flat.registers.get(bit.register, UNTIMED)
+            load = Action(edges=edges, enable=enable, place=place, data=[data], timing=timing)
+            if len(drivers) == 1:
+                bit.loads = [load]
+                continue
+            if timing.is_blocking or any(driver["type"] != "$dff" for driver, _ in drivers):
+                cause = "it is assigned in two places, and not in clocked blocks with <= alone"
+                raise InputError(
+                    f"{place}: net {self.nets.describe(cast(int, net))[0]} has two drivers: {cause}"
+                )
+            load.enable = self.nets.passes_on(given, net) ^ 1
+            bit.loads = sorted([*bit.loads, load], key=lambda each: int(each.place.rpartition(" ")[2]))
+            self._shared[bit.register] = None

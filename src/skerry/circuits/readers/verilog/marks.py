@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 EDGES_TAG = 0x5CE2_2A17
 PULL = "skerry_pull"  # on a net
+SUPPLY = "skerry_supply"  # on a net whose pull is stronger than any driver
 PULL_SOURCE = "skerry_pull_source"  # on a copy of the nets that are pulled
 STAGED_NAME = "skerry-design.sv"
 
@@ -16,7 +17,7 @@ def staged_top(name: str) -> str:
 
 
 class Mark(NamedTuple):
-    kind: str  # a `StopKind`, "image", "unsupported" (by the simulator), "fault", or "suspect" if Yosys fails
+    kind: str  # a `StopKind`, "image" or "fault"
     file: str
     line: int
     cause: str
@@ -29,27 +30,22 @@ class Mark(NamedTuple):
 @dataclass
 class RewrittenText:
     top: str
-    port_order: list[str]
     text: str = ""
     places: list[tuple[str, int]] = field(
         default_factory=list
     )  # the file and line of each line from the second
     marks: list[Mark] = field(default_factory=list)
     has_tri_states: bool = False
-    delays: dict[str, str] = field(
-        default_factory=dict
-    )  # a place for each kind that was dropped; "" for none
-
-    @property
-    def uneven_delay(self) -> str | None:
-        """The place of a delay that could decide whether a clock or its data comes first."""
-        kinds = [kind for kind in self.delays if kind]
-        is_even = len(self.delays) == 1 and not any(kind.startswith("net") for kind in kinds)
-        return self.delays[kinds[0]] if kinds and not is_even else None
+    assertions: list[tuple[range, Any]] = field(default_factory=list)  # the lines of each, and its syntax
 
     def place(self, staged: str) -> str | None:
         """The original place of the first one that Yosys names."""
-        line = re.search(rf"{re.escape(STAGED_NAME)}:(\d+)", staged)
-        if line is None or not 0 <= int(line[1]) - 2 < len(self.places):
+        line = staged_line(staged)
+        if line is None or not 0 <= line - 2 < len(self.places):
             return None
-        return "{}, line {}".format(*self.places[int(line[1]) - 2])
+        return "{}, line {}".format(*self.places[line - 2])
+
+
+def staged_line(staged: str) -> int | None:
+    line = re.search(rf"{re.escape(STAGED_NAME)}:(\d+)", staged)
+    return int(line[1]) if line else None

@@ -1,17 +1,18 @@
 """The value of each net of an elaborated module, built when it is first asked for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from skerry.circuits.readers.clocking.logic import FALSE, TRUE, LogicGraph
+from skerry.circuits.readers.clocking.logic import FALSE, TRUE, Lagged, LogicGraph
 from skerry.circuits.readers.verilog.cells import Word, WordLogic, constant, number, resized
-from skerry.circuits.readers.verilog.marks import EDGES_TAG, PULL, PULL_SOURCE, RewrittenText
+from skerry.circuits.readers.verilog.marks import EDGES_TAG, PULL, PULL_SOURCE, SUPPLY, RewrittenText
 from skerry.errors import InputError
 
 Cell = dict[str, Any]
 Net = int | str  # a number, or one of the constants 0, 1, x and z
 
+GATE = "gate"  # the type of a cell from a library. It has one output, and a `Function` of the pins A.
 _TAG = [str(bit) for bit in constant(EDGES_TAG, 32)]
 _OUTPUT_PINS = ("Y", "Q")
 _MAX_DEPTH = 60  # of nets that wait for each other, which keeps within Python's stack
@@ -46,25 +47,33 @@ class NetValues:
         self.stand_ins: dict[int, int] = {}  # by node: a net, or minus a net for whether it floats
         self.drivers: dict[Net, list[tuple[Cell, int]]] = defaultdict(list)
         for cell in module["cells"].values():
-            if cell["type"] == "$_TBUF_":
-                cell["type"], cell["connections"]["EN"] = "$tribuf", cell["connections"].pop("E")
             for pin in ("DATA",) if cell["type"].startswith("$memrd") else _OUTPUT_PINS:
                 for position, net in enumerate(cell["connections"].get(pin, ())):
                     self.drivers[net].append((cell, position))
-        self._pulls = dict(self._find_pulls())
+        self.forces: dict[Net, tuple[int, int]] = {}  # whether a visible net is forced, and to what
+        self.lags: dict[Net, Lagged] = {}
+        self._pulls: dict[Net, int] = {}
+        self._supplies: dict[Net, int] = {}
+        self._find_pulls()
         self._known: dict[Net, int] = {"0": FALSE, "1": TRUE, "x": FALSE, "z": FALSE}
         self._outputs: dict[int, Word | None] = {}  # by the cell's id; None while it is being built
         self._open: set[int] = set()
         self._unresolved: list[int] = []
 
-    def _find_pulls(self) -> Iterator[tuple[Net, int]]:
+    def _find_pulls(self) -> None:
         for wire in self.module["netnames"].values():
             attributes = wire["attributes"]
-            for net in wire["bits"] if PULL in attributes else ():
-                yield net, number(attributes[PULL])
+            if SUPPLY in attributes:
+                self._supplies |= dict.fromkeys(wire["bits"], number(attributes[SUPPLY]))
+            if PULL in attributes:
+                self._pulls |= dict.fromkeys(wire["bits"], number(attributes[PULL]))
             for net in wire["bits"] if PULL_SOURCE in attributes else ():
                 for cell, position in self.drivers[net]:
-                    yield cell["connections"]["A"][position], number(attributes[PULL_SOURCE])
+                    self._pulls[cell["connections"]["A"][position]] = number(attributes[PULL_SOURCE])
+
+    def built(self, net: Net) -> int | None:
+        """Return the net's value, if anything has asked for it."""
+        return self._known.get(net)
 
     def word(self, nets: list[Net]) -> Word:
         known = self._known
@@ -76,6 +85,8 @@ class NetValues:
         return self._known[-net] if -net in self._known else self._signal(-net)
 
     def edges(self, clock: list[Net], polarity: str) -> tuple[int, ...]:
+        if len(clock) > 1:  # A library's flip-flop lists its resets with its clock.
+            return tuple(dict.fromkeys(self.word(clock)))
         for cell, _ in self.drivers.get(clock[0], ()):
             if cell["type"] == "$reduce_xor" and cell["connections"]["A"][-len(_TAG) :] == _TAG:
                 return tuple(dict.fromkeys(self.word(cell["connections"]["A"][: -len(_TAG)][::-1])))
@@ -111,14 +122,23 @@ class NetValues:
             self._unresolved.append(literal >> 1)
             return literal
         self._open.add(key)
-        self._known[key] = self._value(key) if key > 0 else self._floating(-key)
+        literal = self._value(key) if key > 0 else self._floating(-key)
+        if key in self.lags:
+            literal = self.graph.apply(self.lags[key], [literal])
+        if force := self.forces.get(abs(key)):
+            literal = self.graph.choose(force[0], force[1] if key > 0 else FALSE, literal)
         self._open.remove(key)
-        return self._known[key]
+        self._known[key] = literal
+        return literal
 
     def _value(self, net: int) -> int:
         graph, drivers = self.graph, self.drivers.get(net, [])
-        if len(drivers) + (net in self.inputs) > 1:
-            can_float = self.text.has_tri_states and all(self._released(*driver) for driver in drivers)
+        if net in self._supplies:
+            return self._supplies[net]
+        if len(drivers) + (net in self.inputs) > 1 and not all(
+            "Q" in cell["connections"] for cell, _ in drivers
+        ):
+            can_float = self.text.has_tri_states and sum(not self._released(*each) for each in drivers) < 2
             if net in self.inputs or not can_float:
                 name, place = self.describe(net)
                 raise InputError(f"{place or self.place(drivers[0][0])}: net {name} has two drivers")
@@ -132,7 +152,7 @@ class NetValues:
         return value
 
     def _floating(self, net: int) -> int:
-        is_held = net in self.inputs or net in self.outside or net in self._pulls
+        is_held = net in self.inputs or net in self.outside or net in self._pulls or net in self._supplies
         return FALSE if is_held else self._all_released(net)
 
     def _all_released(self, net: int) -> int:
@@ -152,6 +172,19 @@ class NetValues:
                     return self.words.first_of(self.word(pins["S"]), choices, [otherwise])[0]
         return FALSE
 
+    def passes_on(self, net: Net, held: Net) -> int:
+        """Return when the multiplexers in front of `net` hand it the value of `held`."""
+        if net == held or len(drivers := self.drivers.get(net, ())) != 1:
+            return int(net == held)
+        (cell, position), pins = drivers[0], drivers[0][0]["connections"]
+        if cell["type"] not in ("$mux", "$pmux", "$bwmux"):
+            return FALSE
+        selects = [pins["S"][position]] if cell["type"] == "$bwmux" else pins["S"]
+        choices = [self.passes_on(choice, held) for choice in pins["B"][position :: len(pins["A"])]]
+        return self.words.first_of(self.word(selects), choices, [self.passes_on(pins["A"][position], held)])[
+            0
+        ]
+
     def _driven(self, cell: Cell, position: int) -> int:
         if cell["type"] == "$buf":
             return self.word([cell["connections"]["A"][position]])[0]
@@ -164,6 +197,8 @@ class NetValues:
         kind, pins = cell["type"], cell["connections"]
         if "Y" not in pins:
             return self.stateful(cell)
+        if kind == GATE:
+            return [self.graph.apply(cell["function"], self.word(pins["A"]))]
         words = {pin: self.word(nets) for pin, nets in pins.items() if pin != "Y"}
         if kind in ("$eqx", "$nex"):
             signed = bool(number(cell["parameters"]["A_SIGNED"]))
@@ -172,7 +207,4 @@ class NetValues:
                 floating = [self.floats(net) if self.text.has_tri_states else FALSE for net in pins[pin]]
                 words[pin] = resized(words[pin], width, signed) + resized(floating, width, signed)
             kind = kind[:-1]
-        output = self.words.cell(kind, cell["parameters"], lambda pin: words.get(pin, []), len(pins["Y"]))
-        if output is None:
-            raise InputError(f"{self.place(cell)}: cannot read what Yosys makes of this, a cell {kind}")
-        return output
+        return self.words.cell(kind, cell["parameters"], lambda pin: words.get(pin, []), len(pins["Y"]))

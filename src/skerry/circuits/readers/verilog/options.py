@@ -24,6 +24,9 @@ class VerilogOptions:
     define: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, str] = field(default_factory=dict)
     clocks: list[str] = field(default_factory=list)
+    ignore_delays: bool = False
+    nets: list[str] = field(default_factory=list)  # names or patterns of those that stay visible
+    liberty: list[Path] = field(default_factory=list)
     libraries: list[Path] = field(default_factory=list)  # -v: files whose modules are never the top
     library_folders: list[Path] = field(default_factory=list)  # -y
     extensions: list[str] = field(default_factory=lambda: [".v", ".sv"])

@@ -1,16 +1,18 @@
 """Preprocess and parse Verilog with slang, and pick the modules that the design uses."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyslang
+from pyslang.ast import Compilation, CompilationFlags, CompilationOptions
 from pyslang.parsing import LexerOptions, ParserOptions, PreprocessorOptions, TokenKind
 from pyslang.syntax import CommentHandler, SyntaxKind, SyntaxTree
 
 from skerry.circuits.readers.source import Source, some
 from skerry.circuits.readers.verilog.options import VerilogOptions
-from skerry.circuits.readers.verilog.syntax import found
+from skerry.circuits.readers.verilog.syntax import found, has_tri_states
 from skerry.errors import InputError
 
 _DEFINITIONS = (SyntaxKind.ModuleDeclaration, SyntaxKind.InterfaceDeclaration, SyntaxKind.UdpDeclaration)
@@ -18,6 +20,12 @@ _PRAGMA_WORDS = ("pragma", "synopsys", "synthesis", "xilinx")
 # slang does not copy these words, so they must outlive it.
 _SKIPPED_REGIONS = {"translate_off": "translate_on", "synthesis_off": "synthesis_on"}
 _PREPROCESSOR_FAULTS = ("include", "macro", "directive")
+MOST_STEPS = 2**22  # of a loop, or of a generate loop
+MOST_CONSTANT_STEPS = 10**8
+# These are what Yosys's front end allows with `--compat vcs`.
+_LENIENCIES = """AllowHierarchicalConst AllowUseBeforeDeclare RelaxEnumConversions RelaxStringConversions
+    AllowRecursiveImplicitCall AllowBareValParamAssignment AllowSelfDeterminedStreamConcat
+    AllowMergingAnsiPorts AllowArrayConcatAssignPattern AllowTopLevelIfacePorts AllowUnnamedGenerate"""
 
 
 class FrontEndError(InputError):
@@ -42,7 +50,7 @@ class ParsedDesign:
         """Add to `consulted` each path whose content, or absence, has a bearing on the result."""
         self.options, self.dialect, self.consulted = options, dialect, consulted
         self.files = list({file.resolve(): file for file in (*options.files, *options.libraries)}.values())
-        self._plain: set[Path] = set()  # files in which SystemVerilog's keywords are names
+        self.plain_files: set[Path] = set()  # files in which SystemVerilog's keywords are names
         self._parse_all()
         self.top = options.top or self._only_root()
         while more := [file for name in self._used() - self.modules.keys() if (file := self._library(name))]:
@@ -61,6 +69,34 @@ class ParsedDesign:
             self.manager.getLineNumber(location)
         )
 
+    @cached_property
+    def compilation(self) -> Any:
+        """The design as slang elaborates it, which it does only as far as it is asked."""
+        settings = CompilationOptions()
+        settings.languageVersion = pyslang.LanguageVersion.v1800_2023
+        settings.topModules = {self.top}
+        settings.paramOverrides = [f"{name}={value}" for name, value in self.options.parameters.items()]
+        settings.maxGenerateSteps, settings.maxConstexprSteps = MOST_STEPS, MOST_CONSTANT_STEPS
+        settings.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
+        for name in _LENIENCIES.split():
+            settings.flags |= CompilationFlags[name]
+        compilation = Compilation(pyslang.Bag([settings]))
+        compilation.addSyntaxTree(self.tree)
+        return compilation
+
+    def first_error(self) -> str:
+        """Return the place and cause of the first fault that slang finds as it elaborates the design."""
+        for diagnostic in self.compilation.getAllDiagnostics():
+            if diagnostic.isError():
+                cause = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)
+                name, line = self.place(diagnostic.location)
+                return f"{name}, line {line}: {cause}" if line else f"{self.options.name}: {cause}"
+        return f"{self.options.name}: slang cannot elaborate the design"
+
+    @cached_property
+    def has_tri_states(self) -> bool:
+        return any(is_needed and has_tri_states(member) for member, is_needed in self.members())
+
     def members(self) -> Iterator[tuple[Any, bool]]:
         """Each item at the top level, and whether the design needs it."""
         used = self._used()
@@ -78,9 +114,9 @@ class ParsedDesign:
         while fault := self._parse():
             faults.append(fault)
             file = self.files[fault.file]
-            if file in self._plain or ".sv" in map(str.lower, file.suffixes):
+            if file in self.plain_files or ".sv" in map(str.lower, file.suffixes):
                 raise FrontEndError(max(faults, key=lambda fault: fault[:2]).message)
-            self._plain.add(file)
+            self.plain_files.add(file)
         self.modules = {_name(item): item for item in self.tree.root.members if item.kind in _DEFINITIONS}
         self._children = {name: _instantiated(module) for name, module in self.modules.items()}
 
@@ -91,7 +127,7 @@ class ParsedDesign:
         buffers = []
         for file in self.files:
             text = Source.load(file).text()
-            if file in self._plain:
+            if file in self.plain_files:
                 text = f'`begin_keywords "1364-2005" {text}\n`end_keywords\n'
             buffers.append(manager.assignText(str(file.absolute()), text))
         self._roots = [buffer.id for buffer in buffers]
@@ -103,6 +139,10 @@ class ParsedDesign:
             folders = (beside.parent, *self.options.include, Path())
             self.consulted.update(folder / include.path for folder in folders)
         for diagnostic in self.tree.diagnostics:
+            if diagnostic.code == pyslang.Diags.ProtectedEnvelope:
+                raise InputError(
+                    "{}, line {}: this text is encrypted".format(*self.place(diagnostic.location))
+                )
             if diagnostic.isError():
                 cause = pyslang.DiagnosticEngine(manager).formatMessage(diagnostic)
                 if diagnostic.code == pyslang.Diags.CouldNotOpenIncludeFile:
@@ -187,7 +227,8 @@ def _name(definition: Any) -> str:
 
 
 def _instantiated(node: Any) -> set[str]:
-    return {instance.type.valueText for instance in found(node, SyntaxKind.HierarchyInstantiation)}
+    kinds = (SyntaxKind.HierarchyInstantiation, SyntaxKind.PrimitiveInstantiation)
+    return {instance.type.valueText for instance in found(node, *kinds)}
 
 
 def _listed(names: list[str]) -> str:

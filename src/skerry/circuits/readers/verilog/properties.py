@@ -13,7 +13,9 @@ _DEFAULTS = (SyntaxKind.ClockingDeclaration, SyntaxKind.DefaultDisableDeclaratio
 
 
 def clocked_check(assertion: Any) -> list[Any] | None:
-    """The pieces of `@(clock) begin if (it fails)`, or None if the assertion is not that simple."""
+    """Return the pieces of `@(clock) begin if (it fails)`, or None if the assertion is not that simple."""
+    if assertion.parent.kind != SyntaxKind.ConcurrentAssertionMember:
+        return None
     members = [member for member in _members_in_scope(assertion) if member.kind in (*_NAMED, *_DEFAULTS)]
     named = {member.name.valueText: member for member in members if member.kind in _NAMED}
     specs = [assertion.propertySpec]
@@ -37,7 +39,7 @@ def clocked_check(assertion: Any) -> list[Any] | None:
     condition = ["(", implication.condition or "1'b1", ")"]
     for _ in range(implication.delay):
         condition = ["$past(", *active, "&&", *condition, ")"]
-    return [*clocks[0], "begin if (", *active, "&&", *condition, "&& !(", implication.consequence, "))"]
+    return [*clocks[0], "begin if (", *active, "&&", *condition, "&& !(", *implication.consequence, "))"]
 
 
 def _members_in_scope(node: Any) -> Iterator[Any]:
@@ -48,7 +50,7 @@ def _members_in_scope(node: Any) -> Iterator[Any]:
 class _Implication(NamedTuple):
     condition: Any
     delay: int
-    consequence: Any
+    consequence: list[Any]
 
 
 def _boolean(node: Any) -> Any:
@@ -64,17 +66,28 @@ def _boolean(node: Any) -> Any:
     return None if node.kind.name.endswith(("PropertyExpr", "SequenceExpr")) else node
 
 
+def _claim(node: Any) -> list[Any] | None:
+    """Return the pieces of `b` or of `not b`."""
+    while node.kind == SyntaxKind.ParenthesizedPropertyExpr:
+        node = node.expr
+    if node.kind == SyntaxKind.UnaryPropertyExpr and node.op.rawText == "not":
+        inner = _claim(node.expr)
+        return inner and ["!(", *inner, ")"]
+    return None if _boolean(node) is None else [_boolean(node)]
+
+
 def _implication(node: Any) -> _Implication | None:
-    """Of the forms `b`, `a |-> b`, `a |=> b` and `a |-> ##2 b`."""
+    """Take apart the forms `b`, `a |-> b`, `a |=> b` and `a |-> ##2 b`."""
     while node.kind == SyntaxKind.ParenthesizedPropertyExpr:
         node = node.expr
     if node.kind != SyntaxKind.ImplicationPropertyExpr:
-        return None if _boolean(node) is None else _Implication(None, 0, _boolean(node))
+        claim = _claim(node)
+        return None if claim is None else _Implication(None, 0, claim)
     delay, right = int(node.op.rawText == "|=>"), node.right
     if right.kind == SyntaxKind.SimplePropertyExpr and right.expr.kind == SyntaxKind.DelayedSequenceExpr:
         step, *others = right.expr.elements
         if right.expr.first or others or not is_a(step.delayVal, SyntaxKind.IntegerLiteralExpression):
             return None
         delay, right = delay + int(step.delayVal.literal.valueText), step.expr
-    condition, consequence = _boolean(node.left), _boolean(right)
+    condition, consequence = _boolean(node.left), _claim(right)
     return None if condition is None or consequence is None else _Implication(condition, delay, consequence)

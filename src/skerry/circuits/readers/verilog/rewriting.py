@@ -4,9 +4,11 @@ Yosys follows the rules of synthesis: it trusts hints such as parallel_case, gue
 the clock, and knows no $finish. So hints are dropped here, and the rest is put in forms that pass through
 Yosys untouched, for `cells` and `elaborated` to find again:
 
-- a stop, a memory image or what cannot be simulated becomes $display("skerry:N:"), for `marks[N]`;
+- a stop or a memory image becomes $display("skerry:N:"), for `marks[N]`;
 - several edges become one, of an exclusive or over them and `EDGES_TAG`;
 - a pull-up or pull-down becomes an attribute.
+
+The changes that depend on types and constants come from the audit, in `Findings`.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,52 +17,29 @@ from typing import Any
 from pyslang.parsing import Token, TokenKind
 from pyslang.syntax import SyntaxKind
 
+from skerry.circuits.readers.verilog.findings import Findings, Pieces
 from skerry.circuits.readers.verilog.marks import (
     EDGES_TAG,
     PULL,
     PULL_SOURCE,
+    SUPPLY,
     Mark,
     RewrittenText,
     staged_top,
 )
-from skerry.circuits.readers.verilog.parsing import ParsedDesign
 from skerry.circuits.readers.verilog.properties import clocked_check
-from skerry.circuits.readers.verilog.syntax import (
-    REPORTS,
-    SIGNALS,
-    clocked_block,
-    found,
-    has_digit,
-    has_tri_states,
-    is_a,
-    is_only_written,
-    is_stub,
-    system_name,
-    unheeded,
-)
+from skerry.circuits.readers.verilog.syntax import ancestors, found, is_a, is_stub, system_name
+from skerry.circuits.readers.verilog.vocabulary import ANSWERS, IMAGE_TASKS, REPORTS, STOPS
 
-Pieces = list[Any]  # nodes, tokens, text and functions to call, in the order in which they are written
-
-_STOPS = ("$stop", "$finish", "$error", "$fatal")
-_ANSWERS = {  # with no plusargs, no files to write and no unknown values
-    "$test$plusargs": "0",
-    "$value$plusargs": "0",
-    "$fopen": "32'h80000003",
-    "$isunknown": "1'b0",
-}
-_NOT_BITS = ("RealType", "ShortRealType", "RealTimeType", "StringType", "EventType", "CHandleType")
-_DELAY_TOKENS = (TokenKind.IntegerLiteral, TokenKind.RealLiteral, TokenKind.TimeLiteral, TokenKind.Identifier)
 _PULLS = {"tri0": 0, "supply0": 0, "pulldown": 0, "tri1": 1, "supply1": 1, "pullup": 1}
+_NOTHING = "initial begin end"  # It can stand wherever a member of a module must.
 
 
 class Rewriter:
-    def __init__(self, design: ParsedDesign, image_folders: dict[int, str]) -> None:
+    def __init__(self, findings: Findings, image_folders: dict[int, str]) -> None:
         """`image_folders` says, by mark, where an image lies that is not in the current folder."""
-        self.design, self.image_folders = design, image_folders
-        self.result = RewrittenText(top=design.top, port_order=design.port_order())
-        self._in_initial = False
-        self._signals: set[str] = set()  # of the current module, like the next
-        self._arrays: set[str] = set()
+        self.findings, self.design, self.image_folders = findings, findings.design, image_folders
+        self.result = RewrittenText(top=self.design.top, has_tri_states=self.design.has_tri_states)
         kinds = {
             "ModuleDeclaration": self._module,
             "ModuleHeader": self._header,
@@ -68,28 +47,22 @@ class Rewriter:
             "ExpressionStatement": self._statement,
             "InvocationExpression": self._call,
             "EventControlWithExpression": self._events,
-            "TimingControlStatement": self._timed_statement,
-            "TimingControlExpression": self._timed_expression,
             "AlwaysCombBlock": lambda node: ["always @*", node.statement],  # or Yosys would allow no latch
-            "InitialBlock": self._initial,
-            "CaseStatement": self._case,
-            "ConditionalStatement": self._without_hint,
+            "CaseStatement ConditionalStatement": self._without_hint,
             "ImmediateAssertStatement ImmediateAssumeStatement": self._immediate_assertion,
+            "ImmediateCoverStatement": self._immediate_cover,
             "ImmediateAssertionMember": lambda node: ["always @*", node.statement],
             "ConcurrentAssertionMember": self._concurrent_assertion,
-            "AssertPropertyStatement AssumePropertyStatement": lambda node: [
-                self._unsupported_property(node)
-            ],
-            "ImmediateCoverStatement CoverPropertyStatement": lambda node: [";"],
-            "FinalBlock": lambda node: ["initial begin end"],
-            "SpecifyBlock TimeUnitsDeclaration DPIExport": lambda node: [],
+            "AssertPropertyStatement AssumePropertyStatement RestrictPropertyStatement": lambda node: [";"],
+            "CoverPropertyStatement CoverSequenceStatement": lambda node: [";"],
+            "FinalBlock": lambda node: [_NOTHING],
+            "SpecifyBlock TimeUnitsDeclaration DPIExport UdpDeclaration DriveStrength": lambda node: [],
             "PropertyDeclaration SequenceDeclaration DefaultDisableDeclaration": lambda node: [],
+            "DefaultClockingReference": lambda node: [],
             "ClockingDeclaration": lambda node: None if len(node.items) else [],
             "NetDeclaration ImplicitAnsiPort PortDeclaration": self._net,
-            "DataDeclaration": self._variable,
             "ContinuousAssign": self._without_delay,
             "PrimitiveInstantiation": self._primitive,
-            "CaseEqualityExpression CaseInequalityExpression": self._case_equality,
         }
         self._handlers: dict[Any, Callable[[Any], Pieces | None]] = {
             getattr(SyntaxKind, kind): handler for names, handler in kinds.items() for kind in names.split()
@@ -101,7 +74,6 @@ class Rewriter:
             pieces += _net_type_directives(member)
             if is_needed:
                 pieces.append(member)
-                self.result.has_tri_states = self.result.has_tri_states or has_tri_states(member)
         self.result.text = " ".join(self._words(pieces))
         return self.result
 
@@ -125,22 +97,25 @@ class Rewriter:
             elif callable(piece):
                 piece()
             elif piece is not None:
-                handler = self._handlers.get(piece.kind)
-                replaced = handler(piece) if handler else None
+                replaced = self._replacement(piece)
                 if replaced is not None:
                     places.append(self.design.place(piece.getFirstToken().location))
                     yield "\n"
                 waiting += (list(piece) if replaced is None else replaced)[::-1]
+
+    def _replacement(self, node: Any) -> Pieces | None:
+        replaced = self.findings.replacements.get(node)
+        if replaced is None and (handler := self._handlers.get(node.kind)):
+            replaced = handler(node)
+        if wrapper := self.findings.wrappers.get(node):
+            return [*wrapper[0], *(node if replaced is None else replaced), *wrapper[1]]
+        return replaced
 
     def _mark(self, node: Any, kind: str, cause: str = "", argument: str = "1'b0") -> str:
         self.result.marks.append(Mark(kind, *self.design.place(node.getFirstToken().location), cause))
         return f'$display("skerry:{len(self.result.marks) - 1}:%h", {argument});'
 
     def _module(self, node: Any) -> Pieces | None:
-        declarations = found(node, *SIGNALS, SyntaxKind.ImplicitAnsiPort)
-        declared = [item for each in declarations for item in found(each, SyntaxKind.Declarator)]
-        self._signals = {item.name.valueText for item in declared}
-        self._arrays = {item.name.valueText for item in declared if len(item.dimensions)}
         if not is_stub(node):
             return None
         cause = f"module {node.header.name.valueText} is empty or a black box; every module needs a body"
@@ -155,30 +130,17 @@ class Rewriter:
         specs = found(node, SyntaxKind.AttributeSpec)
         return ["(* keep *)"] if any(spec.name.valueText == "keep" for spec in specs) else []
 
-    def _initial(self, node: Any) -> Pieces:
-        def set_flag(value: bool) -> Callable[[], None]:
-            return lambda: setattr(self, "_in_initial", value)
-
-        return [set_flag(True), *node, set_flag(False)]
-
     def _statement(self, node: Any) -> Pieces | None:
         expression = node.expr
-        if expression.kind == SyntaxKind.NonblockingAssignmentExpression:
-            if self._in_initial:
-                return [expression.left, "=", expression.right, ";"]
-            if expression.right.kind != SyntaxKind.TimingControlExpression:
-                self.result.delays.setdefault("", "")
-            if has_digit(expression.right, "z?") and clocked_block(node) is not None:
-                return ["begin", *node, self._mark(node, "unsupported", "a register that holds z"), "end"]
-        # Yosys makes a memory only of an array that is written with <=.
-        if expression.kind == SyntaxKind.AssignmentExpression and is_only_written(expression, self._arrays):
-            return [expression.left, "<=", expression.right, ";"]
         name = system_name(expression)
-        if name in _STOPS:
-            return [self._mark(node, name)]
+        if name in STOPS:
+            action = next((each for each in ancestors(node) if each.kind == SyntaxKind.ActionBlock), None)
+            if name == "$finish" or action is None:
+                return [self._mark(node, name)]
+            return [self._mark(action.parent, "assertion")]
         if REPORTS.fullmatch(name):
             return [";"]
-        if name in ("$readmemh", "$readmemb") and found(expression, SyntaxKind.OrderedArgument):
+        if name in IMAGE_TASKS and found(expression, SyntaxKind.OrderedArgument):
             file, *rest = expression.arguments.parameters
             folder = self.image_folders.get(len(self.result.marks), "")
             path = ["{", _string(folder), ", string'(", file, ")}"]
@@ -188,7 +150,7 @@ class Rewriter:
         return None
 
     def _call(self, node: Any) -> Pieces | None:
-        answer = _ANSWERS.get(system_name(node))
+        answer = ANSWERS.get(system_name(node))
         return [answer] if answer else None
 
     def _events(self, node: Any) -> Pieces | None:
@@ -204,30 +166,9 @@ class Rewriter:
                 pieces += [f", {sign}1'(", event.expr, ")"]
         return [*pieces, "})"]
 
-    def _timed_statement(self, node: Any) -> Pieces | None:
-        """A block that misses a change of what it reads keeps stale values, which no gate does."""
-        if not (missing := unheeded(node) & self._signals):
-            return None
-        mark = self._mark(node, "unsupported", f"a sensitivity list that lacks {min(missing)}")
-        return [node.timingControl, "begin", node.statement, mark, "end"]
-
-    def _timed_expression(self, node: Any) -> Pieces | None:
-        """A delay as in `q <= #1 d` is taken to be shorter than the clock's phases."""
-        is_delay = node.timing.kind == SyntaxKind.DelayControl
-        if not is_delay or node.parent.kind != SyntaxKind.NonblockingAssignmentExpression:
-            return None
-        self._note_delay(node.timing, "<=")
-        return [node.expr]
-
-    def _note_delay(self, delay: Any, use: str) -> None:
-        length = "".join(token.rawText for token in found(delay, *_DELAY_TOKENS))
-        place = "{}, line {}".format(*self.design.place(delay.getFirstToken().location))
-        self.result.delays.setdefault("" if length == "0" else use + length, place)
-
     def _without_delay(self, node: Any) -> Pieces | None:
         if node.delay is None:
             return None
-        self._note_delay(node.delay, "net")
         return [child for child in node if child is None or child.kind != node.delay.kind]
 
     def _without_hint(self, node: Any) -> Pieces | None:
@@ -235,32 +176,39 @@ class Rewriter:
             return None
         return [child for child in node if child is None or child.kind != hint.kind]
 
-    def _case(self, node: Any) -> Pieces | None:
-        labels = (label for item in node.items for label in getattr(item, "expressions", ()))
-        if node.caseKeyword.rawText == "case" and any(has_digit(label, "z") for label in labels):
-            mark = self._mark(node, "unsupported", "a case that tests for z")
-            return ["begin", *(self._without_hint(node) or node), mark, "end"]
-        return self._without_hint(node)
-
     def _immediate_assertion(self, node: Any) -> Pieces:
+        if node in self.findings.skipped_assertions:
+            return [";"]
         passed = node.action.statement or ";"
-        return ["begin if (", node.expr, ") begin", passed, "end else", self._mark(node, "assertion"), "end"]
+        return self._tracked(
+            node, ["begin if (", node.expr, ") begin", passed, "end else", self._failure(node)]
+        )
+
+    def _immediate_cover(self, node: Any) -> Pieces:
+        if node not in self.findings.needed_assertions:
+            return [";"]
+        return ["begin if (", node.expr, ")", node.action.statement or ";", "end"]
 
     def _concurrent_assertion(self, member: Any) -> Pieces:
         node = member.statement
-        if node.kind not in (SyntaxKind.AssertPropertyStatement, SyntaxKind.AssumePropertyStatement):
-            return ["initial begin end"]
-        if (check := clocked_check(node)) is None:
-            return ["initial", self._unsupported_property(node)]
-        return ["always", *check, self._mark(node, "assertion"), "end"]
+        is_checked = node.kind in (SyntaxKind.AssertPropertyStatement, SyntaxKind.AssumePropertyStatement)
+        if not is_checked or node in self.findings.skipped_assertions or not (check := clocked_check(node)):
+            return [_NOTHING]
+        return self._tracked(node, ["always", *check, self._failure(node)])
 
-    def _unsupported_property(self, node: Any) -> str:
-        return self._mark(node, "unsupported", "an assertion over a sequence")
+    def _failure(self, assertion: Any) -> Any:
+        """Return what happens when the assertion fails. With no else of its own, the run ends."""
+        otherwise = assertion.action.elseClause
+        return otherwise.clause if otherwise else self._mark(assertion, "assertion")
 
-    def _variable(self, node: Any) -> None:
-        if node.type.kind.name in _NOT_BITS and node.parent.kind != SyntaxKind.FunctionDeclaration:
-            cause = f"a variable of type {node.type.getFirstToken().rawText} cannot be made of gates"
-            self._mark(node, "suspect", cause)
+    def _tracked(self, assertion: Any, pieces: Pieces) -> Pieces:
+        """Close the assertion's block, and note its lines, so that it can be skipped if Yosys fails there."""
+        places, first = self.result.places, len(self.result.places) + 2
+
+        def note_lines() -> None:
+            self.result.assertions.append((range(first, len(places) + 2), assertion))
+
+        return [*pieces, "end", note_lines]
 
     def _net(self, node: Any) -> Pieces | None:
         is_net = node.kind == SyntaxKind.NetDeclaration
@@ -271,7 +219,8 @@ class Rewriter:
             return children if is_net and node.delay else None
         flat = [part for child in children for part in (holder if is_a(child, holder.kind) else [child])]
         plain = ["wire" if is_a(child, net_type.kind) else child for child in flat]
-        return [f"(* {PULL}={_PULLS[net_type.rawText]} *)", *plain]
+        attribute = SUPPLY if net_type.rawText.startswith("supply") else PULL
+        return [f"(* {attribute}={_PULLS[net_type.rawText]} *)", *plain]
 
     def _primitive(self, node: Any) -> Pieces | None:
         if node.type.rawText not in _PULLS:
@@ -281,12 +230,6 @@ class Rewriter:
         name = f"skerry_pull{len(self.result.places)}"
         attribute = f"(* {PULL_SOURCE}={_PULLS[node.type.rawText]} *)"
         return [attribute, "wire [$bits(", *nets, f") - 1:0] {name} =", *nets, ";"]
-
-    def _case_equality(self, node: Any) -> Pieces | None:
-        """No value is ever x. Yosys would not tell such a test from one for z."""
-        if has_digit(node.left, "x") or has_digit(node.right, "x"):
-            return ["1'b0" if node.kind == SyntaxKind.CaseEqualityExpression else "1'b1"]
-        return None
 
 
 def _string(text: str) -> str:

@@ -1,12 +1,13 @@
 """The elements and fields of variables, which Yosys lays out flat, by their names in the design."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import pyslang
-from pyslang.ast import Compilation, CompilationOptions
-
+from skerry.circuits.origin import Declared
 from skerry.circuits.readers.verilog.parsing import ParsedDesign
+
+_TOP_NAME = re.compile(r"^(\\\S+ |[^.]+)\.")
 
 
 class VariablePart(NamedTuple):
@@ -17,15 +18,11 @@ class VariablePart(NamedTuple):
 
 class VariableShapes:
     def __init__(self, design: ParsedDesign) -> None:
-        settings = CompilationOptions()
-        settings.topModules = {design.top}
-        settings.paramOverrides = [f"{name}={value}" for name, value in design.options.parameters.items()]
-        self.design, self.compilation = design, Compilation(pyslang.Bag([settings]))
-        self.compilation.addSyntaxTree(design.tree)
+        self.design = design
 
     def parts(self, name: str, width: int) -> list[VariablePart]:
         """Each before its own parts, down to single bits. None at all for a plain vector."""
-        variable = self.compilation.getRoot().lookupName(f"{self.design.top}.{name}")
+        variable = self.design.compilation.getRoot().lookupName(f"{self.design.top}.{name}")
         kind = getattr(variable, "type", None)
         if kind is None or kind.bitstreamWidth != width or kind.canonicalType.isSimpleBitVector:
             return []
@@ -48,3 +45,13 @@ def _parts(name: str, declared: Any, first: int) -> Iterator[VariablePart]:
             yield from _parts(f"{name}[{index}]", element, first + position * element.bitstreamWidth)
     else:
         yield from (VariablePart(f"{name}[{bit}]", first + bit, 1) for bit in range(width))
+
+
+def declared(name: str, symbol: Any) -> Declared | None:
+    """Describe a port or variable for a test bench, unless it is an unpacked struct or the like."""
+    kind, ranges = symbol.type, []
+    while kind.isUnpackedArray and kind.hasFixedRange:
+        ranges.append((kind.fixedRange.left, kind.fixedRange.right))
+        kind = kind.arrayElementType
+    path = _TOP_NAME.sub("", symbol.hierarchicalPath)
+    return Declared(name, path, kind.bitWidth, tuple(ranges)) if kind.isIntegral else None

@@ -1,21 +1,23 @@
 """Questions about slang's syntax trees."""
 
-import re
+from collections.abc import Iterator
 from typing import Any
 
-from pyslang.parsing import Token, TokenKind
+from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind
 
-REPORTS = re.compile(
-    r"\$(f?(display|write|strobe|monitor)[bho]?|monitoro(n|ff)|dump\w+|fflush|fclose|info|warning|timeformat"
-    r"|printtimescale|writemem[bh])"
+from skerry.circuits.readers.verilog.vocabulary import TRI_STATE_GATES
+
+LOOPS = (
+    SyntaxKind.ForLoopStatement,
+    SyntaxKind.LoopStatement,
+    SyntaxKind.ForeachLoopStatement,
+    SyntaxKind.DoWhileStatement,
+    SyntaxKind.ForeverStatement,
 )
-_TRI_STATE_GATES = ("bufif0", "bufif1", "notif0", "notif1")
-_NAMES = (SyntaxKind.IdentifierName, SyntaxKind.IdentifierSelectName)
 _LITERALS = (SyntaxKind.IntegerVectorExpression, SyntaxKind.UnbasedUnsizedLiteralExpression)
-_ASSIGNMENTS = (SyntaxKind.AssignmentExpression, SyntaxKind.NonblockingAssignmentExpression)
-SIGNALS = (SyntaxKind.DataDeclaration, SyntaxKind.NetDeclaration, SyntaxKind.PortDeclaration)
-_DECLARATIONS = (*SIGNALS, SyntaxKind.ParameterDeclarationStatement)
+_SIGNALS = (SyntaxKind.DataDeclaration, SyntaxKind.NetDeclaration, SyntaxKind.PortDeclaration)
+_DECLARATIONS = (*_SIGNALS, SyntaxKind.ParameterDeclarationStatement)
 _PULL_TOKENS = (
     TokenKind.Supply0Keyword,
     TokenKind.Supply1Keyword,
@@ -25,7 +27,7 @@ _PULL_TOKENS = (
 
 
 def found(node: Any, *kinds: Any) -> list[Any]:
-    """The nodes or tokens of these kinds, at any depth."""
+    """Return the nodes or tokens of these kinds, at any depth."""
     items: list[Any] = []
     node.visit(lookup_table=dict.fromkeys(kinds, items.append))
     return items
@@ -35,13 +37,28 @@ def is_a(child: Any, kind: Any) -> bool:
     return child is not None and child.kind == kind
 
 
-def _read_names(node: Any) -> list[Any]:
-    """The signals that are read, other than by the tasks that only report."""
-    reports = (
-        call for call in found(node, SyntaxKind.InvocationExpression) if REPORTS.fullmatch(system_name(call))
-    )
-    skipped = {name.identifier.location for call in reports for name in found(call, *_NAMES)}
-    return [name for name in found(node, *_NAMES) if name.identifier.location not in skipped]
+def ancestors(node: Any) -> Iterator[Any]:
+    """Yield the node, and then each one that holds it."""
+    while node is not None:
+        yield node
+        node = node.parent
+
+
+def share_a_loop(first: Any, second: Any) -> bool:
+    loops = [node for node in ancestors(first) if node.kind in LOOPS]
+    return bool(loops) and loops[-1] in ancestors(second)
+
+
+def are_exclusive(first: Any, second: Any) -> bool:
+    """Return whether the two nodes lie in different branches of one `if` or `case`."""
+    paths = [list(ancestors(node))[::-1] for node in (first, second)]
+    depth = next((depth for depth, pair in enumerate(zip(*paths)) if pair[0] is not pair[1]), 0)
+    if not depth:
+        return False
+    fork, (branch, *within) = paths[0][depth - 1], paths[0][depth:]
+    if fork.kind == SyntaxKind.ConditionalStatement:
+        return branch is fork.statement
+    return fork.kind == SyntaxKind.CaseStatement and getattr(branch, "clause", None) in within
 
 
 def system_name(expression: Any) -> str:
@@ -51,64 +68,38 @@ def system_name(expression: Any) -> str:
 
 
 def has_digit(node: Any, digits: str) -> bool:
-    """Whether the expression is made of literals, and has one of these digits."""
+    """Return whether a literal with one of these digits can be the expression's value, or a part of it."""
+    if node.kind in _LITERALS:
+        return any(digit in node.getLastToken().rawText.lower() for digit in digits)
     if node.kind == SyntaxKind.ConditionalExpression:
         return has_digit(node.left, digits) or has_digit(node.right, digits)
-    if node.kind == SyntaxKind.MultipleConcatenationExpression:
-        return any(has_digit(literal, digits) for literal in found(node.concatenation, *_LITERALS))
-    return node.kind in _LITERALS and any(digit in node.getLastToken().rawText.lower() for digit in digits)
-
-
-def clocked_block(node: Any) -> Any:
-    """The statement with edges that holds the node, or None."""
-    while node is not None and node.kind != SyntaxKind.TimingControlStatement:
-        node = node.parent
-    edges = node is not None and found(node.timingControl, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword)
-    return node if edges else None
-
-
-def is_only_written(assignment: Any, arrays: set[str]) -> bool:
-    """Whether it is to a word of an array that its clocked block never reads, and writes only with =."""
-    name = assignment.left.getFirstToken().valueText
-    if name not in arrays or (block := clocked_block(assignment)) is None:
-        return False
-    writes = [item.left.getFirstToken().valueText for item in found(block, SyntaxKind.AssignmentExpression)]
-    uses = [token.valueText for token in found(block, TokenKind.Identifier)]
-    return uses.count(name) == writes.count(name)
-
-
-def unheeded(statement: Any) -> set[str]:
-    """The names that a statement with a sensitivity list reads, and neither writes nor waits for."""
-    events = found(statement.timingControl, SyntaxKind.SignalEventExpression)
-    if not events or any(event.edge.rawText for event in events):
-        return set()
-    heeded = {_text(name) for name in _read_names(statement.timingControl)}
-    for name in _read_names(statement.timingControl):
-        if not found(name, SyntaxKind.BitSelect):
-            heeded.add(name.identifier.valueText)
-    for assignment in found(statement.statement, *_ASSIGNMENTS):
-        target = assignment.left
-        parts = target.expressions if target.kind == SyntaxKind.ConcatenationExpression else [target]
-        heeded |= {part.getFirstToken().valueText for part in parts if not isinstance(part, Token)}
-    read = _read_names(statement.statement)
-    return {name.identifier.valueText for name in read if _text(name) not in heeded} - heeded
-
-
-def _text(name: Any) -> str:
-    return "".join(str(name).split())
+    if node.kind == SyntaxKind.ParenthesizedExpression:
+        return has_digit(node.expression, digits)
+    is_joined = node.kind.name.endswith("ConcatenationExpression")
+    return is_joined and any(has_digit(literal, digits) for literal in found(node, *_LITERALS))
 
 
 def is_stub(module: Any) -> bool:
-    """Whether it has outputs and nothing that could drive them."""
+    """Return whether the module has outputs and nothing that could drive them."""
     if any(member.kind not in _DECLARATIONS for member in module.members):
         return False
-    declarations = found(module, *SIGNALS, SyntaxKind.ImplicitAnsiPort)
+    declarations = found(module, *_SIGNALS, SyntaxKind.ImplicitAnsiPort)
     is_driven = any(found(item, TokenKind.Equals, *_PULL_TOKENS) for item in declarations)
     return bool(found(module, TokenKind.OutputKeyword)) and not is_driven
 
 
 def has_tri_states(node: Any) -> bool:
-    gates = found(node, SyntaxKind.PrimitiveInstantiation)
-    return any(gate.type.rawText in _TRI_STATE_GATES for gate in gates) or any(
-        has_digit(literal, "z") for literal in found(node, *_LITERALS)
-    )
+    """Return whether anything in the node can drive z. A z in the label of a casez is only a wildcard."""
+    kinds = (SyntaxKind.PrimitiveInstantiation, TokenKind.HighZ0Keyword, TokenKind.HighZ1Keyword)
+    for item in found(node, *kinds, *_LITERALS):
+        if item.kind == SyntaxKind.PrimitiveInstantiation:
+            if item.type.rawText in TRI_STATE_GATES:
+                return True
+        elif item.kind in kinds or (has_digit(item, "z?") and not _is_wildcard(item)):
+            return True
+    return False
+
+
+def _is_wildcard(literal: Any) -> bool:
+    user = next(node for node in ancestors(literal.parent) if node.kind != SyntaxKind.ConcatenationExpression)
+    return user.kind.name.startswith(("StandardCaseItem", "Wildcard", "RangeList"))

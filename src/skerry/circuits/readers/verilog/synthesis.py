@@ -1,16 +1,23 @@
-"""Try the ways of reading a design, from a simulator's to a synthesis tool's."""
+"""Try the ways of reading a design, from a simulator's to a synthesis tool's, and build its netlist."""
 
 import dataclasses
 import functools
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from skerry.circuits.netlist import Netlist
-from skerry.circuits.readers.source import Source
-from skerry.circuits.readers.verilog.elaborated import ElaboratedModule
+from skerry.circuits.origin import Declared, VerilogOrigin
+from skerry.circuits.readers.clocking.start import start_conditions
+from skerry.circuits.readers.source import Source, some
+from skerry.circuits.readers.verilog.audit import audit
+from skerry.circuits.readers.verilog.cell_types import check_cells
+from skerry.circuits.readers.verilog.elaborated import ElaboratedModule, FlatModule
+from skerry.circuits.readers.verilog.findings import Findings
 from skerry.circuits.readers.verilog.first_release import as_first_released
+from skerry.circuits.readers.verilog.images import check_images
 from skerry.circuits.readers.verilog.options import VerilogOptions
 from skerry.circuits.readers.verilog.parsing import Dialect, FrontEndError, ParsedDesign
-from skerry.circuits.readers.verilog.shapes import VariableShapes
+from skerry.circuits.readers.verilog.shapes import VariableShapes, declared
 from skerry.circuits.readers.verilog.yosys import elaborate
 
 # Designs keep from Verilator what needs four values or timing, and skerry has neither.
@@ -19,40 +26,115 @@ _ANY_SIMULATOR = Dialect()
 _SYNTHESIS = Dialect(("SYNTHESIS", "YOSYS"), is_synthesis=True)
 
 
-def synthesise_design(options: VerilogOptions, keep_arrays: bool, consulted: set[Path]) -> Netlist:
-    def elaborated(dialect: Dialect) -> ElaboratedModule:
-        design = ParsedDesign(options, dialect, consulted)
-        module = ElaboratedModule(*elaborate(design), VariableShapes(design), options.name, keep_arrays)
-        consulted.update(module.images)
-        return module
+class _Reading(NamedTuple):
+    flat: FlatModule
+    findings: Findings
+    ports: list[Declared]
+    variables: list[Declared]
+    cell_models: str = ""
 
-    module, obstacle = None, None
-    for dialect in (_VERILATOR, _ANY_SIMULATOR):
-        try:
-            module, obstacle = elaborated(dialect), None
-            break
-        except FrontEndError as error:
-            obstacle = str(error)
-        if not _mentioned("VERILATOR", consulted):
-            break
-    module = module or elaborated(_SYNTHESIS)
-    if module.unsupported and not obstacle:
-        obstacle = f"{module.unsupported.place}: skerry cannot simulate {module.unsupported.cause}"
 
-    netlist = module.netlist(options.clocks)
+def synthesise_design(
+    options: VerilogOptions, keep_arrays: bool, consulted: set[Path], with_tables: bool = True
+) -> Netlist:
+    """Without `with_tables`, the tables that Yosys makes of case statements hold 0, as in release 0.2."""
+    (flat, findings, ports, variables, models), obstacle = _first_reading(options, consulted)
+    tables = _take_tables(flat, remove=not with_tables)
+    module = ElaboratedModule(flat, options, keep_arrays, with_lags=False)
+    consulted.update(module.images)
+    check_images(module.images)
+    lowered = module.lowered()
+    misread = [*(f"a case with many constant arms ({place})" for place in tables), *findings.misread]
+    if not lowered.netlist.why_not_simulated and module.lags_may_matter(lowered):
+        module = ElaboratedModule(flat, options, keep_arrays, with_lags=True)
+        lowered = module.lowered()
+        misread.append(f"a net that lags behind its driver ({module.design.lags[0].place})")
+    if lowered.order.heeds_blocking:
+        misread.append("a clock or reset that is assigned with =")
+
+    netlist, design = lowered.netlist, findings.design
     refusal = netlist.why_not_simulated
     if obstacle:
-        refusal = f"{obstacle}, so the design can be partitioned but not simulated"
+        cause, *advice = obstacle.split("; ")
         if _mentioned("SYNTHESIS", consulted) and "SYNTHESIS" not in options.define:
-            refusal += "; if synthesis is meant to skip that, give -D SYNTHESIS"
+            advice.append("if synthesis is meant to skip that, give -D SYNTHESIS")
+        refusal = "; ".join([f"{cause}, so the design can be partitioned but not simulated", *advice])
+    skipped = list(dict.fromkeys(map(findings.place, findings.skipped_assertions)))
+    notes = [f"assertions that skerry cannot check are skipped: {some(skipped)}"] if skipped else []
+    timings = [*findings.registers.values(), *findings.lagging_nets.values()]
+    origin = VerilogOrigin(
+        options=options,
+        top=design.top,
+        files=[file.absolute() for file in design.files],
+        include=[folder.absolute() for folder in (*options.include, Path())],
+        macros=dict.fromkeys(design.dialect.macros, "1") | options.define,
+        plain_files=[file.absolute() for file in design.plain_files],
+        longest_delay=max((span.most for each in timings for span in each.spans), default=0),
+        images={
+            str(named): (named if named.exists() else beside).absolute()
+            for named, beside in zip(module.images[::2], module.images[1::2])
+            if not named.is_absolute() and (named.is_file() or beside.is_file())
+        },
+        ports=ports,
+        flip_flops=[each for each in variables if each.name in findings.registers or models],
+        latches=[each for each in variables if each.name in module.latch_variables],
+        start=start_conditions(module.design, lowered),
+        cell_models=models,
+    )
     files = sorted(path.absolute() for path in {*consulted, *options.lists} if path.is_file())
     given = [file.absolute() for file in options.files]
     return dataclasses.replace(
         netlist,
         files=files,
+        notes=netlist.notes + notes,
         why_not_simulated=refusal,
-        as_first_released=functools.partial(as_first_released, given, module.text.top, options.name, files),
+        origin=origin,
+        misread_by_0_2=misread[0] if misread else None,
+        as_read_by_0_2=functools.partial(synthesise_design, options, keep_arrays, set(), False)
+        if tables
+        else None,
+        as_first_released=functools.partial(as_first_released, given, design.top, options.name, files),
     )
+
+
+def _first_reading(options: VerilogOptions, consulted: set[Path]) -> tuple[_Reading, str | None]:
+    """Return the first reading that works, and why it cannot be simulated, if it cannot."""
+    for dialect in (_VERILATOR, _ANY_SIMULATOR):
+        try:
+            reading = _read(options, dialect, consulted)
+            return reading, next(iter(reading.findings.not_gates + reading.findings.obstacles), None)
+        except FrontEndError as error:
+            obstacle = str(error)
+        if not _mentioned("VERILATOR", consulted):
+            break
+    return _read(options, _SYNTHESIS, consulted), obstacle
+
+
+def _read(options: VerilogOptions, dialect: Dialect, consulted: set[Path]) -> _Reading:
+    design = ParsedDesign(options, dialect, consulted)
+    findings = audit(design)
+    module, text = elaborate(findings)
+    check_cells(module, text, options.name)
+    parts_of = VariableShapes(design).parts
+    flat = FlatModule(module, text, design.port_order(), parts_of, findings.registers, findings.lagging_nets)
+    ports = [
+        port for port in design.compilation.getRoot().topInstances[0].body.portList if hasattr(port, "type")
+    ]
+    return _Reading(
+        flat,
+        findings,
+        [each for port in ports if (each := declared(port.name, port))],
+        [each for name, symbol in findings.variables.items() if (each := declared(name, symbol))],
+    )
+
+
+def _take_tables(flat: FlatModule, remove: bool) -> list[str | None]:
+    """Return the places of the tables that Yosys has made of case statements."""
+    cells: dict[str, Any] = flat.module["cells"]
+    for name in [name for name, cell in cells.items() if remove and cell["type"] == "$meminit"]:
+        del cells[name]
+    tables = (memory for memory in flat.module.get("memories", {}).values() if memory["hide_name"])
+    return [flat.text.place(table["attributes"].get("src", "")) for table in tables]
 
 
 def _mentioned(macro: str, files: set[Path]) -> bool:

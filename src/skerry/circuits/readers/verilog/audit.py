@@ -1,0 +1,167 @@
+"""Go through all that slang elaborates of a design, before Yosys sees it.
+
+Yosys follows the rules of synthesis, and passes over some of what it does not know. So each construct is
+either known to come out as a simulator runs it, or is rewritten so that it does, or is refused.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from pyslang.syntax import SyntaxKind
+
+from skerry.circuits.readers.verilog import vocabulary
+from skerry.circuits.readers.verilog.findings import Findings
+from skerry.circuits.readers.verilog.parsing import FrontEndError, ParsedDesign
+from skerry.circuits.readers.verilog.procedures import ProcedureAudit, is_bits
+from skerry.circuits.readers.verilog.processes import ProcessAudit
+from skerry.circuits.readers.verilog.usage import UsageFinder
+from skerry.errors import InputError
+
+_CELL_ADVICE = "; if it belongs to a cell library, give that with --liberty"
+_DEEPEST = 1000  # levels of instances and generate blocks
+_TIMING_CHECK_ARGUMENTS = 7  # Any beyond these are nets that the check itself drives.
+
+
+def audit(design: ParsedDesign) -> Findings:
+    findings = Findings(design)
+    tops = design.compilation.getRoot().topInstances
+    if not tops:
+        raise FrontEndError(design.first_error())
+    DesignAudit(findings, tops[0]).run()
+    return findings
+
+
+class DesignAudit:
+    def __init__(self, findings: Findings, top: Any) -> None:
+        self._findings, self._top, usage = findings, top, UsageFinder()
+        self._procedures = ProcedureAudit(findings, usage, top)
+        self._processes = ProcessAudit(findings, usage, self._procedures)
+        self._waiting = [top]
+        self._checks: dict[str, Callable[[Any], None]] = {
+            "Instance": self._instance,
+            "InstanceArray": self._members,
+            "GenerateBlockArray": self._members,
+            "GenerateBlock": self._generate_block,
+            "SpecifyBlock": self._members,
+            "Port": self._port,
+            "MultiPort": self._multiple_port,
+            "Net": self._net,
+            "Variable": self._variable,
+            "ContinuousAssign": self._assignment,
+            "PrimitiveInstance": self._primitive,
+            "ProceduralBlock": self._block,
+            "ClockingBlock": self._clocking_block,
+            "SystemTimingCheck": self._timing_check,
+        }
+
+    def run(self) -> None:
+        while self._waiting:
+            symbol = self._waiting.pop()
+            kind = symbol.kind.name
+            if kind in vocabulary.ACTIVE_SYMBOLS:
+                self._checks[kind](symbol)
+            elif kind == "UninstantiatedDef":
+                cause = f"there is no module {symbol.definitionName}{_CELL_ADVICE}"
+                raise FrontEndError(f"{self._findings.place(symbol)}: {cause}")
+            elif kind not in vocabulary.PASSIVE_SYMBOLS:
+                self._findings.cannot_build(symbol, vocabulary.in_words(kind))
+        self._processes.finish()
+
+    def _members(self, scope: Any) -> None:
+        self._waiting += reversed(list(scope))
+
+    def _generate_block(self, block: Any) -> None:
+        if not block.isUninstantiated:
+            self._members(block)
+
+    def _instance(self, instance: Any) -> None:
+        definition = instance.definition
+        if definition.definitionKind.name == "Program":
+            self._findings.cannot_build(instance, "a program")
+            return
+        if instance.hierarchicalPath.count(".") > _DEEPEST:
+            raise InputError(
+                f"{self._findings.place(instance)}: {definition.name} contains itself without end"
+            )
+        for connection in instance.portConnections if instance is not self._top else ():
+            if connection.port.kind.name == "InterfacePort":
+                continue
+            if connection.expression is not None:
+                self._processes.continuous(connection.expression, instance)
+            elif definition.unconnectedDrive.name != "None_" and connection.port.direction.name == "In":
+                self._findings.cannot_simulate(instance, "an open input under `unconnected_drive")
+        self._members(instance.body)
+
+    def _port(self, port: Any) -> None:
+        if port.direction.name == "Ref":
+            self._findings.cannot_build(port, "a ref port")
+        elif port.direction.name != "Out":
+            self._processes.note_driven(port.internalSymbol)
+
+    def _multiple_port(self, port: Any) -> None:
+        """Yosys joins the parts in the wrong order."""
+        self._findings.cannot_simulate(port, "a port that is a concatenation")
+
+    def _net(self, net: Any) -> None:
+        kind = net.netType.netKind.name
+        if kind not in vocabulary.NET_TYPES:
+            self._findings.cannot_build(net, f"a net of type {net.netType.name}")
+        elif kind in vocabulary.WIRED_LOGIC and self._findings.design.has_tri_states:
+            self._findings.cannot_simulate(net, f"a {net.netType.name} in a design whose nets can float")
+        self._strength(net, net.initializer and net.initializer.syntax, net.type)
+        self._processes.delay_net(net, net, net.delay)
+        if net.initializer is not None:
+            self._processes.continuous(net.initializer, net)
+
+    def _variable(self, variable: Any) -> None:
+        """One that is not made of bits does no harm until something uses it."""
+        if variable.type.isError:
+            raise FrontEndError(self._findings.design.first_error())
+        if is_bits(variable.type):
+            self._procedures.check(variable.initializer)
+
+    def _assignment(self, symbol: Any) -> None:
+        assignment = symbol.assignment
+        self._processes.continuous(assignment, symbol, symbol.delay)
+        self._strength(symbol, assignment.syntax.right, assignment.left.type)
+
+    def _strength(self, driver: Any, value: Any, kind: Any) -> None:
+        """An open drain becomes a choice of z. Other strengths matter only among several drivers."""
+        written = getattr(driver.syntax.parent, "strength", None) if driver.syntax else None
+        given = {token.rawText for token in (written.strength0, written.strength1)} if written else set()
+        if given <= {"strong0", "strong1"}:
+            return
+        if (
+            value is not None
+            and kind.bitWidth == 1
+            and given in ({"strong0", "highz1"}, {"highz0", "strong1"})
+        ):
+            levels = "1'bz : 1'b0" if "highz1" in given else "1'b1 : 1'bz"
+            self._findings.wrappers[value] = ["(1'("], [f") ? {levels})"]
+        elif self._findings.design.has_tri_states:
+            self._findings.cannot_simulate(driver, "these strengths in a design whose nets can float")
+
+    def _primitive(self, gate: Any) -> None:
+        name = gate.primitiveType.name
+        if gate.primitiveType.primitiveKind.name == "UserDefined":
+            self._findings.cannot_build(gate, f"the user-defined primitive {name}", _CELL_ADVICE)
+        elif name not in vocabulary.PLAIN_GATES | vocabulary.TRI_STATE_GATES:
+            self._findings.cannot_build(gate, f"the switch {name}")
+        elif not name.startswith("pull"):
+            self._strength(gate, None, None)
+            for pin in gate.portConnections:
+                self._processes.continuous(pin, gate, gate.delay)
+
+    def _block(self, block: Any) -> None:
+        if block.body.bad and block.syntax.kind == SyntaxKind.ConcurrentAssertionMember:
+            self._findings.skipped_assertions[block.syntax.statement] = None
+        else:
+            self._processes.block(block)
+
+    def _clocking_block(self, block: Any) -> None:
+        if len(block.syntax.items):
+            self._findings.cannot_build(block, "a clocking block with signals")
+
+    def _timing_check(self, check: Any) -> None:
+        if any(argument.expr is not None for argument in list(check.arguments)[_TIMING_CHECK_ARGUMENTS:]):
+            self._findings.cannot_simulate(check, f"a timing check that drives nets{_CELL_ADVICE}")

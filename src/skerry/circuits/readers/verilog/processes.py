@@ -1,0 +1,299 @@
+"""Check whole always and initial blocks: when they wake, and in which order their assignments take effect."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pyslang.ast import ExpressionKind, StatementKind, SymbolKind
+from pyslang.syntax import SyntaxKind
+
+from skerry.circuits.readers.clocking.design import NO_DELAY, Delays, Timing
+from skerry.circuits.readers.verilog.findings import Findings
+from skerry.circuits.readers.verilog.procedures import ProcedureAudit
+from skerry.circuits.readers.verilog.syntax import ancestors, are_exclusive, has_digit, share_a_loop
+from skerry.circuits.readers.verilog.usage import Access, Usage, UsageFinder, bits_of, constant_of
+
+_SECONDS = {
+    "Seconds": 1,
+    "Milliseconds": 1e-3,
+    "Microseconds": 1e-6,
+    "Nanoseconds": 1e-9,
+    "Picoseconds": 1e-12,
+    "Femtoseconds": 1e-15,
+}
+_MULTIPLES = {"One": 1, "Ten": 10, "Hundred": 100}
+_IGNORE = "; --ignore-delays takes every delay to be 0"
+
+
+class ProcessAudit:
+    def __init__(self, findings: Findings, usage: UsageFinder, procedures: ProcedureAudit) -> None:
+        self._findings, self._usage, self._procedures = findings, usage, procedures
+        self._changing: set[Any] = set()  # the variables that are assigned after the start
+        self._unheeded: list[tuple[Access, str]] = []  # and what fails to wait for each
+
+    def finish(self) -> None:
+        """Only now is it known which variables ever change."""
+        for read, reader in self._unheeded:
+            if read.symbol.kind == SymbolKind.Net or read.symbol in self._changing:
+                self._findings.cannot_simulate(read.syntax or read.expression, f"{reader} {read.symbol.name}")
+
+    def note_driven(self, symbol: Any) -> None:
+        self._changing.add(symbol)
+
+    def continuous(self, expression: Any, owner: Any, delay: Any = None) -> None:
+        """Check what drives a net: an assignment, or an expression at a port or in a declaration."""
+        self._procedures.check(expression)
+        usage = self._usage.of(expression)
+        for write in usage.writes:
+            self._changing.add(write.symbol)
+            if not write.is_direct:
+                self._findings.cannot_simulate(
+                    owner, f"a function that assigns {write.symbol.name} from here"
+                )
+            self.delay_net(write.symbol, owner, delay)
+        self._check_heeded(usage, _direct(usage.reads), "a function whose caller does not wait for")
+
+    def delay_net(self, net: Any, owner: Any, delay: Any) -> None:
+        if (delays := self._delays(delay, owner)) != NO_DELAY:
+            timing = Timing(self._findings.place(owner), is_blocking=True, delays=delays)
+            self._record(self._findings.lagging_nets, net, timing)
+
+    def block(self, block: Any) -> None:
+        kind, body = block.procedureKind.name, block.body
+        if kind == "Final":  # It runs after the last cycle.
+            return
+        if kind == "Initial":
+            self._procedures.check(body)
+            self._initial(self._usage.of(body))
+            return
+        timing = None
+        if body.kind == StatementKind.Timed and "Event" in body.timing.kind.name:
+            timing, body = body.timing, body.stmt
+        elif kind in ("Always", "AlwaysFF") and not block.syntax.kind.name.endswith("AssertionMember"):
+            self._procedures.check(body)
+            self._findings.cannot_build(block, "an always block that does not begin with @")
+            return
+        self._procedures.check_always(body)
+        usage, events = self._usage.of(body), _events(timing)
+        for symbol in dict.fromkeys(write.symbol for write in usage.writes):
+            self._changing.add(symbol)
+            self._findings.variables[self._findings.name_of(symbol)] = symbol
+        self._check_order_of_delays(block, usage)
+        for event in events:
+            self._procedures.check(event.expr)
+        if any(event.edge.name != "None_" for event in events):
+            self._clocked(block, events, body, usage)
+        else:
+            self._combinational(block, timing, usage)
+
+    def _initial(self, usage: Usage) -> None:
+        """Yosys takes only = here, which is the same as <= if nothing that follows uses the variable."""
+        for accesses in _by_symbol(usage):
+            others = [each for each in accesses if not each.is_nonblocking]
+            for write in (each for each in accesses if each.is_nonblocking):
+                if any(_may_follow(write, other) for other in others):
+                    cause = f"an initial block that uses {write.symbol.name} after assigning it with <="
+                    self._findings.cannot_simulate(write.assignment, cause)
+                if write.is_direct:
+                    self._findings.replace(write.syntax, [write.syntax.left, "=", write.syntax.right])
+                if write.assignment.timingControl is not None:
+                    self._findings.cannot_build(write.assignment, "a delay in an initial block")
+
+    def _clocked(self, block: Any, events: list[Any], body: Any, usage: Usage) -> None:
+        findings = self._findings
+        for event in events:
+            if event.edge.name == "None_" and event.expr.type.bitstreamWidth != 1:
+                findings.cannot_simulate(block, "a list of events that has edges and a whole bus")
+        resets = list(_reset_branches(body, len(events) - 1))
+        for write in usage.writes:
+            delays = self._delays(write.assignment and write.assignment.timingControl, block)
+            is_reset = bool(resets) and any(each in resets for each in ancestors(write.syntax))
+            timing = Timing(
+                findings.place(write.expression if delays != NO_DELAY else block),
+                is_blocking=not write.is_nonblocking,
+                delays=None if is_reset else delays,
+                reset_delays=delays if is_reset else None,
+            )
+            self._record(findings.registers, write.symbol, timing)
+            if write.assignment is not None and self._holds_z(write.assignment.right, block):
+                findings.cannot_simulate(write.assignment, "a register that holds z")
+        for accesses in _by_symbol(usage):
+            self._make_nonblocking(accesses, usage)
+
+    def _holds_z(self, value: Any, scope: Any) -> bool:
+        if not self._findings.design.has_tri_states:
+            return False
+        constant = constant_of(value, scope)
+        if constant is not None:
+            return constant.hasUnknown() and "z" in str(constant).lower()
+        while value.syntax is None and value.kind == ExpressionKind.Conversion:
+            value = value.operand
+        return value.syntax is not None and has_digit(value.syntax, "z?")
+
+    def _make_nonblocking(self, accesses: list[Access], usage: Usage) -> None:
+        """Yosys makes a memory only of an array that is written with <=, and takes no mixture of = and <=."""
+        symbol, writes = accesses[0].symbol, [each for each in accesses if each.assignment is not None]
+        blocking = [write for write in writes if not write.is_nonblocking]
+        is_mixed, is_array = len(blocking) < len(writes), symbol.type.isUnpackedArray
+        if not blocking or not (is_mixed or is_array) or symbol.lifetime.name != "Static":
+            return
+        uses = [each for each in accesses if each.assignment is None]
+        nonblocking = [write for write in writes if write.is_nonblocking]
+        for write in blocking:
+            is_statement = write.is_direct and write.syntax.parent.kind == SyntaxKind.ExpressionStatement
+            if (
+                not is_statement
+                or write.syntax.kind != SyntaxKind.AssignmentExpression
+                or write.expression is not write.assignment.left
+                or any(_may_follow(write, use) or not is_mixed for use in uses)
+                or any(_may_follow(earlier, write) for earlier in nonblocking)
+            ):
+                if is_array and uses and not _direct(uses):
+                    self._findings.was_misread(write.expression, "an array that a subroutine reads")
+                return
+        for write in blocking:
+            self._findings.replace(write.syntax, [write.syntax.left, "<=", write.syntax.right])
+
+    def _combinational(self, block: Any, timing: Any, usage: Usage) -> None:
+        for write in usage.writes:
+            if write.is_nonblocking:
+                delays = self._delays(write.assignment.timingControl, block)
+                lag = Timing(self._findings.place(write.expression), delays=delays)
+                self._record(self._findings.lagging_nets, write.symbol, lag)
+        if events := _events(timing):
+            heeded = [read for event in events for read in self._usage.of(event.expr).reads]
+            if any(
+                len(self._usage.of(event.expr).reads) > 1 and not _is_name(event.expr) for event in events
+            ):
+                self._findings.cannot_simulate(block, "a sensitivity list that holds an expression")
+            self._check_heeded(usage, heeded, "a sensitivity list that lacks")
+        elif timing is not None:
+            self._check_heeded(usage, _direct(usage.reads), "a subroutine whose caller does not wait for")
+        self._check_reads_follow_writes(usage)
+
+    def _check_heeded(self, usage: Usage, heeded: list[Access], reader: str) -> None:
+        """Logic that misses a change of what it reads keeps a stale value, which no gate does."""
+        whole = {each.symbol for each in heeded if each.expression.kind.name.endswith("Value")}
+        whole |= {write.symbol for write in usage.writes if not write.is_nonblocking}
+        known = {id(each) for each in heeded}
+        for read in usage.reads:
+            if read.symbol in whole or id(read) in known:
+                continue
+            covered, parts = 0, [each for each in heeded if each.symbol is read.symbol]
+            for mask, is_exact in map(bits_of, parts):
+                covered |= mask * is_exact
+            is_listed = any(read.expression.isEquivalentTo(each.expression) for each in parts)
+            if not is_listed and bits_of(read)[0] & ~covered and not _is_inert(read, usage):
+                self._unheeded.append((read, reader))
+
+    def _check_reads_follow_writes(self, usage: Usage) -> None:
+        """A block does not wake itself, so it sees the old value of what it assigns only further down."""
+        reads = {id(read) for read in usage.reads}
+        for accesses in _by_symbol(usage):
+            writes = [each for each in accesses if id(each) not in reads and not each.is_nonblocking]
+            for read in (each for each in accesses if id(each) in reads) if writes else ():
+                if read.order > writes[0].order and writes[0].expression.kind == ExpressionKind.NamedValue:
+                    break
+                stale, is_exact = bits_of(read)
+                for write in writes:
+                    if write.order < read.order or share_a_loop(read.syntax, write.syntax):
+                        stale &= ~bits_of(write)[0]
+                later = (write for write in writes if bits_of(write)[0] & stale and _may_follow(read, write))
+                is_stale = is_exact and any(write.syntax not in ancestors(read.syntax) for write in later)
+                if is_stale and not _is_inert(read, usage):
+                    cause = f"a block that reads {read.symbol.name} before it assigns it, with no clock"
+                    self._findings.cannot_simulate(read.syntax or read.expression, cause)
+
+    def _check_order_of_delays(self, block: Any, usage: Usage) -> None:
+        """Of two assignments to one variable, the one with the longer delay wins, wherever it stands."""
+        delayed = [
+            (write, self._delays(write.assignment.timingControl, block))
+            for write in usage.writes
+            if write.is_nonblocking
+        ]
+        if len({delays for _, delays in delayed}) < 2:
+            return
+        by_symbol = defaultdict(list)
+        for write, delays in delayed:
+            by_symbol[write.symbol].append((write, delays))
+        for writes in by_symbol.values():
+            for first, longer in writes:
+                for second in (write for write, delays in writes if delays < longer):
+                    if _may_follow(first, second) and bits_of(first)[0] & bits_of(second)[0]:
+                        cause = f"a delay that decides which assignment to {first.symbol.name} wins{_IGNORE}"
+                        self._findings.cannot_simulate(first.assignment, cause)
+
+    def _delays(self, timing: Any, owner: Any) -> Delays:
+        """Return the least and the greatest of a delay's values, in femtoseconds."""
+        if timing is None or self._findings.design.options.ignore_delays or "Delay" not in timing.kind.name:
+            return NO_DELAY
+        given = [timing.expr] if timing.kind.name == "Delay" else [timing.expr1, timing.expr2, timing.expr3]
+        values = [constant_of(expression, owner) for expression in given if expression is not None]
+        if any(value is None or value.hasUnknown() for value in values):
+            self._findings.cannot_simulate(owner, f"a delay that is no constant{_IGNORE}")
+            return NO_DELAY
+        scale = owner.declaringDefinition.timeScale
+        unit = (
+            1e-9 if scale is None else _SECONDS[scale.base.unit.name] * _MULTIPLES[scale.base.magnitude.name]
+        )
+        lengths = [round(value.convertToReal().value * unit * 1e15) for value in values]
+        return Delays(min(lengths), max(lengths))
+
+    def _record(self, table: dict[str, Timing], symbol: Any, timing: Timing) -> None:
+        name = self._findings.name_of(symbol)
+        table[name] = table[name].joined(timing) if name in table else timing
+
+
+def _events(timing: Any) -> list[Any]:
+    if timing is None or timing.kind.name not in ("SignalEvent", "EventList"):
+        return []
+    return list(timing.events) if timing.kind.name == "EventList" else [timing]
+
+
+def _is_name(expression: Any) -> bool:
+    """Return whether the expression changes whenever a signal that it names does."""
+    if expression.kind == ExpressionKind.Concatenation:
+        return all(map(_is_name, expression.operands))
+    return expression.kind.name.endswith(("Value", "Select", "MemberAccess"))
+
+
+def _direct(accesses: list[Access]) -> list[Access]:
+    return [access for access in accesses if access.is_direct]
+
+
+def _by_symbol(usage: Usage) -> list[list[Access]]:
+    groups = defaultdict(list)
+    for access in sorted(usage.reads + usage.writes, key=lambda access: access.order):
+        groups[access.symbol].append(access)
+    return list(groups.values())
+
+
+def _may_follow(first: Access, second: Access) -> bool:
+    """Return whether one run of the block may come to the second after the first."""
+    if share_a_loop(first.syntax, second.syntax):
+        return True
+    return first.order < second.order and not are_exclusive(first.syntax, second.syntax)
+
+
+def _is_inert(read: Access, usage: Usage) -> bool:
+    """Return whether the read is in a statement that only prints."""
+    statement = next((each for each in ancestors(read.syntax) if each.kind.name.endswith("Statement")), None)
+    if statement is None or statement.kind not in (SyntaxKind.ConditionalStatement, SyntaxKind.CaseStatement):
+        return False
+    jumps: list[Any] = []
+    kinds = (SyntaxKind.JumpStatement, SyntaxKind.DisableStatement, SyntaxKind.ReturnStatement)
+    statement.visit(lookup_table=dict.fromkeys(kinds, jumps.append))
+    acts = [*(write.syntax for write in usage.writes), *usage.stops]
+    return not jumps and not any(statement in ancestors(act) for act in acts)
+
+
+def _reset_branches(body: Any, count: int) -> Iterator[Any]:
+    """Yield the syntax of the first branches of a block's `if`, which serve its asynchronous resets."""
+    while count and body is not None:
+        if body.kind == StatementKind.Block:
+            body = body.body
+        elif body.kind == StatementKind.Conditional:
+            yield body.ifTrue.syntax
+            body, count = body.ifFalse, count - 1
+        else:
+            return

@@ -1,0 +1,192 @@
+"""What a piece of slang's elaborated tree reads and writes, the subroutines that it calls included."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pyslang.ast import EvalContext, ExpressionKind, StatementKind, SymbolKind, VisitAction
+
+from skerry.circuits.readers.verilog.vocabulary import REPORTS, STOPS
+
+_NAMES = (ExpressionKind.NamedValue, ExpressionKind.HierarchicalValue)
+_SELECTS = (ExpressionKind.ElementSelect, ExpressionKind.RangeSelect, ExpressionKind.MemberAccess)
+_SIGNALS = (SymbolKind.Net, SymbolKind.Variable, SymbolKind.FormalArgument)
+
+
+class Access(NamedTuple):
+    symbol: Any
+    expression: Any  # the name, with its selects
+    order: int  # of execution, in a block with no loop
+    syntax: Any  # the text in the block itself: for an access in a subroutine, the call
+    is_direct: bool = True  # it is not in a subroutine
+    assignment: Any = None  # for a write, unless it is by ++ or --
+
+    @property
+    def is_nonblocking(self) -> bool:
+        return self.assignment is not None and self.assignment.isNonBlocking
+
+
+@dataclass
+class Usage:
+    reads: list[Access] = field(default_factory=list)  # without those of tasks that only print
+    writes: list[Access] = field(default_factory=list)
+    stops: list[Any] = field(default_factory=list)  # the syntax of what may end the run
+
+
+def constant_of(expression: Any, scope: Any) -> Any:
+    """Return slang's `ConstantValue` for the expression, or None if it has none."""
+    value = expression.eval(EvalContext(scope))
+    return None if value.value is None else value
+
+
+def integer_of(expression: Any, scope: Any) -> int | None:
+    value = constant_of(expression, scope)
+    return None if value is None or value.hasUnknown() else int(value.convertToInt().value)
+
+
+def without_conversions(expression: Any) -> Any:
+    while expression.kind == ExpressionKind.Conversion and expression.isImplicit:
+        expression = expression.operand
+    return expression
+
+
+def bits_of(access: Access) -> tuple[int, bool]:
+    """Return a mask of the bits that the access may touch, and whether it touches exactly those."""
+    selects, expression = [], access.expression
+    while expression.kind in _SELECTS:
+        selects.append(expression)
+        expression = expression.value
+    first, width = 0, expression.type.bitstreamWidth
+    for select in reversed(selects):
+        offset = _offset(select, access.symbol)
+        if offset is None:
+            return (1 << width) - 1 << first, False
+        first, width = first + offset, select.type.bitstreamWidth
+    return (1 << width) - 1 << first, True
+
+
+def _offset(select: Any, scope: Any) -> int | None:
+    """Return the first bit of a constant select, counted from the lowest index of what it selects from."""
+    whole = select.value.type
+    if select.kind == ExpressionKind.MemberAccess:
+        return select.member.bitOffset
+    ends = [select.selector] if select.kind == ExpressionKind.ElementSelect else [select.left, select.right]
+    indices = [index for end in ends if (index := integer_of(end, scope)) is not None]
+    if len(indices) < len(ends) or not whole.hasFixedRange:
+        return None
+    if len(ends) == 2 and select.selectionKind.name != "Simple":
+        indices[1] = indices[0] + (indices[1] - 1) * (1 if select.selectionKind.name == "IndexedUp" else -1)
+    bounds = whole.fixedRange
+    if min(indices) < bounds.lower:
+        return None
+    return (min(indices) - bounds.lower) * (whole.bitstreamWidth // bounds.width)
+
+
+class UsageFinder:
+    def __init__(self) -> None:
+        self._subroutines: dict[Any, Usage] = {}
+
+    def of(self, node: Any) -> Usage:
+        return _Collector(self).collect(node)
+
+    def of_subroutine(self, subroutine: Any) -> Usage:
+        """Return its use of signals that are declared outside it."""
+        if subroutine not in self._subroutines:
+            self._subroutines[subroutine] = Usage()  # A call from its own body adds nothing.
+            usage, inside = self.of(subroutine.body), f"{subroutine.hierarchicalPath}."
+            for accesses in (usage.reads, usage.writes):
+                accesses[:] = [
+                    each for each in accesses if not each.symbol.hierarchicalPath.startswith(inside)
+                ]
+            self._subroutines[subroutine] = usage
+        return self._subroutines[subroutine]
+
+
+class _Collector:
+    def __init__(self, finder: UsageFinder) -> None:
+        self._finder, self._usage = finder, Usage()
+        self._handlers = {
+            **dict.fromkeys((*_NAMES, *_SELECTS), self._read),
+            ExpressionKind.Assignment: self._assignment,
+            ExpressionKind.UnaryOp: self._unary,
+            ExpressionKind.Call: self._call,
+            StatementKind.VariableDeclaration: self._declaration,
+            StatementKind.ImmediateAssertion: lambda node: self._usage.stops.append(node.syntax),
+            StatementKind.ConcurrentAssertion: lambda node: VisitAction.Skip,
+        }
+
+    def collect(self, node: Any) -> Usage:
+        node.visit(lookup_table=self._handlers)
+        return self._usage
+
+    @property
+    def _order(self) -> int:
+        return len(self._usage.reads) + len(self._usage.writes)
+
+    def _signal(self, expression: Any) -> Any:
+        """Return the signal that the expression selects from, if any, and collect what its indices use."""
+        while expression.kind in _SELECTS:
+            if expression.kind == ExpressionKind.ElementSelect:
+                self.collect(expression.selector)
+            elif expression.kind == ExpressionKind.RangeSelect:
+                self.collect(expression.left)
+            expression = expression.value
+        if expression.kind not in _NAMES:
+            self.collect(expression)
+            return None
+        symbol = expression.symbol
+        if symbol.kind == SymbolKind.ModportPort:
+            return symbol.internalSymbol
+        return symbol if symbol.kind in _SIGNALS else None
+
+    def _read(self, expression: Any) -> Any:
+        if (symbol := self._signal(expression)) is not None:
+            self._usage.reads.append(Access(symbol, expression, self._order, expression.syntax))
+        return VisitAction.Skip
+
+    def _write(self, target: Any, syntax: Any, assignment: Any) -> None:
+        if target.kind == ExpressionKind.Concatenation:
+            parts = target.operands
+        elif target.kind == ExpressionKind.Streaming:
+            parts = [stream.operand for stream in target.streams]
+        else:
+            parts = []
+            if (symbol := self._signal(target)) is not None:
+                self._usage.writes.append(Access(symbol, target, self._order, syntax, True, assignment))
+        for part in parts:
+            self._write(part, syntax, assignment)
+
+    def _assignment(self, node: Any) -> Any:
+        self.collect(node.right)
+        if node.isCompound:
+            self.collect(node.left)
+        self._write(node.left, node.syntax or node.left.syntax, node)
+        return VisitAction.Skip
+
+    def _unary(self, node: Any) -> Any:
+        if not node.op.name.endswith("crement"):
+            return None
+        self.collect(node.operand)
+        self._write(node.operand, node.syntax, None)
+        return VisitAction.Skip
+
+    def _declaration(self, node: Any) -> None:
+        if node.symbol.initializer is not None:
+            self.collect(node.symbol.initializer)
+
+    def _call(self, node: Any) -> Any:
+        usage, name = self._usage, node.subroutineName
+        if node.isSystemCall and not (name in STOPS or REPORTS.fullmatch(name)):
+            return VisitAction.Skip if name in ("$bits", "$size", "$value$plusargs") else None
+        for argument in node.arguments:
+            if not node.isSystemCall or self._finder.of(argument).writes:
+                self.collect(argument)
+        inner = Usage() if node.isSystemCall else self._finder.of_subroutine(node.subroutine)
+        if inner.stops or name in STOPS:
+            usage.stops.append(node.syntax)
+        first = self._order
+        for ours, theirs in ((usage.reads, inner.reads), (usage.writes, inner.writes)):
+            ours += (
+                each._replace(order=first + each.order, syntax=node.syntax, is_direct=False)
+                for each in theirs
+            )
+        return VisitAction.Skip

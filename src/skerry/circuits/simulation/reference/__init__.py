@@ -1,0 +1,1 @@
+"""Run the same stimulus on the design's source in Icarus Verilog or Verilator, and compare."""

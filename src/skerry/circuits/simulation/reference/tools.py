@@ -1,0 +1,142 @@
+"""Build and run a test bench in Icarus Verilog or Verilator, in a folder of its own."""
+
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+from skerry.circuits.netlist import Netlist
+from skerry.circuits.origin import VerilogOrigin
+from skerry.circuits.readers.source import Source
+from skerry.circuits.simulation.reference.bench import MODULE, BenchWriter, Line
+from skerry.errors import InputError
+
+_BENCH, _DESIGN = "skerry-bench.sv", "skerry-design.sv"
+_BENCH_FAULT = re.compile(
+    rf"^(?!%Warning)(?:%Error\S* )?\S*{re.escape(_BENCH)}:(\d+):(?! warning)", re.MULTILINE
+)
+_SCOPE = re.compile(r'^(S_\w+) \.scope [\w.]+, "(.*?)" .*?(?:, (S_\w+))?;$', re.MULTILINE)
+_UNNAMED_BLOCK = re.compile(r"genblk\d+\.|(?<=genblk)\d+")
+_SHOWN_LINES = 3
+
+
+class ReferenceSimulator:
+    name: str
+    program: str  # which must be installed
+    has_unknowns: bool
+
+    def __init__(self, netlist: Netlist, origin: VerilogOrigin, folder: Path) -> None:
+        self.netlist, self.origin, self.folder = netlist, origin, folder
+        self.sources = [
+            *(f"-D{name}={value}" for name, value in origin.macros.items()),
+            *(f"-I{each}" for each in dict.fromkeys([*origin.include, *(f.parent for f in origin.files)])),
+            _BENCH,
+            _DESIGN,
+        ]
+
+    def build_command(self) -> list[str]:
+        raise NotImplementedError
+
+    def run_command(self) -> list[str]:
+        raise NotImplementedError
+
+    def paths(self, path: str) -> list[str]:
+        return [path]
+
+    def run(self, cycles: int) -> str:
+        """Return all that the simulation printed."""
+        self._stage()
+        self.build(BenchWriter(self.netlist, self.origin, self.paths, self.has_unknowns).lines(cycles))
+        return self._call(self.run_command()).stdout
+
+    def build(self, lines: list[Line]) -> None:
+        """The simulator may refuse to reach into the design for some variable, which is then left out."""
+        while True:
+            (self.folder / _BENCH).write_text("".join(f"{line.text}\n" for line in lines), encoding="utf-8")
+            built = self._call(self.build_command())
+            if built.returncode == 0:
+                return
+            faulty = {int(number) - 1 for number in _BENCH_FAULT.findall(built.stdout)}
+            optional = {
+                at: text for at in faulty if at < len(lines) and (text := lines[at].fallback) is not None
+            }
+            if not optional:
+                said = built.stdout.strip().splitlines()
+                errors = [line for line in said if re.search("error|sorry", line, re.IGNORECASE)] or said
+                shown = "; ".join(errors[:_SHOWN_LINES])
+                raise InputError(f"{self.netlist.source}: {self.name} cannot build the design: {shown}")
+            lines = [Line(optional[at]) if at in optional else line for at, line in enumerate(lines)]
+
+    def _stage(self) -> None:
+        """The design runs apart from the user's folder, so the files that it writes replace nothing."""
+        parts = []
+        for file in self.origin.files:
+            text = f'`line 1 "{file}" 0\n{Source.load(file).text()}\n'
+            is_plain = file in self.origin.plain_files
+            parts.append(f'`begin_keywords "1364-2005"\n{text}`end_keywords\n' if is_plain else text)
+        (self.folder / _DESIGN).write_text("".join([self.origin.cell_models, *parts]), encoding="utf-8")
+        for name, image in self.origin.images.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(image, self.folder / name)
+
+    def _call(self, command: list[str]) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+
+class Icarus(ReferenceSimulator):
+    name, program, has_unknowns = "Icarus Verilog", "iverilog", True
+    _scopes: dict[str, list[str]] | None = None
+
+    def build_command(self) -> list[str]:
+        return ["iverilog", "-g2012", "-grelative-include", "-s", MODULE, "-o", "bench.vvp", *self.sources]
+
+    def run_command(self) -> list[str]:
+        return ["vvp", "-n", "bench.vvp", "-none"]
+
+    def paths(self, path: str) -> list[str]:
+        """Icarus numbers unnamed generate blocks in its own way, so those are looked up in its output."""
+        if "genblk" not in path:
+            return [path]
+        if self._scopes is None:
+            self._scopes = defaultdict(list)
+            self.build(BenchWriter(self.netlist, self.origin, lambda path: [], True).lines(1))
+            names: dict[str, str] = {}
+            for label, name, parent in _SCOPE.findall(
+                (self.folder / "bench.vvp").read_text(errors="replace")
+            ):
+                names[label] = f"{names.get(parent, '')}{name}."
+                inner = names[label].removeprefix(f"{MODULE}.dut.")
+                self._scopes[_UNNAMED_BLOCK.sub("", inner)].append(inner)
+        scope, _, leaf = path.rpartition(".")
+        found = self._scopes[_UNNAMED_BLOCK.sub("", f"{scope}.")]
+        return [path] if found == [f"{scope}."] else [each + leaf for each in found]
+
+
+class Verilator(ReferenceSimulator):
+    name, program, has_unknowns = "Verilator", "verilator", False
+
+    def build_command(self) -> list[str]:
+        options = f"""--binary --top-module {MODULE} --assert --x-assign 0 --x-initial 0 --relative-includes
+            --error-limit 100000 -Wno-fatal -Wno-lint -Wno-style -Wno-BLKANDNBLK -Wno-ENUMVALUE"""
+        untimed = []
+        if self.origin.options.ignore_delays:
+            rules = f'`verilator_config\ntiming_off -file "*"\ntiming_on -file "*{_BENCH}"\n'
+            (self.folder / "untimed.vlt").write_text(rules)
+            untimed = ["untimed.vlt"]
+        quick = ["-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0"]  # The build takes far longer than the run.
+        return ["verilator", *options.split(), *quick, *untimed, *self.sources]
+
+    def run_command(self) -> list[str]:
+        return [f"obj_dir/V{MODULE}", "+verilator+error+limit+1000000000"]
+
+
+SIMULATORS: dict[str, type[ReferenceSimulator]] = {"icarus": Icarus, "verilator": Verilator}
