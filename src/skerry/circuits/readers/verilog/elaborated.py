@@ -121,6 +121,7 @@ class ElaboratedModule:
         """A variable's wire is the one that its flip-flops drive; any other takes them through a buffer."""
         cells = [cell for cell in self.module["cells"].values() if "Q" in cell["connections"]]
         unnamed = dict.fromkeys(net for cell in cells for net in cell["connections"]["Q"])
+        starts = {cell["connections"]["Q"][0]: cell["initial"] for cell in cells if "initial" in cell}
         for name, wire in self._wires.items():
             if unnamed.keys().isdisjoint(wire["bits"]):
                 continue
@@ -131,9 +132,8 @@ class ElaboratedModule:
             for net, bit, start in zip(wire["bits"], bits, initial):
                 if net in unnamed:
                     del unnamed[net]
-                    self._stored[net] = self.design.add_bit(
-                        bit, name, int(start) if start in "01" else UNKNOWN
-                    )
+                    value = starts.get(net, int(start) if start in "01" else UNKNOWN)
+                    self._stored[net] = self.design.add_bit(bit, bit if net in starts else name, value)
             word = [
                 self._stored[net].value if net in self._stored else self._fixed(net) for net in wire["bits"]
             ]

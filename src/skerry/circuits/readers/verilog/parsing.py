@@ -1,6 +1,6 @@
 """Preprocess and parse Verilog with slang, and pick the modules that the design uses."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,14 +46,22 @@ class _SyntaxFault(NamedTuple):
 
 
 class ParsedDesign:
-    def __init__(self, options: VerilogOptions, dialect: Dialect, consulted: set[Path]) -> None:
-        """Add to `consulted` each path whose content, or absence, has a bearing on the result."""
+    def __init__(
+        self, options: VerilogOptions, dialect: Dialect, consulted: set[Path], cells: Collection[str] = ()
+    ) -> None:
+        """Add to `consulted` each path whose content, or absence, has a bearing on the result.
+
+        `cells` are the names in the cell libraries. Those take the place of any modules of the same names.
+        """
+        self.cells, self._cell_models = cells, ""
         self.options, self.dialect, self.consulted = options, dialect, consulted
         self.files = list({file.resolve(): file for file in (*options.files, *options.libraries)}.values())
         self.plain_files: set[Path] = set()  # files in which SystemVerilog's keywords are names
         self._parse_all()
         self.top = options.top or self._only_root()
-        while more := [file for name in self._used() - self.modules.keys() if (file := self._library(name))]:
+        while more := [
+            file for name in self.used() - {*self.modules, *self.cells} if (file := self._library(name))
+        ]:
             self.files += sorted(more)
             self._parse_all()
         if self.top not in self.modules:
@@ -61,6 +69,10 @@ class ParsedDesign:
                 f"{options.name}: there is no module {self.top!r}; {_listed(list(self.modules))}"
             )
         self._check_parameters()
+
+    def add_cell_models(self, text: str) -> None:
+        self._cell_models = text
+        self._parse_all()
 
     def place(self, location: Any) -> tuple[str, int]:
         location = self.manager.getFullyExpandedLoc(location)
@@ -99,9 +111,12 @@ class ParsedDesign:
 
     def members(self) -> Iterator[tuple[Any, bool]]:
         """Each item at the top level, and whether the design needs it."""
-        used = self._used()
+        used = self.used()
         for member in self.tree.root.members:
-            yield member, member.kind not in _DEFINITIONS or _name(member) in used
+            is_needed = member.kind not in _DEFINITIONS or (
+                _name(member) in used and self.modules[_name(member)] is member
+            )
+            yield member, is_needed
 
     def port_order(self) -> list[str]:
         """The names in the top module's list of ports."""
@@ -113,7 +128,7 @@ class ParsedDesign:
         faults = []
         while fault := self._parse():
             faults.append(fault)
-            file = self.files[fault.file]
+            file = self.files[min(fault.file, len(self.files) - 1)]
             if file in self.plain_files or ".sv" in map(str.lower, file.suffixes):
                 raise FrontEndError(max(faults, key=lambda fault: fault[:2]).message)
             self.plain_files.add(file)
@@ -130,6 +145,8 @@ class ParsedDesign:
             if file in self.plain_files:
                 text = f'`begin_keywords "1364-2005" {text}\n`end_keywords\n'
             buffers.append(manager.assignText(str(file.absolute()), text))
+        if self._cell_models:
+            buffers.append(manager.assignText("the cell library", self._cell_models))
         self._roots = [buffer.id for buffer in buffers]
         self.tree: Any = SyntaxTree.fromBuffers(buffers, manager, self._settings())
         for include in self.tree.getIncludeDirectives():
@@ -174,13 +191,16 @@ class ParsedDesign:
         return pyslang.Bag([lexer, preprocessor, parser])
 
     def _only_root(self) -> str:
-        used = {child for name, children in self._children.items() for child in children - {name}}
+        used = {
+            child for name, children in self._children.items() for child in children - {name}
+        } | self._bound()
         given = {file.resolve() for file in self.options.files}
         roots = [
             name
             for name, module in self.modules.items()
             if module.kind == SyntaxKind.ModuleDeclaration
-            and name not in used | self._bound()
+            and name not in used
+            and name not in self.cells
             and self.files[self._file_of(module.header.name.location)].resolve() in given
         ]
         if len(roots) != 1:
@@ -192,7 +212,7 @@ class ParsedDesign:
         binds = (item for item in self.tree.root.members if item.kind == SyntaxKind.BindDirective)
         return {name for bind in binds for name in _instantiated(bind)}
 
-    def _used(self) -> set[str]:
+    def used(self) -> set[str]:
         interfaces = (
             name for name, item in self.modules.items() if item.kind == SyntaxKind.InterfaceDeclaration
         )
@@ -200,7 +220,7 @@ class ParsedDesign:
         while waiting:
             if (name := waiting.pop()) not in used:
                 used.add(name)
-                waiting += self._children.get(name, ())
+                waiting += () if name in self.cells else self._children.get(name, ())
         return used
 
     def _library(self, module: str) -> Path | None:
@@ -212,6 +232,8 @@ class ParsedDesign:
         return None
 
     def _check_parameters(self) -> None:
+        if not self.options.parameters:
+            return
         declarations = found(self.modules[self.top], SyntaxKind.ParameterDeclaration)
         settable = (item for item in declarations if item.keyword.valueText != "localparam")
         names = [item.name.valueText for each in settable for item in found(each, SyntaxKind.Declarator)]

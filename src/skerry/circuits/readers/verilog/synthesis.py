@@ -1,5 +1,6 @@
 """Try the ways of reading a design, from a simulator's to a synthesis tool's, and build its netlist."""
 
+import contextlib
 import dataclasses
 import functools
 from pathlib import Path
@@ -14,6 +15,9 @@ from skerry.circuits.readers.verilog.cell_types import check_cells
 from skerry.circuits.readers.verilog.elaborated import ElaboratedModule, FlatModule
 from skerry.circuits.readers.verilog.findings import Findings
 from skerry.circuits.readers.verilog.first_release import as_first_released
+from skerry.circuits.readers.verilog.gates.flattening import GateNetlist, power_pins_in_use
+from skerry.circuits.readers.verilog.gates.library import CellLibrary
+from skerry.circuits.readers.verilog.gates.modules import NotStructuralError
 from skerry.circuits.readers.verilog.images import check_images
 from skerry.circuits.readers.verilog.options import VerilogOptions
 from skerry.circuits.readers.verilog.parsing import Dialect, FrontEndError, ParsedDesign
@@ -76,7 +80,12 @@ def synthesise_design(
             if not named.is_absolute() and (named.is_file() or beside.is_file())
         },
         ports=ports,
-        flip_flops=[each for each in variables if each.name in findings.registers or models],
+        flip_flops=[
+            each
+            for each in variables
+            if each.name in findings.registers
+            or (not findings.variables and each.name not in module.latch_variables)
+        ],
         latches=[each for each in variables if each.name in module.latch_variables],
         start=start_conditions(module.design, lowered),
         cell_models=models,
@@ -99,19 +108,35 @@ def synthesise_design(
 
 def _first_reading(options: VerilogOptions, consulted: set[Path]) -> tuple[_Reading, str | None]:
     """Return the first reading that works, and why it cannot be simulated, if it cannot."""
+    consulted.update(options.liberty)
+    library = CellLibrary(options.liberty) if options.liberty else None
     for dialect in (_VERILATOR, _ANY_SIMULATOR):
         try:
-            reading = _read(options, dialect, consulted)
+            reading = _read(options, dialect, consulted, library)
             return reading, next(iter(reading.findings.not_gates + reading.findings.obstacles), None)
         except FrontEndError as error:
             obstacle = str(error)
         if not _mentioned("VERILATOR", consulted):
             break
-    return _read(options, _SYNTHESIS, consulted), obstacle
+    return _read(options, _SYNTHESIS, consulted, library), obstacle
 
 
-def _read(options: VerilogOptions, dialect: Dialect, consulted: set[Path]) -> _Reading:
-    design = ParsedDesign(options, dialect, consulted)
+def _read(
+    options: VerilogOptions, dialect: Dialect, consulted: set[Path], library: CellLibrary | None
+) -> _Reading:
+    design, models = ParsedDesign(options, dialect, consulted, library.names if library else ()), ""
+    if library is not None:
+        with contextlib.suppress(NotStructuralError):
+            gates = GateNetlist(design, library)
+            return _Reading(
+                gates.flat,
+                Findings(design),
+                gates.ports,
+                gates.registers(),
+                _models(design, library, gates.power_pins)[1],
+            )
+        every_model, models = _models(design, library, power_pins_in_use(design))
+        design.add_cell_models(every_model)
     findings = audit(design)
     module, text = elaborate(findings)
     check_cells(module, text, options.name)
@@ -125,6 +150,17 @@ def _read(options: VerilogOptions, dialect: Dialect, consulted: set[Path]) -> _R
         findings,
         [each for port in ports if (each := declared(port.name, port))],
         [each for name, symbol in findings.variables.items() if (each := declared(name, symbol))],
+        models,
+    )
+
+
+def _models(
+    design: ParsedDesign, library: CellLibrary, power_pins: dict[str, dict[str, None]]
+) -> tuple[str, str]:
+    """Return Verilog for the cells in use, and for those of them that the design's own files do not define."""
+    models = {name: library.model(name, list(pins)) for name, pins in power_pins.items()}
+    return "".join(models.values()), "".join(
+        text for name, text in models.items() if name not in design.modules
     )
 
 

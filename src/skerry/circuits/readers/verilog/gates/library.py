@@ -1,0 +1,226 @@
+"""The cells of Liberty files, as formulas of their pins and of what they store."""
+
+import functools
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skerry.circuits.readers.source import Source
+from skerry.circuits.readers.verilog.gates.formulas import Formula, TruthTables
+from skerry.circuits.readers.verilog.yosys_process import run_yosys
+from skerry.errors import InputError
+
+POWER_PIN = re.compile(r"VDD\w*|VSS\w*|VCC\w*|GND|VPWR|VGND|KAPWR|V[PN][BW]|VNB|VBB|VPP", re.IGNORECASE)
+_READ = "read_liberty -overwrite -ignore_miss_func -ignore_miss_dir -ignore_miss_data_latch -ignore_buses"
+_IGNORED = re.compile(r"^Ignoring cell (\S+) (.*?)\.?$", re.MULTILINE)
+_MODEL = re.compile(r"^module \\?(\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
+_STORAGE = re.compile(r"\$_(DFF|DLATCH)(SR)?_([NP])([NP])?([NP01])?_")
+_GROUP = r'\b{}\s*\(\s*"?([^\s")]+)"?\s*\)'
+_CLOCK_GATES = {
+    "latch_posedge": "always @* if (!{clock}) held = {enable}; assign {out} = {clock} & held;",
+    "latch_posedge_precontrol": "always @* if (!{clock}) held = {enable} | {test}; assign {out} = {clock} & held;",
+    "latch_posedge_postcontrol": "always @* if (!{clock}) held = {enable}; assign {out} = {clock} & (held | {test});",
+}
+_GATES: dict[str, Callable[..., int]] = {
+    "$_BUF_": lambda a: a,
+    "$_NOT_": lambda a: ~a,
+    "$_AND_": lambda a, b: a & b,
+    "$_ANDNOT_": lambda a, b: a & ~b,
+    "$_OR_": lambda a, b: a | b,
+    "$_XOR_": lambda a, b: a ^ b,
+}
+_MOST_VARIABLES = 14
+
+
+class Output(NamedTuple):
+    value: Formula
+    enable: Formula | None  # of a tri-state output
+
+
+class Storage(NamedTuple):
+    is_latch: bool
+    clock: Formula  # A flip-flop takes its rising edge, and a latch is open while it is 1.
+    data: Formula
+    resets: tuple[tuple[Formula, int], ...]  # of a flip-flop, with their values; at most one is active
+    initial: int
+    registers: tuple[str, ...]  # those of the Verilog model that hold the same value
+
+
+class LibraryCell(NamedTuple):
+    """The variables of its formulas are its inputs, and then its storage."""
+
+    inputs: list[str]
+    outputs: dict[str, Output]
+    storage: list[Storage]
+    all_registers: list[str]
+
+
+class CellLibrary:
+    def __init__(self, files: list[Path]) -> None:
+        self._files, self._modules, self._models = files, {}, {}
+        self._ignored: dict[str, str] = {}  # why Yosys has left each out
+        for file in files:
+            Source.load(file)  # Its errors say more than Yosys's.
+            if not self._add([[*_READ.split(), str(file.absolute())]], file):
+                raise InputError(f"{file}: this is no Liberty file, or it has no cell with a function")
+        self.names = self._modules.keys() | self._ignored.keys()
+        self.cell = functools.cache(self._cell)
+
+    def _add(self, commands: list[list[str]], file: Path) -> int:
+        """Return the number of cells that the commands give."""
+        with tempfile.TemporaryDirectory(prefix="skerry-") as scratch:
+            writing = ["rename -enumerate", "write_json cells.json", "write_verilog -noattr cells.v"]
+            yosys = run_yosys([*commands, *map(str.split, writing)], scratch)
+            if yosys.returncode:
+                raise InputError(f"{file}: {yosys.stdout.rpartition('ERROR: ')[2].strip()}")
+            modules = json.loads(Path(scratch, "cells.json").read_bytes())["modules"]
+            models = Path(scratch, "cells.v").read_text(encoding="utf-8")
+        self._modules |= modules
+        self._models |= {model[1]: model[0] for model in _MODEL.finditer(models)}
+        self._ignored |= dict(_IGNORED.findall(yosys.stdout))
+        return len(modules)
+
+    def _module(self, name: str) -> dict[str, Any]:
+        """Yosys reads no state tables, so a clock gate is made from what its attributes say it is."""
+        for file in self._files if name not in self._modules else ():
+            if text := _clock_gate(name, Source.load(file).text()):
+                with tempfile.TemporaryDirectory(prefix="skerry-") as scratch:
+                    Path(scratch, "gate.v").write_text(text, encoding="utf-8")
+                    lowering = ["proc", "opt_expr -mux_bool -fine", "simplemap", "opt_clean"]
+                    self._add([["read_verilog", f"{scratch}/gate.v"], *map(str.split, lowering)], file)
+        if name not in self._modules:
+            raise InputError(f"the library has the cell {name} only {self._ignored[name]}")
+        return self._modules[name]
+
+    def model(self, name: str, power_pins: list[str]) -> str:
+        """Return the cell as Verilog. One that the library lacks has nothing but its power pins."""
+        if name in self.names:
+            power_pins = [pin for pin in power_pins if pin not in self._module(name)["ports"]]
+        header, _, body = self._models.get(name, f"module \\{name} ();\nendmodule\n").partition(");\n")
+        listed = ", ".join(power_pins) if header.endswith("(") else "".join(f", {pin}" for pin in power_pins)
+        return f"{header}{listed});\n" + "".join(f"input {pin};\n" for pin in power_pins) + body
+
+    def _cell(self, name: str, named_by: frozenset[str]) -> LibraryCell:
+        """`named_by` are the pins in use. If these show only its complement, that is what the cell stores."""
+        return _CellReader(name, self._module(name), self._models[name], named_by).cell()
+
+
+def _clock_gate(name: str, text: str) -> str | None:
+    cells = re.split(_GROUP.format("cell"), text)
+    body = dict(zip(cells[1::2], cells[2::2])).get(name, "")
+    kind = re.search(r'clock_gating_integrated_cell\s*:\s*"?(\w+)', body)
+    pins, roles = re.split(_GROUP.format("pin"), body), {}
+    for pin, attributes in zip(pins[1::2], pins[2::2]):
+        roles |= dict.fromkeys(re.findall(r'clock_gate_(\w+)_pin\s*:\s*"?true', attributes), f"\\{pin} ")
+    logic = _CLOCK_GATES.get(kind[1], "") if kind else ""
+    if not logic or roles.keys() != set(re.findall(r"{(\w+)}", logic)):
+        return None
+    ports = ", ".join(f"{'output' if role == 'out' else 'input'} {pin}" for role, pin in roles.items())
+    return f"module \\{name} ({ports}); reg held; {logic.format(**roles)} endmodule\n"
+
+
+class _CellReader:
+    def __init__(self, name: str, module: dict[str, Any], model: str, named_by: frozenset[str]) -> None:
+        self._name, self._ports, self._named_by = name, module["ports"], named_by
+        cells = list(module["cells"].values())
+        self._drivers = {
+            cell["connections"].get("Y", cell["connections"].get("Q"))[0]: cell for cell in cells
+        }
+        self._registers = {
+            register: module["netnames"].get(register, {}).get("bits", [None])[0]
+            for register in re.findall(r"^\s*reg \\?(\S+?) ?;", model, re.MULTILINE)
+        }
+        # Yosys gives an inverted output a flip-flop of its own, which mostly does the same as the first.
+        twins: dict[str, list[int]] = {}
+        for cell in (cell for cell in cells if "Q" in cell["connections"]):
+            pins = [(pin, self._shape(nets[0])) for pin, nets in cell["connections"].items() if pin != "Q"]
+            twins.setdefault(repr((cell["type"], pins)), []).append(cell["connections"]["Q"][0])
+        self._stored = list(twins.values())
+        self._inputs = [pin for pin, port in self._ports.items() if port["direction"] == "input"]
+        if len(self._inputs) + len(self._stored) > _MOST_VARIABLES:
+            raise InputError(f"the cell {name} has more than {_MOST_VARIABLES} inputs")
+        self._tables = TruthTables(len(self._inputs) + len(self._stored))
+        self._known: dict[Any, int] = {"0": 0, "1": self._tables.true}
+
+    def _shape(self, net: Any) -> Any:
+        cell = self._drivers.get(net)
+        if cell is None or "Q" in cell["connections"]:
+            return net
+        return cell["type"], [self._shape(nets[0]) for pin, nets in cell["connections"].items() if pin != "Y"]
+
+    def cell(self) -> LibraryCell:
+        outputs = {pin: port["bits"][0] for pin, port in self._ports.items() if pin not in self._inputs}
+        if any(port["direction"] == "inout" for port in self._ports.values()):
+            raise InputError(f"the cell {self._name} has an inout pin")
+        self._assume([False] * len(self._stored))
+        shown = [
+            self._table(net) for pin, net in outputs.items() if pin in self._named_by and self._is_plain(net)
+        ]
+        states = self._tables.variables[len(self._inputs) :]
+        flipped = [state not in shown and state ^ self._tables.true in shown for state in states]
+        self._assume(flipped)
+        return LibraryCell(
+            self._inputs,
+            {pin: self._output(net) for pin, net in outputs.items()},
+            [self._storage(nets, is_flipped) for nets, is_flipped in zip(self._stored, flipped)],
+            list(self._registers),
+        )
+
+    def _assume(self, flipped: list[bool]) -> None:
+        true, variables = self._tables.true, iter(self._tables.variables)
+        self._known = {"0": 0, "1": true} | {
+            self._ports[pin]["bits"][0]: next(variables) for pin in self._inputs
+        }
+        for nets, is_flipped in zip(self._stored, flipped):
+            self._known |= dict.fromkeys(nets, next(variables) ^ true * is_flipped)
+
+    def _is_plain(self, net: Any) -> bool:
+        return self._drivers.get(net, {}).get("type") != "$tribuf"
+
+    def _table(self, net: Any) -> int:
+        if net not in self._known:
+            cell = self._drivers.get(net)
+            if cell is None or cell["type"] not in _GATES:
+                what = "an output with no function" if cell is None else f"a part {cell['type']}"
+                raise InputError(f"the cell {self._name} has {what}")
+            inputs = (self._table(nets[0]) for pin, nets in sorted(cell["connections"].items()) if pin != "Y")
+            self._known[net] = _GATES[cell["type"]](*inputs) & self._tables.true
+        return self._known[net]
+
+    def _output(self, net: Any) -> Output:
+        if self._is_plain(net):
+            return Output(self._tables.formula(self._table(net)), None)
+        pins = self._drivers[net]["connections"]
+        return Output(*(self._tables.formula(self._table(pins[pin][0])) for pin in ("A", "EN")))
+
+    def _storage(self, nets: list[int], is_flipped: bool) -> Storage:
+        cell, true, formula = self._drivers[nets[0]], self._tables.true, self._tables.formula
+        if not (kind := _STORAGE.fullmatch(cell["type"])):
+            raise InputError(f"the cell {self._name} has a part {cell['type']}")
+        family, has_both, clock_level, second, third = kind.groups()
+
+        def active(pin: str, level: str | None) -> int:
+            return self._table(cell["connections"][pin][0]) ^ true * (level == "N")
+
+        clock, data = active("E" if family == "DLATCH" else "C", clock_level), active("D", "P")
+        levels = [0, 0]  # when it is forced to 0, and when to 1
+        if has_both:
+            levels = [active("R", third), active("S", second) & ~active("R", third)]
+        elif second:
+            levels[int(third)] = active("R", second)
+        if is_flipped:
+            data, levels = data ^ true, levels[::-1]
+        if family == "DLATCH":
+            clock, data, levels = clock | levels[0] | levels[1], data & ~levels[0] | levels[1], []
+        resets = [(formula(level), value) for value, level in enumerate(levels) if level]
+        return Storage(
+            family == "DLATCH",
+            formula(clock),
+            formula(data),
+            tuple(sorted(resets, key=lambda reset: len(reset[0].pins))),
+            int(is_flipped),
+            () if is_flipped else tuple(name for name, net in self._registers.items() if net in nets),
+        )
