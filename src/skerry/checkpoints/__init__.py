@@ -14,11 +14,13 @@ class Checkpoint:
 
     every: the seconds between saves. By default 5, or more if saving would take over 2% of the time.
     changed_objective: resume although the objective has changed, as after mending a crash in it.
+    labels: what the positions of a solution stand for, such as a circuit's latches. The file keeps them.
     """
 
     path: str | os.PathLike[str]
     every: float | None = None
     changed_objective: bool = False
+    labels: tuple[str, ...] = dataclasses.field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):

@@ -95,6 +95,7 @@ class Checkpointer:
         now = fingerprint(self._subjects)
         self._objective = {part: ours for part, ours in self._objective.items() if now.get(part) == ours}
         header = dataclasses.replace(saved.header, problem=self._problem, objective=self._objective, log=log)
+        header = dataclasses.replace(header, labels=list(self._settings.labels))
         self.latest = dataclasses.replace(saved, header=header)
         try:
             save(self._path, self.latest)

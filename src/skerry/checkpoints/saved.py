@@ -21,6 +21,7 @@ class CheckpointHeader:
     problem: dict[str, str] = field(default_factory=dict)  # digests, by what they are of
     objective: dict[str, str] = field(default_factory=dict)
     log: Tree | None = None  # how far the log had got
+    labels: list[str] = field(default_factory=list)  # as in `Checkpoint`
 
 
 @dataclass(frozen=True)
