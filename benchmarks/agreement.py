@@ -4,8 +4,8 @@
     python benchmarks/agreement.py FOLDER yosys icarus verilator --results agreement.jsonl
 
 FOLDER holds checkouts under the names that `DESIGNS` and `SUITES` give; those that are missing are left out.
-Each top module gets random inputs, and every output and register is compared in every cycle. Icarus goes first.
-Where it cannot build the design, holds x in most bits, or differs, Verilator decides.
+Each top module gets random inputs, and every output and register is compared in every cycle. Icarus goes
+first. Where it cannot build the design, holds x in most bits, or differs, Verilator decides.
 
 In the suites, a case is a module with outputs that no other module with outputs uses. It counts as
 synthesisable if either of Yosys's own front ends takes it as it is. Verilator's tests that have only a clock
@@ -59,11 +59,11 @@ DESIGNS = {
             "wb_dma": "wb_dma_top",
         }.items()
     },
-    f"{OPENCORES}/des/area_opt": ("des des3", "*.v ../common/sbox*.v"),
-    f"{OPENCORES}/des/perf_opt": ("des", "*.v ../common/sbox*.v"),
+    f"{OPENCORES}/des/area_opt": ("des des3", "des*.v key*.v ../common/*.v"),
+    f"{OPENCORES}/des/perf_opt": ("des des3", "des*.v key*.v ../common/*.v"),
     "verilog-axis/rtl": (
-        "axis_adapter axis_arb_mux axis_async_fifo axis_cobs_decode axis_cobs_encode axis_crosspoint axis_fifo "
-        "axis_frame_join axis_ram_switch axis_rate_limit axis_srl_fifo axis_stat_counter axis_switch",
+        "axis_adapter axis_arb_mux axis_async_fifo axis_cobs_decode axis_cobs_encode axis_crosspoint "
+        "axis_fifo axis_frame_join axis_ram_switch axis_rate_limit axis_srl_fifo axis_stat_counter axis_switch",
         "*.v",
     ),
     "verilog-ethernet": (
@@ -71,7 +71,7 @@ DESIGNS = {
         "rtl/*.v lib/axis/rtl/*.v",
     ),
     "common_cells": (
-        "cc_cb_filter cc_cdc_2phase cc_ecc_decode cc_exp_backoff cc_fifo cc_lfsr cc_lzc cc_max_counter "
+        "cc_cb_filter cc_delta_counter cc_ecc_decode cc_exp_backoff cc_fifo cc_lfsr cc_lzc cc_max_counter "
         "cc_plru_tree cc_popcount cc_rr_arb_tree cc_spill_register cc_stream_delay",
         "+incdir+include +define+ASSERTS_OFF -y src src/cc_pkg.sv src/{top}.sv",
     ),
@@ -87,14 +87,16 @@ DESIGNS = {
     "openmsp430/core/rtl/verilog": ("openMSP430", "-y . {top}.v"),
     "cv32e40p": (
         "cv32e40p_core",
-        "-y rtl rtl/include/*_pkg.sv bhv/cv32e40p_sim_clock_gate.sv rtl/cv32e40p_register_file_ff.sv rtl/{top}.sv",
+        "-y rtl rtl/include/*_pkg.sv bhv/cv32e40p_sim_clock_gate.sv rtl/cv32e40p_register_file_ff.sv "
+        "rtl/{top}.sv",
     ),
     "picorv32": ("picorv32 picorv32_axi", "picorv32.v"),
     "serv": ("serv_rf_top", "rtl/*.v"),
     "vexriscv": ("VexRiscv", "VexRiscv.v"),
     "ibex": (
         "ibex_compressed_decoder ibex_core ibex_decoder",
-        f"-y rtl -y {PRIMITIVES} +incdir+{PRIMITIVES}+vendor/lowrisc_ip/dv/sv/dv_utils rtl/ibex_pkg.sv rtl/{{top}}.sv",
+        f"-y rtl -y {PRIMITIVES} +incdir+{PRIMITIVES}+vendor/lowrisc_ip/dv/sv/dv_utils -DSYNTHESIS "
+        "rtl/ibex_pkg.sv rtl/{top}.sv",
     ),
 }
 SUITES = {

@@ -11,6 +11,7 @@ import platformdirs
 from skerry.files import replacing
 
 _MOST_BYTES = 2**30  # of each kind
+_SHARED_KINDS = ("kernels",)  # These hold nothing of a user's, and one account may compile them for all.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -30,6 +31,7 @@ def cached(kind: str, key: str, make: Callable[[], bytes]) -> bytes:
 def read_cached(kind: str, key: str) -> bytes | None:
     path = cache_folder() / kind / key
     try:
+        _keep_private(path.parent)
         stored = path.read_bytes()
     except OSError:
         return None
@@ -46,7 +48,10 @@ def write_cached(kind: str, key: str, content: bytes) -> None:
     folder = cache_folder() / kind
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
+        _keep_private(folder)
         with replacing(folder / key) as draft:
+            if kind not in _SHARED_KINDS:
+                draft.chmod(0o600)
             draft.write_bytes(_checksum(key, content) + content)
         others = [(path.stat(), path) for path in folder.iterdir() if path.name != key]
         total = len(content)
@@ -54,6 +59,12 @@ def write_cached(kind: str, key: str, content: bytes) -> None:
             total += status.st_size
             if total > _MOST_BYTES:
                 path.unlink()
+
+
+def _keep_private(folder: Path) -> None:
+    """A cached design is as private as its source. A folder that an earlier release made is closed too."""
+    if folder.name not in _SHARED_KINDS and folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
 
 
 def _checksum(key: str, content: bytes) -> bytes:

@@ -46,7 +46,8 @@ ONE = Function(0, ("",))
 AND_FUNCTIONS = [Function(2, (cube,)) for cube in ("11", "01", "10", "00")]  # a bit for each inverted input
 
 # Only $finish is a success. An oscillation is a loop through clocks or resets that does not come to rest.
-StopKind = Literal["assertion", "$stop", "$finish", "$error", "$fatal", "oscillation"]
+# A "loop" is one of logic that seemed never to be closed, and then was.
+StopKind = Literal["assertion", "$stop", "$finish", "$error", "$fatal", "oscillation", "loop"]
 
 
 class WritePort(NamedTuple):

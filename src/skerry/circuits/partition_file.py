@@ -2,13 +2,16 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skerry._version import __version__
 from skerry.circuits.netlist import Netlist
-from skerry.circuits.upgrade import carry_over, renumbered
+from skerry.circuits.readers.probes import FORCED_VALUE, SWITCH
+from skerry.circuits.upgrade import NOWHERE, carry_over, placed, renumbered
 from skerry.errors import InputError, check_count, protect_inputs
 from skerry.files import write_text
 
@@ -26,6 +29,7 @@ def write_partition(
         "k": k,
         "latches": dict(zip(netlist.latch_names, latches.tolist())),
         "outputs": dict(zip(netlist.output_names, outputs.tolist())),
+        "skerry": __version__,
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
 
@@ -47,21 +51,40 @@ def read_partition(path: str | os.PathLike[str], netlist: Netlist) -> tuple[np.n
 
 
 def _of_any_release(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
-    if netlist.as_first_released is None:
+    """Only a file that does not name its release can be from 0.1 or 0.2."""
+    if netlist.as_first_released is None or not isinstance(content, dict) or "skerry" in content:
         return check_partition(content, netlist)
-    # The lists of an earlier --json could fit today's netlist by chance.
-    is_earlier = isinstance(content, dict) and "sweep" in content and "format" not in content
-    try:
-        if not is_earlier:
-            return check_partition(content, netlist)
-        fault = None
-    except InputError as error:
-        fault = error
-    try:
-        earlier = netlist.as_first_released()
-        latches, outputs, k = check_partition(renumbered(content, earlier), earlier)
-    except InputError as error:
-        raise fault or error from None
+    readings: list[Callable[[Any, Netlist], tuple[np.ndarray, np.ndarray, int]]] = [_of_first_release]
+    # The lists of 0.1's --json could fit today's netlist by chance.
+    if "sweep" not in content or "format" in content:
+        readings = [check_partition, _of_first_release, _of_misread_design]
+    faults = []
+    for reading in readings:
+        try:
+            return reading(content, netlist)
+        except InputError as error:
+            faults.append(error)
+    raise faults[0]
+
+
+def _of_first_release(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+    assert netlist.as_first_released is not None
+    earlier = netlist.as_first_released()
+    latches, outputs, k = check_partition(renumbered(content, earlier), earlier)
+    return *carry_over(earlier, latches, outputs, netlist), k
+
+
+def _of_misread_design(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+    """Release 0.2 lost the registers that only the misread logic needed, and may have added its own."""
+    latches = content.get("latches")
+    if content.get("format") != FORMAT or not netlist.misread_by_0_2:
+        raise InputError("this is no file of release 0.2 for a design that it misread")
+    if isinstance(latches, dict):
+        known = set(netlist.latch_names)
+        latches = {name: block for name, block in latches.items() if name in known or "$" not in name}
+        return check_partition(content | {"latches": latches}, netlist, may_lack_latches=True)
+    earlier = netlist.as_read_by_0_2() if netlist.as_read_by_0_2 else netlist
+    latches, outputs, k = check_partition(content, earlier)
     return *carry_over(earlier, latches, outputs, netlist), k
 
 
@@ -73,14 +96,29 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def check_partition(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndarray, int]:
+def check_partition(
+    content: Any, netlist: Netlist, may_lack_latches: bool = False
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Visible nets bring latches of their own and keep others alive, which a partition need not know of."""
     if not isinstance(content, dict) or not content.keys() & {"latches", "outputs"}:
         raise InputError('not a partition: it needs "latches" and "outputs"')
     version = check_count("the version", content.get("version", _VERSION))
     if version > _VERSION:
         raise InputError(f"this skerry reads version {_VERSION}, not {version}; upgrade it")
-    latches = _blocks(content.get("latches", {}), netlist.latch_names, "latch", netlist.source)
+    given = content.get("latches", {})
+    if isinstance(given, dict):
+        known = set(netlist.latch_names)
+        given = {
+            name: block
+            for name, block in given.items()
+            if name in known or not str(name).endswith((SWITCH, FORCED_VALUE))
+        }
+    latches = _blocks(
+        given, netlist.latch_names, "latch", netlist.source, may_lack_latches or bool(netlist.nets)
+    )
     outputs = _blocks(content.get("outputs", {}), netlist.output_names, "output", netlist.source)
+    if NOWHERE in latches:
+        latches, outputs = placed([*latches.tolist(), *outputs.tolist()], netlist)
     used = 1 + int(max(latches.max(initial=0), outputs.max(initial=0)))
     k = check_count("k", content.get("k", used), most=MAX_BLOCKS)
     if k < used:
@@ -88,11 +126,14 @@ def check_partition(content: Any, netlist: Netlist) -> tuple[np.ndarray, np.ndar
     return latches, outputs, k
 
 
-def _blocks(given: Any, names: list[str], kind: str, source: str) -> np.ndarray:
+def _blocks(given: Any, names: list[str], kind: str, source: str, may_lack: bool = False) -> np.ndarray:
     if isinstance(given, dict):
         if unknown := given.keys() - set(names):
             raise InputError(f"{source} has no {kind} named {min(unknown)!r}")
         if missing := [name for name in names if name not in given]:
+            if may_lack:
+                blocks = dict(zip(given, _blocks(given, list(given), kind, source).tolist()))
+                return np.array([blocks.get(name, NOWHERE) for name in names], np.int64)
             raise InputError(f"the {kind} {missing[0]!r} has no block")
         given = [given[name] for name in names]
     if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(names):

@@ -1,4 +1,4 @@
-"""Carry a partition over from the netlist that release 0.1 read to today's netlist of the same files."""
+"""Carry a partition over from the netlist that an earlier release read to today's of the same files."""
 
 import itertools
 import re
@@ -9,7 +9,7 @@ import numpy as np
 
 from skerry.circuits.netlist import Netlist
 
-_NOWHERE = -1
+NOWHERE = -1
 
 
 def carry_over(
@@ -18,25 +18,31 @@ def carry_over(
     """Each latch and output keeps its block. A new one goes where the logic that feeds it already is."""
 
     def by_name(names: list[str], positions: dict[str, list[int]], blocks: np.ndarray) -> list[int]:
-        return [int(blocks[positions[name][0]]) if name in positions else _NOWHERE for name in names]
+        return [int(blocks[positions[name][0]]) if name in positions else NOWHERE for name in names]
 
-    blocks = by_name(netlist.latch_names, earlier.words.registers, latches)
-    blocks += by_name(netlist.output_names, earlier.words.outputs, outputs)
+    own_names = {name: [position] for position, name in enumerate(earlier.latch_names)}
+    registers = {name: bits for name, bits in earlier.words.registers.items() if bits[0] >= 0}
+    blocks = by_name(netlist.latch_names, registers | own_names, latches)
+    return placed(blocks + by_name(netlist.output_names, earlier.words.outputs, outputs), netlist)
+
+
+def placed(blocks: list[int], netlist: Netlist) -> tuple[np.ndarray, np.ndarray]:
+    """Take the blocks of the latches and then of the outputs, and fill in those that are `NOWHERE`."""
     roots = np.concatenate([netlist.latch_inputs, netlist.output_nodes]).tolist()
     start, fanins = netlist.fanin_start.tolist(), netlist.fanins.tolist()
-    home = [_NOWHERE] * netlist.node_count
+    home = [NOWHERE] * netlist.node_count
     for node, block in [*zip(roots, blocks), *zip(netlist.latch_values.tolist(), blocks)]:
         home[node] = max(home[node], block)
     for node in reversed(range(netlist.node_count)):
         for fanin in fanins[start[node] : start[node + 1]]:
-            if home[fanin] == _NOWHERE:
+            if home[fanin] == NOWHERE:
                 home[fanin] = home[node]
     for node in range(netlist.node_count):
-        if home[node] == _NOWHERE:
-            placed = [fanin for fanin in fanins[start[node] : start[node + 1]] if home[fanin] != _NOWHERE]
-            home[node] = home[max(placed)] if placed else _NOWHERE
+        if home[node] == NOWHERE:
+            homed = [fanin for fanin in fanins[start[node] : start[node + 1]] if home[fanin] != NOWHERE]
+            home[node] = home[max(homed)] if homed else NOWHERE
     result = np.array(
-        [max(home[root], 0) if block == _NOWHERE else block for root, block in zip(roots, blocks)]
+        [max(home[root], 0) if block == NOWHERE else block for root, block in zip(roots, blocks)]
     )
     return result[: len(netlist.latch_names)], result[len(netlist.latch_names) :]
 

@@ -32,13 +32,13 @@ def chosen_nets(patterns: Iterable[str], names: Collection[str], source: str) ->
         while whole not in names and _LAST_SELECT.search(whole):
             whole = _LAST_SELECT.sub("", whole)
         if not (found := matching(pattern, names) or matching(whole, names) * (whole in names)):
-            raise InputError(f"{source}: no net matches {pattern!r}")
+            raise InputError(f"{source}: no port or register matches {pattern!r}, and no net does")
         chosen += found
     return list(dict.fromkeys(chosen))
 
 
 def _clock_tree(netlist: Netlist) -> set[int]:
-    """Return the clock and its buffers. The latches no longer read these, so forcing them would do nothing."""
+    """Return the clock and its buffers. No latch reads these, so forcing them would do nothing."""
     tree = set(netlist.input_nodes[netlist.clocks].tolist())
     for node in np.flatnonzero(np.diff(netlist.fanin_start) == 1).tolist():
         if int(netlist.fanins[netlist.fanin_start[node]]) in tree:

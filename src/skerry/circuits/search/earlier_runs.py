@@ -1,79 +1,115 @@
-"""Find the netlist that a checkpoint was searching, if release 0.1 read the files otherwise than we do."""
+"""Find the netlist that a checkpoint was searching, which an earlier release may have read otherwise."""
 
 import dataclasses
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from skerry.checkpoints.files import load
+from skerry.checkpoints.saved import SavedRun, refusal
 from skerry.circuits.netlist import Netlist
+from skerry.circuits.search.bus_order import EXACT, BusOrderSearch
 from skerry.circuits.search.cones import Cones
 from skerry.circuits.search.costs import TIE_BREAK, Costs
 from skerry.circuits.search.space import step
 from skerry.errors import InputError
 
-_MOST_BUSES = 7  # whose orders are all tried
+_LARGEST_ERROR = 0.03  # of the saved costs; beyond it, a checkpoint is taken to be another design's
 
 
 class EarlierRun(NamedTuple):
-    netlist: Netlist
+    netlist: Netlist  # with its latches in the checkpoint's order
     best: np.ndarray  # the block of each of that netlist's cones
-    nfev: int
-    can_resume: bool  # whether the latches are known to be in the checkpoint's order
+    is_confirmed: bool = True  # Its costs hold there. If that is not known, the engine's own check decides.
 
 
 def earlier_run(path: Path, netlist: Netlist, cones: Cones, k: int, comm_cost: float) -> EarlierRun | None:
-    """None if the file needs no help, or is past it.
+    """Return None if the file needs no help, or is past it.
 
     A netlist is taken for the checkpoint's if its best partition costs there what it did.
     """
-    if netlist.as_first_released is None or (saved := load(path)) is None:
+    if (saved := load(path)) is None:
         return None
-    witness, nfev = saved.record.get("witness"), saved.header.nfev
+    witness = saved.record.get("witness")
     if not witness or not 0 <= (point := witness["point"].view(np.int64)).min() <= point.max() < k:
         return None
 
-    def spread(count: int) -> np.ndarray:
-        return point[step(count, len(point))]
+    def fitted(candidate: Netlist, cones: Cones) -> EarlierRun | None:
+        best = point[step(cones.count, len(point))]
+        error = abs(Costs.of(cones, best, k, comm_cost).cycle_time - witness["cost"])
+        return EarlierRun(candidate, best) if len(point) <= cones.count and error <= TIE_BREAK else None
 
-    def fits(cones: Cones, blocks: np.ndarray) -> bool:
-        return abs(Costs.of(cones, blocks, k, comm_cost).cycle_time - witness["cost"]) <= TIE_BREAK
+    if names := saved.header.labels:
+        if names == netlist.latch_names and fitted(netlist, cones):
+            return None
+        return _by_names(path, netlist, names, point, fitted)
+    if saved.source_format > 1 and (run := fitted(netlist, cones)):
+        return run if netlist.origin else None  # The gates of Verilog may be numbered otherwise now.
+    if run := _of_first_release(saved, netlist, point, k, comm_cost):
+        return run
+    if saved.source_format > 1 and netlist.misread_by_0_2:
+        cause = f"is from release 0.2, which misread {netlist.misread_by_0_2} and so split another circuit"
+        raise refusal(path, cause)
+    return None
 
-    if saved.source_format > 1 and len(point) <= cones.count and fits(cones, spread(cones.count)):
+
+def _by_names(
+    path: Path,
+    netlist: Netlist,
+    names: list[str],
+    point: np.ndarray,
+    fitted: Callable[[Netlist, Cones], EarlierRun | None],
+) -> EarlierRun | None:
+    has_same_names = sorted(names) == sorted(netlist.latch_names)
+    if has_same_names and (run := fitted(ordered := _in_order(netlist, names), Cones.of(ordered))):
+        return run
+    earlier = _first_released(netlist)
+    if earlier is not None and sorted(names) == sorted(earlier.latch_names):
+        # The order was found when the run first went on, perhaps with costs that fit only roughly.
+        count = len(names) + len(earlier.output_names)
+        return EarlierRun(_in_order(earlier, names), point[step(count, len(point))], is_confirmed=False)
+    if has_same_names:
         return None
+    if gone := set(names) - set(netlist.latch_names):
+        raise refusal(path, f"is from another problem: {netlist.source} has no latch {min(gone)}")
+    raise refusal(
+        path, f"is from another problem: it lacks the latch {min(set(netlist.latch_names) - set(names))}"
+    )
+
+
+def _first_released(netlist: Netlist) -> Netlist | None:
     try:
-        earlier = netlist.as_first_released()
+        return netlist.as_first_released() if netlist.as_first_released else None
     except InputError:
         return None
-    cones = Cones.of(earlier)
-    if len(point) > cones.count:
+
+
+def _of_first_release(
+    saved: SavedRun, netlist: Netlist, point: np.ndarray, k: int, comm_cost: float
+) -> EarlierRun | None:
+    """Release 0.2 also went on with such runs, and saved them in its own format."""
+    if (earlier := _first_released(netlist)) is None or len(point) > (cones := Cones.of(earlier)).count:
         return None
-    best = spread(cones.count)
-    for order in _orders(earlier) if netlist.files else [np.arange(len(earlier.latch_names))]:
-        blocks = best.copy()
-        blocks[order] = best[: len(order)]
-        if fits(cones, blocks):
-            return EarlierRun(_reordered(earlier, order), best, nfev, can_resume=True)
-    is_verilog_of_0_1 = netlist.files and saved.source_format == 1
-    return EarlierRun(earlier, best, nfev, can_resume=False) if is_verilog_of_0_1 else None
+    order, error = BusOrderSearch(earlier, cones, saved, k, comm_cost).run()
+    if error > (_LARGEST_ERROR if saved.source_format == 1 and netlist.files else EXACT):
+        return None
+    return EarlierRun(_reordered(earlier, order), point[step(cones.count, len(point))])
 
 
-def _orders(netlist: Netlist) -> Iterator[np.ndarray]:
-    """Yosys put whole buses last, in an order that depended on their addresses in its memory."""
-    stems = [name.split()[0].rpartition("[")[0] for name in netlist.latch_names]
-    runs = [list(run) for _, run in itertools.groupby(range(len(stems)), stems.__getitem__)]
-    first = next((index for index, run in enumerate(runs) if stems[run[0]]), len(runs))
-    fixed, buses = runs[:first], runs[first:]
-    for order in itertools.permutations(buses) if len(buses) <= _MOST_BUSES else [tuple(buses)]:
-        yield np.fromiter(itertools.chain(*fixed, *order), np.int64)
+def _in_order(netlist: Netlist, names: list[str]) -> Netlist:
+    position_of = {name: position for position, name in enumerate(netlist.latch_names)}
+    return _reordered(netlist, np.array([position_of[name] for name in names], np.int64))
 
 
 def _reordered(netlist: Netlist, order: np.ndarray) -> Netlist:
+    """The result is only for the search: its memories and stops still count latches in the old order."""
     position = np.argsort(order).tolist()
-    registers = {name: [position[bit] for bit in bits] for name, bits in netlist.words.registers.items()}
+    registers = {
+        name: [bit if bit < 0 else position[bit] for bit in bits]
+        for name, bits in netlist.words.registers.items()
+    }
     return dataclasses.replace(
         netlist,
         latch_values=netlist.latch_values[order],

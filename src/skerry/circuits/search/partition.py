@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -168,35 +167,26 @@ class _PartitionSearch:
     def _solve(self, k: int, options: RunOptions, earlier: list[Partitioning]) -> Partitioning:
         if min(k, self.cones.count) == 1:
             return self._conclude(k, None, options, earlier)
-        if options.checkpoint is not None and self.netlist.as_first_released:
+        if options.checkpoint is not None:
             return self._conclude(k, self._resume(k, options), options, earlier)
         return self._conclude(k, self._search(k, options), options, earlier)
 
     def _resume(self, k: int, options: RunOptions) -> Result:
-        """The checkpoint may be from release 0.1, whose netlist of these files was another."""
+        """The checkpoint may be from an earlier release, whose netlist of these files was another."""
         assert options.checkpoint is not None
         checkpoint, ranks, saved = Checkpoint.of(options.checkpoint), options.ranks, None
         with ranks.errors_on_all_ranks():
             if ranks.speaks:
                 saved = earlier_run(Path(checkpoint), self.netlist, self.cones, k, self.comm_cost)
         saved = self.earlier_runs[k] = ranks.first(saved)
-        if saved is None:
-            return self._search(k, options)
-        if saved.can_resume:
+        search = self
+        if saved is not None:
+            if saved.is_confirmed:
+                checkpoint = dataclasses.replace(checkpoint, changed_objective=True)
             search = dataclasses.replace(self, netlist=saved.netlist)
             if self.given_start is not None:
                 search.start = np.concatenate(_read_start(self.given_start, saved.netlist)[:2])
-            checkpoint = dataclasses.replace(checkpoint, changed_objective=True)
-            return search._search(k, dataclasses.replace(options, checkpoint=checkpoint))
-        checkpoint = variant(checkpoint, "-continued")
-        if ranks.speaks:
-            print(
-                f"skerry: {Path(options.checkpoint)} does not say in which order it holds the registers, so "
-                f"it stays as it is, and the rest of its search starts anew in {Path(checkpoint)}",
-                file=sys.stderr,
-            )
-        remaining = self.max_evals and max(self.method.islands, self.max_evals - saved.nfev)
-        search = dataclasses.replace(self, max_evals=remaining)
+        checkpoint = dataclasses.replace(checkpoint, labels=tuple(search.netlist.latch_names))
         return search._search(k, dataclasses.replace(options, checkpoint=checkpoint))
 
     def _search(self, k: int, options: RunOptions) -> Result:
@@ -237,7 +227,7 @@ class _PartitionSearch:
         point = None if found is None else found.x
         if saved := self.earlier_runs.get(k):
             best = saved.best
-            if saved.can_resume and point is not None:
+            if point is not None:
                 best, point = point[step(len(best), len(point))], None
             parts = np.split(best, [len(saved.netlist.latch_names)])
             candidates.append(np.concatenate(carry_over(saved.netlist, parts[0], parts[1], netlist)))

@@ -3,7 +3,11 @@
 from typing import Any, NamedTuple
 
 _LISTED_LANES = 8
-_IN_WORDS = {"assertion": "an assertion failed", "oscillation": "the clocks or resets did not come to rest"}
+_IN_WORDS = {
+    "assertion": "an assertion failed",
+    "oscillation": "the clocks or resets did not come to rest",
+    "loop": "a combinational loop was closed",
+}
 
 
 class StopEvent(NamedTuple):

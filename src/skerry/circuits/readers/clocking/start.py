@@ -12,13 +12,14 @@ def start_conditions(design: ClockedDesign, lowered: Lowered) -> StartConditions
     levels = dict.fromkeys(position_of, FALSE) | {
         bit.value >> 1: int(bit.initial == 1) for bit in design.bits
     }
-    clock_cone = graph.cone(edge for action in design.actions() for edge in action.edges)
-    reset_cone = graph.cone(forcing)
+    edges = {edge for action in design.actions() for edge in action.edges}
+    resets = [*forcing, *sorted(edges & lowered.resets.tested)]
+    clock_cone, reset_cone = graph.cone(edges - lowered.resets.tested), graph.cone(resets)
     levels = {node: levels[node] for node in reset_cone & levels.keys()}
 
     def active(changes: dict[int, int]) -> list[int]:
         settled = Settled(graph, levels | changes)
-        return [reset for reset in forcing if settled(reset) == TRUE]
+        return [reset for reset in resets if settled(reset) == TRUE]
 
     high: dict[int, int] = {}
     for node in sorted(reset_cone - clock_cone & position_of.keys()):
@@ -28,7 +29,7 @@ def start_conditions(design: ClockedDesign, lowered: Lowered) -> StartConditions
     while more := {
         node: value
         for reset in active(high | forced)
-        for node, value, _ in forcing[reset]
+        for node, value, _ in forcing.get(reset, ())
         if node not in forced
     }:
         forced |= more

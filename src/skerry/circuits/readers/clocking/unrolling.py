@@ -89,7 +89,7 @@ class CycleUnroller:
             if bit.is_transparent
         }
         self.windows: dict[int, tuple[int, int]] = {}  # by latch: its enable, and what it held before that
-        self.forcing = resets.forcing
+        self.forcing, self.tested = resets
         self.places = {edge: action.place for action in design.actions() for edge in action.edges}
         self.edge_levels: dict[int, int] = {}
         self.reset_levels = dict.fromkeys(self.forcing, FALSE)
@@ -130,6 +130,8 @@ class CycleUnroller:
         at_start = Settled(graph, start)
         for literal, level in following.items():
             source, initial = self.earlier_levels[literal], int(at_start(level) == TRUE)
+            if literal in self.tested:  # A reset that is active from the start must act.
+                initial = 0
             start[source >> 1] = initial
             self.cycle.remembered.append((source, self.edge_levels.get(literal) or last(literal), initial))
         return self.cycle

@@ -12,6 +12,7 @@ import numpy as np
 from skerry.circuits.netlist import UNKNOWN, NamedWords, StopKind
 from skerry.circuits.readers.clocking.design import UNTIMED, Action, ClockedDesign, StoredBit, Timing
 from skerry.circuits.readers.clocking.logic import TRUE, Lagged, LogicLoopError, Substitution
+from skerry.circuits.readers.clocking.loops import settle_loops
 from skerry.circuits.readers.clocking.lowering import Lowered, lower
 from skerry.circuits.readers.source import some
 from skerry.circuits.readers.verilog.arrays import ModuleArrays
@@ -212,14 +213,34 @@ class ElaboratedModule:
             else:
                 break
         self.design.bits = [bit for bit in self.design.bits if bit.register not in self._unused_cells]
-        try:
-            if meanings:
-                self._resolved = Substitution(self.graph, {}, meanings)
-                self.design.replace_literals(self._resolved)
-        except LogicLoopError as loop:
-            raise self._loop_error([abs(self.nets.stand_ins[node]) for node in loop.nodes]) from None
+        if meanings:
+            self._resolve(meanings)
 
-    def _loop_error(self, nets: list[int]) -> InputError:
+    def _resolve(self, meanings: dict[int, tuple[int, int]]) -> None:
+        """Put in the meanings of the stand-ins. Where they form a loop, one of them is a cut in it."""
+        resolved = self._resolved = Substitution(self.graph, {}, meanings)
+        cuts: dict[int, int] = {}
+        first_loop: list[int] = []
+        waiting = list(self.design.literals())[::-1]
+        while waiting:
+            try:
+                resolved(waiting[-1])
+                waiting.pop()
+            except LogicLoopError as loop:
+                first_loop = first_loop or loop.nodes
+                cuts[loop.nodes[0]] = meanings.pop(loop.nodes[0])[1]
+                waiting.append(cuts[loop.nodes[0]])
+        self.design.replace_literals(resolved)
+        if cuts:
+            settled = settle_loops(self.graph, {cut: resolved(driver) for cut, driver in cuts.items()})
+            place, through = self._describe_loop([abs(self.nets.stand_ins[node]) for node in first_loop])
+            if settled is None:
+                raise InputError(f"{place}: combinational loop through {through}")
+            self.design.replace_literals(Substitution(self.graph, settled[0], {}))
+            self.design.stops.append(("loop", Action(edges=(), enable=settled[1], place=place)))
+
+    def _describe_loop(self, nets: list[int]) -> tuple[str, str]:
+        """Return its place, and the names of some of its nets."""
         copies = [
             copy
             for cell in self.module["cells"].values()
@@ -230,7 +251,7 @@ class ElaboratedModule:
         named = [pair for net in [*nets, *copies][:50] if (pair := self.nets.describe(net))[0]]
         place = named[0][1] if named else self.nets.place(self.nets.drivers[nets[0]][0][0])
         through = some(list(dict.fromkeys(str(name) for name, _ in named))) or "unnamed nets"
-        return InputError(f"{place}: combinational loop through {through}, even if no input ever closes it")
+        return str(place), through
 
     def _add_loads(self, cell: Cell) -> None:
         pins, parameters, place = cell["connections"], cell["parameters"], self.nets.place(cell)

@@ -139,7 +139,7 @@ class NetValues:
             "Q" in cell["connections"] for cell, _ in drivers
         ):
             can_float = self.text.has_tri_states and sum(not self._released(*each) for each in drivers) < 2
-            if net in self.inputs or not can_float:
+            if net in self.inputs or not (can_float or len({self._driven(*each) for each in drivers}) == 1):
                 name, place = self.describe(net)
                 raise InputError(f"{place or self.place(drivers[0][0])}: net {name} has two drivers")
         if net in self.inputs:

@@ -45,6 +45,8 @@ class ProcedureAudit:
 
     def check(self, node: Any) -> None:
         if node is not None:
+            if node.bad:
+                raise FrontEndError(self._findings.design.first_error())
             node.visit(self._node)
 
     def check_always(self, body: Any) -> None:
@@ -57,8 +59,6 @@ class ProcedureAudit:
 
     def _node(self, node: Any) -> Any:
         kind = node.kind
-        if kind.name == "Invalid":
-            raise FrontEndError(self._findings.design.first_error())
         if isinstance(node, Expression):
             is_known, kind_of_value = kind.name in vocabulary.EXPRESSIONS, node.type
             if not is_known or not is_bits(kind_of_value):
@@ -175,8 +175,13 @@ class ProcedureAudit:
         else:
             self._findings.cannot_build(node, "a delay or a wait", _ADVICE_ON_DELAYS if is_delay else "")
 
+    def _actions(self, assertion: Any) -> list[Any]:
+        if assertion.ifFalse is not None and not self._usage.of(assertion.ifFalse).stops:
+            self._findings.was_misread(assertion, "an assertion whose else does not end the run")
+        return [action for action in (assertion.ifTrue, assertion.ifFalse) if action is not None]
+
     def _immediate_assertion(self, node: Any) -> Any:
-        actions = [action for action in (node.ifTrue, node.ifFalse) if action is not None]
+        actions = self._actions(node)
         if any(self._usage.of(part).writes for part in (node.cond, *actions)):
             self._findings.needed_assertions.add(node.syntax)
             self._findings.was_misread(node, "an assertion whose action assigns")
@@ -187,7 +192,7 @@ class ProcedureAudit:
         return VisitAction.Skip
 
     def _concurrent_assertion(self, node: Any) -> Any:
-        actions = [action for action in (node.ifTrue, node.ifFalse) if action is not None]
+        actions = self._actions(node)
         if any(self._usage.of(action).writes for action in actions):
             self._findings.cannot_simulate(node, "a concurrent assertion whose action assigns")
         if node.assertionKind.name in ("Assert", "Assume"):

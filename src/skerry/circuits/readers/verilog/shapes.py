@@ -17,13 +17,20 @@ class VariablePart(NamedTuple):
 
 
 class VariableShapes:
-    def __init__(self, design: ParsedDesign) -> None:
-        self.design = design
+    def __init__(self, design: ParsedDesign, variables: dict[str, Any]) -> None:
+        self.design, self.variables = design, variables
+
+    def _symbol(self, name: str) -> Any:
+        if name in self.variables:
+            return self.variables[name]
+        try:
+            return self.design.compilation.getRoot().lookupName(f"{self.design.top}.{name}")
+        except RuntimeError:  # Yosys does not escape names, so slang may be unable to parse one.
+            return None
 
     def parts(self, name: str, width: int) -> list[VariablePart]:
         """Each before its own parts, down to single bits. None at all for a plain vector."""
-        variable = self.design.compilation.getRoot().lookupName(f"{self.design.top}.{name}")
-        kind = getattr(variable, "type", None)
+        kind = getattr(self._symbol(name), "type", None)
         if kind is None or kind.bitstreamWidth != width or kind.canonicalType.isSimpleBitVector:
             return []
         return list(_parts(name, kind, 0))

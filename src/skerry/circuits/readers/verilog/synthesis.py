@@ -53,6 +53,7 @@ def synthesise_design(
         module = ElaboratedModule(flat, options, keep_arrays, with_lags=True)
         lowered = module.lowered()
         misread.append(f"a net that lags behind its driver ({module.design.lags[0].place})")
+    misread += [f"an assertion ({findings.place(each)})" for each in findings.skipped_assertions]
     if lowered.order.heeds_blocking:
         misread.append("a clock or reset that is assigned with =")
 
@@ -140,7 +141,7 @@ def _read(
     findings = audit(design)
     module, text = elaborate(findings)
     check_cells(module, text, options.name)
-    parts_of = VariableShapes(design).parts
+    parts_of = VariableShapes(design, findings.variables).parts
     flat = FlatModule(module, text, design.port_order(), parts_of, findings.registers, findings.lagging_nets)
     ports = [
         port for port in design.compilation.getRoot().topInstances[0].body.portList if hasattr(port, "type")
@@ -157,7 +158,7 @@ def _read(
 def _models(
     design: ParsedDesign, library: CellLibrary, power_pins: dict[str, dict[str, None]]
 ) -> tuple[str, str]:
-    """Return Verilog for the cells in use, and for those of them that the design's own files do not define."""
+    """Return Verilog for the cells in use, and for those of them that the design's files do not define."""
     models = {name: library.model(name, list(pins)) for name, pins in power_pins.items()}
     return "".join(models.values()), "".join(
         text for name, text in models.items() if name not in design.modules

@@ -103,7 +103,8 @@ class BenchWriter:
                     bits = f"row[{inputs[position * port.width]} +: {port.width}]"
                     yield f"assign {strength} port{number}{index} = {bits};"
                 if outputs:
-                    yield f"assign sampled[{outputs[position * port.width]} +: {port.width}] = port{number}{index};"
+                    bits = f"sampled[{outputs[position * port.width]} +: {port.width}]"
+                    yield f"assign {bits} = port{number}{index};"
 
     def _variables(self, variables: list[Declared]) -> Iterator[tuple[Declared, str, str, str]]:
         """Yield each with its path, the loops over its elements, and the select of one."""

@@ -21,8 +21,12 @@ _STORAGE = re.compile(r"\$_(DFF|DLATCH)(SR)?_([NP])([NP])?([NP01])?_")
 _GROUP = r'\b{}\s*\(\s*"?([^\s")]+)"?\s*\)'
 _CLOCK_GATES = {
     "latch_posedge": "always @* if (!{clock}) held = {enable}; assign {out} = {clock} & held;",
-    "latch_posedge_precontrol": "always @* if (!{clock}) held = {enable} | {test}; assign {out} = {clock} & held;",
-    "latch_posedge_postcontrol": "always @* if (!{clock}) held = {enable}; assign {out} = {clock} & (held | {test});",
+    "latch_posedge_precontrol": (
+        "always @* if (!{clock}) held = {enable} | {test}; assign {out} = {clock} & held;"
+    ),
+    "latch_posedge_postcontrol": (
+        "always @* if (!{clock}) held = {enable}; assign {out} = {clock} & (held | {test});"
+    ),
 }
 _GATES: dict[str, Callable[..., int]] = {
     "$_BUF_": lambda a: a,
