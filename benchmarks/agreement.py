@@ -8,7 +8,7 @@ Each top module gets random inputs, and every output and register is compared in
 first. Where it cannot build the design, holds x in most bits, or differs, Verilator decides.
 
 In the suites, a case is a module with outputs that no other module with outputs uses. It counts as
-synthesisable if either of Yosys's own front ends takes it as it is. Verilator's tests that have only a clock
+synthesisable if either of Yosys's own front ends takes it as it is, and either simulator builds it. Verilator's tests that have only a clock
 check themselves, so they must come to their $finish.
 """
 
@@ -20,6 +20,7 @@ import os
 import re
 import resource
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -96,6 +97,7 @@ DESIGNS = {
     "ibex": (
         "ibex_compressed_decoder ibex_core ibex_decoder",
         f"-y rtl -y {PRIMITIVES} +incdir+{PRIMITIVES}+vendor/lowrisc_ip/dv/sv/dv_utils -DSYNTHESIS "
+        f"{PRIMITIVES}/prim_cipher_pkg.sv {PRIMITIVES}/prim_secded_pkg.sv "
         "rtl/ibex_pkg.sv rtl/{top}.sv",
     ),
 }
@@ -156,6 +158,12 @@ def read(case):
 
 
 def is_synthesisable(case):
+    checks = (
+        ["iverilog", "-g2012", "-t", "null", "-s", case.top],
+        ["verilator", "--lint-only", "--timing", "-Wno-fatal", "--top-module", case.top],
+    )
+    if all(subprocess.run([*check, *case.words], capture_output=True).returncode for check in checks):
+        return False
     native = [["read_verilog", "-sv", *case.words], ["hierarchy", "-check", "-top", case.top], ["proc"]]
     slang = [["read_slang", "--top", case.top, *case.words]]
     return any(run_yosys([*commands, ["check", "-assert"]]).returncode == 0 for commands in (native, slang))
@@ -173,7 +181,7 @@ def verdict(case, cycles, is_design):
     try:
         netlist = read(case)
     except InputError as error:
-        is_empty = "no latch and no output" in str(error)
+        is_empty = re.search("no latch and no output|is empty or a black box", str(error))
         return "refused" if is_design or (not is_empty and is_synthesisable(case)) else "no case", str(error)
     if case.checks_itself:
         simulator = Simulator(netlist, workers=1)

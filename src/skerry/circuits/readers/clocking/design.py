@@ -33,6 +33,7 @@ class Timing(NamedTuple):
     is_blocking: bool = False  # They come before all that is assigned with <= at the same time.
     delays: Delays | None = NO_DELAY
     reset_delays: Delays | None = None  # of the assignments that an asynchronous reset makes
+    block: int = 0  # a number for the block that makes them
 
     @property
     def spans(self) -> list[Delays]:
@@ -48,6 +49,7 @@ class Timing(NamedTuple):
             self.is_blocking and other.is_blocking,
             spanning(self.delays, other.delays),
             spanning(self.reset_delays, other.reset_delays),
+            self.block,
         )
 
 

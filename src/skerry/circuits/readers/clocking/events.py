@@ -11,7 +11,7 @@ from skerry.circuits.readers.clocking.clocks import Resets
 from skerry.circuits.readers.clocking.design import Action, ClockedDesign, Delays, Timing, spanning
 
 Effect = Callable[[], None]
-_MANY = ""  # in place of the one block that a signal comes from
+_MANY = -1  # in place of the one block that a signal comes from
 _MOST_READERS = 100  # A note names only a few registers, so it need not look at every block.
 
 
@@ -122,20 +122,22 @@ class EventOrder:
         blocking = {
             bit.value >> 1: bit for bit in design.bits if bit.loads and bit.loads[0].timing.is_blocking
         }
-        blocks = {node: bit.loads[0].place for node, bit in blocking.items()}  # by node that depends on one
+        blocks = {
+            node: bit.loads[0].timing.block for node, bit in blocking.items()
+        }  # and of what depends on one
         for node in range(min(blocks, default=len(graph.left)), len(graph.left)):
-            if places := {blocks[fanin >> 1] for fanin in graph.fanins(node) if fanin >> 1 in blocks}:
-                blocks[node] = places.pop() if len(places) == 1 else _MANY
-        readers: dict[tuple[str, int], list[int]] = {}
+            if found := {blocks[fanin >> 1] for fanin in graph.fanins(node) if fanin >> 1 in blocks}:
+                blocks[node] = found.pop() if len(found) == 1 else _MANY
+        readers: dict[tuple[int, int], list[int]] = {}
         for action in design.actions() if blocks else ():
-            read = (action.enable, *action.data, *action.address)
-            if foreign := [each for each in read if blocks.get(each >> 1, action.place) != action.place]:
+            read, block = (action.enable, *action.data, *action.address), action.timing.block
+            if block and (foreign := [each for each in read if blocks.get(each >> 1, block) != block]):
                 for edge in action.edges:
-                    readers.setdefault((action.place, edge), []).extend(foreign)
+                    readers.setdefault((block, edge), []).extend(foreign)
         raced = [
             blocking[node].register
-            for (place, edge), literals in list(readers.items())[:_MOST_READERS]
+            for (block, edge), literals in list(readers.items())[:_MOST_READERS]
             for node in sorted(graph.cone(literals) & blocking.keys())
-            if blocks[node] != place and edge in blocking[node].loads[0].edges
+            if blocks[node] != block and edge in blocking[node].loads[0].edges
         ]
         return list(dict.fromkeys(raced))

@@ -14,6 +14,7 @@ from skerry.circuits.readers.verilog.findings import Findings
 from skerry.circuits.readers.verilog.parsing import FrontEndError, ParsedDesign
 from skerry.circuits.readers.verilog.procedures import ProcedureAudit, is_bits
 from skerry.circuits.readers.verilog.processes import ProcessAudit
+from skerry.circuits.readers.verilog.shapes import declared
 from skerry.circuits.readers.verilog.usage import UsageFinder
 from skerry.errors import InputError
 
@@ -118,7 +119,10 @@ class DesignAudit:
         if variable.type.isError:
             raise FrontEndError(self._findings.design.first_error())
         if is_bits(variable.type):
-            self._procedures.check(variable.initializer)
+            self._procedures.check_initial(variable.initializer)
+            if (described := declared("", variable) if variable.type.isUnpackedArray else None) is not None:
+                length = variable.type.bitstreamWidth // described.width
+                self._findings.longest_array = max(self._findings.longest_array, length)
 
     def _assignment(self, symbol: Any) -> None:
         assignment = symbol.assignment

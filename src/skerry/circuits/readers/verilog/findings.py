@@ -25,6 +25,9 @@ class Findings:
     skipped_assertions: dict[Any, None] = field(default_factory=dict)  # their syntax, in order
     needed_assertions: set[Any] = field(default_factory=set)  # Their actions assign, so none may be skipped.
 
+    longest_array: int = 0  # in elements
+    has_open_loops: bool = False  # A loop might go on for as long as a signal says.
+
     registers: dict[str, Timing] = field(default_factory=dict)  # by name: the variables of clocked blocks
     lagging_nets: dict[str, Timing] = field(default_factory=dict)  # those with a delay, or assigned with <=
 

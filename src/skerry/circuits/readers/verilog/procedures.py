@@ -1,6 +1,7 @@
 """Check each statement and expression that a design can reach, and note those that must be rewritten."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pyslang
@@ -8,15 +9,22 @@ from pyslang.ast import Expression, ExpressionKind, Statement, StatementKind, Vi
 from pyslang.syntax import SyntaxKind
 
 from skerry.circuits.readers.verilog import vocabulary
+from skerry.circuits.readers.verilog.control_flow import ControlFlowAudit
 from skerry.circuits.readers.verilog.findings import Findings, Pieces
 from skerry.circuits.readers.verilog.parsing import FrontEndError
 from skerry.circuits.readers.verilog.properties import clocked_check
 from skerry.circuits.readers.verilog.syntax import LOOPS, ancestors
-from skerry.circuits.readers.verilog.usage import UsageFinder, constant_of, integer_of, without_conversions
+from skerry.circuits.readers.verilog.usage import (
+    UsageFinder,
+    constant_of,
+    integer_of,
+    unknown_digits,
+    without_conversions,
+)
+from skerry.errors import InputError
 
 _SHORT_CIRCUITS = ("LogicalAnd", "LogicalOr", "LogicalImplication")
 _INDEX_BITS = 32  # Yosys takes an index of this width or more for what it is.
-_WIDEST_LOOP_BOUND = 10  # bits of a signal that ends a loop
 _ADVICE_ON_DELAYS = "; --ignore-delays leaves out the delays in always blocks"
 
 
@@ -25,18 +33,23 @@ class ProcedureAudit:
         """`scope` is any symbol of the design. Constants are evaluated in it."""
         self._findings, self._usage, self._scope = findings, usage, scope
         self._subroutines: set[Any] = set()
-        self._may_drop_delays = False
+        self._flow = ControlFlowAudit(findings, usage, scope)
+        self._is_initial = self._may_drop_delays = False
         self._checks: dict[Any, Callable[[Any], Any]] = {
             StatementKind.Block: self._block,
             StatementKind.VariableDeclaration: self._declaration,
             StatementKind.Conditional: self._conditional,
             StatementKind.Case: self._case,
-            StatementKind.ForLoop: self._for_loop,
-            StatementKind.Disable: self._disable,
+            **{
+                StatementKind[f"{kind}Loop"]: self._loop
+                for kind in ("For", "While", "DoWhile", "Repeat", "Forever")
+            },
+            StatementKind.Disable: self._flow.disable,
             StatementKind.Timed: self._timed,
             StatementKind.ImmediateAssertion: self._immediate_assertion,
             StatementKind.ConcurrentAssertion: self._concurrent_assertion,
             ExpressionKind.Assignment: self._assignment,
+            ExpressionKind.UnaryOp: self._unary,
             ExpressionKind.BinaryOp: self._binary,
             ExpressionKind.ConditionalOp: lambda node: self._no_effects(node.left, node.right),
             ExpressionKind.ElementSelect: self._element,
@@ -53,6 +66,11 @@ class ProcedureAudit:
         self._may_drop_delays = self._findings.design.options.ignore_delays
         self.check(body)
         self._may_drop_delays = False
+
+    def check_initial(self, body: Any) -> None:
+        self._is_initial = True
+        self.check(body)
+        self._is_initial = False
 
     def _constant(self, expression: Any) -> Any:
         return constant_of(expression, self._scope)
@@ -78,91 +96,58 @@ class ProcedureAudit:
             self._findings.cannot_build(node, "a fork")
 
     def _declaration(self, node: Any) -> None:
-        self.check(node.symbol.initializer)
+        """Yosys ignores the initial value of a static variable in a block."""
+        variable, declaration = node.symbol, node.symbol.syntax.parent
+        self.check(variable.initializer)
+        if variable.initializer is None or variable.lifetime.name != "Static":
+            return
+        around = list(ancestors(declaration))
+        if any(each.kind.name in ("FunctionDeclaration", "TaskDeclaration") for each in around):
+            return
+        if self._is_initial and not any(each.kind in LOOPS for each in around):  # It is reached only once.
+            modifiers = [each for each in declaration.modifiers if each.rawText != "static"]
+            self._findings.replace(
+                declaration, [*modifiers, "automatic", declaration.type, *declaration.declarators, ";"]
+            )
+        elif (value := self._constant(variable.initializer)) is None or value.isTrue():
+            cause = f"the initial value of {variable.name}, a static variable in a block; declare it in the module"
+            self._findings.cannot_simulate(node, cause)
 
     def _conditional(self, node: Any) -> Any:
         """A branch that a parameter turns off may hold anything."""
         value = self._constant(node.conditions[0].expr)
+        if self._is_initial if value is None else value.hasUnknown():
+            self._flow.known_condition(node)
         if value is None:
             return None
-        if value.hasUnknown() and not value.isTrue():  # Yosys would take both branches.
-            self._findings.wrappers[node.conditions[0].expr.syntax] = ["(|("], [") === 1'b1)"]
         self.check(node.ifTrue if value.isTrue() else node.ifFalse)
         return VisitAction.Skip
 
     def _case(self, node: Any) -> None:
-        """Yosys takes x in a label for a wildcard. No signal is ever x, so such a label never matches."""
-        if node.condition.name not in ("Normal", "WildcardJustZ"):
-            return
-        if "x" in self._unknown_digits(node.expr):
-            self._findings.cannot_simulate(node, "a case on a constant that holds x")
-        written = [item for item in node.syntax.items if item.kind == SyntaxKind.StandardCaseItem]
-        for item, syntax in zip(node.items, written):
-            digits = [self._unknown_digits(label) for label in item.expressions]
-            if node.condition.name == "Normal" and {"z"} in digits:
-                self._findings.cannot_simulate(node, "a case that tests for z")
-            labels = [label for label in syntax.expressions if not isinstance(label, pyslang.parsing.Token)]
-            kept = [piece for label, each in zip(labels, digits) if "x" not in each for piece in (",", label)]
-            pieces: Pieces | None = None
-            if len(kept) < 2 * len(labels):
-                pieces = [*kept[1:], ":", syntax.clause] if kept else []
-                self._findings.was_misread(syntax, "a case with x in a label")
-            self._findings.replace(syntax, pieces)
-
-    def _unknown_digits(self, expression: Any) -> set[str]:
-        """Return which of x and z the expression holds, if it is a constant."""
-        value = self._constant(expression)
-        if value is None or not value.hasUnknown() or not isinstance(value.value, pyslang.SVInt):
-            return set()
-        return {
-            digit for digit, count in (("x", value.value.countXs()), ("z", value.value.countZs())) if count
-        }
-
-    def _for_loop(self, node: Any) -> None:
-        """Yosys unrolls a loop until its condition is a constant 0, so `i < signal` needs a fixed bound."""
-        test = node.stopExpr
-        if test is None or test.kind != ExpressionKind.BinaryOp or not test.op.name.startswith("LessThan"):
-            return
-        limit = without_conversions(test.right)
-        is_narrow = not limit.type.isSigned and limit.type.bitWidth <= _WIDEST_LOOP_BOUND
-        if is_narrow and self._constant(limit) is None and not self._usage.of(test).writes:
-            counter, bound = without_conversions(test.left).syntax, limit.syntax
-            before = ["((", counter, ") >= 2 ** $bits(", bound, ") ? 1'b0 : ("]
-            self._findings.wrappers[test.syntax] = before, ["))"]
-
-    def _disable(self, node: Any) -> Any:
-        """Leaving a block is breaking out of a loop that runs once."""
-        findings, target = self._findings, node.target.symbol.syntax
-        around = list(ancestors(node.syntax))
-        if target in around and target.kind == SyntaxKind.TaskDeclaration:
-            findings.replace(node.syntax, ["return;"])
-        elif target in around and target.kind == SyntaxKind.SequentialBlockStatement and not _escapes(target):
-            flag = f"skerry_left{target.sourceRange.start.offset}"
-            findings.replace(node.syntax, [f"begin {flag} = 1; break; end"])
-            for loop in around[: around.index(target)]:
-                if loop.kind in LOOPS:
-                    earlier = findings.wrappers.get(loop, (["begin"], ["end"]))[1]
-                    findings.wrappers[loop] = (
-                        ["begin"],
-                        list(dict.fromkeys([f"if ({flag}) break;", *earlier])),
-                    )
-            declarations = [item for item in target.items if not item.kind.name.endswith("Statement")]
-            once = (
-                f"automatic bit {flag} = 0, {flag}_done; for ({flag}_done = 0; !{flag}_done; {flag}_done = 1)"
-            )
-            head = [target.label, target.begin, target.blockName, *declarations]
-            findings.replace(
-                target, [*head, once, "begin", *list(target.items)[len(declarations) :], "end end"]
-            )
+        if self._is_initial:
+            self._flow.case_as_tests(node)
         else:
-            findings.cannot_build(node, "this use of disable")
-        return VisitAction.Skip
+            self._flow.case(node)
+
+    def _loop(self, node: Any) -> None:
+        self._flow.loop(node, self._is_initial)
 
     def _timed(self, node: Any) -> None:
         self._timing(node, node.timing)
 
     def _assignment(self, node: Any) -> None:
         timing = node.timingControl
+        if node.isCompound:
+            self._evaluated_once(node.left)
+        if node.left.kind == ExpressionKind.Streaming:
+            width, source = node.left.bitstreamWidth, without_conversions(node.right)
+            given = (
+                source.bitstreamWidth
+                if source.kind == ExpressionKind.Streaming
+                else source.type.bitstreamWidth
+            )
+            if given != width or width % max(1, node.left.sliceSize):
+                self._findings.cannot_simulate(node, "an assignment to a stream that leaves bits over")
         if timing is not None and node.isNonBlocking and timing.kind.name == "Delay":
             self._findings.replace(timing.syntax, [])
         elif timing is not None:
@@ -185,8 +170,8 @@ class ProcedureAudit:
         if any(self._usage.of(part).writes for part in (node.cond, *actions)):
             self._findings.needed_assertions.add(node.syntax)
             self._findings.was_misread(node, "an assertion whose action assigns")
-            if node.isDeferred:
-                self._findings.cannot_simulate(node, "a deferred assertion whose action assigns")
+            if node.isDeferred or node.assertionKind.name.startswith("Cover"):
+                self._findings.cannot_simulate(node, "a cover or a deferred assertion whose action assigns")
             return None
         self._check_or_skip(node, [node.cond, *actions])
         return VisitAction.Skip
@@ -224,11 +209,11 @@ class ProcedureAudit:
 
     def _comparison(self, node: Any, operator: str) -> None:
         """No signal is ever x, and Yosys would not tell a test for x from one for z."""
-        left, right = self._unknown_digits(node.left), self._unknown_digits(node.right)
+        left, right = unknown_digits(node.left, self._scope), unknown_digits(node.right, self._scope)
         syntax, digits = node.syntax, left | right
         while syntax is not None and syntax.kind == SyntaxKind.ParenthesizedExpression:
             syntax = syntax.expression
-        if syntax is None:
+        if syntax is None or self._is_initial:  # There Yosys works on constants, x included.
             return
         pieces: Pieces | None = None
         if ("x" in digits if operator.startswith("Case") else digits) and self._constant(node) is None:
@@ -248,6 +233,15 @@ class ProcedureAudit:
                 operands[0], "an assignment in an operand that may not be evaluated"
             )
 
+    def _unary(self, node: Any) -> None:
+        if node.op.name.endswith("crement"):
+            self._evaluated_once(node.operand)
+
+    def _evaluated_once(self, target: Any) -> None:
+        """Yosys evaluates the target of += or ++ twice."""
+        if self._usage.of(target).writes:
+            self._findings.cannot_simulate(target, "an assignment in the index of what += or ++ changes")
+
     def _element(self, node: Any) -> None:
         """Yosys takes the index of a memory to be unsigned."""
         index = node.selector
@@ -260,11 +254,15 @@ class ProcedureAudit:
         findings, name = self._findings, node.subroutineName
         if name in vocabulary.STOPS or vocabulary.REPORTS.fullmatch(name):
             return self._report(node)
+        if name in vocabulary.IMAGE_TASKS:
+            self._image(node)
         if name in vocabulary.ANSWERS or name in vocabulary.IMAGE_TASKS:
             return VisitAction.Skip
         if not node.type.isVoid and self._constant(node) is not None:
             if name == "$isunknown":
                 findings.replace(node.syntax, None)
+            elif not node.isSystemCall and any(map(_has_initial_state, node.subroutine)):
+                findings.cannot_simulate(node, f"constant arguments to {name}, which has a static variable")
             return VisitAction.Skip
         if not node.isSystemCall:
             self._subroutine(node)
@@ -278,6 +276,14 @@ class ProcedureAudit:
         elif name not in vocabulary.FUNCTIONS:
             findings.cannot_build(node, name if name.startswith("$") else f"the method {name}")
         return None
+
+    def _image(self, node: Any) -> None:
+        """Yosys would read a folder without end."""
+        name = self._constant(node.arguments[0])
+        if not self._is_initial:
+            self._findings.cannot_build(node, f"{node.subroutineName} outside an initial block")
+        elif name is not None and (text := name.convertToStr().value) and Path(text).is_dir():
+            raise InputError(f"{self._findings.place(node)}: the memory image {text} is a folder")
 
     def _report(self, node: Any) -> Any:
         """The task is left out, but not what its arguments assign."""
@@ -294,9 +300,9 @@ class ProcedureAudit:
 
     def _subroutine(self, node: Any) -> None:
         subroutine = node.subroutine
-        if subroutine in self._subroutines:
+        if (subroutine, self._is_initial) in self._subroutines:
             return
-        self._subroutines.add(subroutine)
+        self._subroutines.add((subroutine, self._is_initial))
         if subroutine.syntax is None or subroutine.syntax.kind == SyntaxKind.DPIImport:
             self._findings.cannot_build(node, f"{subroutine.name}, which is not written in Verilog,")
         elif any(argument.direction.name == "Ref" for argument in subroutine.arguments):
@@ -330,12 +336,10 @@ def is_bits(kind: Any) -> bool:
     return (kind.isIntegral and not kind.isTaggedUnion) or kind.isVoid
 
 
-def _escapes(block: Any) -> bool:
-    """Return whether a break or continue in the block belongs to a loop around it."""
-    jumps: list[Any] = []
-    block.visit(lookup_table={SyntaxKind.JumpStatement: jumps.append})
-    owners = (next(each for each in ancestors(jump) if each.kind in LOOPS or each is block) for jump in jumps)
-    return any(owner is block for owner in owners)
+def _has_initial_state(member: Any) -> bool:
+    return (
+        member.kind.name == "Variable" and member.lifetime.name == "Static" and member.initializer is not None
+    )
 
 
 def _conditions(assertion: Any) -> list[Any]:

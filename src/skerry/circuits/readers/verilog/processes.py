@@ -1,5 +1,6 @@
 """Check whole always and initial blocks: when they wake, and in which order their assignments take effect."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -28,6 +29,7 @@ _IGNORE = "; --ignore-delays takes every delay to be 0"
 class ProcessAudit:
     def __init__(self, findings: Findings, usage: UsageFinder, procedures: ProcedureAudit) -> None:
         self._findings, self._usage, self._procedures = findings, usage, procedures
+        self._block_numbers = itertools.count(1)
         self._changing: set[Any] = set()  # the variables that are assigned after the start
         self._unheeded: list[tuple[Access, str]] = []  # and what fails to wait for each
 
@@ -63,7 +65,7 @@ class ProcessAudit:
         if kind == "Final":  # It runs after the last cycle.
             return
         if kind == "Initial":
-            self._procedures.check(body)
+            self._procedures.check_initial(body)
             self._initial(self._usage.of(body))
             return
         timing = None
@@ -104,6 +106,7 @@ class ProcessAudit:
         for event in events:
             if event.edge.name == "None_" and event.expr.type.bitstreamWidth != 1:
                 findings.cannot_simulate(block, "a list of events that has edges and a whole bus")
+        number = next(self._block_numbers)
         resets = list(_reset_branches(body, len(events) - 1))
         for write in usage.writes:
             delays = self._delays(write.assignment and write.assignment.timingControl, block)
@@ -113,6 +116,7 @@ class ProcessAudit:
                 is_blocking=not write.is_nonblocking,
                 delays=None if is_reset else delays,
                 reset_delays=delays if is_reset else None,
+                block=number,
             )
             self._record(findings.registers, write.symbol, timing)
             if write.assignment is not None and self._holds_z(write.assignment.right, block):

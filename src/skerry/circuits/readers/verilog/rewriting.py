@@ -50,11 +50,10 @@ class Rewriter:
             "AlwaysCombBlock": lambda node: ["always @*", node.statement],  # or Yosys would allow no latch
             "CaseStatement ConditionalStatement": self._without_hint,
             "ImmediateAssertStatement ImmediateAssumeStatement": self._immediate_assertion,
-            "ImmediateCoverStatement": self._immediate_cover,
             "ImmediateAssertionMember": lambda node: ["always @*", node.statement],
             "ConcurrentAssertionMember": self._concurrent_assertion,
             "AssertPropertyStatement AssumePropertyStatement RestrictPropertyStatement": lambda node: [";"],
-            "CoverPropertyStatement CoverSequenceStatement": lambda node: [";"],
+            "ImmediateCoverStatement CoverPropertyStatement CoverSequenceStatement": lambda node: [";"],
             "FinalBlock": lambda node: [_NOTHING],
             "SpecifyBlock TimeUnitsDeclaration DPIExport UdpDeclaration DriveStrength": lambda node: [],
             "PropertyDeclaration SequenceDeclaration DefaultDisableDeclaration": lambda node: [],
@@ -183,11 +182,6 @@ class Rewriter:
         return self._tracked(
             node, ["begin if (", node.expr, ") begin", passed, "end else", self._failure(node)]
         )
-
-    def _immediate_cover(self, node: Any) -> Pieces:
-        if node not in self.findings.needed_assertions:
-            return [";"]
-        return ["begin if (", node.expr, ")", node.action.statement or ";", "end"]
 
     def _concurrent_assertion(self, member: Any) -> Pieces:
         node = member.statement

@@ -37,6 +37,11 @@ def is_a(child: Any, kind: Any) -> bool:
     return child is not None and child.kind == kind
 
 
+def separated(items: Any) -> list[Any]:
+    """Return the nodes of a list, without the commas between them."""
+    return list(items)[::2]
+
+
 def ancestors(node: Any) -> Iterator[Any]:
     """Yield the node, and then each one that holds it."""
     while node is not None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pyslang import SVInt
 from pyslang.ast import EvalContext, ExpressionKind, StatementKind, SymbolKind, VisitAction
 
 from skerry.circuits.readers.verilog.vocabulary import REPORTS, STOPS
@@ -41,6 +42,14 @@ def constant_of(expression: Any, scope: Any) -> Any:
 def integer_of(expression: Any, scope: Any) -> int | None:
     value = constant_of(expression, scope)
     return None if value is None or value.hasUnknown() else int(value.convertToInt().value)
+
+
+def unknown_digits(expression: Any, scope: Any) -> set[str]:
+    """Return which of x and z the expression holds, if it is a constant."""
+    value = constant_of(expression, scope)
+    if value is None or not value.hasUnknown() or not isinstance(bits := value.value, SVInt):
+        return set()
+    return {digit for digit, count in (("x", bits.countXs()), ("z", bits.countZs())) if count}
 
 
 def without_conversions(expression: Any) -> Any:

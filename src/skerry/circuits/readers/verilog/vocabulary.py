@@ -37,7 +37,7 @@ EXPRESSIONS = _names(
 NET_TYPES = _names("Wire Tri UWire Tri0 Tri1 Supply0 Supply1 WAnd WOr TriAnd TriOr")
 WIRED_LOGIC = _names("WAnd WOr TriAnd TriOr")
 PLAIN_GATES = _names("and nand or nor xor xnor buf not pullup pulldown")
-TRI_STATE_GATES = _names("bufif0 bufif1 notif0 notif1 nmos pmos cmos")
+TRI_STATE_GATES = _names("bufif0 bufif1 notif0 notif1 nmos pmos")
 
 STOPS = _names("$stop $finish $error $fatal")
 # These only print or write files, so they are left out.

@@ -16,11 +16,11 @@ from skerry.errors import InputError
 
 _SLANG = "read_slang --std latest --compat vcs --no-synthesis-define --threads 1 --error-limit 0"
 _LIMITS = (
-    f"--unroll-limit {MOST_STEPS} --max-generate-steps {MOST_STEPS} "
-    f"--max-constexpr-steps {MOST_CONSTANT_STEPS} --max-parse-depth 16384"
+    f"--max-generate-steps {MOST_STEPS} --max-constexpr-steps {MOST_CONSTANT_STEPS} --max-parse-depth 16384"
 )
 # Nothing here may take an undefined value as free to choose, or merge and remove registers.
 _PASSES = ("flatten", "opt_muxtree")
+_OPEN_LOOP_STEPS = 2**15
 _ADVICE = re.compile(r" for synthesis| \(ignore with .*|[,;] (set|use) .*--.*")  # on options that we lack
 _POINTER = re.compile(r"\n(.*)\n( *)[~^]")  # a line of the source, and the indent of the mark below it
 _ERROR = re.compile(r"^(.*?)ERROR: (.*)", re.MULTILINE)
@@ -31,6 +31,7 @@ def elaborate(findings: Findings) -> tuple[dict[str, Any], RewrittenText]:
     """Return the module as Yosys writes it in JSON, and the text that its places and marks refer to."""
     design = findings.design
     reading = [*_SLANG.split(), *_LIMITS.split(), "--top", staged_top(design.top)]
+    reading += ["--unroll-limit", str(_steps_allowed(findings))]
     for name, value in design.options.parameters.items():
         reading += ["-G", f"{name}={value}"]
     if design.dialect.is_synthesis:
@@ -53,10 +54,17 @@ def elaborate(findings: Findings) -> tuple[dict[str, Any], RewrittenText]:
                 raise FrontEndError([*findings.not_gates, _first_error(yosys, text, design.options.name)][0])
 
 
+def _steps_allowed(findings: Findings) -> int:
+    """A loop that a signal ends is unrolled up to the limit, so that is then kept as low as it can be."""
+    if not findings.has_open_loops:
+        return MOST_STEPS
+    return min(MOST_STEPS, _OPEN_LOOP_STEPS + 2 * findings.longest_array)
+
+
 def _look_beside(log: str, text: RewrittenText, image_folders: dict[int, str]) -> bool:
     """An image that is not in the current folder may lie beside the file that names it."""
     missing = _NO_IMAGE.findall(log)
-    failed = {text.place(where) for where, _ in missing}
+    failed = {text.place(where) for where, name in missing if name}
     retried = {
         index: f"{Path(mark.file).parent}/"
         for index, mark in enumerate(text.marks)
@@ -86,6 +94,8 @@ def _first_error(yosys: subprocess.CompletedProcess[str], text: RewrittenText, n
         cause = _ADVICE.sub("", error[2])
         if cause.startswith("Assert `") or "Feature unimplemented" in cause:
             cause = "Yosys cannot elaborate a construct in this design"
+        if cause.startswith("unroll limit"):
+            cause = "this loop cannot be made of gates, as no constant bounds its count"
         if "language feature" in cause and (shown := _POINTER.match(yosys.stdout, error.end())):
             cause += " at " + repr(shown[1][len(shown[2]) :].partition(" ")[0].lstrip("\\"))
         place = text.place(error[1]) or text.place(yosys.stdout[error.end() :]) or name

@@ -6,6 +6,7 @@ from pyslang.parsing import Token
 from pyslang.syntax import SyntaxKind
 
 from skerry.circuits.readers.verilog.nets import Net
+from skerry.circuits.readers.verilog.syntax import separated
 
 _BASES = {"b": 1, "o": 3, "h": 4}  # bits for each digit
 
@@ -26,10 +27,6 @@ class Instance(NamedTuple):
     name: str
     pins: dict[str, list[Net]]  # those that are connected
     location: Any
-
-
-def _items(separated: Any) -> list[Any]:
-    return list(separated)[::2]
 
 
 def _require(condition: object) -> None:
@@ -54,10 +51,10 @@ class StructuralModule:
                 case SyntaxKind.NetDeclaration:
                     self._add_nets(member)
                 case SyntaxKind.PortDeclaration:
-                    self._add_ports(member.header, _items(member.declarators))
+                    self._add_ports(member.header, separated(member.declarators))
                 case SyntaxKind.ContinuousAssign:
                     _require(member.strength is None and member.delay is None)
-                    for assignment in _items(member.assignments):
+                    for assignment in separated(member.assignments):
                         self._copy(self._nets(assignment.left), assignment.right)
                 case kind:
                     _require(kind == SyntaxKind.EmptyMember)
@@ -65,7 +62,7 @@ class StructuralModule:
 
     def _ports(self, ports: Any) -> list[str]:
         names, header = [], None
-        for port in _items(ports.ports) if ports is not None else ():
+        for port in separated(ports.ports) if ports is not None else ():
             if port.kind == SyntaxKind.ImplicitAnsiPort:
                 header = port.header if str(port.header).strip() else header
                 self._add_ports(header, [port.declarator])
@@ -92,7 +89,7 @@ class StructuralModule:
     def _add_nets(self, declaration: Any) -> None:
         _require(declaration.netType.rawText in ("wire", "tri"))
         _require(declaration.strength is None and declaration.delay is None)
-        for declarator in _items(declaration.declarators):
+        for declarator in separated(declaration.declarators):
             bits = self._declare(declarator, declaration.type)
             if declarator.initializer is not None:
                 self._copy(bits, declarator.initializer.expr)
@@ -123,10 +120,10 @@ class StructuralModule:
 
     def _add_instances(self, statement: Any) -> None:
         _require(statement.parameters is None)
-        for instance in _items(statement.instances):
+        for instance in separated(statement.instances):
             declared, pins = instance.decl, {}
             _require(declared is not None and not len(declared.dimensions))
-            for connection in _items(instance.connections):
+            for connection in separated(instance.connections):
                 _require(connection.kind == SyntaxKind.NamedPortConnection)
                 pin = connection.name.valueText
                 _require(pin not in pins)
@@ -160,7 +157,7 @@ class StructuralModule:
                     _require(0 <= low <= high < len(wire.bits))
                     return wire.bits[low : high + 1]
             case SyntaxKind.ConcatenationExpression:
-                return [net for part in _items(expression.expressions)[::-1] for net in self._nets(part)]
+                return [net for part in separated(expression.expressions)[::-1] for net in self._nets(part)]
             case SyntaxKind.IntegerVectorExpression if expression.size.rawText:
                 return _constant(
                     int(expression.size.rawText), expression.base.rawText, expression.value.rawText
