@@ -8,8 +8,8 @@ Each top module gets random inputs, and every output and register is compared in
 first. Where it cannot build the design, holds x in most bits, or differs, Verilator decides.
 
 In the suites, a case is a module with outputs that no other module with outputs uses. It counts as
-synthesisable if either of Yosys's own front ends takes it as it is, and either simulator builds it. Verilator's tests that have only a clock
-check themselves, so they must come to their $finish.
+synthesisable if one of Yosys's own front ends takes it as it is, and one of the simulators builds it.
+Verilator's tests that have only a clock check themselves, so they must come to their $finish.
 """
 
 import argparse
@@ -64,7 +64,8 @@ DESIGNS = {
     f"{OPENCORES}/des/perf_opt": ("des des3", "des*.v key*.v ../common/*.v"),
     "verilog-axis/rtl": (
         "axis_adapter axis_arb_mux axis_async_fifo axis_cobs_decode axis_cobs_encode axis_crosspoint "
-        "axis_fifo axis_frame_join axis_ram_switch axis_rate_limit axis_srl_fifo axis_stat_counter axis_switch",
+        "axis_fifo axis_frame_join axis_ram_switch axis_rate_limit axis_srl_fifo axis_stat_counter "
+        "axis_switch",
         "*.v",
     ),
     "verilog-ethernet": (

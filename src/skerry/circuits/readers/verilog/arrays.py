@@ -40,6 +40,8 @@ class ModuleArrays:
         self._memories = nets.module.get("memories", {})
         self._arrays: dict[str, int | list[list[StoredBit]]] = {}  # an index into the design's, or its words
         self._tables: dict[str, list[Word]] = {}
+        self._floating: dict[int, Word] = {}  # by the id of a read port
+        nets.floating_bits = self._floating_bits
         self._cells: dict[tuple[str, str], list[Cell]] = defaultdict(list)
         for cell in nets.module["cells"].values():
             if "MEMID" in cell["parameters"]:
@@ -80,17 +82,30 @@ class ModuleArrays:
         self.unwritten.append(name)
         return self._arrays[name]
 
-    def _initial(self, name: str, width: int, depth: int, first: int) -> np.ndarray:
+    def _floating_bits(self, cell: Cell) -> Word:
+        """Only the table of a case statement can hold z, which Yosys has mostly turned into x."""
+        name = cell["parameters"]["MEMID"].removeprefix("\\")
+        memory = self._memories[name]
+        if not memory["hide_name"]:
+            return [FALSE] * memory["width"]
+        if id(cell) not in self._floating:
+            rows = self._initial(name, memory["width"], memory["size"], memory["start_offset"], "xz")
+            table = np.unpackbits(rows, axis=1, bitorder="little")[:, : memory["width"]].tolist()
+            self._floating[id(cell)] = self.words.select(table, self._address(name, cell)[0])
+        return self._floating[id(cell)]
+
+    def _initial(self, name: str, width: int, depth: int, first: int, digits: str = "1") -> np.ndarray:
+        """Return a row of bytes for each word, with a bit set wherever it has one of the digits."""
         initial = np.zeros((depth, -(-width // 8)), np.uint8)
 
-        def rows(nets: list[Net]) -> np.ndarray:
-            ones = np.frombuffer("".join(map(str, nets)).encode(), np.uint8) == ord("1")
+        def rows(nets: list[Net], digits: str = "1") -> np.ndarray:
+            ones = np.isin(np.frombuffer("".join(map(str, nets)).encode(), np.uint8), list(digits.encode()))
             return np.packbits(ones.reshape(-1, width), axis=1, bitorder="little")
 
         cells = self._cells[name, "$meminit"] + self._cells[name, "$meminit_v2"]
         for cell in sorted(cells, key=lambda cell: number(cell["parameters"]["PRIORITY"])):
             pins = cell["connections"]
-            data, mask = rows(pins["DATA"]), rows(pins.get("EN", ["1"] * width))
+            data, mask = rows(pins["DATA"], digits), rows(pins.get("EN", ["1"] * width))
             target = initial[number("".join(pins["ADDR"][::-1])) - first :][: len(data)]
             target[:] = target & ~mask | data[: len(target)] & mask
         return initial

@@ -98,6 +98,8 @@ class DesignAudit:
             self._findings.cannot_build(port, "a ref port")
         elif port.direction.name != "Out":
             self._processes.note_driven(port.internalSymbol)
+        elif port.isNetPort and port.declaringDefinition is not self._top.definition:
+            self._processes.note_inner_output(port.internalSymbol)
 
     def _multiple_port(self, port: Any) -> None:
         """Yosys joins the parts in the wrong order."""
@@ -155,6 +157,8 @@ class DesignAudit:
             self._strength(gate, None, None)
             for pin in gate.portConnections:
                 self._processes.continuous(pin, gate, gate.delay)
+            if name in vocabulary.TRI_STATE_GATES:
+                self._processes.note_floating(gate.portConnections[0].left.getSymbolReference())
 
     def _block(self, block: Any) -> None:
         if block.body.bad and block.syntax.kind == SyntaxKind.ConcurrentAssertionMember:

@@ -31,6 +31,7 @@ class Findings:
     registers: dict[str, Timing] = field(default_factory=dict)  # by name: the variables of clocked blocks
     lagging_nets: dict[str, Timing] = field(default_factory=dict)  # those with a delay, or assigned with <=
 
+    given_z: dict[str, Any] = field(default_factory=dict)  # an assignment of z to each, with no clock
     variables: dict[str, Any] = field(default_factory=dict)  # the symbols of all that always blocks assign
 
     def place(self, node: Any) -> str:

@@ -50,6 +50,7 @@ class NetValues:
             for pin in ("DATA",) if cell["type"].startswith("$memrd") else _OUTPUT_PINS:
                 for position, net in enumerate(cell["connections"].get(pin, ())):
                     self.drivers[net].append((cell, position))
+        self.floating_bits: Callable[[Cell], Word]  # of a read port; `ModuleArrays` provides it
         self.forces: dict[Net, tuple[int, int]] = {}  # whether a visible net is forced, and to what
         self.lags: dict[Net, Lagged] = {}
         self._pulls: dict[Net, int] = {}
@@ -163,6 +164,8 @@ class NetValues:
         match cell["type"]:
             case "$buf":
                 return self.floats(pins["A"][position])
+            case "$memrd_v2":
+                return self.floating_bits(cell)[position]
             case "$tribuf":
                 return graph.either(self.word(pins["EN"])[0] ^ 1, self.floats(pins["A"][position]))
             case "$mux" | "$pmux":

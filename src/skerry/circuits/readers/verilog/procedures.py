@@ -41,7 +41,7 @@ class ProcedureAudit:
             StatementKind.Conditional: self._conditional,
             StatementKind.Case: self._case,
             **{
-                StatementKind[f"{kind}Loop"]: self._loop
+                StatementKind[f"{kind}Loop"]: self._flow.loop
                 for kind in ("For", "While", "DoWhile", "Repeat", "Forever")
             },
             StatementKind.Disable: self._flow.disable,
@@ -110,7 +110,7 @@ class ProcedureAudit:
                 declaration, [*modifiers, "automatic", declaration.type, *declaration.declarators, ";"]
             )
         elif (value := self._constant(variable.initializer)) is None or value.isTrue():
-            cause = f"the initial value of {variable.name}, a static variable in a block; declare it in the module"
+            cause = f"the initial value of {variable.name}, which is static; declare it in the module"
             self._findings.cannot_simulate(node, cause)
 
     def _conditional(self, node: Any) -> Any:
@@ -128,9 +128,6 @@ class ProcedureAudit:
             self._flow.case_as_tests(node)
         else:
             self._flow.case(node)
-
-    def _loop(self, node: Any) -> None:
-        self._flow.loop(node, self._is_initial)
 
     def _timed(self, node: Any) -> None:
         self._timing(node, node.timing)

@@ -11,8 +11,16 @@ from pyslang.syntax import SyntaxKind
 from skerry.circuits.readers.clocking.design import NO_DELAY, Delays, Timing
 from skerry.circuits.readers.verilog.findings import Findings
 from skerry.circuits.readers.verilog.procedures import ProcedureAudit
-from skerry.circuits.readers.verilog.syntax import ancestors, are_exclusive, has_digit, share_a_loop
-from skerry.circuits.readers.verilog.usage import Access, Usage, UsageFinder, bits_of, constant_of
+from skerry.circuits.readers.verilog.syntax import ancestors, are_exclusive, share_a_loop
+from skerry.circuits.readers.verilog.usage import (
+    Access,
+    Usage,
+    UsageFinder,
+    bits_of,
+    constant_of,
+    unknown_digits,
+    without_conversions,
+)
 
 _SECONDS = {
     "Seconds": 1,
@@ -31,6 +39,9 @@ class ProcessAudit:
         self._findings, self._usage, self._procedures = findings, usage, procedures
         self._block_numbers = itertools.count(1)
         self._changing: set[Any] = set()  # the variables that are assigned after the start
+        self._read: set[Any] = set()
+        self._floating: dict[Any, None] = {}  # the nets that are given z
+        self._inner_outputs: set[Any] = set()  # the nets behind the output ports of instances
         self._unheeded: list[tuple[Access, str]] = []  # and what fails to wait for each
 
     def finish(self) -> None:
@@ -39,14 +50,37 @@ class ProcessAudit:
             if read.symbol.kind == SymbolKind.Net or read.symbol in self._changing:
                 self._findings.cannot_simulate(read.syntax or read.expression, f"{reader} {read.symbol.name}")
 
+        for net in (net for net in self._floating if net in self._inner_outputs and net in self._read):
+            cause = f"the output {net.name}, which floats and is read in its module; make it an inout"
+            self._findings.cannot_simulate(net, cause)
+
+    def note_floating(self, net: Any) -> None:
+        self._floating[net] = None
+
+    def note_inner_output(self, net: Any) -> None:
+        self._inner_outputs.add(net)
+
+    def _used(self, node: Any) -> Usage:
+        """Return what the node uses, all of which Yosys must be able to find in a module."""
+        usage = self._usage.of(node)
+        for access in usage.reads + usage.writes:
+            if access.symbol not in self._read and access.symbol.declaringDefinition is None:
+                self._findings.cannot_build(
+                    access.expression, f"{access.symbol.name}, a variable of no module,"
+                )
+        self._read.update(read.symbol for read in usage.reads)
+        return usage
+
     def note_driven(self, symbol: Any) -> None:
         self._changing.add(symbol)
 
     def continuous(self, expression: Any, owner: Any, delay: Any = None) -> None:
         """Check what drives a net: an assignment, or an expression at a port or in a declaration."""
         self._procedures.check(expression)
-        usage = self._usage.of(expression)
+        usage = self._used(expression)
         for write in usage.writes:
+            if write.is_direct and self._holds_z(write.assignment.right, owner):
+                self.note_floating(write.symbol)
             self._changing.add(write.symbol)
             if not write.is_direct:
                 self._findings.cannot_simulate(
@@ -66,7 +100,7 @@ class ProcessAudit:
             return
         if kind == "Initial":
             self._procedures.check_initial(body)
-            self._initial(self._usage.of(body))
+            self._initial(self._used(body))
             return
         timing = None
         if body.kind == StatementKind.Timed and "Event" in body.timing.kind.name:
@@ -76,7 +110,7 @@ class ProcessAudit:
             self._findings.cannot_build(block, "an always block that does not begin with @")
             return
         self._procedures.check_always(body)
-        usage, events = self._usage.of(body), _events(timing)
+        usage, events = self._used(body), _events(timing)
         for symbol in dict.fromkeys(write.symbol for write in usage.writes):
             self._changing.add(symbol)
             self._findings.variables[self._findings.name_of(symbol)] = symbol
@@ -106,6 +140,8 @@ class ProcessAudit:
         for event in events:
             if event.edge.name == "None_" and event.expr.type.bitstreamWidth != 1:
                 findings.cannot_simulate(block, "a list of events that has edges and a whole bus")
+            elif event.expr.type.bitstreamWidth != 1:  # An edge is that of the lowest bit.
+                findings.wrappers[event.expr.syntax] = ["1'("], [")"]
         number = next(self._block_numbers)
         resets = list(_reset_branches(body, len(events) - 1))
         for write in usage.writes:
@@ -127,12 +163,14 @@ class ProcessAudit:
     def _holds_z(self, value: Any, scope: Any) -> bool:
         if not self._findings.design.has_tri_states:
             return False
-        constant = constant_of(value, scope)
-        if constant is not None:
-            return constant.hasUnknown() and "z" in str(constant).lower()
-        while value.syntax is None and value.kind == ExpressionKind.Conversion:
-            value = value.operand
-        return value.syntax is not None and has_digit(value.syntax, "z?")
+        if "z" in unknown_digits(value, scope):
+            return True
+        value = without_conversions(value)
+        if value.kind == ExpressionKind.ConditionalOp:
+            return self._holds_z(value.left, scope) or self._holds_z(value.right, scope)
+        return value.kind == ExpressionKind.Concatenation and any(
+            self._holds_z(each, scope) for each in value.operands
+        )
 
     def _make_nonblocking(self, accesses: list[Access], usage: Usage) -> None:
         """Yosys makes a memory only of an array that is written with <=, and takes no mixture of = and <=."""
@@ -160,6 +198,10 @@ class ProcessAudit:
 
     def _combinational(self, block: Any, timing: Any, usage: Usage) -> None:
         for write in usage.writes:
+            if write.assignment is not None and self._holds_z(write.assignment.right, block):
+                self._findings.given_z[self._findings.name_of(write.symbol)] = write.assignment
+            if _only_holds(write, usage):  # To Yosys this would be a loop, and not a latch.
+                self._findings.replace(write.syntax.parent, [";"])
             if write.is_nonblocking:
                 delays = self._delays(write.assignment.timingControl, block)
                 lag = Timing(self._findings.place(write.expression), delays=delays)
@@ -259,6 +301,21 @@ def _is_name(expression: Any) -> bool:
     if expression.kind == ExpressionKind.Concatenation:
         return all(map(_is_name, expression.operands))
     return expression.kind.name.endswith(("Value", "Select", "MemberAccess"))
+
+
+def _only_holds(write: Access, usage: Usage) -> bool:
+    """Return whether it is a statement like `q = q`, which can be left out."""
+    syntax = write.syntax
+    if (
+        not write.is_direct
+        or syntax.parent.kind != SyntaxKind.ExpressionStatement
+        or write.assignment is None
+    ):
+        return False
+    if write.assignment.isCompound or not write.assignment.right.isEquivalentTo(write.assignment.left):
+        return False
+    earlier = (each for each in usage.writes if each.symbol is write.symbol and each is not write)
+    return not write.is_nonblocking or not any(_may_follow(each, write) for each in earlier)
 
 
 def _direct(accesses: list[Access]) -> list[Access]:

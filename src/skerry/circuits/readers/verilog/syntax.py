@@ -72,18 +72,6 @@ def system_name(expression: Any) -> str:
     return expression.systemIdentifier.valueText if expression.kind == SyntaxKind.SystemName else ""
 
 
-def has_digit(node: Any, digits: str) -> bool:
-    """Return whether a literal with one of these digits can be the expression's value, or a part of it."""
-    if node.kind in _LITERALS:
-        return any(digit in node.getLastToken().rawText.lower() for digit in digits)
-    if node.kind == SyntaxKind.ConditionalExpression:
-        return has_digit(node.left, digits) or has_digit(node.right, digits)
-    if node.kind == SyntaxKind.ParenthesizedExpression:
-        return has_digit(node.expression, digits)
-    is_joined = node.kind.name.endswith("ConcatenationExpression")
-    return is_joined and any(has_digit(literal, digits) for literal in found(node, *_LITERALS))
-
-
 def is_stub(module: Any) -> bool:
     """Return whether the module has outputs and nothing that could drive them."""
     if any(member.kind not in _DECLARATIONS for member in module.members):
@@ -100,7 +88,9 @@ def has_tri_states(node: Any) -> bool:
         if item.kind == SyntaxKind.PrimitiveInstantiation:
             if item.type.rawText in TRI_STATE_GATES:
                 return True
-        elif item.kind in kinds or (has_digit(item, "z?") and not _is_wildcard(item)):
+        elif item.kind in kinds or (
+            set("z?") & set(item.getLastToken().rawText.lower()) and not _is_wildcard(item)
+        ):
             return True
     return False
 

@@ -23,6 +23,7 @@ from skerry.circuits.readers.verilog.options import VerilogOptions
 from skerry.circuits.readers.verilog.parsing import Dialect, FrontEndError, ParsedDesign
 from skerry.circuits.readers.verilog.shapes import VariableShapes, declared
 from skerry.circuits.readers.verilog.yosys import elaborate
+from skerry.errors import InputError
 
 # Designs keep from Verilator what needs four values or timing, and skerry has neither.
 _VERILATOR = Dialect(("VERILATOR",))
@@ -47,7 +48,17 @@ def synthesise_design(
     module = ElaboratedModule(flat, options, keep_arrays, with_lags=False)
     consulted.update(module.images)
     check_images(module.images)
-    lowered = module.lowered()
+    try:
+        lowered = module.lowered()
+    except InputError:
+        if findings.not_gates:  # That is the true cause, whatever Yosys has made of it.
+            raise InputError(findings.not_gates[0]) from None
+        raise
+    for name in module.latch_variables & findings.given_z.keys():
+        obstacle = (
+            obstacle
+            or f"{findings.place(findings.given_z[name])}: skerry cannot simulate a register that holds z"
+        )
     misread = [*(f"a case with many constant arms ({place})" for place in tables), *findings.misread]
     if not lowered.netlist.why_not_simulated and module.lags_may_matter(lowered):
         module = ElaboratedModule(flat, options, keep_arrays, with_lags=True)

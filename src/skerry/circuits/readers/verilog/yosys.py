@@ -92,12 +92,17 @@ def _skip(log: str, text: RewrittenText, findings: Findings) -> bool:
 def _first_error(yosys: subprocess.CompletedProcess[str], text: RewrittenText, name: str) -> str:
     if error := _ERROR.search(yosys.stdout):
         cause = _ADVICE.sub("", error[2])
-        if cause.startswith("Assert `") or "Feature unimplemented" in cause:
+        if cause.startswith(("Assert `", "Internal frontend")) or "Feature unimplemented" in cause:
             cause = "Yosys cannot elaborate a construct in this design"
         if cause.startswith("unroll limit"):
             cause = "this loop cannot be made of gates, as no constant bounds its count"
         if "language feature" in cause and (shown := _POINTER.match(yosys.stdout, error.end())):
             cause += " at " + repr(shown[1][len(shown[2]) :].partition(" ")[0].lstrip("\\"))
-        place = text.place(error[1]) or text.place(yosys.stdout[error.end() :]) or name
+        place = (
+            text.place(error[1])
+            or text.place(yosys.stdout[error.end() :])
+            or text.place(yosys.stdout)
+            or name
+        )
         return f"{place}: {cause}"
     return f"{name}: Yosys stopped with status {yosys.returncode}; it may have run out of memory"
