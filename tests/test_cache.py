@@ -43,3 +43,23 @@ def test_the_file_that_was_used_longest_ago_makes_room(folder, monkeypatch):
 def test_a_folder_that_cannot_be_made_is_no_error(folder):
     folder.write_text("a file in its place")
     assert cache.cached("kind", "a", lambda: b"first") == b"first"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize(
+    "use", [lambda: cache.read_cached("kind", "a"), lambda: cache.write_cached("kind", "b", b"")]
+)
+def test_only_the_owner_can_read_a_design_even_in_an_older_folder(folder, use):
+    cache.write_cached("kind", "a", b"private")
+    assert [path.stat().st_mode & 0o777 for path in (folder, folder / "a")] == [0o700, 0o600]
+    folder.chmod(0o755)
+    use()
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_kernels_can_be_compiled_for_all_accounts(folder):
+    cache.write_cached("kernels", "a", b"code")
+    folder.mkdir()
+    (folder / "a").touch()
+    for name in ("", "a"):
+        assert (folder.with_name("kernels") / name).stat().st_mode == (folder / name).stat().st_mode

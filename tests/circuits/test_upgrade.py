@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from skerry.checkpoints.files import load
 from skerry.circuits import partition, read_netlist, read_partition, simulate
+from skerry.circuits.search.bus_order import EXACT, BusOrderSearch
+from skerry.circuits.search.cones import Cones
 from skerry.errors import InputError
 
 pytest.importorskip("pyosys")
@@ -60,7 +63,7 @@ def test_a_file_for_another_design_is_still_refused():
         read_partition("ram.json", read_netlist("core.v"))
 
 
-@pytest.mark.parametrize("name", ["core.v", "gated.blif"])
+@pytest.mark.parametrize("name", ["core.v", "gated.blif", "ram.v"])
 def test_a_checkpoint_resumes(name, capsys):
     checkpoint = Path(name).with_suffix(".npz")
     for done, budget in ((8, 12), (12, 16)):
@@ -71,8 +74,19 @@ def test_a_checkpoint_resumes(name, capsys):
     assert result.speedup > 1.3
 
 
-def test_a_checkpoint_whose_order_is_lost_is_kept_and_its_budget_counts():
-    before = Path("ram.npz").read_bytes()
+def test_the_order_of_many_buses_is_found_from_the_saved_costs():
+    """The 33 buses of ram.v have too many orders to try."""
+    saved = load(Path("ram.npz"))
+    earlier = read_netlist("ram.v").as_first_released()
+    assert BusOrderSearch(earlier, Cones.of(earlier), saved, 3, 0.5).run()[1] < EXACT
     result = partition("ram.v", 3, max_evals=12, checkpoint="ram.npz", workers=1)
-    assert (result.search.nfev, result.seed, Path("ram.npz").read_bytes()) == (4, 1, before)
-    assert Path("ram-continued.npz").exists()
+    assert result.search.fun <= saved.record["witness"]["cost"]
+    assert sorted(path.name for path in Path().glob("ram*.npz")) == ["ram.npz"]
+
+
+def test_a_checkpoint_of_another_design_is_still_refused():
+    before = Path("ram.npz").read_bytes()
+    Path("ram.v").write_text(Path("ram.v").read_text().replace("data + y", "data * y"))
+    with pytest.raises(InputError, match="this checkpoint is from a"):
+        partition("ram.v", 3, max_evals=12, checkpoint="ram.npz", workers=1)
+    assert Path("ram.npz").read_bytes() == before

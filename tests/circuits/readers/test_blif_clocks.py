@@ -36,7 +36,7 @@ def test_what_yosys_writes_by_default_runs_as_its_source(agree, random_rows, tmp
     netlist = read_netlist(tmp_path / "t.blif")
     rows = random_rows(netlist, 300)
     ours = Simulator(netlist, workers=1).run(rows)
-    theirs = agree(read_netlist(tmp_path / "t.v"), [tmp_path / "t.v"], "t", rows)
+    theirs = agree(read_netlist(tmp_path / "t.v"), rows)
     assert (ours == theirs).all()
     assert theirs.any(axis=0).all()
 

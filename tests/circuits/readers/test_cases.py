@@ -13,6 +13,10 @@ AS_ICARUS = (
     "async_by_clock_edge async_reset_names unused_stop finish keep_hierarchy tristate"
 )
 
+MISREAD_BY_0_2 = """assert_else.sv assert_warn.sv blocking_divider.v case_table.v ceq_param.sv disable_loop.sv
+    display_effect.sv display_sensitivity.sv enum_next.sv false_loop.sv highz.sv internal_net.v mem_task.sv
+    nba_clock_copy.v negative_index_write.v two_always.sv two_clock_delay.v"""
+
 
 def read(name):
     is_verilog = name.endswith("v")
@@ -28,8 +32,48 @@ def outputs_of(name, stimulus):
 @pytest.mark.parametrize("name", AS_ICARUS.split())
 def test_as_icarus(agree, random_rows, name):
     netlist = read(f"{name}.v")
-    assert agree(netlist, [CASES / f"{name}.v"], "t", random_rows(netlist, 100)).any()
+    assert agree(netlist, random_rows(netlist, 100)).any()
     assert netlist.notes == []
+
+
+@pytest.mark.parametrize("file", MISREAD_BY_0_2.split())
+def test_what_yosys_alone_gets_wrong_is_as_icarus(agree, random_rows, file):
+    pytest.importorskip("pyosys")
+    netlist = read_netlist(CASES / file, clock=["aclk", "bclk"] if "two_clock" in file else ())
+    assert agree(netlist, random_rows(netlist, 100)).any() != (
+        file in ("ceq_param.sv", "negative_index_write.v")
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "output", "values"),
+    [("blocking_divider.v", "q", [0, 0, 0, 2, 2]), ("nba_clock_copy.v", "q", [0, 1, 2, 3, 4])],
+)
+def test_clocks_and_data_come_in_the_order_of_the_standard(file, output, values):
+    pytest.importorskip("pyosys")
+    simulator = Simulator(CASES / file)
+    assert (
+        simulator.run([[0]] * 5)[:, simulator.netlist.words.outputs[output][:3]] @ [1, 2, 4]
+    ).tolist() == values
+
+
+def test_a_case_is_a_table_and_an_assertion_may_say_not():
+    pytest.importorskip("pyosys")
+    simulator = Simulator(CASES / "case_table.v", lanes=8)
+    simulator["i"] = range(8)
+    assert simulator["y"].tolist() == list(range(10, 18))
+    with pytest.raises(DesignError, match="line 3: an assertion failed in cycle 3"):
+        Simulator(CASES / "assert_not.sv").run([[0, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1], [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [("isunknown.sv", r"line 2: .*\$isunknown"), ("udp_dff.v", "line 10: .*primitive my_dff.*--liberty")],
+)
+def test_refusals(file, cause):
+    pytest.importorskip("pyosys")
+    with pytest.raises(InputError, match=cause):
+        Simulator(CASES / file)
 
 
 def test_systemverilog():

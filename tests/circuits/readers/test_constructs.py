@@ -10,15 +10,6 @@ from skerry.errors import InputError
 pytest.importorskip("pyosys")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(body, ports="input clk, input [3:0] a, output [3:0] y", **options):
-        (tmp_path / "t.sv").write_text(f"module t({ports});\n{body}\nendmodule\n")
-        return read_netlist(tmp_path / "t.sv", **options)
-
-    return read
-
-
 AS_ICARUS = {
     "pull-ups": """tri1 p; wire q, r; supply1 one; pullup (q); assign p = a[0] ? a[1] : 1'bz;
         bufif1 (q, a[2], a[3]); assign r = a[0] ? (a[1] ? 1'bz : a[2]) : 1'bz;
@@ -55,9 +46,9 @@ AS_ICARUS = {
 
 
 @pytest.mark.parametrize("name", AS_ICARUS)
-def test_as_icarus(read, agree, random_rows, tmp_path, name):
+def test_as_icarus(read, agree, random_rows, name):
     netlist = read(AS_ICARUS[name])
-    assert len(np.unique(agree(netlist, [tmp_path / "t.sv"], "t", random_rows(netlist, 200)), axis=0)) > 2
+    assert len(np.unique(agree(netlist, random_rows(netlist, 200)), axis=0)) > 2
     assert netlist.gate_count < 500
 
 
@@ -105,7 +96,6 @@ def test_finish_ends_the_run_after_its_cycle(read):
         ("always @* case (a[0]) 1'bz: r[3] = 1; default: r[3] = 0; endcase", "a case that tests for z"),
         ("always @(posedge clk) #1 r[3] <= 1;", "a delay or a wait"),
         ("always @(posedge r[0]) r[3] <= #1 r[1];", "this delay may decide a race"),
-        ("assert property (@(posedge clk) a[0] |-> ##[1:3] a[1]);", "an assertion over a sequence"),
         ("wire next = ~r[3]; always @* if (a[0]) r[3] = next;", r"latch r\[3\] feeds itself"),
         ("`ifndef SYNTHESIS always @(posedge clk) r[3] <= $random; `endif", r"\$random.*-D SYNTHESIS"),
     ],

@@ -58,7 +58,7 @@ def test_picorv32(agree):
         mem_ready=rng.random(1000) < 0.8,
         mem_rdata=instructions(rng, 1000),
     )
-    outputs = agree(netlist, files, "picorv32", rows, parameters=parameters)
+    outputs = agree(netlist, rows)
     assert values_of(netlist, outputs, "mem_wdata") > 10
 
 
@@ -70,7 +70,7 @@ def test_serv(agree):
     rows = stimulus_for(
         netlist, 4000, i_rst=time < 2, i_ibus_ack=time % 130 == 5, i_dbus_ack=time % 130 == 60, **ports
     )
-    outputs = agree(netlist, files, "serv_rf_top", rows)
+    outputs = agree(netlist, rows)
     assert values_of(netlist, outputs, "o_dbus_dat") > 50
 
 
@@ -102,7 +102,7 @@ def test_vexriscv(agree):
     rows = stimulus_for(
         netlist, 700, reset=np.arange(700) < 3, iBusWishbone_ACK=1, dBusWishbone_ACK=1, **ports
     )
-    outputs = agree(netlist, files, "VexRiscv", rows)
+    outputs = agree(netlist, rows)
     assert values_of(netlist, outputs, "dBusWishbone_DAT_MOSI") > 5
 
 
@@ -137,7 +137,7 @@ def test_ibex(agree, tmp_path):
         "data_rvalid_i": time % 3 == 0,
     }
     rows = stimulus_for(netlist, 600, **handshakes, **ports)
-    outputs = agree(netlist, [], "ibex_top", rows, "verilator", ["-f", "ibex.f"])
+    outputs = agree(netlist, rows, "verilator")
     assert values_of(netlist, outputs, "data_wdata_o") > 10
     assert (
         simulate(netlist, partition(netlist, 2, max_evals=1, rng=0), stimulus=rows).outputs == outputs

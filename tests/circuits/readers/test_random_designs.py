@@ -130,7 +130,7 @@ def test_as_icarus(agree, random_rows, tmp_path, write, seed):
     netlist = read_netlist(file)
     stimulus = random_rows(netlist, 200, seed)
     stimulus[:, 1] = 1
-    outputs = agree(netlist, [file], "t", stimulus)
+    outputs = agree(netlist, stimulus)
     assert len(np.unique(outputs, axis=0)) > 50
     if seed == 0:
         rng = np.random.default_rng(0)

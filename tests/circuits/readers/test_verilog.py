@@ -1,7 +1,5 @@
 import gzip
 import runpy
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -16,29 +14,6 @@ pytest.importorskip("pyosys")
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 INVERTER = "module inverter(input a, output y); assign y = ~a; endmodule\n"
-FILTER_BENCH = """
-module bench;
-  reg clock = 0;
-  reg [18:0] rows [0:299];
-  reg [18:0] row;
-  wire [15:0] filtered, peak, checksum;
-  integer cycle;
-  filter circuit(clock, row[18], row[17:14], row[13:8], row[7:0], filtered, peak, checksum);
-  initial begin
-    $readmemb("rows.txt", rows);
-    for (cycle = 0; cycle < 300; cycle = cycle + 1) begin
-      row = rows[cycle];
-      #1 $display("%b%b%b", filtered, peak, checksum);
-      clock = 1;
-      #1 clock = 0;
-    end
-  end
-endmodule
-"""
-
-
-def bits(**widths):
-    return [f"{name}[{bit}]" for name, width in widths.items() for bit in reversed(range(width))]
 
 
 def outputs_of(netlist, stimulus):
@@ -46,23 +21,12 @@ def outputs_of(netlist, stimulus):
     return simulate(netlist, one_block, stimulus=stimulus).outputs.tolist()
 
 
-@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
-def test_partitioned_blocks_agree_with_icarus_on_the_source(tmp_path):
-    rng = np.random.default_rng(1)
-    rows = (rng.random((300, 19)) < [0.05] + [0.2] * 4 + [0.5] * 14).astype(int)
-    np.savetxt(tmp_path / "rows.txt", rows, "%d", delimiter="")
-    (tmp_path / "bench.v").write_text(FILTER_BENCH)
-    subprocess.run(["iverilog", "-o", "bench", "bench.v", EXAMPLES / "filter.v"], cwd=tmp_path, check=True)
-    printed = subprocess.check_output(["vvp", "bench"], cwd=tmp_path, text=True).split()
-
-    netlist = read_netlist(EXAMPLES / "filter.v")
-    columns = dict(zip(["clear", *bits(load=4, coefficient=6, sample=8)], rows.T), clock=np.zeros(300))
-    stimulus = np.transpose([columns[netlist.name(node)] for node in netlist.input_nodes])
+def test_partitioned_blocks_agree_with_icarus_on_the_source(agree):
+    netlist, rng = read_netlist(EXAMPLES / "filter.v"), np.random.default_rng(1)
+    rows = rng.integers(0, 2, (300, len(netlist.input_nodes)))
+    rows[:, netlist.words.inputs["clear"]] = rng.random((300, 1)) < 0.05
     blocks = {"latches": rng.integers(5, size=len(netlist.latch_names)), "outputs": rng.integers(5, size=48)}
-    outputs = simulate(netlist, blocks, stimulus=stimulus).outputs
-    order = [netlist.output_names.index(name) for name in bits(filtered=16, peak=16, checksum=16)]
-    assert ["".join(map(str, row)) for row in outputs[:, order]] == printed
-    assert len(set(printed)) == 300
+    assert len(np.unique(agree(netlist, rows, partition=blocks), axis=0)) > 250
 
 
 def test_several_files_with_odd_names_includes_and_memory_images(tmp_path):

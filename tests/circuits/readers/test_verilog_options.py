@@ -1,5 +1,6 @@
 """Include folders, macros, parameters, file lists and the cache."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -95,3 +96,17 @@ def test_the_cache_sees_each_file_that_changes_or_appears(name, text, value):
     assert after_a_cycle(include="inc") == 0x11
     Path(name).write_text(text)
     assert after_a_cycle(include="inc") == value
+
+
+def test_what_another_release_has_cached_is_not_used(monkeypatch):
+    """An entry's key holds a digest of the reader's own code, which every mended fault changes."""
+    from skerry.circuits.readers.verilog import cache, synthesis
+
+    with monkeypatch.context() as earlier:
+        real = synthesis.synthesise_design
+        earlier.setattr(cache, "_code_digests", lambda: ("0.2",))
+        earlier.setattr(
+            synthesis, "synthesise_design", lambda *given: dataclasses.replace(real(*given), notes=["wrong"])
+        )
+        assert read_netlist("rtl/add.v").notes == ["wrong"]
+    assert read_netlist("rtl/add.v").notes == []

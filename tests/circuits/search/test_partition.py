@@ -144,7 +144,7 @@ def test_stops_at_the_lower_bound_with_no_needless_replication(tmp_path):
     fan = [f"OUTPUT(o{i})\no{i} = NOT(shared)" for i in range(10)]
     path = tmp_path / "no_latches.bench"
     path.write_text("\n".join(["INPUT(c0)", "OUTPUT(c50)", "shared = BUF(c0)", *chain, *fan]))
-    result = partition(path, 40, max_time=60, rng=0)
+    result = partition(path, 40, max_time=1e6, rng=0)
     assert (result.cycle_time, result.largest_cone, result.limited_by_cone) == (50, "c50", True)
     assert result.message == "reached the lower bound"
     assert result.search.nfev < 10

@@ -1,8 +1,6 @@
 """Random circuits with a naive evaluation, which shares nothing with the simulator."""
 
 import random
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -112,23 +110,3 @@ def random_circuit():
 def four_cores(monkeypatch):
     for module in ("simulator", "runs"):
         monkeypatch.setattr(f"skerry.circuits.simulation.{module}.usable_cores", lambda: 4)
-
-
-@pytest.fixture
-def icarus(tmp_path):
-    """Runs an instance that is wired to `in`, `out` and `clk`, and gives `out` before each rising edge."""
-    if not shutil.which("iverilog"):
-        pytest.skip("Icarus Verilog is not installed")
-
-    def run(files, instance, stimulus, width):
-        lines = [f"module bench; reg clk = 0; reg [{len(stimulus[0]) - 1}:0] in; wire [{width - 1}:0] out;"]
-        lines += [instance, "initial begin"]
-        for row in stimulus:
-            bits = "".join(map(str, row[::-1]))
-            lines.append(f'in = {len(row)}\'b{bits}; #1 $display("= %b", out); clk = 1; #1 clk = 0; #1;')
-        (tmp_path / "bench.v").write_text("\n".join([*lines, "end endmodule"]))
-        subprocess.run(["iverilog", "-g2012", "-o", "bench", "bench.v", *files], cwd=tmp_path, check=True)
-        printed = subprocess.run(["vvp", "-n", "bench"], cwd=tmp_path, text=True, capture_output=True).stdout
-        return [list(map(int, line[:1:-1])) for line in printed.splitlines() if line.startswith("= ")]
-
-    return run

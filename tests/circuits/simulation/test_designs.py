@@ -42,10 +42,6 @@ module store(input clk, input [2:0] we, input [3:0] a, input [3:0] b, input [39:
     end
 endmodule
 """
-STORE_PORTS = (
-    "top(.clk(clk), .we(in[3:1]), .a(in[7:4]), .b(in[11:8]), .d(in[51:12]), "
-    ".q(out[39:0]), .late(out[79:40]), .chased(out[87:80]), .flags(out[91:88]));"
-)
 TIMER = """module timer(input clk, input [7:0] last, input bad, input halt, output reg [7:0] count = 0);
     always @(posedge clk) begin
         count <= count + 1;
@@ -79,18 +75,17 @@ def scattered(netlist):
 
 
 @pytest.mark.parametrize("lanes", [1, 70])
-def test_memories_stay_arrays_and_agree_with_icarus(store, icarus, four_cores, lanes):
+def test_memories_stay_arrays_and_agree_with_icarus(store, agree, four_cores, lanes):
     assert {memory.name for memory in store.memories} == {"ram", "rom"}
     stimulus = np.random.default_rng(lanes).integers(0, 2, (150, 52, lanes))
     outputs = simulate(store, scattered(store), stimulus=stimulus, lanes=lanes).outputs
     for lane in {0, lanes - 1}:
-        expected = icarus([store.source], f"store {STORE_PORTS}", stimulus[:, :, lane].tolist(), 92)
-        assert outputs[:, :, lane].tolist() == expected
+        assert (outputs[:, :, lane] == agree(store, stimulus[:, :, lane])).all()
 
 
-def test_the_written_blocks_hold_the_memories(store, icarus, tmp_path, monkeypatch):
+def test_the_written_blocks_hold_the_memories(store, agree, tmp_path, monkeypatch):
     stimulus = np.random.default_rng(3).integers(0, 2, (100, 52)).tolist()
-    expected = icarus([store.source], f"store {STORE_PORTS}", stimulus, 92)
+    expected = agree(store, stimulus).tolist()
 
     def read_back():
         paths = write_blocks(store, *scattered(store).values(), tmp_path)
@@ -99,7 +94,7 @@ def test_the_written_blocks_hold_the_memories(store, icarus, tmp_path, monkeypat
         return read_netlist(tmp_path / "joined.blif")
 
     assert simulate(read_back(), stimulus=stimulus).outputs.tolist() == expected
-    assert icarus([tmp_path / "blocks_top.v"], f"blocks_top {STORE_PORTS}", stimulus, 92) == expected
+    assert agree(tmp_path / "blocks_top.v", stimulus).tolist() == expected
     monkeypatch.setattr(blif, "_MAX_MEMORY_BITS", 500)
     assert any("block_0_memory_0" in note for note in read_back().notes)
 
@@ -184,11 +179,12 @@ def test_the_command_fails_with_the_design_and_keeps_the_waveform(timer, command
     assert (tmp_path / "timer.vcd").read_text().split()[-2] == "#60"
 
 
-def test_the_written_blocks_stop_in_icarus_too(timer, icarus, tmp_path):
+def test_the_written_blocks_stop_in_icarus_too(timer, agree, tmp_path):
     write_blocks(timer, *scattered(timer).values(), tmp_path)
-    instance = "blocks_top top(clk, in[7:0], in[8], in[9], out);"
-    for row, cycles in [([1, 1, 0, 0, 0, 0, 0, 0, 0, 0], 4), ([1] * 10, 6)]:
-        assert len(icarus([tmp_path / "blocks_top.v"], instance, [row] * 20, 8)) == cycles
+    assert len(agree(tmp_path / "blocks_top.v", [[0, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0]] * 20)) == 4
+    with pytest.raises(DesignError, match=r"\$fatal in cycle 5") as error:
+        agree(tmp_path / "blocks_top.v", [[1] * 11] * 20)
+    assert error.value.result.comparison.difference is None
 
 
 def test_the_demo_prints_the_primes(tmp_path, monkeypatch):

@@ -23,20 +23,20 @@ def test_the_top_model_joins_the_blocks_into_the_circuit(circuit, tmp_path):
     assert run.outputs.tolist() == circuit.run(circuit.stimulus)
 
 
-def test_icarus_runs_the_top_module_as_the_circuit(circuit, tmp_path, icarus):
+def test_icarus_runs_the_top_module_as_the_circuit(circuit, tmp_path, agree):
+    pytest.importorskip("pyosys")
     write_blocks(circuit.netlist, *circuit.blocks.values(), tmp_path)
-    ports = ", ".join([*(f"in[{bit}]" for bit in range(6)), *(f"out[{bit}]" for bit in range(28)), "clk"])
-    found = icarus([tmp_path / "blocks_top.v"], f"blocks_top top({ports});", circuit.stimulus, 28)
-    assert found == circuit.run(circuit.stimulus)
+    found = agree(tmp_path / "blocks_top.v", [[*row, 0] for row in circuit.stimulus])
+    assert found.tolist() == circuit.run(circuit.stimulus)
 
 
-def test_odd_names_stay_names(tmp_path, icarus):
+def test_odd_names_stay_names(tmp_path, agree):
+    pytest.importorskip("pyosys")
     (tmp_path / "odd.aag").write_text(
         'aag 3 2 1 2 0\n2\n4\n6 3\n6\n5\ni0 `a"//\ni1 _a___\nl0 block_1\no0 module\no1 /*\u00e9\n'
     )
     write_blocks(read_netlist(tmp_path / "odd.aag"), [0], [1, 1], tmp_path, k=3)
-    instance = "blocks_top top(in[0], in[1], out[0], out[1], clk);"
-    assert icarus([tmp_path / "blocks_top.v"], instance, [[0, 1], [1, 0]], 2) == [[0, 0], [1, 1]]
+    assert agree(tmp_path / "blocks_top.v", [[0, 1, 0], [1, 0, 0]]).tolist() == [[0, 0], [1, 1]]
 
 
 def test_yosys_reads_the_blocks_back(random_circuit, tmp_path):

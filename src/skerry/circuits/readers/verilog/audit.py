@@ -15,6 +15,7 @@ from skerry.circuits.readers.verilog.parsing import FrontEndError, ParsedDesign
 from skerry.circuits.readers.verilog.procedures import ProcedureAudit, is_bits
 from skerry.circuits.readers.verilog.processes import ProcessAudit
 from skerry.circuits.readers.verilog.shapes import declared
+from skerry.circuits.readers.verilog.syntax import found, system_name
 from skerry.circuits.readers.verilog.usage import UsageFinder
 from skerry.errors import InputError
 
@@ -25,11 +26,12 @@ _TIMING_CHECK_ARGUMENTS = 7  # Any beyond these are nets that the check itself d
 
 def audit(design: ParsedDesign) -> Findings:
     findings = Findings(design)
-    tops = design.compilation.getRoot().topInstances
-    if not tops:
-        raise FrontEndError(design.first_error())
-    DesignAudit(findings, tops[0]).run()
+    DesignAudit(findings, design.top_instance()).run()
     return findings
+
+
+def _only_reports(action: Any) -> bool:
+    return all(system_name(each.expr) for each in found(action, SyntaxKind.ExpressionStatement))
 
 
 class DesignAudit:
@@ -149,7 +151,7 @@ class DesignAudit:
 
     def _primitive(self, gate: Any) -> None:
         name = gate.primitiveType.name
-        if gate.primitiveType.primitiveKind.name == "UserDefined":
+        if name in self._findings.design.modules:
             self._findings.cannot_build(gate, f"the user-defined primitive {name}", _CELL_ADVICE)
         elif name not in vocabulary.PLAIN_GATES | vocabulary.TRI_STATE_GATES:
             self._findings.cannot_build(gate, f"the switch {name}")
@@ -161,7 +163,9 @@ class DesignAudit:
                 self._processes.note_floating(gate.portConnections[0].left.getSymbolReference())
 
     def _block(self, block: Any) -> None:
-        if block.body.bad and block.syntax.kind == SyntaxKind.ConcurrentAssertionMember:
+        """An assertion that slang cannot elaborate is skipped, unless its action might do more than report."""
+        is_assertion = block.syntax.kind == SyntaxKind.ConcurrentAssertionMember
+        if is_assertion and block.body.bad and _only_reports(block.syntax.statement.action):
             self._findings.skipped_assertions[block.syntax.statement] = None
         else:
             self._processes.block(block)

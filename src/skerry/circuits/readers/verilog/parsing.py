@@ -86,7 +86,8 @@ class ParsedDesign:
         """The design as slang elaborates it, which it does only as far as it is asked."""
         settings = CompilationOptions()
         settings.languageVersion = pyslang.LanguageVersion.v1800_2023
-        settings.topModules = {self.top}
+        if "." not in self.top:  # slang would take it for a library and a module.
+            settings.topModules = {self.top}
         settings.paramOverrides = [f"{name}={value}" for name, value in self.options.parameters.items()]
         settings.maxGenerateSteps, settings.maxConstexprSteps = MOST_STEPS, MOST_CONSTANT_STEPS
         settings.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
@@ -95,6 +96,12 @@ class ParsedDesign:
         compilation = Compilation(pyslang.Bag([settings]))
         compilation.addSyntaxTree(self.tree)
         return compilation
+
+    def top_instance(self) -> Any:
+        for instance in self.compilation.getRoot().topInstances:
+            if instance.name == self.top:
+                return instance
+        raise FrontEndError(self.first_error())
 
     def first_error(self) -> str:
         """Return the place and cause of the first fault that slang finds as it elaborates the design."""

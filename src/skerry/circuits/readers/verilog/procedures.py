@@ -225,10 +225,15 @@ class ProcedureAudit:
 
     def _no_effects(self, *operands: Any) -> None:
         """Yosys evaluates every operand, where a simulator leaves some out."""
-        if any(self._usage.of(operand).writes for operand in operands):
-            self._findings.cannot_simulate(
-                operands[0], "an assignment in an operand that may not be evaluated"
-            )
+        for operand in operands:
+            usage = self._usage.of(operand)
+            assertions = [_assertion_around(stop.own_syntax) for stop in usage.stops]
+            if usage.writes or None in assertions:
+                self._findings.cannot_simulate(
+                    operand, "a side effect in an operand that may not be evaluated"
+                )
+            else:
+                self._findings.skipped_assertions |= dict.fromkeys(assertions)
 
     def _unary(self, node: Any) -> None:
         if node.op.name.endswith("crement"):
@@ -331,6 +336,10 @@ def is_bits(kind: Any) -> bool:
     if kind.isUnpackedStruct:
         return all(is_bits(member.type) for member in kind.canonicalType if member.kind.name == "Field")
     return (kind.isIntegral and not kind.isTaggedUnion) or kind.isVoid
+
+
+def _assertion_around(syntax: Any) -> Any:
+    return next((each for each in ancestors(syntax) if each.kind.name.startswith("Immediate")), None)
 
 
 def _has_initial_state(member: Any) -> bool:

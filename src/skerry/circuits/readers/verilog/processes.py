@@ -344,7 +344,7 @@ def _is_inert(read: Access, usage: Usage) -> bool:
     jumps: list[Any] = []
     kinds = (SyntaxKind.JumpStatement, SyntaxKind.DisableStatement, SyntaxKind.ReturnStatement)
     statement.visit(lookup_table=dict.fromkeys(kinds, jumps.append))
-    acts = [*(write.syntax for write in usage.writes), *usage.stops]
+    acts = [*(write.syntax for write in usage.writes), *(stop.syntax for stop in usage.stops)]
     return not jumps and not any(statement in ancestors(act) for act in acts)
 
 

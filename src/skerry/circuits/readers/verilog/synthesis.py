@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ from skerry.circuits.readers.verilog.yosys import elaborate
 from skerry.errors import InputError
 
 # Designs keep from Verilator what needs four values or timing, and skerry has neither.
-_VERILATOR = Dialect(("VERILATOR",))
+_VERILATOR = Dialect(("VERILATOR", "verilator"))
 _ANY_SIMULATOR = Dialect()
 _SYNTHESIS = Dialect(("SYNTHESIS", "YOSYS"), is_synthesis=True)
 
@@ -154,9 +155,7 @@ def _read(
     check_cells(module, text, options.name)
     parts_of = VariableShapes(design, findings.variables).parts
     flat = FlatModule(module, text, design.port_order(), parts_of, findings.registers, findings.lagging_nets)
-    ports = [
-        port for port in design.compilation.getRoot().topInstances[0].body.portList if hasattr(port, "type")
-    ]
+    ports = [port for port in design.top_instance().body.portList if hasattr(port, "type")]
     return _Reading(
         flat,
         findings,
@@ -186,4 +185,6 @@ def _take_tables(flat: FlatModule, remove: bool) -> list[str | None]:
 
 
 def _mentioned(macro: str, files: set[Path]) -> bool:
-    return any(macro.encode() in Source.load(file).data for file in files if file.is_file())
+    """Return whether a file names the macro, or tests for it in small letters."""
+    pattern = re.compile(rf"{macro}|def\s+{macro.lower()}".encode())
+    return any(pattern.search(Source.load(file).data) for file in files if file.is_file())

@@ -26,17 +26,27 @@ class Access(NamedTuple):
         return self.assignment is not None and self.assignment.isNonBlocking
 
 
+class Stop(NamedTuple):
+    """An assertion or a task that may end the run."""
+
+    syntax: Any  # as in `Access`
+    own_syntax: Any
+
+
 @dataclass
 class Usage:
     reads: list[Access] = field(default_factory=list)  # without those of tasks that only print
     writes: list[Access] = field(default_factory=list)
-    stops: list[Any] = field(default_factory=list)  # the syntax of what may end the run
+    stops: list[Stop] = field(default_factory=list)
 
 
 def constant_of(expression: Any, scope: Any) -> Any:
     """Return slang's `ConstantValue` for the expression, or None if it has none."""
-    value = expression.eval(EvalContext(scope))
-    return None if value.value is None else value
+    try:
+        value = expression.eval(EvalContext(scope))
+        return None if value.value is None else value
+    except RuntimeError:  # pyslang cannot hand over some values, such as associative arrays.
+        return None
 
 
 def integer_of(expression: Any, scope: Any) -> int | None:
@@ -77,7 +87,7 @@ def _offset(select: Any, scope: Any) -> int | None:
     """Return the first bit of a constant select, counted from the lowest index of what it selects from."""
     whole = select.value.type
     if select.kind == ExpressionKind.MemberAccess:
-        return select.member.bitOffset
+        return getattr(select.member, "bitOffset", None)
     ends = [select.selector] if select.kind == ExpressionKind.ElementSelect else [select.left, select.right]
     indices = [index for end in ends if (index := integer_of(end, scope)) is not None]
     if len(indices) < len(ends) or not whole.hasFixedRange:
@@ -119,7 +129,9 @@ class _Collector:
             ExpressionKind.UnaryOp: self._unary,
             ExpressionKind.Call: self._call,
             StatementKind.VariableDeclaration: self._declaration,
-            StatementKind.ImmediateAssertion: lambda node: self._usage.stops.append(node.syntax),
+            StatementKind.ImmediateAssertion: lambda node: self._usage.stops.append(
+                Stop(node.syntax, node.syntax)
+            ),
             StatementKind.ConcurrentAssertion: lambda node: VisitAction.Skip,
         }
 
@@ -190,8 +202,9 @@ class _Collector:
             if not node.isSystemCall or self._finder.of(argument).writes:
                 self.collect(argument)
         inner = Usage() if node.isSystemCall else self._finder.of_subroutine(node.subroutine)
-        if inner.stops or name in STOPS:
-            usage.stops.append(node.syntax)
+        if name in STOPS:
+            usage.stops.append(Stop(node.syntax, node.syntax))
+        usage.stops += (stop._replace(syntax=node.syntax) for stop in inner.stops)
         first = self._order
         for ours, theirs in ((usage.reads, inner.reads), (usage.writes, inner.writes)):
             ours += (

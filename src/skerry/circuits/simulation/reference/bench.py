@@ -38,7 +38,11 @@ def shown_signals(netlist: Netlist, origin: VerilogOrigin) -> list[Shown]:
     for variable in (*origin.flip_flops, *origin.latches):
         if variable.width <= CHUNK_BITS and variable.name + _first_index(variable) in registers:
             names = ((variable.name + index, variable.path + index) for index in _indices(variable))
-            shown += [Shown(name, path, variable.width, False) for name, path in names if name in registers]
+            shown += [
+                Shown(name, path, variable.width, False)
+                for name, path in names
+                if len(registers.get(name, ())) == variable.width
+            ]
     return shown + [Shown(name, "", len(bits), True) for name, bits in netlist.words.outputs.items()]
 
 
@@ -64,9 +68,10 @@ class BenchWriter:
         self._width = max(1, len(netlist.input_nodes))
         self._pause = f"#{max(1000, origin.longest_delay // 10_000)};"  # 100 times that delay, in nanoseconds
 
-    def lines(self, cycles: int) -> list[Line]:
+    def lines(self, cycles: int, first_ones: list[int]) -> list[Line]:
+        """`first_ones` are the inputs that are 1 in the first cycle. Data has those values from the start."""
         netlist, origin, width = self._netlist, self._origin, self._width
-        idle = _mask(origin.start.high_inputs, width)
+        idle = _mask([*origin.start.high_inputs, *set(first_ones) - set(origin.start.edge_inputs)], width)
         parameters = ", ".join(f".{name}({value})" for name, value in origin.options.parameters.items())
         pins = ", ".join(f".\\{port.name} (port{index})" for index, port in enumerate(origin.ports))
         head = f"""`timescale 1ns/1ps
@@ -157,7 +162,8 @@ class BenchWriter:
         shown = shown_signals(netlist, self._origin)
         for register in (each for each in shown if not each.is_output):
             unknown, paths = f'$fwrite(results, "{"x" * register.width}");', self._paths(register.path)
-            yield Line(f'$fwrite(results, "%b", dut.{paths[0]});' if len(paths) == 1 else unknown, unknown)
+            writing = f'$fwrite(results, "%b", chunk[{register.width - 1}:0]);'
+            yield Line(f"chunk = dut.{paths[0]}; {writing}" if len(paths) == 1 else unknown, unknown)
         for first in range(0, width, CHUNK_BITS):
             bits = min(CHUNK_BITS, width - first)
             yield Line(

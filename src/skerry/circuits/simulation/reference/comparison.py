@@ -1,6 +1,7 @@
 """Record what lane 0 is given and what it gives, and hold that against another simulator's run."""
 
 import itertools
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from skerry.circuits.simulation.reference.tools import SIMULATORS
 from skerry.errors import InputError
 
 _ZERO, _ONE = b"01"
+_FAILURE = re.compile(r"^ERROR: |%Error|Assertion failed", re.MULTILINE)  # Both go on after most failures.
 
 
 class Difference(NamedTuple):
@@ -75,6 +77,7 @@ class ReferenceCheck:
                     for bit in words.registers[signal.name][::-1]
                 ]
         self._starts = np.cumsum([0, *(signal.width for signal in self._shown)])
+        self._first_ones: list[int] = []
         self._ours = self._folder / "skerry-ours.bin"
         machine.tracer.add(self._record, np.array(slots, np.int32), range(1))
 
@@ -87,14 +90,18 @@ class ReferenceCheck:
                 np.hstack([part for chunk in chunks for part in (chunk[:, ::-1], breaks)]).tobytes()
             )
             ours.write(digits[:, self._inputs :].tobytes())
+        if not self._cycles:
+            self._first_ones = np.flatnonzero(inputs[0] == _ONE).tolist()
         self._cycles += len(digits)
 
     def compare(self) -> Comparison:
         self._machine.tracer.remove(self._record)
         stop = next((stop for stop in self._machine.stops if 0 in stop.lanes), None)
         cycles = self._cycles if stop is None else stop.cycle + 1
-        must_end = stop is not None and not stop.failed
-        printed = self._tool.run(cycles + must_end)  # One more cycle shows whether it ends there too.
+        if stop is not None and stop.kind in ("loop", "oscillation"):  # The other might never get through it.
+            cycles, stop = cycles - 1, None
+        # One more cycle shows whether it ends there too.
+        printed = self._tool.run(cycles + (stop is not None), self._first_ones)
         if not (self._folder / RESULTS).exists():
             raise InputError(
                 f"{self._tool.netlist.source}: {self._tool.name} did not run: {_last_line(printed)}"
@@ -106,7 +113,7 @@ class ReferenceCheck:
         if their_cycles < cycles - (stop is not None):
             ended = f"over ({_last_line(printed)})"
             return comparison._replace(difference=Difference(their_cycles, "the run", "going on", ended))
-        if their_cycles > cycles:
+        if their_cycles > cycles and not (stop and stop.failed and _FAILURE.search(printed)):
             return comparison._replace(difference=Difference(cycles, "the run", "over", "going on"))
         if not comparison.known_bits:
             cause = f"no output or register has a known value in {self._tool.name}, so nothing was compared"

@@ -44,10 +44,12 @@ class ReferenceSimulator:
     def paths(self, path: str) -> list[str]:
         return [path]
 
-    def run(self, cycles: int) -> str:
+    def run(self, cycles: int, first_ones: list[int]) -> str:
         """Return all that the simulation printed."""
         self._stage()
-        self.build(BenchWriter(self.netlist, self.origin, self.paths, self.has_unknowns).lines(cycles))
+        self.build(
+            BenchWriter(self.netlist, self.origin, self.paths, self.has_unknowns).lines(cycles, first_ones)
+        )
         return self._call(self.run_command()).stdout
 
     def build(self, lines: list[Line]) -> None:
@@ -108,7 +110,7 @@ class Icarus(ReferenceSimulator):
             return [path]
         if self._scopes is None:
             self._scopes = defaultdict(list)
-            self.build(BenchWriter(self.netlist, self.origin, lambda path: [], True).lines(1))
+            self.build(BenchWriter(self.netlist, self.origin, lambda path: [], True).lines(1, []))
             names: dict[str, str] = {}
             for label, name, parent in _SCOPE.findall(
                 (self.folder / "bench.vvp").read_text(errors="replace")

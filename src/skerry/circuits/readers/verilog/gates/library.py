@@ -102,7 +102,8 @@ class CellLibrary:
     def model(self, name: str, power_pins: list[str]) -> str:
         """Return the cell as Verilog. One that the library lacks has nothing but its power pins."""
         if name in self.names:
-            power_pins = [pin for pin in power_pins if pin not in self._module(name)["ports"]]
+            ports = self._module(name)["ports"]
+            power_pins = [pin for pin in power_pins if pin not in ports]
         header, _, body = self._models.get(name, f"module \\{name} ();\nendmodule\n").partition(");\n")
         listed = ", ".join(power_pins) if header.endswith("(") else "".join(f", {pin}" for pin in power_pins)
         return f"{header}{listed});\n" + "".join(f"input {pin};\n" for pin in power_pins) + body

@@ -1,0 +1,104 @@
+"""`simulate --against`: the harness itself must find what differs."""
+
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from skerry.circuits import DesignError, read_netlist, simulate
+from skerry.circuits.simulation import MismatchError
+from skerry.errors import InputError
+
+pytest.importorskip("pyosys")
+pytestmark = pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+
+COUNTER = """module counter #(parameter LAST = 99) (input clk, input up, output reg [7:0] y, output spare);
+  reg [7:0] count;
+  always @(posedge clk) begin count <= count + 1; y <= count; if (count == LAST) $finish; end
+  assign spare = up ? 1'bx : 1'b0;
+endmodule
+"""
+
+
+@pytest.fixture(autouse=True)
+def design(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("counter.v").write_text(COUNTER)
+
+
+def difference_after(old, new):
+    """The file changes after skerry has read it, so the two run different designs."""
+    netlist = read_netlist("counter.v")
+    Path("counter.v").write_text(COUNTER.replace(old, new))
+    with pytest.raises(MismatchError) as error:
+        simulate(netlist, against="icarus", rng=0)
+    return error.value.result.comparison.difference
+
+
+def test_the_first_cycle_and_signal_that_differ():
+    assert difference_after("count + 1", "count + 1 + (count == 5)") == (6, "count", "00000110", "00000111")
+
+
+def test_a_run_that_ends_at_another_time_differs():
+    assert difference_after("count == LAST", "count == 20")[:3] == (21, "the run", "going on")
+    Path("counter.v").write_text(COUNTER)
+    assert difference_after("$finish", "") == (100, "the run", "over", "going on")
+
+
+def test_a_failure_must_be_the_other_simulators_too():
+    Path("counter.v").write_text(COUNTER.replace("$finish", "$error"))
+    with pytest.raises(DesignError) as error:
+        simulate("counter.v", against="icarus")
+    assert error.value.result.comparison.difference is None
+    assert difference_after("$finish", "") == (100, "the run", "over", "going on")
+
+
+def test_the_command_reports_agreement_and_leaves_unknown_bits_out(command):
+    options = "simulate", "counter.v", "-G", "LAST=49", "--against", "icarus", "--seed", 1, "--lanes", 3
+    assert "Icarus Verilog agrees in all 50 cycles; " in command(*options).stdout
+    facts = json.loads(command(*options, "--json").stdout)["comparison"]
+    assert facts["difference"] is None and 0 < facts["unknown_bits"] <= 50
+    assert facts["known_bits"] + facts["unknown_bits"] == 50 * (8 + 8 + 8 + 1)
+
+
+def test_the_command_fails_on_a_difference(command, monkeypatch):
+    netlist = read_netlist("counter.v")
+    faulty = dataclasses.replace(netlist, output_inverted=netlist.output_inverted ^ (np.arange(9) == 1))
+    monkeypatch.setattr("skerry.cli.simulate.load_netlist", lambda *_: faulty)
+    done = command("simulate", "counter.v", "--against", "icarus", "--seed", 4)
+    assert done.returncode == 1
+    assert "in cycle 0, y is 00000010 here and 00000000 in Icarus Verilog, with seed 4" in done.stderr
+
+
+def test_wide_ports_arrays_and_unnamed_blocks(agree, random_rows):
+    Path("odd.sv").write_text("""module \\odd.top (input clk, input [1499:0] wide, input [3:0] a [2],
+        output [1499:0] flipped, output [3:0] y [1:0]);
+      assign flipped = ~wide;
+      if (1) begin reg unused; end
+      for (genvar i = 0; i < 2; i++) if (1) begin
+        reg [3:0] r; always @(posedge clk) r <= r + a[i]; assign y[i] = r;
+      end
+      initial $fclose($fopen("counter.v", "w"));
+    endmodule""")
+    netlist = read_netlist("odd.sv")
+    run = simulate(netlist, stimulus=random_rows(netlist, 20), against="icarus")
+    assert run.comparison[1:] == (20, 20 * (1500 + 8 + 8), 0, None)
+    assert Path("counter.v").read_text() == COUNTER
+
+
+def test_what_cannot_be_compared_is_refused(monkeypatch):
+    Path("x.v").write_text("module x(input a, output y); assign y = 1'bx; endmodule")
+    Path("c.bench").write_text("INPUT(a)\nOUTPUT(y)\ny = NOT(a)\n")
+    for file, against, fault in [
+        ("x.v", "icarus", "nothing was compared"),
+        ("c.bench", "icarus", "only Verilog"),
+        ("counter.v", "vcs", "icarus or verilator"),
+    ]:
+        with pytest.raises(InputError, match=fault):
+            simulate(file, against=against)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="Verilator is not installed"):
+        simulate("counter.v", against="verilator")
