@@ -36,7 +36,8 @@ def settle_loops(graph: LogicGraph, cuts: dict[int, int]) -> tuple[dict[int, int
     rails: dict[int, Rails] = dict.fromkeys(cuts, (FALSE, FALSE))
 
     def of(literal: int) -> Rails:
-        return rails.get(literal >> 1, (literal & ~1, literal | 1))[:: -1 if literal & 1 else 1]
+        one, zero = rails.get(literal >> 1, (literal & ~1, literal | 1))
+        return (zero, one) if literal & 1 else (one, zero)
 
     for done in range(max(rounds.values())):
         for node in region:

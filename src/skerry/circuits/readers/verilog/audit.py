@@ -163,7 +163,7 @@ class DesignAudit:
                 self._processes.note_floating(gate.portConnections[0].left.getSymbolReference())
 
     def _block(self, block: Any) -> None:
-        """An assertion that slang cannot elaborate is skipped, unless its action might do more than report."""
+        """An assertion that slang cannot elaborate is skipped, unless its action does more than report."""
         is_assertion = block.syntax.kind == SyntaxKind.ConcurrentAssertionMember
         if is_assertion and block.body.bad and _only_reports(block.syntax.statement.action):
             self._findings.skipped_assertions[block.syntax.statement] = None

@@ -177,7 +177,7 @@ class NetValues:
 
     def passes_on(self, net: Net, held: Net) -> int:
         """Return when the multiplexers in front of `net` hand it the value of `held`."""
-        if net == held or len(drivers := self.drivers.get(net, ())) != 1:
+        if net == held or len(drivers := self.drivers.get(net, [])) != 1:
             return int(net == held)
         (cell, position), pins = drivers[0], drivers[0][0]["connections"]
         if cell["type"] not in ("$mux", "$pmux", "$bwmux"):

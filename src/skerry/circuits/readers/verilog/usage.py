@@ -123,7 +123,7 @@ class UsageFinder:
 class _Collector:
     def __init__(self, finder: UsageFinder) -> None:
         self._finder, self._usage = finder, Usage()
-        self._handlers = {
+        self._handlers: dict[Any, Any] = {
             **dict.fromkeys((*_NAMES, *_SELECTS), self._read),
             ExpressionKind.Assignment: self._assignment,
             ExpressionKind.UnaryOp: self._unary,

@@ -1,7 +1,8 @@
 """A test bench in Verilog that starts a design and runs its cycles as skerry does.
 
 It reads a line of input bits for each cycle, and writes a line with the registers as the cycle begins and
-the outputs just before its rising edge. In both, each signal goes from its highest bit.
+the outputs just before its rising edge. In both, each signal goes from its highest bit. A space ends each
+signal of the results, as some releases of Verilator put zeros in front of a constant.
 """
 
 import itertools
@@ -161,8 +162,8 @@ class BenchWriter:
         netlist, width, pause = self._netlist, self._width, self._pause
         shown = shown_signals(netlist, self._origin)
         for register in (each for each in shown if not each.is_output):
-            unknown, paths = f'$fwrite(results, "{"x" * register.width}");', self._paths(register.path)
-            writing = f'$fwrite(results, "%b", chunk[{register.width - 1}:0]);'
+            unknown, paths = f'$fwrite(results, "{"x" * register.width} ");', self._paths(register.path)
+            writing = f'$fwrite(results, "%b ", chunk[{register.width - 1}:0]);'
             yield Line(f"chunk = dut.{paths[0]}; {writing}" if len(paths) == 1 else unknown, unknown)
         for first in range(0, width, CHUNK_BITS):
             bits = min(CHUNK_BITS, width - first)
@@ -176,6 +177,7 @@ class BenchWriter:
         for bits_of_port in netlist.words.outputs.values():
             for first in reversed(range(0, len(bits_of_port), CHUNK_BITS)):
                 bits = min(CHUNK_BITS, len(bits_of_port) - first)
-                yield Line(f'$fwrite(results, "%b", sampled[{bits_of_port[first]} +: {bits}]);')
+                layout = "%b" if first else "%b "
+                yield Line(f'$fwrite(results, "{layout}", sampled[{bits_of_port[first]} +: {bits}]);')
         yield Line('$fwrite(results, "\\n"); $fflush(results);')
         yield Line(f"row = row | {clocks}; {pause} row = row & ~{clocks}; {pause}")

@@ -127,9 +127,9 @@ class ReferenceCheck:
         with (self._folder / RESULTS).open("rb") as results, self._ours.open("rb") as recorded:
             lines = (line for line in results if line.endswith(b"\n"))
             for line in itertools.islice(lines, cycles):
+                fields = (field[-signal.width :] for field, signal in zip(line.split(), self._shown))
                 theirs, ours = (
-                    np.frombuffer(line[:-1], np.uint8),
-                    np.frombuffer(recorded.read(width), np.uint8),
+                    np.frombuffer(row, np.uint8) for row in (b"".join(fields), recorded.read(width))
                 )
                 is_known = (theirs == _ZERO) | (theirs == _ONE)
                 differs = is_known & (theirs != ours)

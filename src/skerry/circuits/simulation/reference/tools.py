@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from skerry.circuits.netlist import Netlist
@@ -17,6 +18,7 @@ _BENCH_FAULT = re.compile(
     rf"^(?!%Warning)(?:%Error\S* )?\S*{re.escape(_BENCH)}:(\d+):(?! warning)", re.MULTILINE
 )
 _SCOPE = re.compile(r'^(S_\w+) \.scope [\w.]+, "(.*?)" .*?(?:, (S_\w+))?;$', re.MULTILINE)
+_VARIABLE = re.compile(r'v\w+ \.(?:var|array)\S* "(.*?)"')
 _UNNAMED_BLOCK = re.compile(r"genblk\d+\.|(?<=genblk)\d+")
 _SHOWN_LINES = 3
 
@@ -96,7 +98,6 @@ class ReferenceSimulator:
 
 class Icarus(ReferenceSimulator):
     name, program, has_unknowns = "Icarus Verilog", "iverilog", True
-    _scopes: dict[str, list[str]] | None = None
 
     def build_command(self) -> list[str]:
         return ["iverilog", "-g2012", "-grelative-include", "-s", MODULE, "-o", "bench.vvp", *self.sources]
@@ -108,19 +109,25 @@ class Icarus(ReferenceSimulator):
         """Icarus numbers unnamed generate blocks in its own way, so those are looked up in its output."""
         if "genblk" not in path:
             return [path]
-        if self._scopes is None:
-            self._scopes = defaultdict(list)
-            self.build(BenchWriter(self.netlist, self.origin, lambda path: [], True).lines(1, []))
-            names: dict[str, str] = {}
-            for label, name, parent in _SCOPE.findall(
-                (self.folder / "bench.vvp").read_text(errors="replace")
-            ):
-                names[label] = f"{names.get(parent, '')}{name}."
-                inner = names[label].removeprefix(f"{MODULE}.dut.")
-                self._scopes[_UNNAMED_BLOCK.sub("", inner)].append(inner)
-        scope, _, leaf = path.rpartition(".")
-        found = self._scopes[_UNNAMED_BLOCK.sub("", f"{scope}.")]
-        return [path] if found == [f"{scope}."] else [each + leaf for each in found]
+        name, bracket, select = path.rpartition("[") if path.endswith("]") else ("", "", "")
+        found = self._variables.get(_UNNAMED_BLOCK.sub("", path))
+        return found or [
+            each + bracket + select for each in self._variables.get(_UNNAMED_BLOCK.sub("", name), ())
+        ]
+
+    @cached_property
+    def _variables(self) -> dict[str, list[str]]:
+        """The paths of all variables, by what is left of each without the numbers of unnamed blocks."""
+        self.build(BenchWriter(self.netlist, self.origin, lambda path: [], True).lines(1, []))
+        scopes: dict[str, str] = {}
+        variables, scope = defaultdict(list), ""
+        for line in (self.folder / "bench.vvp").read_text(errors="replace").splitlines():
+            if opened := _SCOPE.fullmatch(line):
+                scope = scopes[opened[1]] = f"{scopes.get(opened[3], '')}{opened[2]}."
+            elif variable := _VARIABLE.match(line):
+                path = (scope + variable[1]).removeprefix(f"{MODULE}.dut.")
+                variables[_UNNAMED_BLOCK.sub("", path)].append(path)
+        return variables
 
 
 class Verilator(ReferenceSimulator):

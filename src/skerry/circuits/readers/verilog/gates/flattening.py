@@ -60,7 +60,8 @@ class GateNetlist:
 
     def registers(self) -> list[Declared]:
         """Return those of the cells' models, each under the name of the net that shows it, if any does."""
-        wanted, names = {net for net, _ in self._registers}, {}
+        wanted = {net for net, _ in self._registers}
+        names: dict[Net | None, str] = {}
         for name, wire in self._wires.items():
             if not wanted.isdisjoint(wire["bits"]):
                 for net, bit in zip(wire["bits"], bit_names(name, wire)):

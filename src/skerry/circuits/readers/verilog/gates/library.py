@@ -64,7 +64,9 @@ class LibraryCell(NamedTuple):
 
 class CellLibrary:
     def __init__(self, files: list[Path]) -> None:
-        self._files, self._modules, self._models = files, {}, {}
+        self._files = files
+        self._modules: dict[str, Any] = {}
+        self._models: dict[str, str] = {}
         self._ignored: dict[str, str] = {}  # why Yosys has left each out
         for file in files:
             Source.load(file)  # Its errors say more than Yosys's.
@@ -117,7 +119,8 @@ def _clock_gate(name: str, text: str) -> str | None:
     cells = re.split(_GROUP.format("cell"), text)
     body = dict(zip(cells[1::2], cells[2::2])).get(name, "")
     kind = re.search(r'clock_gating_integrated_cell\s*:\s*"?(\w+)', body)
-    pins, roles = re.split(_GROUP.format("pin"), body), {}
+    pins = re.split(_GROUP.format("pin"), body)
+    roles: dict[str, str] = {}
     for pin, attributes in zip(pins[1::2], pins[2::2]):
         roles |= dict.fromkeys(re.findall(r'clock_gate_(\w+)_pin\s*:\s*"?true', attributes), f"\\{pin} ")
     logic = _CLOCK_GATES.get(kind[1], "") if kind else ""
