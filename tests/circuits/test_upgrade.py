@@ -85,8 +85,8 @@ def test_the_order_of_many_buses_is_found_from_the_saved_costs():
 
 
 def test_a_checkpoint_of_another_design_is_still_refused():
-    before = Path("ram.npz").read_bytes()
-    Path("ram.v").write_text(Path("ram.v").read_text().replace("data + y", "data * y"))
+    before = Path("core.npz").read_bytes()
+    Path("core.v").write_text(Path("core.v").read_text().replace(" * ", " ^ "))
     with pytest.raises(InputError, match="this checkpoint is from a"):
-        partition("ram.v", 3, max_evals=12, checkpoint="ram.npz", workers=1)
-    assert Path("ram.npz").read_bytes() == before
+        partition("core.v", 3, max_evals=12, checkpoint="core.npz", workers=1)
+    assert Path("core.npz").read_bytes() == before

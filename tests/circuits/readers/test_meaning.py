@@ -81,6 +81,24 @@ def test_as_icarus(read, agree, random_rows, name):
     assert len(np.unique(agree(netlist, random_rows(netlist, 200)), axis=0)) > 2
 
 
+@pytest.mark.parametrize(
+    ("body", "others"),
+    [
+        (
+            "s #5 u(y[7:0]); assign y[15:8] = a;",
+            "module s(output [7:0] o); parameter P = 1; assign o = P; endmodule",
+        ),
+        (
+            "wire w, k; s u(w, k, a[0], a[1]); assign w = a[0] | a[2] ? 1'bz : a[3], y = {w, k, a[4]};",
+            "module s(output tri1 o, output k, input e, d); assign o = e ? d : 1'bz, k = o; endmodule",
+        ),
+    ],
+)
+def test_instances_as_in_icarus(read, agree, random_rows, body, others):
+    netlist = read(body, PORTS, others)
+    assert len(np.unique(agree(netlist, random_rows(netlist, 100)), axis=0)) > 2
+
+
 def test_what_icarus_cannot_run_is_as_in_verilator(read, agree, random_rows):
     netlist = read(
         """logic [7:0] p, q, r; logic [4:0] u; logic [2:0] v; logic [3:0] m [3:0];
@@ -118,6 +136,7 @@ def test_a_race_that_a_delay_decides_is_refused_unless_delays_are_ignored(read, 
         ("always @* if (b[0]) y = a; else if (b[1]) y = 'z;", "a register that holds z"),
         ("wire w; assign (weak0, weak1) w = a[0]; assign w = b[0] ? 1'b0 : 1'bz, y = w;", "strengths"),
         ("wand w = a[0] ? 1'b0 : 1'bz; assign y = w;", "a wand in a design whose nets can float"),
+        ("reg [3:0] m [2]; initial begin m[0] = 1; if (m[0]) y = 1; else y = 2; end", "reads the memory m"),
         ("reg r; initial begin r <= 1; y = r; end", "uses r after assigning it with <="),
         ("always @(posedge clk) cover (a[0]) y <= b; always @(negedge clk) y <= a;", "a cover"),
     ],
@@ -150,11 +169,6 @@ def test_what_would_come_out_wrong_is_only_partitioned(read, body, cause):
             "s u(, y[0]);",
             "`unconnected_drive pull1\nmodule s(input i, output o); assign o = i; endmodule",
             "line 2: .*unconnected_drive",
-        ),
-        (
-            "s u(y[0], y[1], a[0]);",
-            "module s(output o, k, input e); assign o = e ? 1'b0 : 1'bz, k = o; endmodule",
-            "line 4: .*make it an inout",
         ),
         (
             "assign y = a;",

@@ -18,9 +18,10 @@ from skerry.circuits.search.space import step
 
 EXACT = 1e-7  # an error that is only rounding
 _MOST_PARTITIONS = 12  # More would slow each step, and tell little more.
-_MOST_WORK = 5 * 10**9  # pins visited, which takes about ten seconds
+_MOST_WORK = 10**11  # pins visited, which takes about half a minute
 _STEP_WORK = 20_000  # what one evaluation costs beyond its pins
-_PATIENCE = 8  # steps with no gain, for each pair of buses, before a fresh start
+_STEPS_PER_PAIR = 300  # of buses; with few buses, this ends the search first
+_FIRST_HEAT = 0.0015  # the rise in the error that is often accepted at the start of a pass
 
 
 class BusOrderSearch:
@@ -39,6 +40,7 @@ class BusOrderSearch:
         first = next((index for index, run in enumerate(runs) if stems[run[0]]), len(runs))
         first = first if netlist.files else len(runs)  # Only Verilog went through Yosys.
         self._fixed, self._buses = [np.zeros(0, np.int64), *runs[:first]], runs[first:]
+        self._steps = min(self._steps, _STEPS_PER_PAIR * len(self._buses) * (len(self._buses) - 1))
 
     def _loads(self, costs: np.ndarray) -> np.ndarray:
         """Take costs apart into the load of the slowest block and the mean load, which breaks their ties."""
@@ -57,22 +59,28 @@ class BusOrderSearch:
         return float(np.sqrt(np.mean((loads - self._wanted) ** 2)) / max(1.0, self._wanted.mean()))
 
     def run(self) -> tuple[np.ndarray, float]:
-        """Return the latch at each of the checkpoint's positions, and the error that remains."""
+        """Return the latch at each of the checkpoint's positions, and the error that remains.
+
+        Short passes from fresh starts solve most cases. The last one takes the rest of the steps.
+        """
         rng, count = np.random.default_rng(0), len(self._buses)
-        buses = best = list(range(count))
-        error = least = self._error(buses)
-        idle = 0
-        for _ in range(self._steps if count > 1 else 0):
-            if least < EXACT:
-                break
-            is_stuck = idle > _PATIENCE * count**2
-            trial = rng.permutation(count).tolist() if is_stuck else _moved(buses, rng)
-            trial_error = self._error(trial)
-            idle = 0 if is_stuck or trial_error < error else idle + 1
-            if is_stuck or trial_error <= error:
-                buses, error = trial, trial_error
-            if error < least:
-                best, least = buses, error
+        best = list(range(count))
+        least = self._error(best)
+        for share in (*[0.02] * 10, 0.8):
+            steps, buses = int(share * self._steps), rng.permutation(count).tolist()
+            error = self._error(buses)
+            for done in range(steps):
+                if least < EXACT:
+                    return self._latches(best), least
+                trial = _moved(buses, rng)
+                trial_error = self._error(trial)
+                if (
+                    trial_error
+                    <= error + min(_FIRST_HEAT, error / 20) * (1 - done / steps) * rng.exponential()
+                ):
+                    buses, error = trial, trial_error
+                if error < least:
+                    best, least = buses, error
         return self._latches(best), least
 
 

@@ -1,6 +1,7 @@
 """Find the netlist that a checkpoint was searching, which an earlier release may have read otherwise."""
 
 import dataclasses
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from skerry.circuits.search.costs import TIE_BREAK, Costs
 from skerry.circuits.search.space import step
 from skerry.errors import InputError
 
-_LARGEST_ERROR = 0.03  # of the saved costs; beyond it, a checkpoint is taken to be another design's
+_LARGEST_ERROR = 0.2  # of the saved costs; beyond it, a checkpoint is taken to be another design's
 
 
 class EarlierRun(NamedTuple):
@@ -95,6 +96,12 @@ def _of_first_release(
     order, error = BusOrderSearch(earlier, cones, saved, k, comm_cost).run()
     if error > (_LARGEST_ERROR if saved.source_format == 1 and netlist.files else EXACT):
         return None
+    if error > EXACT:
+        print(
+            "skerry: note: release 0.1 did not record the order of this design's buses, and the best order "
+            f"found gives the saved costs only within {error:.0%}, so the search loses some of its progress",
+            file=sys.stderr,
+        )
     return EarlierRun(_reordered(earlier, order), point[step(cones.count, len(point))])
 
 

@@ -100,8 +100,13 @@ class DesignAudit:
             self._findings.cannot_build(port, "a ref port")
         elif port.direction.name != "Out":
             self._processes.note_driven(port.internalSymbol)
-        elif port.isNetPort and port.declaringDefinition is not self._top.definition:
-            self._processes.note_inner_output(port.internalSymbol)
+        elif (
+            port.isNetPort
+            and port.internalSymbol is not None
+            and port.declaringDefinition is not self._top.definition
+        ):
+            name = self._findings.name_of(port.internalSymbol)
+            self._findings.inner_outputs[name] = name.removesuffix(port.internalSymbol.name)
 
     def _multiple_port(self, port: Any) -> None:
         """Yosys joins the parts in the wrong order."""
@@ -159,8 +164,6 @@ class DesignAudit:
             self._strength(gate, None, None)
             for pin in gate.portConnections:
                 self._processes.continuous(pin, gate, gate.delay)
-            if name in vocabulary.TRI_STATE_GATES:
-                self._processes.note_floating(gate.portConnections[0].left.getSymbolReference())
 
     def _block(self, block: Any) -> None:
         """An assertion that slang cannot elaborate is skipped, unless its action does more than report."""

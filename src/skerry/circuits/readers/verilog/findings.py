@@ -1,6 +1,7 @@
 """What the audit of a design has found, for the rewriting and for the building of its gates."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +33,8 @@ class Findings:
     lagging_nets: dict[str, Timing] = field(default_factory=dict)  # those with a delay, or assigned with <=
 
     given_z: dict[str, Any] = field(default_factory=dict)  # an assignment of z to each, with no clock
+    read_at_start: dict[str, Any] = field(default_factory=dict)  # an initial block's read of each array
+    inner_outputs: dict[str, str] = field(default_factory=dict)  # as `collapse_ports` takes them
     variables: dict[str, Any] = field(default_factory=dict)  # the symbols of all that always blocks assign
 
     def place(self, node: Any) -> str:
@@ -53,6 +56,15 @@ class Findings:
         earlier = self.replacements.setdefault(syntax, pieces)
         if _words(earlier) != _words(pieces):
             self.cannot_simulate(syntax, "this with the different parameters that its instances have")
+
+    def check_against(self, memories: Collection[str], latches: Collection[str]) -> None:
+        """Some constructs do harm only if Yosys has made a memory or a latch of the variable."""
+        for name, read in self.read_at_start.items():
+            if name in memories:
+                self.cannot_simulate(read, f"an initial block that reads the memory {name}")
+        for name, assignment in self.given_z.items():
+            if name in latches:
+                self.cannot_simulate(assignment, "a register that holds z")
 
     def name_of(self, symbol: Any) -> str:
         """Return the name that Yosys gives to a signal."""

@@ -136,9 +136,8 @@ class NetValues:
         graph, drivers = self.graph, self.drivers.get(net, [])
         if net in self._supplies:
             return self._supplies[net]
-        if len(drivers) + (net in self.inputs) > 1 and not all(
-            "Q" in cell["connections"] for cell, _ in drivers
-        ):
+        is_shared_register = len(drivers) > 1 and all("Q" in cell["connections"] for cell, _ in drivers)
+        if len(drivers) + (net in self.inputs) > 1 and (net in self.inputs or not is_shared_register):
             can_float = self.text.has_tri_states and sum(not self._released(*each) for each in drivers) < 2
             if net in self.inputs or not (can_float or len({self._driven(*each) for each in drivers}) == 1):
                 name, place = self.describe(net)

@@ -39,9 +39,6 @@ class ProcessAudit:
         self._findings, self._usage, self._procedures = findings, usage, procedures
         self._block_numbers = itertools.count(1)
         self._changing: set[Any] = set()  # the variables that are assigned after the start
-        self._read: set[Any] = set()
-        self._floating: dict[Any, None] = {}  # the nets that are given z
-        self._inner_outputs: set[Any] = set()  # the nets behind the output ports of instances
         self._unheeded: list[tuple[Access, str]] = []  # and what fails to wait for each
 
     def finish(self) -> None:
@@ -50,25 +47,14 @@ class ProcessAudit:
             if read.symbol.kind == SymbolKind.Net or read.symbol in self._changing:
                 self._findings.cannot_simulate(read.syntax or read.expression, f"{reader} {read.symbol.name}")
 
-        for net in (net for net in self._floating if net in self._inner_outputs and net in self._read):
-            cause = f"the output {net.name}, which floats and is read in its module; make it an inout"
-            self._findings.cannot_simulate(net, cause)
-
-    def note_floating(self, net: Any) -> None:
-        self._floating[net] = None
-
-    def note_inner_output(self, net: Any) -> None:
-        self._inner_outputs.add(net)
-
     def _used(self, node: Any) -> Usage:
         """Return what the node uses, all of which Yosys must be able to find in a module."""
         usage = self._usage.of(node)
         for access in usage.reads + usage.writes:
-            if access.symbol not in self._read and access.symbol.declaringDefinition is None:
+            if access.symbol.declaringDefinition is None:
                 self._findings.cannot_build(
                     access.expression, f"{access.symbol.name}, a variable of no module,"
                 )
-        self._read.update(read.symbol for read in usage.reads)
         return usage
 
     def note_driven(self, symbol: Any) -> None:
@@ -79,8 +65,6 @@ class ProcessAudit:
         self._procedures.check(expression)
         usage = self._used(expression)
         for write in usage.writes:
-            if write.is_direct and self._holds_z(write.assignment.right, owner):
-                self.note_floating(write.symbol)
             self._changing.add(write.symbol)
             if not write.is_direct:
                 self._findings.cannot_simulate(
@@ -124,6 +108,9 @@ class ProcessAudit:
 
     def _initial(self, usage: Usage) -> None:
         """Yosys takes only = here, which is the same as <= if nothing that follows uses the variable."""
+        for read in usage.reads:
+            if read.symbol.type.isUnpackedArray and not _is_inert(read, usage):
+                self._findings.read_at_start.setdefault(self._findings.name_of(read.symbol), read.expression)
         for accesses in _by_symbol(usage):
             others = [each for each in accesses if not each.is_nonblocking]
             for write in (each for each in accesses if each.is_nonblocking):

@@ -217,6 +217,8 @@ class Rewriter:
         return [f"(* {attribute}={_PULLS[net_type.rawText]} *)", *plain]
 
     def _primitive(self, node: Any) -> Pieces | None:
+        if node.type.kind == TokenKind.Identifier:  # It is a module, and `#8` sets its parameter.
+            return None
         if node.type.rawText not in _PULLS:
             return self._without_delay(node)
         pins = found(node, SyntaxKind.OrderedPortConnection)

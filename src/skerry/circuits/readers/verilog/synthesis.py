@@ -22,6 +22,7 @@ from skerry.circuits.readers.verilog.gates.modules import NotStructuralError
 from skerry.circuits.readers.verilog.images import check_images
 from skerry.circuits.readers.verilog.options import VerilogOptions
 from skerry.circuits.readers.verilog.parsing import Dialect, FrontEndError, ParsedDesign
+from skerry.circuits.readers.verilog.ports import collapse_ports
 from skerry.circuits.readers.verilog.shapes import VariableShapes, declared
 from skerry.circuits.readers.verilog.yosys import elaborate
 from skerry.errors import InputError
@@ -55,11 +56,8 @@ def synthesise_design(
         if findings.not_gates:  # That is the true cause, whatever Yosys has made of it.
             raise InputError(findings.not_gates[0]) from None
         raise
-    for name in module.latch_variables & findings.given_z.keys():
-        obstacle = (
-            obstacle
-            or f"{findings.place(findings.given_z[name])}: skerry cannot simulate a register that holds z"
-        )
+    findings.check_against(flat.module.get("memories", ()), module.latch_variables)
+    obstacle = obstacle or next(iter(findings.not_gates + findings.obstacles), None)
     misread = [*(f"a case with many constant arms ({place})" for place in tables), *findings.misread]
     if not lowered.netlist.why_not_simulated and module.lags_may_matter(lowered):
         module = ElaboratedModule(flat, options, keep_arrays, with_lags=True)
@@ -120,13 +118,12 @@ def synthesise_design(
 
 
 def _first_reading(options: VerilogOptions, consulted: set[Path]) -> tuple[_Reading, str | None]:
-    """Return the first reading that works, and why it cannot be simulated, if it cannot."""
+    """Return the first reading that works, and, if that is a synthesis tool's, why the others failed."""
     consulted.update(options.liberty)
     library = CellLibrary(options.liberty) if options.liberty else None
     for dialect in (_VERILATOR, _ANY_SIMULATOR):
         try:
-            reading = _read(options, dialect, consulted, library)
-            return reading, next(iter(reading.findings.not_gates + reading.findings.obstacles), None)
+            return _read(options, dialect, consulted, library), None
         except FrontEndError as error:
             obstacle = str(error)
         if not _mentioned("VERILATOR", consulted):
@@ -153,6 +150,8 @@ def _read(
     findings = audit(design)
     module, text = elaborate(findings)
     check_cells(module, text, options.name)
+    if design.has_tri_states:
+        collapse_ports(module, findings.inner_outputs)
     parts_of = VariableShapes(design, findings.variables).parts
     flat = FlatModule(module, text, design.port_order(), parts_of, findings.registers, findings.lagging_nets)
     ports = [port for port in design.top_instance().body.portList if hasattr(port, "type")]
