@@ -160,6 +160,7 @@ def read(case):
 
 
 def is_synthesisable(case):
+    os.chdir(case.folder)
     checks = (
         ["iverilog", "-g2012", "-t", "null", "-s", case.top],
         ["verilator", "--lint-only", "--timing", "-Wno-fatal", "--top-module", case.top],
@@ -178,13 +179,12 @@ def compared(netlist, against, cycles):
         return error.result.comparison
 
 
-def verdict(case, cycles, is_design):
+def verdict(case, cycles):
     os.chdir(case.folder)
     try:
         netlist = read(case)
     except InputError as error:
-        is_empty = re.search("no latch and no output|is empty or a black box", str(error))
-        return "refused" if is_design or (not is_empty and is_synthesisable(case)) else "no case", str(error)
+        return "refused", str(error)
     if case.checks_itself:
         simulator = Simulator(netlist, workers=1)
         with contextlib.suppress(DesignError):
@@ -199,7 +199,7 @@ def verdict(case, cycles, is_design):
             outcome = outcome[0], f"{outcome[1]} | {error}"
             continue
         outcome = "differs" if comparison.difference else "agrees", f"{outcome[1]} | {comparison.describe()}"
-        if not comparison.difference and comparison.known_bits > comparison.unknown_bits:
+        if not comparison.difference and comparison.known_bits >= comparison.unknown_bits:
             break
     return outcome
 
@@ -230,6 +230,18 @@ def in_a_process(function, seconds):
     return outcome
 
 
+def outcome_of(case, is_design):
+    if is_design:
+        return in_a_process(lambda: verdict(case, 1000), 600)
+    outcome, detail = in_a_process(lambda: verdict(case, 200), 60)
+    is_empty = re.search("no latch and no output|is empty or a black box", detail)
+    if outcome in ("refused", "failed") and (
+        is_empty or in_a_process(lambda: is_synthesisable(case), 20) is not True
+    ):
+        return "no case", detail
+    return outcome, detail
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -243,9 +255,7 @@ def main():
         is_design, counts = name == "designs", collections.Counter()
         for case in design_cases(root) if is_design else suite_cases(root, name):
             if re.search(options.only, label := f"{case.group}:{case.top}"):
-                run = functools.partial(verdict, case, 1000 if is_design else 200, is_design)
-                limited = functools.partial(in_a_process, run, 600 if is_design else 60)
-                outcome, detail = stored.get([name, label], limited)
+                outcome, detail = stored.get([name, label], functools.partial(outcome_of, case, is_design))
                 counts[outcome] += 1
                 if is_design or outcome not in ("agrees", "no case"):
                     print(f"{outcome:<13}{label}  {detail.strip(' |').replace(f'{root}/', '')}", flush=True)

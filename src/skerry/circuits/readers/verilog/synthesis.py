@@ -148,6 +148,8 @@ def _read(
         every_model, models = _models(design, library, power_pins_in_use(design))
         design.add_cell_models(every_model)
     findings = audit(design)
+    if findings.not_gates and not dialect.is_synthesis:
+        raise FrontEndError(findings.not_gates[0])
     module, text = elaborate(findings)
     check_cells(module, text, options.name)
     if design.has_tri_states:
