@@ -128,15 +128,15 @@ def test_ibex(agree, tmp_path):
     (tmp_path / "ibex.f").write_text("\n".join(lines))
     netlist = read_netlist(file_lists=tmp_path / "ibex.f", top="ibex_top")
 
-    time = np.arange(600)
+    # A reset starts each of ten runs. Some words are random, so many are compressed or illegal instructions.
+    time = np.arange(3000)
     handshakes = dict.fromkeys(["instr_gnt_i", "instr_rvalid_i", "data_gnt_i"], 1)
-    ports = {"instr_rdata_i": instructions(rng, 600), "data_rdata_i": rng.integers(1 << 32, size=600)}
-    ports |= {
-        "rst_ni": (time % 300 > 3) | (time == 0),
-        "fetch_enable_i": time > 10,
-        "data_rvalid_i": time % 3 == 0,
-    }
-    rows = stimulus_for(netlist, 600, **handshakes, **ports)
+    words = np.where(
+        rng.random(3000) < time / 6000, rng.integers(1 << 32, size=3000), instructions(rng, 3000)
+    )
+    ports = {"instr_rdata_i": words, "data_rdata_i": rng.integers(1 << 32, size=3000)}
+    ports |= {"rst_ni": time % 300 > 3, "fetch_enable_i": time > 10, "data_rvalid_i": time % 3 == 0}
+    rows = stimulus_for(netlist, 3000, **handshakes, **ports)
     outputs = agree(netlist, rows, "verilator")
     assert values_of(netlist, outputs, "data_wdata_o") > 10
     assert (

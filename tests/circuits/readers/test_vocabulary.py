@@ -13,7 +13,7 @@ pyosys = pytest.importorskip("pyosys")
 from pyslang import ast  # noqa: E402
 from pyslang.syntax import SyntaxKind  # noqa: E402
 
-from skerry.circuits.readers.verilog import synthesis, vocabulary  # noqa: E402
+from skerry.circuits.readers.verilog import reading, vocabulary  # noqa: E402
 from skerry.circuits.readers.verilog.cell_types import CELL_TYPES  # noqa: E402
 from skerry.circuits.readers.verilog.yosys_process import run_yosys  # noqa: E402
 from skerry.errors import InputError  # noqa: E402
@@ -104,11 +104,11 @@ def test_the_accepted_cells_have_just_the_pins_and_parameters_of_yosyss_models()
     ],
 )
 def test_an_unknown_cell_is_refused_even_if_nothing_reads_it(read, monkeypatch, change, fault):
-    def elaborate(findings, real=synthesis.elaborate):
+    def elaborate(findings, real=reading.elaborate):
         module, text = real(findings)
         change(next(cell for cell in module["cells"].values() if cell["type"] == "$memrd_v2"))
         return module, text
 
-    monkeypatch.setattr(synthesis, "elaborate", elaborate)
+    monkeypatch.setattr(reading, "elaborate", elaborate)
     with pytest.raises(InputError, match=f"t.sv, line 3: .*{fault}"):
         read("reg [3:0] m [0:3]; assign y = a;\nwire [3:0] unread = m[a[1:0]];")

@@ -17,6 +17,7 @@ from skerry.circuits.readers.clocking.lowering import Lowered, lower
 from skerry.circuits.readers.source import some
 from skerry.circuits.readers.verilog.arrays import ModuleArrays
 from skerry.circuits.readers.verilog.cells import Word
+from skerry.circuits.readers.verilog.images import MemoryImage
 from skerry.circuits.readers.verilog.marks import Mark, RewrittenText
 from skerry.circuits.readers.verilog.nets import Cell, Net, NetValues, bit_names
 from skerry.circuits.readers.verilog.options import VerilogOptions
@@ -44,7 +45,7 @@ class ElaboratedModule:
         self.graph = self.design.graph
         self.nets = NetValues(self.module, self.text, self.graph, self._stateful)
         self.named = NamedWords({}, {}, {})  # Registers are literals until the design is lowered.
-        self.images: list[Path] = []  # the files that $readmemh may have read
+        self.images: list[MemoryImage] = []
         self.latch_variables: set[str] = set()  # those that are level-sensitive
         self._wires = {name: wire for name, wire in self.module["netnames"].items() if not wire["hide_name"]}
         self._stored: dict[Net, StoredBit] = {}
@@ -189,7 +190,7 @@ class ElaboratedModule:
                 raise InputError(f"{mark.place}: {mark.cause}")
             if mark.kind == "image":
                 name = np.packbits([net == "1" for net in pins["ARGS"][::-1]]).tobytes().strip(b"\0").decode()
-                self.images += [Path(name), Path(mark.file).parent / name]
+                self.images.append(MemoryImage(Path(name), Path(mark.file).parent / name))
             else:
                 self._stops.append((mark, cell))
 
