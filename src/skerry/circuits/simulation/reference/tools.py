@@ -74,9 +74,9 @@ class ReferenceSimulator:
 
     def _stage(self) -> None:
         """The design runs apart from the user's folder, so the files that it writes replace nothing."""
-        parts = []
+        parts, untimed = [], "/*verilator timing_off*/\n" * self.origin.options.ignore_delays
         for file in self.origin.files:
-            text = f'`line 1 "{file}" 0\n{Source.load(file).text()}\n'
+            text = f'{untimed}`line 1 "{file}" 0\n{Source.load(file).text()}\n'
             is_plain = file in self.origin.plain_files
             parts.append(f'`begin_keywords "1364-2005"\n{text}`end_keywords\n' if is_plain else text)
         (self.folder / _DESIGN).write_text("".join([self.origin.cell_models, *parts]), encoding="utf-8")
@@ -136,13 +136,8 @@ class Verilator(ReferenceSimulator):
     def build_command(self) -> list[str]:
         options = f"""--binary --top-module {MODULE} --assert --x-assign 0 --x-initial 0 --relative-includes
             --error-limit 100000 -Wno-fatal -Wno-lint -Wno-style -Wno-BLKANDNBLK -Wno-ENUMVALUE"""
-        untimed = []
-        if self.origin.options.ignore_delays:
-            rules = f'`verilator_config\ntiming_off -file "*"\ntiming_on -file "*{_BENCH}"\n'
-            (self.folder / "untimed.vlt").write_text(rules)
-            untimed = ["untimed.vlt"]
         quick = ["-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0"]  # The build takes far longer than the run.
-        return ["verilator", *options.split(), *quick, *untimed, *self.sources]
+        return ["verilator", *options.split(), *quick, *self.sources]
 
     def run_command(self) -> list[str]:
         return [f"obj_dir/V{MODULE}", "+verilator+error+limit+1000000000"]
