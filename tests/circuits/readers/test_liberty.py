@@ -40,6 +40,9 @@ CELLS = [
     pin (CK) { direction : input; clock_gate_clock_pin : true; }
     pin (E) { direction : input; clock_gate_enable_pin : true; }
     pin (GCK) { direction : output; clock_gate_out_pin : true; state_function : "CK & IQ"; } }""",
+    cell(
+        "MS", "A", {"Y": "IQ"}, 'ff (IQ, IQN) { next_state : "A"; clocked_on : "A"; clocked_on_also : "A"; }'
+    ),
     cell("RAM", "A", {}, "pin (Y) { direction : output; }"),
 ]
 NETLIST = r"""module top(clk, a, y, VDD);
@@ -148,6 +151,7 @@ def test_a_changed_library_is_read_again():
     [
         ("NAND2 g2", "NOR2 g2", "line 13: NOR2 is neither a module nor a cell of the library"),
         (".Y(other)", ".Z(other)", "line 13: the cell NAND2 has no pin Z"),
+        ("BUF tree", "MS tree", "line 4: the library has the cell MS only with clocked_on_also"),
         ("BUF tree", "RAM tree", "line 4: the library has the cell RAM only with missing function"),
         (".Y(other)", ".Y(1'b0)", "line 13: an output of g2 is tied to a constant"),
         (".Y(other)", ".Y(one)", "line 10: net top.one has two drivers"),

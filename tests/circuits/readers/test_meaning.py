@@ -44,6 +44,9 @@ AS_ICARUS = {
     "one assignment twice": "wire [7:0] w; assign w = a + b; assign w = a + b; assign y = w;",
     "an assertion in an operand": """function f(input v); begin assert (v); f = b[0]; end endfunction
         always @(posedge clk) if (a[0] && f(a[0])) y <= b;""",
+    "what parameters turn off": """localparam MODE = "GATES"; always @* begin
+        case (MODE) "NOISE": y = $random; "GATES": y = a + b; default: y = 0; endcase
+        if (MODE == "NOISE") y = $random; end""",
     "switches": """wire p; supply1 v; supply0 g; pmos (p, v, a[0]); nmos (p, g, a[0]);
         wire (highz0, strong1) w = a[1]; pulldown (w); assign y = {p, w};""",
     "a reset that is active from the start": """reg [7:0] r, s; reg ready = 0;

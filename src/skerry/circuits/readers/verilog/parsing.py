@@ -234,7 +234,7 @@ class ParsedDesign:
         for folder in self.options.library_folders:
             for extension in self.options.extensions:
                 self.consulted.add(file := folder / f"{module}{extension}")
-                if file.is_file() and file not in self.files:
+                if file.is_file() and file.resolve() not in map(Path.resolve, self.files):
                     return file
         return None
 

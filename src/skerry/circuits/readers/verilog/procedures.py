@@ -123,11 +123,24 @@ class ProcedureAudit:
         self.check(node.ifTrue if value.isTrue() else node.ifFalse)
         return VisitAction.Skip
 
-    def _case(self, node: Any) -> None:
+    def _case(self, node: Any) -> Any:
+        """An arm that a parameter turns off may hold anything."""
         if self._is_initial:
             self._flow.case_as_tests(node)
         else:
             self._flow.case(node)
+        selector = self._constant(node.expr) if node.condition.name == "Normal" else None
+        if selector is None or selector.hasUnknown():
+            return None
+        for item in node.items:
+            labels = list(map(self._constant, item.expressions))
+            if any(label is None for label in labels):
+                return None
+            if selector in labels:
+                self.check(item.stmt)
+                return VisitAction.Skip
+        self.check(node.defaultCase)
+        return VisitAction.Skip
 
     def _timed(self, node: Any) -> None:
         self._timing(node, node.timing)

@@ -24,6 +24,8 @@ from skerry.circuits.readers.verilog.yosys import elaborate
 _VERILATOR = Dialect(("VERILATOR", "verilator"))
 _ANY_SIMULATOR = Dialect()
 _SYNTHESIS = Dialect(("SYNTHESIS", "YOSYS"), is_synthesis=True)
+# These change a module from outside its own text.
+_BEYOND_MODULES = rb"`unconnected_drive|`default_nettype\s+(?!none|wire)|bind\s"
 
 
 class Reading(NamedTuple):
@@ -67,6 +69,8 @@ def _with_cells(design: ParsedDesign, library: CellLibrary) -> Reading:
         )
 
     with contextlib.suppress(NotStructuralError):
+        if is_mentioned(_BEYOND_MODULES, design.consulted - set(design.options.liberty)):
+            raise NotStructuralError
         gates = GateNetlist(design, library)
         undefined = models(gates.power_pins, design.modules)
         return Reading(gates.flat, Findings(design), gates.ports, gates.registers(), undefined, True)

@@ -18,7 +18,6 @@ _READ = "read_liberty -overwrite -ignore_miss_func -ignore_miss_dir -ignore_miss
 _IGNORED = re.compile(r"^Ignoring cell (\S+) (.*?)\.?$", re.MULTILINE)
 _MODEL = re.compile(r"^module \\?(\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 _STORAGE = re.compile(r"\$_(DFF|DLATCH)(SR)?_([NP])([NP])?([NP01])?_")
-_GROUP = r'\b{}\s*\(\s*"?([^\s")]+)"?\s*\)'
 _CLOCK_GATES = {
     "latch_posedge": "always @* if (!{clock}) held = {enable}; assign {out} = {clock} & held;",
     "latch_posedge_precontrol": (
@@ -69,9 +68,13 @@ class CellLibrary:
         self._models: dict[str, str] = {}
         self._ignored: dict[str, str] = {}  # why Yosys has left each out
         for file in files:
-            Source.load(file)  # Its errors say more than Yosys's.
+            source = Source.load(file)  # Its errors say more than Yosys's.
             if not self._add([[*_READ.split(), str(file.absolute())]], file):
                 raise InputError(f"{file}: this is no Liberty file, or it has no cell with a function")
+            for name, body in _groups("cell", source.text()).items() if b"_also" in source.data else ():
+                if second := re.search(r"\b(clocked_on|enable)_also\b", body):  # Yosys would pass over it.
+                    self._modules.pop(name, None)
+                    self._ignored[name] = f"with {second[0]}, which skerry cannot read"
         self.names = self._modules.keys() | self._ignored.keys()
         self.cell = functools.cache(self._cell)
 
@@ -115,13 +118,17 @@ class CellLibrary:
         return _CellReader(name, self._module(name), self._models[name], named_by).cell()
 
 
+def _groups(kind: str, text: str) -> dict[str, str]:
+    """Return the text from the start of each group of this kind to the next, by the group's name."""
+    parts = re.split(rf'\b{kind}\s*\(\s*"?([^\s")]+)"?\s*\)', text)
+    return dict(zip(parts[1::2], parts[2::2]))
+
+
 def _clock_gate(name: str, text: str) -> str | None:
-    cells = re.split(_GROUP.format("cell"), text)
-    body = dict(zip(cells[1::2], cells[2::2])).get(name, "")
+    body = _groups("cell", text).get(name, "")
     kind = re.search(r'clock_gating_integrated_cell\s*:\s*"?(\w+)', body)
-    pins = re.split(_GROUP.format("pin"), body)
     roles: dict[str, str] = {}
-    for pin, attributes in zip(pins[1::2], pins[2::2]):
+    for pin, attributes in _groups("pin", body).items():
         roles |= dict.fromkeys(re.findall(r'clock_gate_(\w+)_pin\s*:\s*"?true', attributes), f"\\{pin} ")
     logic = _CLOCK_GATES.get(kind[1], "") if kind else ""
     if not logic or roles.keys() != set(re.findall(r"{(\w+)}", logic)):
