@@ -47,6 +47,7 @@ AS_ICARUS = {
     "what parameters turn off": """localparam MODE = "GATES"; always @* begin
         case (MODE) "NOISE": y = $random; "GATES": y = a + b; default: y = 0; endcase
         if (MODE == "NOISE") y = $random; end""",
+    "an index that wraps round": "wire [7:-8] v = {a, b}; assign y = {v[a[2:0] - 8 +: 4], v[b[2:0] - 6]};",
     "switches": """wire p; supply1 v; supply0 g; pmos (p, v, a[0]); nmos (p, g, a[0]);
         wire (highz0, strong1) w = a[1]; pulldown (w); assign y = {p, w};""",
     "a reset that is active from the start": """reg [7:0] r, s; reg ready = 0;
@@ -90,6 +91,10 @@ def test_as_icarus(read, agree, random_rows, name):
         (
             "s #5 u(y[7:0]); assign y[15:8] = a;",
             "module s(output [7:0] o); parameter P = 1; assign o = P; endmodule",
+        ),
+        (
+            "s #('1) u(y[7:0]); assign y[15:8] = a;",
+            "module s(output [7:0] o); parameter P = 0, Q = '1; assign o = {Q, 1'b0, P}; endmodule",
         ),
         (
             "wire w, k; s u(w, k, a[0], a[1]); assign w = a[0] | a[2] ? 1'bz : a[3], y = {w, k, a[4]};",

@@ -15,8 +15,8 @@ from skerry.circuits.readers.verilog.parsing import FrontEndError, ParsedDesign
 from skerry.circuits.readers.verilog.procedures import ProcedureAudit, is_bits
 from skerry.circuits.readers.verilog.processes import ProcessAudit
 from skerry.circuits.readers.verilog.shapes import declared
-from skerry.circuits.readers.verilog.syntax import found, system_name
-from skerry.circuits.readers.verilog.usage import UsageFinder
+from skerry.circuits.readers.verilog.syntax import found, is_a, system_name
+from skerry.circuits.readers.verilog.usage import UsageFinder, without_conversions
 from skerry.errors import InputError
 
 _CELL_ADVICE = "; if it belongs to a cell library, give that with --liberty"
@@ -46,6 +46,7 @@ class DesignAudit:
             "GenerateBlockArray": self._members,
             "GenerateBlock": self._generate_block,
             "SpecifyBlock": self._members,
+            "Parameter": self._parameter,
             "Port": self._port,
             "MultiPort": self._multiple_port,
             "Net": self._net,
@@ -94,6 +95,16 @@ class DesignAudit:
             elif definition.unconnectedDrive.name != "None_" and connection.port.direction.name == "In":
                 self._findings.cannot_simulate(instance, "an open input under `unconnected_drive")
         self._members(instance.body)
+
+    def _parameter(self, parameter: Any) -> None:
+        """In a simulator, '0 or '1 gives one bit to a parameter with no type. In slang it gives 32."""
+        value = parameter.initializer and without_conversions(parameter.initializer)
+        if value is None or value.kind.name != "UnbasedUnsizedIntegerLiteral" or value.syntax is None:
+            return
+        kind = getattr(parameter.syntax and parameter.syntax.parent, "type", None)
+        if is_a(kind, SyntaxKind.ImplicitType) and not len(kind.dimensions) and parameter.type.bitWidth > 1:
+            self._findings.wrappers[value.syntax] = ["1'("], [")"]
+            self._findings.was_misread(parameter, "a parameter with no type that is given '0 or '1")
 
     def _port(self, port: Any) -> None:
         if port.direction.name == "Ref":

@@ -53,6 +53,7 @@ class ProcedureAudit:
             ExpressionKind.BinaryOp: self._binary,
             ExpressionKind.ConditionalOp: lambda node: self._no_effects(node.left, node.right),
             ExpressionKind.ElementSelect: self._element,
+            ExpressionKind.RangeSelect: lambda node: self._wrapping_index(node, node.left),
             ExpressionKind.Call: self._call,
         }
 
@@ -260,10 +261,19 @@ class ProcedureAudit:
     def _element(self, node: Any) -> None:
         """Yosys takes the index of a memory to be unsigned."""
         index = node.selector
+        self._wrapping_index(node, index)
         if node.value.type.isUnpackedArray and index.type.isSigned and index.type.bitWidth < _INDEX_BITS:
             syntax = without_conversions(index).syntax
             self._findings.wrappers[syntax] = [f"{_INDEX_BITS}'($bits(", *syntax, ")'("], ["))"]
             self._findings.was_misread(node, "a signed index")
+
+    def _wrapping_index(self, node: Any, index: Any) -> None:
+        """Simulators take an unsigned index of 32 bits, such as `a - 4`, to be negative if it wraps round."""
+        whole = node.value.type
+        is_unsigned = not index.type.isSigned and index.type.bitWidth == _INDEX_BITS
+        if is_unsigned and whole.hasFixedRange and whole.fixedRange.lower < 0:
+            self._findings.wrappers[without_conversions(index).syntax] = ["$signed("], [")"]
+            self._findings.was_misread(node, "a negative index")
 
     def _call(self, node: Any) -> Any:
         findings, name = self._findings, node.subroutineName

@@ -13,7 +13,7 @@ def _names(text: str) -> frozenset[str]:
 
 # These declare things, and do nothing while the design runs.
 PASSIVE_SYMBOLS = _names(
-    """TransparentMember EmptyMember EnumValue TypeAlias ForwardingTypedef NetType Parameter TypeParameter
+    """TransparentMember EmptyMember EnumValue TypeAlias ForwardingTypedef NetType TypeParameter
     InterfacePort Modport ExplicitImport WildcardImport Genvar ElabSystemTask DefParam Specparam Subroutine
     MethodPrototype StatementBlock Sequence Property LetDecl Checker ClassType GenericClassDef CovergroupType
     TimingPath PulseStyle"""
@@ -21,7 +21,7 @@ PASSIVE_SYMBOLS = _names(
 # `DesignAudit` has a method for each of these.
 ACTIVE_SYMBOLS = _names(
     """Instance InstanceArray GenerateBlock GenerateBlockArray SpecifyBlock Port MultiPort Net Variable
-    ContinuousAssign PrimitiveInstance ProceduralBlock ClockingBlock SystemTimingCheck"""
+    ContinuousAssign PrimitiveInstance ProceduralBlock ClockingBlock SystemTimingCheck Parameter"""
 )
 STATEMENTS = _names(
     """Empty List Block ExpressionStatement VariableDeclaration Return Continue Break Disable Conditional Case
