@@ -101,7 +101,7 @@ class DesignAudit:
         value = parameter.initializer and without_conversions(parameter.initializer)
         if value is None or value.kind.name != "UnbasedUnsizedIntegerLiteral" or value.syntax is None:
             return
-        kind = getattr(parameter.syntax and parameter.syntax.parent, "type", None)
+        kind: Any = getattr(parameter.syntax and parameter.syntax.parent, "type", None)
         if is_a(kind, SyntaxKind.ImplicitType) and not len(kind.dimensions) and parameter.type.bitWidth > 1:
             self._findings.wrappers[value.syntax] = ["1'("], [")"]
             self._findings.was_misread(parameter, "a parameter with no type that is given '0 or '1")
