@@ -53,8 +53,9 @@ def test_only_the_owner_can_read_a_design_even_in_an_older_folder(folder, use):
     cache.write_cached("kind", "a", b"private")
     assert [path.stat().st_mode & 0o777 for path in (folder, folder / "a")] == [0o700, 0o600]
     folder.chmod(0o755)
+    (other := folder.with_name("circuits")).mkdir(0o755)
     use()
-    assert folder.stat().st_mode & 0o777 == 0o700
+    assert [path.stat().st_mode & 0o777 for path in (folder, other)] == [0o700, 0o700]
 
 
 def test_kernels_can_be_compiled_for_all_accounts(folder):

@@ -12,6 +12,7 @@ from skerry.files import replacing
 
 _MOST_BYTES = 2**30  # of each kind
 _SHARED_KINDS = ("kernels",)  # These hold nothing of a user's, and one account may compile them for all.
+_KINDS_ONCE_OPEN = ("synthesis", "circuits", "partitions")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -62,9 +63,12 @@ def write_cached(kind: str, key: str, content: bytes) -> None:
 
 
 def _keep_private(folder: Path) -> None:
-    """A cached design is as private as its source. A folder that an earlier release made is closed too."""
-    if folder.name not in _SHARED_KINDS and folder.stat().st_mode & 0o077:
-        folder.chmod(0o700)
+    """A cached design is as private as its source. What earlier releases left open is closed too."""
+    if folder.name in _SHARED_KINDS:
+        return
+    for each in (folder, *map(folder.with_name, _KINDS_ONCE_OPEN)):
+        if each.is_dir() and each.stat().st_mode & 0o077:
+            each.chmod(0o700)
 
 
 def _checksum(key: str, content: bytes) -> bytes:

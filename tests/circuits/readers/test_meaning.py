@@ -174,6 +174,11 @@ def test_what_would_come_out_wrong_is_only_partitioned(read, body, cause):
             "line 4: .* a port that is a concatenation",
         ),
         (
+            "s u(.i(), .o(y[0]));",
+            "module s(input i = 1, output o); assign o = i; endmodule",
+            "line 2: .*default",
+        ),
+        (
             "s u(, y[0]);",
             "`unconnected_drive pull1\nmodule s(input i, output o); assign o = i; endmodule",
             "line 2: .*unconnected_drive",

@@ -40,7 +40,8 @@ class BusOrderSearch:
         first = next((index for index, run in enumerate(runs) if stems[run[0]]), len(runs))
         first = first if netlist.files else len(runs)  # Only Verilog went through Yosys.
         self._fixed, self._buses = [np.zeros(0, np.int64), *runs[:first]], runs[first:]
-        self._steps = min(self._steps, _STEPS_PER_PAIR * len(self._buses) * (len(self._buses) - 1))
+        self.bus_count = len(self._buses)
+        self._steps = min(self._steps, _STEPS_PER_PAIR * self.bus_count * (self.bus_count - 1))
 
     def _loads(self, costs: np.ndarray) -> np.ndarray:
         """Take costs apart into the load of the slowest block and the mean load, which breaks their ties."""
@@ -63,7 +64,7 @@ class BusOrderSearch:
 
         Short passes from fresh starts solve most cases. The last one takes the rest of the steps.
         """
-        rng, count = np.random.default_rng(0), len(self._buses)
+        rng, count = np.random.default_rng(0), self.bus_count
         best = list(range(count))
         least = self._error(best)
         for share in (*[0.02] * 10, 0.8):

@@ -18,6 +18,7 @@ from skerry.circuits.search.space import step
 from skerry.errors import InputError
 
 _LARGEST_ERROR = 0.2  # of the saved costs; beyond it, a checkpoint is taken to be another design's
+_MOST_BUSES_IN_0_2 = 7  # With more, that release started a new search on its own netlist.
 
 
 class EarlierRun(NamedTuple):
@@ -93,7 +94,10 @@ def _of_first_release(
     """Release 0.2 also went on with such runs, and saved them in its own format."""
     if (earlier := _first_released(netlist)) is None or len(point) > (cones := Cones.of(earlier)).count:
         return None
-    order, error = BusOrderSearch(earlier, cones, saved, k, comm_cost).run()
+    search = BusOrderSearch(earlier, cones, saved, k, comm_cost)
+    if saved.source_format > 1 and search.bus_count > _MOST_BUSES_IN_0_2:
+        return None
+    order, error = search.run()
     if error > (_LARGEST_ERROR if saved.source_format == 1 and netlist.files else EXACT):
         return None
     if error > EXACT:

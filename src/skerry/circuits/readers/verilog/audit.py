@@ -92,6 +92,11 @@ class DesignAudit:
                 continue
             if connection.expression is not None:
                 self._processes.continuous(connection.expression, instance)
+            elif connection.port.direction.name == "In" and getattr(connection.port, "initializer", None):
+                # The standard leaves it open, but simulators give it the default.
+                self._findings.cannot_simulate(
+                    instance, "an input that has a default and is left open with ()"
+                )
             elif definition.unconnectedDrive.name != "None_" and connection.port.direction.name == "In":
                 self._findings.cannot_simulate(instance, "an open input under `unconnected_drive")
         self._members(instance.body)
