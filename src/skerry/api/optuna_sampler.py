@@ -55,7 +55,7 @@ class OptunaSampler(BaseSampler):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._history = None  # A sampler that skerry 0.2 pickled has none, and reads the study afresh.
-        vars(self).update(state, _lock=threading.Lock(), _reseeded_in=None)
+        self.__dict__.update(state, _lock=threading.Lock(), _reseeded_in=None)
 
     def reseed_rng(self) -> None:
         """Part ways with any copies of this sampler. A new search starts from the study's trials."""

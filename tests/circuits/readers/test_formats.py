@@ -90,7 +90,7 @@ def assert_well_formed(netlist):
 @pytest.mark.parametrize("name", TOGGLES)
 def test_each_format_gives_the_same_circuit_plain_or_gzipped(read, name):
     assert_toggles(read(name, TOGGLES[name]))
-    assert_toggles(read(f"{name.upper()}.GZ", gzip.compress(TOGGLES[name])))
+    assert_toggles(read(f"{name.upper()}.GZ", gzip.compress(TOGGLES[name], mtime=0)))
 
 
 @pytest.mark.parametrize("name", ["t.bench", "t.blif", "t.aag"])
@@ -200,7 +200,7 @@ BOMB = (
         ("e.bench", "y = NOT(a, b)", "line 1: net y: there is no gate 'NOT' of 2"),
         ("e.bench", "", "no latch and no output"),
         ("e.bench", BENCH.decode().encode("utf-16"), "UTF-8"),
-        ("e.bench.gz", gzip.compress(BENCH)[:-9], "truncated"),
+        ("e.bench.gz", gzip.compress(BENCH, mtime=0)[:-9], "truncated"),
         ("e.txt", BENCH, "must end in one of .bench"),
         ("e.blif", BLIF[:-28], "line 5: nothing drives net d, and model differ has no .end"),
         ("e.blif", BLIF.replace(b"10 1", b"101 1"), "line 7: a row for net y needs 2"),
@@ -247,7 +247,7 @@ def test_errors_name_the_file_the_line_and_the_cause(read, name, content, messag
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(source, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="at most 1 MiB"):
-        read("big.bench.gz", gzip.compress(b"\n" * 2**21))
+        read("big.bench.gz", gzip.compress(b"\n" * 2**21, mtime=0))
 
 
 def test_deep_logic_and_deep_hierarchies_need_no_stack(read):

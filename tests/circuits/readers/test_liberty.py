@@ -131,7 +131,9 @@ def test_flip_flops_are_named_after_their_nets_and_a_cell_costs_one():
 
 
 def test_both_commands_take_libraries(command):
-    Path("cells.lib.gz").write_bytes(gzip.compress(Path("cells.lib").read_bytes().replace(b"\n", b"\r\n")))
+    Path("cells.lib.gz").write_bytes(
+        gzip.compress(Path("cells.lib").read_bytes().replace(b"\n", b"\r\n"), mtime=0)
+    )
     done = command("partition", "gates.v", "--liberty", "cells.lib.gz", "-k", 2, "-o", "blocks.json")
     assert done.returncode == 0
     done = command("simulate", "gates.v", "blocks.json", "--liberty", "cells.lib", "--json")

@@ -39,7 +39,7 @@ def test_several_files_with_odd_names_includes_and_memory_images(tmp_path):
         b"module \\top;x (input a, output [`WIDTH-1:0] y); wire n; inverter i(a, n);\r\n"
         b'reg [1:0] rom [0:1]; initial $readmemh("../table.hex", rom); assign y = rom[n]; endmodule\r\n'
     )
-    (folder / "[i].sv.gz").write_bytes(gzip.compress(INVERTER.encode()))
+    (folder / "[i].sv.gz").write_bytes(gzip.compress(INVERTER.encode(), mtime=0))
     netlist = read_netlist([folder / "-a*; write_json b.v", folder / "[i].sv.gz"], top="top;x")
     assert netlist.output_names == ["y[0]", "y[1]"]
     assert outputs_of(netlist, [[0], [1]]) == [[0, 1], [1, 0]]
