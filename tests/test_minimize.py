@@ -121,7 +121,7 @@ def test_as_a_scipy_method(bounds):
         method=skerry.scipy_method,
         constraints={"type": "ineq", "fun": lambda x: 2 - x.sum()},
         callback=lambda intermediate_result: costs.append(intermediate_result.fun),
-        options={"maxfev": 5000, "seed": 1},
+        options={"max_evals": 5000, "seed": 1},
     )
     assert isinstance(result, scipy.optimize.OptimizeResult)
     assert (result.success, result.nfev, result.fun) == (True, 5000, costs[-1])

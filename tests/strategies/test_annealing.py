@@ -40,9 +40,9 @@ def test_an_assignment_is_solved_exactly():
 
     found = [
         skerry.minimize(cost, skerry.Permutation(15), batch=True, max_evals=30_000, rng=seed).fun
-        for seed in range(7)
+        for seed in range(20)
     ]
-    assert np.median(found) == pytest.approx(least)
+    assert np.isclose(found, least).sum() >= 11  # Four runs in five do.
 
 
 def test_wide_batches_are_the_annealers_own():

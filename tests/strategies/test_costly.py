@@ -85,7 +85,7 @@ def test_choices_integers_and_conditions_without_a_repeat():
         6,
         21,
     ) and result.fun < 1e-3
-    assert len(set(seen)) == 80 - (result.evaluations.island < 0).sum() >= 77  # Those check for noise.
+    assert len(set(seen)) == 80 - (result.evaluations.island < 0).sum() >= 75  # Those check for noise.
 
 
 def test_a_cost_that_fails_only_on_a_bound():

@@ -56,8 +56,9 @@ def test_many_local_fronts():
     def rugged(offsets):
         return (offsets**2 + 0.05 * (1 - np.cos(30 * np.pi * offsets))).sum()
 
-    front = skerry.pareto(curve(SHAPES["concave"], rugged), [(0, 1)] * 8, max_evals=6000, rng=1)
-    assert gap(front, SHAPES["concave"]) < 2e-3
+    problem = curve(SHAPES["concave"], rugged)
+    fronts = [skerry.pareto(problem, [(0, 1)] * 8, max_evals=6000, rng=seed) for seed in range(11)]
+    assert np.median([gap(front, SHAPES["concave"]) for front in fronts]) < 2e-3
 
 
 def test_values_that_are_printed_with_six_digits():

@@ -164,7 +164,7 @@ class Search(Struct):
         queue.points[row], queue.genomes[row], slot = point, genome, queue.slots[row]
         if (
             queue.owners[row] != NOBODY
-            and not (strategy := self.members[queue.owners[row]].strategy).overlaps
+            and not (strategy := self.members[queue.owners[row]].strategy).overlaps_batches
         ):
             strategy.trials.genomes[queue.places[row]] = genome
         if slot >= 0:

@@ -29,7 +29,8 @@ _MOST_SPOT_CHECKS, _SPOT_CHECK_BUDGET = 4, 750  # at each look, one for every so
 _LOOKS = (0.3, 0.5, 0.7, 0.85)  # shares of the budget
 # Noise in whole steps often repeats a value, and a pass or a fail very often, so those need more probes.
 _STEPPED_PROBES, _FEW_VALUED_PROBES, _FEW_VALUES = 4, 20, 3
-_MOST_FAILED_PROBES, _MOST_OUTLIERS = 8, 3
+_MOST_FAILED_PROBES = 8
+_MOST_OUTLIERS, _OUTLIER_BUDGET = 3, 50  # One is repeated for every so many evaluations.
 # Differences below either share are jitter: of the value, or of the spread of the run's first values.
 _JITTER_OF_VALUE, _JITTER_OF_SPREAD = 1e-9, 1e-11
 _INTERIM_SHARE, _INTERIM_GROWTH = 0.03, 1.5  # contests along the way, for a run that is cut short
@@ -211,6 +212,7 @@ class Referee(PythonIsland):
             self.contested_at = search.issued
             return self._race([contenders(search, self._space)], min(size, self.MOST_DRAWS, room), 1)
         rows = best_rows(search, self._space, terms.constraints, learnt_only=True)
+        most_outliers = min(_MOST_OUTLIERS, max(1, terms.budget // _OUTLIER_BUDGET))
         if terms.objectives > 1:
             rows = with_recorded(search, rows.take(self.random.permutation(len(rows.costs))[:1]))
         elif self.probes % 2 == 0 and rows.costs[0] == 0.0:
@@ -218,7 +220,7 @@ class Referee(PythonIsland):
             made = self.record.settled_rows(self.record.known)
             made = made.take(np.flatnonzero((made.costs != 0.0) & np.isfinite(made.costs))[-1:])
             rows = RecordRows.join([rows, made.take(slice(room - 1))])
-        if terms.objectives == 1 and self.outliers < _MOST_OUTLIERS and room > len(rows.costs):
+        if terms.objectives == 1 and self.outliers < most_outliers and room > len(rows.costs):
             rows = RecordRows.join([rows, odd := outlier_near(search, self._space, rows.take(slice(1)))])
             self.outliers += len(odd.costs)
         if terms.objectives == 1 and self.looked_at < (look := self._last_look()):
@@ -320,8 +322,8 @@ class Referee(PythonIsland):
     def _probes_needed(self) -> int:
         """How often a point must give the same outcome before it is taken to be exact."""
         costs = self._first_outcomes()[:, 0]
-        best = self._search.best.costs[0]
-        values, is_whole = len(np.unique([*costs, best])), best % 1 == 0
+        best = float(self.conclusion.outcomes[0, 0] if self.conclusion else self._search.best.costs[0])
+        values, is_whole = len(np.unique([*costs, best])), best.is_integer()
         has_many_costs = values > 1 and len(costs) >= 3 * _FEW_VALUES
         if values <= _FEW_VALUES and (has_many_costs or abs(best) in (0.0, 1.0)):
             return max(1, min(_FEW_VALUED_PROBES, self._terms.budget // 4))
