@@ -226,3 +226,18 @@ def test_no_stranger_fills_a_group_up_to_the_least_share():
     result = cluster(counts, 3, folds=0, rng=0, prove=True)
     assert sorted(result.members.values()) == [["0", "1", "2"], ["3", "4"], ["5", "6"]]
     assert result.share_limits[0] <= min(result.shares) < 0.1 / 3 and result.proof.optimal
+
+
+@pytest.mark.parametrize(
+    ("raters", "case", "left_out", "kept"),
+    [
+        (["1", "2", "3", "1", "2", "3.0"], None, "3", {"1", "2"}),
+        (["A", "B", "Cleo", "A", "B", "Cleo."], "merge", "Cleo", {"A", "B"}),
+        (["A", "a", "B", "A", "a", "B"], "keep", "a", {"A", "B"}),
+    ],
+)
+def test_the_recoded_table_lacks_just_the_raters_who_were_left_out(tmp_path, raters, case, left_out, kept):
+    rows = [("item", "rater", "label"), *zip("111222", raters, "xyxzzy")]
+    result = cluster(rows, adopt={"g": ["x", "y"], "h": ["z"]}, case=case, without_rater=left_out)
+    result.save_recoded(path := tmp_path / "recoded.csv")
+    assert {line.split(",")[1] for line in path.read_text().splitlines()[1:]} == kept

@@ -60,6 +60,7 @@ class InputTable:
         self.line_of: Callable[[int], int] = lambda row: row + 1
         self.has_lettered_columns = self.has_error_cells = False  # in a workbook
         self.value_labels: dict[int, dict[str, str]] = {}  # from SPSS or Stata: by column, each code's label
+        self.missing_ranges: dict[int, list[tuple[Any, Any]]] = {}  # from SPSS: codes that mean "not rated"
         self._blocks, self._first, cells = iter(blocks), list[Row](), 0
         self.is_long = False  # it may go on after `head`
         for block in self._blocks:
@@ -99,6 +100,12 @@ class InputTable:
             row[column] = change(row[column])
         self._first, self._blocks = [*rows[: len(self._first)]], in_blocks(rows[len(self._first) :])
         self.head = [texts(row) for row in self._first]
+
+    def held_cells(self, column: int) -> list[str]:
+        """A whole column as clean text. All the rows are then held in memory, and can still be read."""
+        blocks = list(self._blocks)
+        self._blocks = iter(blocks)
+        return texts([one for block in (RowBlock(self._first), *blocks) for one in block.column(column)])
 
     def blocks(self, start: int) -> Iterator[tuple[int, RowBlock]]:
         """The rows from `start` on, which lies in the head, each block with the number of its first."""

@@ -84,3 +84,28 @@ def test_label_studios_spans_are_refused(write):
 def test_errors_name_the_place(write, content, message):
     with pytest.raises(InputError, match=message):
         read_pairs(write(content))
+
+
+def export(labels, who, first_id, field):
+    return json.dumps(
+        [
+            task(first_id + item, annotation(who, choices=[label])) | {"data": {field: f"Words {item}"}}
+            for item, label in enumerate(labels)
+        ]
+    )
+
+
+FIRST, SECOND = list("abcab" * 8), list("abcac" * 8)
+
+
+@pytest.mark.parametrize("field", ["text", "review"])
+def test_exports_whose_ids_differ_for_the_same_texts_are_asked_about(read, choices, write, field):
+    paths = [write(export(FIRST, "x", 1, field), "x.json"), write(export(SECOND, "y", 3, field), "y.json")]
+    assert choices(paths, f"differ in '{field}'")[0] == {"item": [field]}
+    assert read(paths, item=field) == Counter(zip(FIRST, SECOND))
+
+
+def test_exports_with_one_and_the_same_annotator_can_be_read(read, choices, write):
+    paths = [write(export(FIRST, "x", 1, "text"), "x.json"), write(export(SECOND, "x", 1, "text"), "y.json")]
+    assert choices(paths, "has the same") == [{"rater": ""}]
+    assert read_pairs(paths, rater="").total == 40

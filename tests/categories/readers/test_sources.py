@@ -135,3 +135,23 @@ def test_what_spss_declares_missing_is_not_rated(read, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(MissingExtraError, match=r"\[spss\]"):
         read(path)
+
+
+@pytest.mark.parametrize("names", [("Anna", "Ben"), ("first", "second")])
+def test_raters_codes_take_no_labels_from_another_variable(read, tmp_path, names):
+    frame = pd.DataFrame([(1, 1, 2), (2, 2, 1), (4, 4, 1), (4, 1, 2), (1, 2, 2)] * 4, columns=[*names, "sex"])
+    labels = {name: {1: "calm", 4: "severe", 9: "unknown"} for name in names}
+    labels["sex"] = {2: "female", 9: "unknown"}
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
+    assert {label for two in read(path) for label in two} == {"calm", "2", "severe"}
+
+
+@pytest.mark.parametrize(("labels", "shown"), [({}, "7"), ({7: "cannot tell"}, "cannot tell")])
+def test_a_code_that_only_one_rater_declares_missing_is_asked_about(read, choices, tmp_path, labels, shown):
+    frame = pd.DataFrame([(1, 2)] * 3000 + [(7, 1), (2, 7)], columns=HEADER)
+    by_rater = dict.fromkeys(HEADER, labels) if labels else None
+    path = tmp_path / "a.sav"
+    pyreadstat.write_sav(frame, path, variable_value_labels=by_rater, missing_ranges={"first": [7]})
+    assert choices(path, f"case 3002: '{shown}' may mean")[0] == {"missing": [shown]}
+    assert read(path, missing=shown) == read(path, missing="7") == {("1", "2"): 3000}
+    assert read(path, missing="") == {("1", "2"): 3000, ("2", shown): 1}

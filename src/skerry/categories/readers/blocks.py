@@ -66,15 +66,18 @@ class Identifiers:
         self._known: dict[str, int] = collections.defaultdict(itertools.count().__next__)
         self._numbers = CellNumbers(self._convert)
 
-    def _convert(self, names: list[str]) -> np.ndarray:
-        folded = list(map(str.casefold, names))
-        keys, joined = folded if self._folds else names, "".join(names)
+    def keys(self, names: list[str], folded: list[str] | None = None) -> list[str]:
+        """Equal for names that count as one. `folded` spares folding their case again."""
+        keys, joined = (folded or list(map(str.casefold, names))) if self._folds else names, "".join(names)
         if "." in joined or not joined.isascii():  # One coder's program may write 17 as 17.0.
             keys = [_POINT_ZERO.sub("", unicodedata.normalize("NFKC", key)) for key in keys]
-        if self._merges_twins:
-            keys = list(map(gist, keys))
+        return list(map(gist, keys)) if self._merges_twins else keys
+
+    def _convert(self, names: list[str]) -> np.ndarray:
+        folded = list(map(str.casefold, names))
+        keys, joined = self.keys(names, folded), "".join(names)
         if self._spellings is not None:
-            self._spellings = dict(zip(keys, names)) | self._spellings
+            self._spellings = dict(zip(keys[::-1], names[::-1])) | self._spellings
         numbers = _hashes(keys) if self._hashed else np.fromiter(map(self._known.__getitem__, keys), np.int64)
         if not self._absent.keys().isdisjoint(folded):
             numbers[[name in self._absent for name in folded]] = EMPTY

@@ -45,6 +45,11 @@ def table_raters(names: Sequence[str]) -> list[str]:
     return short if len(set(short)) == len(short) else list(names)
 
 
+def _named_by(column: str) -> Choice:
+    """Each coder's export may have ids of its own for the same texts."""
+    return f"If {column!r} alone names the item", {"item": [column]}
+
+
 class RowJoiner:
     """Collects the entries of each table in turn. `ratings` then sorts them by item and rater."""
 
@@ -189,7 +194,11 @@ class RowJoiner:
             rest = {other: key for other, key in keys.items() if other != name}
             is_enough = variety([*rest.values(), read["rater"]]) >= NEARLY_ALL * lines
             if is_enough and variety(list(rest.values())) < items:
-                raise self._same_items_question(list(rest), name, list(keys))
+                question = self._same_items_question(list(rest), name, list(keys))
+                choices = list(question.choices)
+                if len(self._layouts) > 1 and variety([keys[name], read["rater"]]) >= NEARLY_ALL * lines:
+                    choices.insert(0, _named_by(name))
+                raise UnclearInputError(question.cause, choices, advice=_BY_HAND)
 
     def _same_items_question(self, names: list[str], other: str, with_other: list[str]) -> UnclearInputError:
         return UnclearInputError(
@@ -214,6 +223,12 @@ class RowJoiner:
             if items.are_numbered_within(values[order], self._are_raters_named):
                 question = self._same_items_question(self._item_names(), name, [name, *self._item_names()])
                 raise UnclearInputError(question.cause, question.choices[::-1], advice=_BY_HAND)
+        for name, values in others.items() if len(self._layouts) > 1 else ():
+            if items.are_better_named_by(values[order]):
+                question = self._same_items_question(self._item_names(), name, [])
+                raise UnclearInputError(
+                    question.cause, [_named_by(name), question.choices[0]], advice=_BY_HAND
+                )
         if self._first.rater is not None and items.are_numbered_within(read["table"][order], True):
             raise UnclearInputError(
                 f"{self.name}: each file seems to number its own items. If so, add a column that names the "
@@ -254,6 +269,10 @@ class RowJoiner:
             for name, values in others.items()
             if nesting.removes_repeats(values, read["item"], read["rater"], cells)
         ]
+        if layout is not other and layout.rater is not None:
+            # Coders who each run their own Label Studio are all user 1.
+            condition = f"If each row is another rater's, whatever its {view.names[layout.rater]!r}"
+            choices.insert(0, (condition, {"rater": ""}))
         several = "such rows add up" if "times" in read else "a rater may give an item several labels"
         choices = [
             *choices[:3],

@@ -12,7 +12,7 @@ from skerry.categories.ratings import begins
 
 _FEWEST_PAIRS = 10  # across a column's values, for their agreement to mean anything
 _NEARLY_ALL = 0.95
-_CHANCE_KAPPA = 0.05
+_CHANCE_KAPPA, _CLEAR_KAPPA = 0.05, 0.2
 # A column is suspect if the kappa across its values is below this share of the kappa within them.
 _SUSPECT_SHARE, _SUSPECT_SHARE_OF_TEAMS = 0.35, 0.6
 
@@ -59,6 +59,18 @@ class RowsByItem:
         """The rows of each item, the pairs that agree, and the share that would agree by chance."""
         shares = np.bincount(self._label) / len(self._label)
         return _sizes([self._item]), _pairs(_sizes([self._item, self._label])), float(shares @ shares)
+
+    def are_better_named_by(self, column: np.ndarray) -> bool:
+        """Whether the column pairs the rows in another way, in which they agree far better."""
+        (sizes, agreeing, chance), pairs = self._totals, _pairs(_sizes([column]))
+        if min(pairs, _pairs(sizes)) < _FEWEST_PAIRS or chance == 1:
+            return False
+        if variety([column, self._rater]) < _NEARLY_ALL * len(column):
+            return False
+        kappa = (agreeing / _pairs(sizes) - chance) / (1 - chance)
+        kappa_by_column = (_pairs(_sizes([column, self._label])) / pairs - chance) / (1 - chance)
+        is_widespread = 2 * pairs > _pairs(sizes)
+        return is_widespread and kappa_by_column > max(_CLEAR_KAPPA, kappa / _SUSPECT_SHARE_OF_TEAMS)
 
     def are_numbered_within(self, column: np.ndarray, are_raters_named: bool) -> bool:
         if not (begins(column) & ~self._begins).any():

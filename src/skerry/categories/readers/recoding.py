@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skerry.categories.readers.blocks import Identifiers
 from skerry.categories.readers.vocabulary import Vocabulary
 from skerry.tables.cells import text
 
@@ -21,14 +22,22 @@ def as_written(cell: Any) -> Any:
 
 
 class Recoder:
-    def __init__(self, vocabulary: Vocabulary, groups: Mapping[str, str], left_out: Collection[str]) -> None:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        groups: Mapping[str, str],
+        left_out: Collection[str],
+        raters: Identifiers,
+    ) -> None:
         """`groups` gives each category's, in the order in which the groups are to stand."""
         self._vocabulary, self._groups = vocabulary, groups
-        self._left_out = {name.casefold() for name in left_out}
+        self.left_out, self._raters = set(left_out), raters
+        self._left_out_keys = set(raters.keys(list(left_out)))
         self._cells: dict[Any, str] = {}
 
     def keeps_rater(self, name: Any) -> bool:
-        return text(name).casefold() not in self._left_out
+        """For a cell that names the rater, in any spelling that the reader takes for the same one."""
+        return not self.left_out or self._raters.keys([text(name)])[0] not in self._left_out_keys
 
     def _groups_of(self, cell: Any) -> list[str]:
         """A label that made no pair may have no group. It is marked, so that it cannot pass for one."""

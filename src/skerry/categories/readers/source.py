@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry.categories.pairs import Pairs
+from skerry.categories.readers.blocks import Identifiers
 from skerry.categories.readers.joining import table_raters
 from skerry.categories.readers.layouts import Layout, find_layout
 from skerry.categories.readers.matrices import with_labels
@@ -88,7 +89,7 @@ class RatingSource:
         vocabulary = Vocabulary(self.options)
         if self._read(vocabulary).digest != digest:
             raise InputError("the ratings have changed since they were read; run again to recode them")
-        recoder = Recoder(vocabulary, groups, left_out)
+        recoder = Recoder(vocabulary, groups, left_out, Identifiers(self.options, are_raters=True))
         tables = [(layout, list(layout.recoded(recoder))) for layout in self.layouts()]
         header, *rows = tables[0][1] if len(tables) == 1 else _stacked(tables, recoder)
         return [header, *(list(map(as_written, row)) for row in rows)]
@@ -107,7 +108,7 @@ def _stacked(tables: list[tuple[Layout, list[list[Any]]]], recoder: Recoder) -> 
         names = [
             name if header.count(name) == 1 else f"{name} {place}" for place, name in enumerate(header, 1)
         ]
-        if layout.rater is not None or recoder.keeps_rater(rater):
+        if layout.rater is not None or rater not in recoder.left_out:
             whose = {"rater": rater} if layout.rater is None else {}
             for number, row in enumerate(rows, 1):
                 records.append(({} if layout.items else {"item": number}) | whose | dict(zip(names, row)))

@@ -95,7 +95,7 @@ class ColumnPerRater(Layout):
         return not ratings.several_labels and ratings.lone is None
 
     def recoded(self, recoder: Recoder) -> Iterator[list[Any]]:
-        left_out = {c for c, name in zip(self.values, self._rater_names()) if not recoder.keeps_rater(name)}
+        left_out = {c for c, name in zip(self.values, self._rater_names()) if name in recoder.left_out}
         for row in super().recoded(recoder):
             yield [value for column, value in enumerate(row) if column not in left_out]
 
