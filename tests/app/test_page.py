@@ -231,3 +231,29 @@ def test_a_search_can_be_stopped_and_an_alternative_chosen(serve, page, tmp_path
     alternative.click()
     press(page, "Edit these 2 groups")
     expect(group_of(page, label).get_by_label("Name of the group")).to_have_value(group)
+
+
+def test_a_typed_name_is_saved_on_leaving_and_a_stale_tab_moves_nothing(serve, page, ratings, tmp_path):
+    ratings.to_csv(tmp_path / "ratings.csv", index=False)
+    server = serve("ratings.csv")
+    server.ask("start", source="separate")
+    page.goto(server.address)
+    page.get_by_label("Name of the group").first.fill("typed")
+    page.goto(server.address + "icon.svg")
+    page.wait_for_function(
+        """async () => {
+            while (true) {
+                const board = await (await fetch("api/board", {method: "POST"})).json();
+                if (board.groups[0].name === "typed") return true;
+            }
+        }"""
+    )
+
+    page.goto(server.address)
+    chip(page, "fear").click()
+    expect(group_of(page, "joy").locator(".move")).to_contain_text("share")
+    server.ask("options", options={"missing": ["anger"]})  # Another tab renumbers the categories.
+    board = server.ask("board")
+    group_of(page, "joy").locator(".move").click()
+    expect(page.locator("#problem")).to_contain_text("Load this page again")
+    assert server.ask("board") == board

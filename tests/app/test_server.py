@@ -13,6 +13,8 @@ import psutil
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from skerry.categories import cluster
+
 
 @pytest.fixture
 def server(serve, ratings, tmp_path):
@@ -160,3 +162,15 @@ def test_what_is_no_saved_work_is_refused(command, tmp_path):
         stop = command("app", path, "--no-browser")
         assert stop.returncode == 2 and words in stop.stderr
     assert other.read_text() == "some other program's file" and not (tmp_path / "x.skerry").exists()
+
+
+def test_groups_chosen_on_all_the_ratings_are_told_of_after_their_file_is_removed(server, tmp_path):
+    cluster(tmp_path / "ratings.csv", 3, folds=0, rng=0, effort=0.1).save(tmp_path / "saved.csv")
+    server.ask("start", source="separate")
+    assert server.ask("finish")["leaks"] == []
+    server.upload("saved.csv", (tmp_path / "saved.csv").read_bytes(), "codebook")
+    server.ask("start", source="existing")
+    assert server.ask("codebook")["codebook"] == []
+    server.ask("look")
+    finish = server.ask("finish")
+    assert "including the part set aside" in finish["methods"] and len(finish["leaks"]) == 1

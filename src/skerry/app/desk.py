@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from skerry.app import intake
+from skerry.app import history, intake
 from skerry.app.editing import GroupEditor
 from skerry.app.plain_words import in_plain_words
 from skerry.app.searching import SearchJob, around_pins, pin_rules, result_view
@@ -33,6 +33,7 @@ class Desk:
         self._job: SearchJob | None = None
         self._editor: GroupEditor | None = None
         self._problem: InputError | None = None  # why the ratings cannot be read as yet
+        self.reading = 0  # counts the readings, each of which may number the categories differently
 
     @property
     def work(self) -> WorkFile:
@@ -120,6 +121,7 @@ class Desk:
     def _read(self) -> None:
         self._drop_search()
         self._editor = self._problem = None
+        self.reading += 1
         if not self.work.files("ratings"):
             return
         try:
@@ -160,7 +162,7 @@ class Desk:
         return self.study
 
     def view(self) -> dict[str, Any]:
-        view: dict[str, Any] = {"other_works": list(self.other_works()), "files": []}
+        view: dict[str, Any] = {"other_works": list(self.other_works()), "files": [], "reading": self.reading}
         if self._work is None or not (files := self.work.files("ratings")):
             return view
         options = self.work.get("options", {})
@@ -211,6 +213,7 @@ class Desk:
         if self._job is not None and self._job.is_running:
             raise InputError("a search is running; wait for it, or stop it")
         study = self.shown_study()
+        history.record_use_of_existing(self.work, study)
 
         def deliver(result: Regrouping) -> None:
             with self.lock:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skerry.app.board import GroupBoard, LiveFigures, distinct_names
-from skerry.app.history import grouping_key, look_at
+from skerry.app.history import grouping_key, look_at, record_use_of_existing
 from skerry.app.study import RatingStudy
 from skerry.app.work import WorkFile
 from skerry.categories.readers.vocabulary import MissingLabels
@@ -52,6 +52,7 @@ class GroupEditor:
         existing, labels = self.study.existing, np.array(self.study.labels, object)
         if existing is None:
             raise InputError("you have given no existing groups")
+        record_use_of_existing(self.work, self.study)
         members = [labels[existing.groups == group].tolist() for group in existing.order]
         self.start_from([existing.names[group] for group in existing.order], members, "existing", {})
 

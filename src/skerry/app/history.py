@@ -11,6 +11,7 @@ from skerry.app.work import WorkFile
 from skerry.categories.methods_paragraph import scheme_sentences
 from skerry.categories.wording import TITLES
 
+_USED_SEEN_GROUPS = "used groups chosen on all ratings"
 _ORIGINS = {
     "found": "the best grouping that it found into {k} groups",
     "alternative": "a near-equal alternative to the best grouping that it found into {k} groups",
@@ -88,9 +89,21 @@ def _setting_aside(work: WorkFile, study: RatingStudy) -> list[str]:
         f"Before any agreement was shown, we set aside a random quarter of the {unit} ({size}), and used "
         "only the rest to search and edit."
     ]
+    return [*sentences, *leaks(work, study)]
+
+
+def record_use_of_existing(work: WorkFile, study: RatingStudy) -> None:
+    """Groups that were chosen on all the ratings leave their mark, even if their file is later removed."""
+    if study.has_seen_hidden:
+        work.set(**{_USED_SEEN_GROUPS: True})
+
+
+def leaks(work: WorkFile, study: RatingStudy) -> list[str]:
+    """A sentence for each way in which the part set aside may have helped to choose the groups."""
+    sentences = []
     if len(work.get("holdouts", [])) > 1:
         sentences.append("The data were then read in another way, so some of those set aside had been seen.")
-    if study.has_seen_hidden:
+    if study.has_seen_hidden or work.get(_USED_SEEN_GROUPS):
         sentences.append("The existing groups had been chosen on all the data, including the part set aside.")
     return sentences
 

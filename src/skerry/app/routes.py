@@ -6,7 +6,7 @@ from typing import Any
 
 import flask
 
-from skerry.app import exports, intake
+from skerry.app import exports, history, intake
 from skerry.app.desk import Desk
 from skerry.app.editing import GroupEditor
 from skerry.errors import InputError
@@ -173,7 +173,8 @@ def finish(desk: Desk) -> Any:
     view = board(desk)
     may_tell = desk.study.hidden is None or view["look"] is not None
     methods = exports.finished(editor).methods if may_tell else ""
-    return {"board": view, "command": command, "methods": methods}
+    leaks = history.leaks(desk.work, desk.study)
+    return {"board": view, "command": command, "methods": methods, "leaks": leaks}
 
 
 def download(desk: Desk) -> Any:

@@ -94,6 +94,10 @@ def _make_app(desk: Desk, key: str, port: int) -> flask.Flask:
         if name not in REQUESTS:
             flask.abort(404)
         with desk.lock:
+            if flask.request.headers.get("Reading", desk.reading, int) != desk.reading:
+                flask.abort(
+                    409, "Other ratings or another reading have been opened since. Load this page again."
+                )
             value = REQUESTS[name](desk)
         if isinstance(value, flask.Response):
             return value

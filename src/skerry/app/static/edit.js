@@ -49,6 +49,8 @@ class Editor {
       this.status,
     );
     document.onkeydown = (event) => place.isConnected && this.onKey(event);
+    // A name that is still being typed is saved when the tab closes.
+    window.onpagehide = () => place.isConnected && this.cards.find((card) => card.parts.name.value !== card.name)?.parts.name.onchange();
   }
 
   makeChip(label, category) {

@@ -7,7 +7,7 @@ const { ask, button, card, counted, element, fill, heading, quiet } = parts;
 
 export async function finishStep(place, app) {
   const { study } = app.state;
-  const { board, command, methods } = await ask("finish");
+  const { board, command, methods, leaks } = await ask("finish");
   const look = async () => {
     await ask("look");
     await app.go("finish");
@@ -22,9 +22,12 @@ export async function finishStep(place, app) {
   const edited = parts.figure(parts.decimal(board.value), `${study.leading} on the ratings you edited, so it runs high`);
   const reportWords = methods ? "" : " It holds the held-out figure, so it counts as a look.";
   const waiting = "It is written once you have seen the held-out figure for these groups. Look when you have finished editing.";
+  const lead = leaks.length
+    ? `Even the held-out figure may be too high. ${leaks.join(" ")}`
+    : "The held-out figure is the one to report: those ratings had no part in choosing the groups.";
   fill(
     place,
-    heading(`Your codebook has ${counted(study.labels.length, "category", "categories")} in ${counted(groups, "group")}`, study.set_aside ? "The held-out figure is the one to report: those ratings had no part in choosing the groups." : ""),
+    heading(`Your codebook has ${counted(study.labels.length, "category", "categories")} in ${counted(groups, "group")}`, study.set_aside ? lead : ""),
     element("section.card.toolbar", {}, heldOut(board, study, look), edited),
     element(
       "div.three",

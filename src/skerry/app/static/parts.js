@@ -71,10 +71,15 @@ export function report(fault) {
   showProblem(fault instanceof Refusal ? fault.message : `Something went wrong in the page: ${fault}. Your work is saved.`);
 }
 
+// Requests name categories by number, so each says which reading of the ratings this tab shows.
+let reading = "";
+
 async function post(name, body) {
   const isForm = body instanceof FormData;
-  const request = isForm ? { body } : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await fetch(`api/${name}`, { method: "POST", ...request }).catch(() => {
+  const headers = { Reading: reading, ...(isForm ? {} : { "Content-Type": "application/json" }) };
+  // An edit must arrive even if the tab is closing.
+  const request = { method: "POST", headers, body: isForm ? body : JSON.stringify(body), keepalive: name === "edit" };
+  const response = await fetch(`api/${name}`, request).catch(() => {
     throw new Refusal("skerry is not running. Your work is saved: start skerry app again in the same folder to go on.");
   });
   if (!response.ok) throw new Refusal(await response.text(), response.status);
@@ -93,7 +98,12 @@ async function busy(work) {
   }
 }
 
-export const ask = (name, body = {}) => busy(async () => (await post(name, body)).json());
+export const ask = (name, body = {}) =>
+  busy(async () => {
+    const answer = await (await post(name, body)).json();
+    reading = answer?.reading ?? reading;
+    return answer;
+  });
 
 export function upload(name, files) {
   const form = new FormData();
