@@ -1,8 +1,9 @@
 """JSON and JSON Lines, as a table with a row for each record."""
 
+import collections
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from skerry.errors import InputError
@@ -19,8 +20,8 @@ def read_records(name: str, content: str) -> InputTable:
     records = _records(values[0]) if len(values) == 1 else values
     if not records or not all(isinstance(record, dict) for record in records):
         raise InputError(f"{name} holds JSON, but no list of records such as [{{...}}, {{...}}]")
-    rows_of = _annotation_rows if any(map(_is_label_studio_task, records)) else _record_rows
-    numbered = [(number, row) for number, record in enumerate(records, 1) for row in rows_of(record)]
+    by_record = map(_annotation_rows, records) if any(map(_is_label_studio_task, records)) else _rows(records)
+    numbered = [(number, row) for number, rows in enumerate(by_record, 1) for row in rows]
     header = list(dict.fromkeys(key for _, row in numbered for key in row))
     rows = [header, *([_cell(row.get(key)) for key in header] for _, row in numbered)]
     table = InputTable(name, in_blocks(rows), "record")
@@ -58,13 +59,20 @@ def _is_list_of_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(one, dict) for one in value)
 
 
-def _record_rows(record: Record) -> list[Record]:
-    """A record that holds one list of records, such as its annotations, gives a row for each of them."""
-    fields = _flattened(record)
-    nested = [key for key, value in fields.items() if _is_list_of_records(value)]
-    if len(nested) != 1:
+def _rows(records: list[Record]) -> Iterator[Iterable[Record]]:
+    """Each record's rows. The same list is unfolded in all of them, or some would lose their ratings."""
+    flat = list(map(_flattened, records))
+    lists = (key for fields in flat for key, value in fields.items() if _is_list_of_records(value))
+    ranked = collections.Counter(lists).most_common(2)
+    if not ranked or (len(ranked) > 1 and ranked[0][1] == ranked[1][1]):
+        return ([fields] for fields in flat)
+    return (_unfolded(fields, ranked[0][0]) for fields in flat)
+
+
+def _unfolded(fields: Record, key: str) -> list[Record]:
+    """A row for each record in the list under `key`, such as each annotation."""
+    if not _is_list_of_records(fields.get(key)):
         return [fields]
-    (key,) = nested
     parts = map(_flattened, fields.pop(key))
     return [
         fields | {f"{key}.{name}" if name in fields else name: value for name, value in part.items()}
@@ -83,7 +91,7 @@ def _is_label_studio_task(record: Record) -> bool:
     annotations = record.get("annotations")
     if not (isinstance(record.get("data"), dict) and _is_list_of_records(annotations)):
         return False
-    return all(isinstance(annotation.get("result"), list) for annotation in record["annotations"])
+    return any(isinstance(annotation.get("result"), list) for annotation in record["annotations"])
 
 
 def _annotation_rows(task: Record) -> Iterator[Record]:
@@ -97,7 +105,7 @@ def _annotation_rows(task: Record) -> Iterator[Record]:
             "annotator": who.get("email") or who.get("id") if isinstance(who, dict) else who,
         }
         answers: dict[str, list[Any]] = {}
-        for result in annotation["result"]:
+        for result in annotation["result"] if isinstance(annotation.get("result"), list) else ():
             if isinstance(result, dict) and "from_name" in result:
                 answers.setdefault(str(result["from_name"]), []).append(result.get("value"))
         row |= {name: _answer(values) for name, values in answers.items()}

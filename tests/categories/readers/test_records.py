@@ -109,3 +109,14 @@ def test_exports_with_one_and_the_same_annotator_can_be_read(read, choices, writ
     paths = [write(export(FIRST, "x", 1, "text"), "x.json"), write(export(SECOND, "x", 1, "text"), "y.json")]
     assert choices(paths, "has the same") == [{"rater": ""}]
     assert read_pairs(paths, rater="").total == 40
+
+
+def test_records_that_hold_a_second_list_keep_their_ratings(study, read, write):
+    records = [one | {"spans": [{"start": 0}] * (place % 2)} for place, one in enumerate(nested(study))]
+    assert read(write(json.dumps(records), "ratings.json")) == study.pairs
+
+
+def test_an_annotation_without_a_result_leaves_the_others_of_its_task(read, write):
+    both = annotation("a", choices=["x"]), annotation("b", choices=["y"])
+    tasks = [task(1, *both), task(2, *both, {"completed_by": "c", "result": None})]
+    assert read(write(json.dumps(tasks))) == {("x", "y"): 2}
