@@ -241,3 +241,12 @@ def test_the_recoded_table_lacks_just_the_raters_who_were_left_out(tmp_path, rat
     result = cluster(rows, adopt={"g": ["x", "y"], "h": ["z"]}, case=case, without_rater=left_out)
     result.save_recoded(path := tmp_path / "recoded.csv")
     assert {line.split(",")[1] for line in path.read_text().splitlines()[1:]} == kept
+
+
+def test_parents_that_were_chosen_on_these_ratings_are_not_cross_validated(tmp_path):
+    rows = [("first", "second"), *[("a", "b"), ("c", "d"), ("a", "a"), ("d", "d"), ("b", "c")] * 20]
+    found = cluster(rows, 2, folds=0, rng=0)
+    found.save(path := tmp_path / "saved.csv")
+    again = cluster(rows, 2, within=path, folds=2, rng=0)
+    assert again.validation is None and "flatters" in again.verdict
+    assert cluster(rows, 2, within=found.groups, folds=2, rng=0).validation is not None

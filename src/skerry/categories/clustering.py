@@ -156,6 +156,12 @@ def cluster(
         leading = describer.whole.leading.name
         resumed = searcher.checkpoints_to_resume(ks or [None])
         objective, notes = _settle_objective(objective, leading, searcher, resumed, placed)
+        if structure.are_parents_flattered and folds != 0:
+            folds = 0
+            notes.append(
+                "skerry chose the groups of --within on these ratings, or may have, so no fold could test "
+                "the result. If they come from other ratings, keep just their columns category and group."
+            )
         # Unused categories must not pad a group, unless sizes are given or a saved run has counted them.
         if describer.codebook and sizes is None and all(FOLLOWERS in saved for saved in resumed.values()):
             exempt = {*structure.scale, *(category for rule in placed for category in rule.members)}

@@ -18,6 +18,7 @@ class Structure:
     parents: np.ndarray | None = None  # by category; only those of one parent merge
     # Unused categories, each with the used one that it goes with. They count for nothing in a group's size.
     followers: dict[int, int] = field(default_factory=dict)
+    are_parents_flattered: bool = False  # skerry chose them on these ratings, or may have
 
     def __bool__(self) -> bool:
         return bool(self.scale or self.alone) or self.parents is not None

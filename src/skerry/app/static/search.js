@@ -93,7 +93,7 @@ function resultCard(result, { leading }, highest, start) {
   };
   const figure = validated
     ? [parts.figure(decimal(validated.value), `cross-validated ${leading}, ${interval(validated)}`)]
-    : [parts.figure(decimal(groupings[0].value), `${leading} on the ratings that chose them`), quiet(result.stopped ? "Stopped before it was checked." : "Too few ratings to check it.")];
+    : [parts.figure(decimal(groupings[0].value), `${leading} on the ratings that chose them`), quiet(result.stopped ? "Stopped before it was checked." : "It could not be checked on other ratings.")];
   return element(
     "section.card.result",
     {},

@@ -38,7 +38,7 @@ def read_structure(
             f"--ordered lacks {listing(off_scale)}. Name every point of the scale, from one end to the "
             "other, and any category that is not on it with --alone"
         )
-    pairs, parents = replace(pairs, labels=labels), None
+    pairs, parents, are_flattered = replace(pairs, labels=labels), None, False
     if within is not None:
         codebook, listed = read_codebook(within, pairs, case, encoding, missing)
         parents, pairs = codebook.groups[: len(labels)], replace(pairs, notes=listed.notes)
@@ -47,5 +47,5 @@ def read_structure(
                 f"{codebook.name} gives no parent for {listing(orphans)}; "
                 "add them there, or name them with --alone"
             )
-        parents = np.maximum(parents, 0)
-    return Structure(tuple(scale), kept_alone, parents), pairs
+        parents, are_flattered = np.maximum(parents, 0), codebook.may_be_chosen_on(pairs)
+    return Structure(tuple(scale), kept_alone, parents, are_parents_flattered=are_flattered), pairs

@@ -97,6 +97,7 @@ def _groups_by_family(
     if np.any(counts > most) or not counts.sum() <= sizes.k <= most.sum():
         raise InputError(f"{structure} cannot hold with {sizes}; change -k, or set --sizes or --balance")
     for _ in range(sizes.k - counts.sum()):
-        gains = totals**2 / (counts * (counts + 1.0))  # by which one more group lowers the sum of squares
+        # By so much one more group lowers the sum of squares. Rules may leave a family with no unit.
+        gains = totals**2 / np.maximum(counts * (counts + 1.0), 1)
         counts[np.lexsort((gains, counts < used, counts < most))[-1]] += 1
     return counts
