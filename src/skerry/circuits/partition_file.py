@@ -10,7 +10,7 @@ import numpy as np
 
 from skerry._version import __version__
 from skerry.circuits.netlist import Netlist
-from skerry.circuits.readers.probes import FORCED_VALUE, SWITCH
+from skerry.circuits.readers.probes import SWITCH
 from skerry.circuits.upgrade import NOWHERE, carry_over, placed, renumbered
 from skerry.errors import InputError, check_count, protect_inputs
 from skerry.files import write_text
@@ -106,13 +106,9 @@ def check_partition(
     if version > _VERSION:
         raise InputError(f"this skerry reads version {_VERSION}, not {version}; upgrade it")
     given = content.get("latches", {})
-    if isinstance(given, dict):
+    if isinstance(given, dict) and any(str(name).endswith(SWITCH) for name in given):
         known = set(netlist.latch_names)
-        given = {
-            name: block
-            for name, block in given.items()
-            if name in known or not str(name).endswith((SWITCH, FORCED_VALUE))
-        }
+        given = {name: block for name, block in given.items() if name in known}
     latches = _blocks(
         given, netlist.latch_names, "latch", netlist.source, may_lack_latches or bool(netlist.nets)
     )

@@ -153,6 +153,7 @@ def test_a_changed_library_is_read_again():
         (".Y(other)", ".Z(other)", "line 13: the cell NAND2 has no pin Z"),
         ("BUF tree", "MS tree", "line 4: the library has the cell MS only with clocked_on_also"),
         ("BUF tree", "RAM tree", "line 4: the library has the cell RAM only with missing function"),
+        (".A(a[4]), .B(a[4]), .Y(other)", "other, a[4], a[4]", "line 13: the pins of NAND2 must be"),
         (".Y(other)", ".Y(1'b0)", "line 13: an output of g2 is tied to a constant"),
         (".Y(other)", ".Y(one)", "line 10: net top.one has two drivers"),
     ],

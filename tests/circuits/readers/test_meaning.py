@@ -25,6 +25,15 @@ AS_ICARUS = {
         if (a[0] == 1'bx) y[0] = 1; if (a[1:0] != 2'b1x) y[1] = 1; y[2] = 4'bx === 4'bx; end""",
     "loops": """integer i; always @* begin y = 0; repeat (3) y = y * 2 + a[1:0]; repeat (b[1:0]) y = y + 5;
         i = 0; while (i < a[7:6]) begin y = y ^ b; i = i + 1; end end""",
+    "a counter that wraps round in its test": """reg [2:0] i; always @* begin y = 0;
+        for (i = 6; i + 3'd2 < a[1:0]; i = i + 1) y = y + b;
+        for (i = 7; ~i < a[3:2]; i = i - 1) y = y + 256; end""",
+    "a variable that is used twice": """reg [7:0] v; always @* begin
+        if (a[0]) v = a; else v = b; y[7:0] = v; if (b[0]) begin v = ~a; y[15:8] = v; end else y[15:8] = 0;
+        v = 0; end""",
+    "= beside <=, and a derived clock that does not read it": """reg [7:0] r = 0, s = 0; reg h = 0;
+        always @(posedge clk) begin if (a[0]) r = b; else r <= a; h = ~h; end
+        always @(posedge h) s <= b; assign y = {r, s};""",
     "nested disables": """integer i, j; always @* begin : all y = 0;
         for (i = 0; i < 4; i = i + 1) begin : pair
           for (j = 0; j < 2; j = j + 1) begin
@@ -243,3 +252,18 @@ def test_a_memory_image_as_people_write_it(read, agree, random_rows, tmp_path):
     )
     netlist = read('reg [7:0] m [0:7]; initial $readmemh("m.hex", m); assign y = m[a[2:0]];', PORTS)
     assert len(np.unique(agree(netlist, random_rows(netlist, 100)), axis=0)) == 8
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("reg [3:0] v; always @* begin y = v[a[1:0]]; v = b; end", "reads v before it assigns it"),
+        ("reg [7:0] v; always @* begin if (a[0]) v = 0; y = v; v = b; end", "reads v before it assigns it"),
+        ("initial casez (2'b10) 2'bx0: y = 1; default: y = 3; endcase", "x in a label of a casez"),
+        (f"{SAMPLED} always @(posedge clk) begin if (a[0]) p = b; else p <= a; h = ~h; end", "both = and <="),
+        (f"{SAMPLED} always @(posedge clk) begin p <= a; if (b[0]) h = 1; else h <= 0; end", "both = and <="),
+    ],
+)
+def test_what_would_run_in_another_order_is_refused(read, body, cause):
+    with pytest.raises(InputError, match=f"line 2: .*{cause}"):
+        Simulator(read(body, PORTS))

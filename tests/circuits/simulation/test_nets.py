@@ -63,6 +63,12 @@ def test_visible_nets_change_nothing_until_they_are_forced(agree, random_rows):
     assert simulate("cpu.v", partition(netlist, 2, rng=0), cycles=10).checked
 
 
+def test_a_partition_fits_without_the_registers_that_only_its_nets_need():
+    Path("cpu.v").write_text(CPU.replace("assign y", "reg n; always @(posedge tick) n <= !n; assign y"))
+    partition(read_netlist("cpu.v", nets="n"), 2, rng=0).save("blocks.json")
+    assert simulate("cpu.v", "blocks.json", cycles=10).checked
+
+
 def test_the_command_traces_nets(command):
     done = command(
         "simulate", "cpu.v", "--vcd", "cpu.vcd", "--signals", "alu.sum,q", "--cycles", 30, "--seed", 1

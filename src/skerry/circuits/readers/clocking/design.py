@@ -34,6 +34,7 @@ class Timing(NamedTuple):
     delays: Delays | None = NO_DELAY
     reset_delays: Delays | None = None  # of the assignments that an asynchronous reset makes
     block: int = 0  # a number for the block that makes them
+    is_mixed: bool = False  # Some are made with =, and some with <=.
 
     @property
     def spans(self) -> list[Delays]:
@@ -50,6 +51,7 @@ class Timing(NamedTuple):
             spanning(self.delays, other.delays),
             spanning(self.reset_delays, other.reset_delays),
             self.block,
+            self.is_mixed or other.is_mixed or self.is_blocking != other.is_blocking,
         )
 
 

@@ -55,12 +55,14 @@ class TimedQueue(EventQueue):
     def add_load(self, action: Action, node: int | None, condition: int, effect: Effect) -> None:
         timing = action.timing
         delays = spanning(timing.delays, timing.reset_delays) if len(action.edges) > 1 else timing.delays
-        is_early = timing.is_blocking and self._heeds_blocking
+        is_early = self._is_early(timing, node in self._control)
         self._add(delays or timing.reset_delays, node in self._control, is_early, condition, effect)
 
     def add_reset(self, timing: Timing, condition: int, effect: Effect) -> None:
-        is_early = timing.is_blocking and self._heeds_blocking
-        self._add(timing.reset_delays or timing.delays, True, is_early, condition, effect)
+        self._add(timing.reset_delays or timing.delays, True, self._is_early(timing, True), condition, effect)
+
+    def _is_early(self, timing: Timing, is_control: bool) -> bool:
+        return timing.is_blocking and self._heeds_blocking
 
     def add_lag(self, timing: Timing, node: int, condition: int, effect: Effect) -> None:
         self._add(timing.delays, node in self._control, timing.is_blocking, condition, effect)
@@ -83,6 +85,17 @@ class TimedQueue(EventQueue):
     def abandon(self) -> list[int]:
         waiting, self._waiting = self._waiting, []
         return [condition for *_, condition, _ in waiting]
+
+
+class MixedQueue(TimedQueue):
+    """Of the signals that are assigned with both = and <=, takes either the controls or the data as =."""
+
+    def __init__(self, order: "EventOrder", controls_lead: bool) -> None:
+        super().__init__(order, None)
+        self._mixed_controls_lead = controls_lead
+
+    def _is_early(self, timing: Timing, is_control: bool) -> bool:
+        return timing.is_blocking or (timing.is_mixed and is_control == self._mixed_controls_lead)
 
 
 class EventOrder:
@@ -110,6 +123,14 @@ class EventOrder:
         is_uneven = len(self._lengths) > 1 or (bool(self._design.lags) and self._lengths != {0})
         if is_uneven and (self._controlling or self._design.lags):
             yield from (TimedQueue(self, True), TimedQueue(self, False))
+
+    def mixtures(self) -> Iterator[EventQueue]:
+        """Yield queues that take a mixture of = and <= for =, if a race could depend on that."""
+        if self.has_derived_clocks and any(timing.is_mixed for timing in self._timings):
+            yield from (MixedQueue(self, True), MixedQueue(self, False))
+
+    def place_of_mixture(self) -> str:
+        return next(timing.place for timing in self._timings if timing.is_mixed)
 
     def place_of_delay(self) -> str:
         """Return the place of a delay, and by choice of one on the way to a clock or a reset."""

@@ -47,6 +47,11 @@ def lower(design: ClockedDesign, clock_names: Sequence[str]) -> Lowered:
                     "resets, so the design can be partitioned but not simulated; --ignore-delays takes every "
                     "delay to be 0"
                 )
+            elif not all(_are_alike(unrolled(queue), cycle) for queue in order.mixtures()):
+                refusal = (
+                    f"{order.place_of_mixture()}: a register that is assigned with both = and <= may decide "
+                    "a race with a derived clock, so the design can be partitioned but not simulated"
+                )
         except LogicLoopError as loop:
             latch = next(bit for bit in design.bits if bit.value >> 1 == loop.nodes[0])
             refusal = (

@@ -62,6 +62,9 @@ class ControlFlowAudit:
         labels = [separated(item.expressions) for item in _labelled_items(node)]
         if kind != "Normal" and unknown_digits(node.expr, self._scope):
             self._findings.cannot_simulate(node, "a case with wildcards on a constant that holds x or z")
+        given = (label for item in node.items for label in item.expressions)
+        if kind == "WildcardJustZ" and any("x" in unknown_digits(label, self._scope) for label in given):
+            self._findings.cannot_simulate(node, "x in a label of a casez in an initial block")
         if self._usage.of(node.expr).writes:
             self._findings.cannot_simulate(node, "an assignment in the selector of this case")
         # All labels and the selector are sized together, as the branches of one ?: are.
@@ -121,7 +124,9 @@ class ControlFlowAudit:
         is_plain = limit.kind.name.endswith(("Value", "Select", "MemberAccess"))
         if not is_plain or not self._is_narrow_signal(limit) or self._usage.of(test).writes:
             return False
-        before = ["(((", _text_of(test.left), ") >= 2 ** $bits(", limit.syntax, ")) === 1'b1 ? 1'b0 : ("]
+        # The counter keeps the width that it has in the loop's own test, where it may wrap round.
+        counter = ["{1'b0 ? (", limit.syntax, ") : (", _text_of(test.left), ")}"]
+        before = ["((", *counter, ">= 2 ** $bits(", limit.syntax, ")) === 1'b1 ? 1'b0 : ("]
         self._findings.wrappers[test.syntax] = before, ["))"]
         return True
 

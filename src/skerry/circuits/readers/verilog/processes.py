@@ -225,14 +225,17 @@ class ProcessAudit:
         for accesses in _by_symbol(usage):
             writes = [each for each in accesses if id(each) not in reads and not each.is_nonblocking]
             for read in (each for each in accesses if id(each) in reads) if writes else ():
-                if read.order > writes[0].order and writes[0].expression.kind == ExpressionKind.NamedValue:
-                    break
+                if read.order > writes[-1].order or (_is_whole(writes[0]) and _precedes(writes[0], read)):
+                    continue
                 stale, is_exact = bits_of(read)
                 for write in writes:
-                    if write.order < read.order or share_a_loop(read.syntax, write.syntax):
+                    if _precedes(write, read) or share_a_loop(read.syntax, write.syntax):
                         stale &= ~bits_of(write)[0]
                 later = (write for write in writes if bits_of(write)[0] & stale and _may_follow(read, write))
-                is_stale = is_exact and any(write.syntax not in ancestors(read.syntax) for write in later)
+                is_stale = any(
+                    (is_exact or _is_whole(write)) and write.syntax not in ancestors(read.syntax)
+                    for write in later
+                )
                 if is_stale and not _is_inert(read, usage):
                     cause = f"a block that reads {read.symbol.name} before it assigns it, with no clock"
                     self._findings.cannot_simulate(read.syntax or read.expression, cause)
@@ -321,6 +324,18 @@ def _may_follow(first: Access, second: Access) -> bool:
     if share_a_loop(first.syntax, second.syntax):
         return True
     return first.order < second.order and not are_exclusive(first.syntax, second.syntax)
+
+
+def _is_whole(access: Access) -> bool:
+    return access.expression.kind == ExpressionKind.NamedValue
+
+
+def _precedes(write: Access, read: Access) -> bool:
+    """Return whether the write comes first, and not in another branch or under an `if` with no `else`."""
+    if write.order > read.order or are_exclusive(write.syntax, read.syntax):
+        return False
+    tests = (each for each in ancestors(write.syntax) if each.kind == SyntaxKind.ConditionalStatement)
+    return all(test.elseClause is not None or test in ancestors(read.syntax) for test in tests)
 
 
 def _is_inert(read: Access, usage: Usage) -> bool:

@@ -216,10 +216,15 @@ def power_pins_in_use(design: ParsedDesign) -> dict[str, dict[str, None]]:
     for name in sorted(design.used() & design.modules.keys() - set(design.cells)):
         for statement in found(design.modules[name], SyntaxKind.HierarchyInstantiation):
             if (kind := statement.type.valueText) in design.cells or kind not in design.modules:
+                ordered = found(statement, SyntaxKind.OrderedPortConnection)
+                if ordered and kind in design.cells:
+                    place = "{}, line {}".format(*design.place(statement.type.location))
+                    cause = f"the pins of {kind} must be connected by name, as a library gives them no order"
+                    raise InputError(f"{place}: {cause}")
                 named = [each.name.valueText for each in found(statement, SyntaxKind.NamedPortConnection)]
                 power = dict.fromkeys(filter(POWER_PIN.fullmatch, named))
                 pins.setdefault(kind, {}).update(power)
-                has_signals = len(power) < len(named) or found(statement, SyntaxKind.OrderedPortConnection)
+                has_signals = len(power) < len(named) or ordered
                 if has_signals and kind not in design.cells:
                     lacking.add(kind)
     return {kind: power for kind, power in pins.items() if kind not in lacking}
