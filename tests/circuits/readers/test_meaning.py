@@ -34,6 +34,9 @@ AS_ICARUS = {
     "= beside <=, and a derived clock that does not read it": """reg [7:0] r = 0, s = 0; reg h = 0;
         always @(posedge clk) begin if (a[0]) r = b; else r <= a; h = ~h; end
         always @(posedge h) s <= b; assign y = {r, s};""",
+    "a variable that a parameter or the same test guards": """localparam P = 1; reg [7:0] v, w;
+        always @* begin y = 0; if (P) v = a; if (b[0]) w = b; y[7:0] = v; if (b[0]) y[15:8] = w;
+        v = 0; w = 0; end""",
     "nested disables": """integer i, j; always @* begin : all y = 0;
         for (i = 0; i < 4; i = i + 1) begin : pair
           for (j = 0; j < 2; j = j + 1) begin

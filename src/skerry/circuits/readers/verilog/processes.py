@@ -225,11 +225,13 @@ class ProcessAudit:
         for accesses in _by_symbol(usage):
             writes = [each for each in accesses if id(each) not in reads and not each.is_nonblocking]
             for read in (each for each in accesses if id(each) in reads) if writes else ():
-                if read.order > writes[-1].order or (_is_whole(writes[0]) and _precedes(writes[0], read)):
+                if read.order > writes[-1].order or (
+                    _is_whole(writes[0]) and self._precedes(writes[0], read)
+                ):
                     continue
                 stale, is_exact = bits_of(read)
                 for write in writes:
-                    if _precedes(write, read) or share_a_loop(read.syntax, write.syntax):
+                    if self._precedes(write, read) or share_a_loop(read.syntax, write.syntax):
                         stale &= ~bits_of(write)[0]
                 later = (write for write in writes if bits_of(write)[0] & stale and _may_follow(read, write))
                 is_stale = any(
@@ -239,6 +241,18 @@ class ProcessAudit:
                 if is_stale and not _is_inert(read, usage):
                     cause = f"a block that reads {read.symbol.name} before it assigns it, with no clock"
                     self._findings.cannot_simulate(read.syntax or read.expression, cause)
+
+    def _precedes(self, write: Access, read: Access) -> bool:
+        """Return whether the write comes first, and no `if` can pass it over on the way to the read."""
+        if write.order > read.order or are_exclusive(write.syntax, read.syntax):
+            return False
+        shared = {str(test.predicate).strip() for test in _tests_around(read)}
+        return all(
+            test.elseClause is not None
+            or test in self._procedures.constant_tests
+            or str(test.predicate).strip() in shared
+            for test in _tests_around(write)
+        )
 
     def _check_order_of_delays(self, block: Any, usage: Usage) -> None:
         """Of two assignments to one variable, the one with the longer delay wins, wherever it stands."""
@@ -330,12 +344,8 @@ def _is_whole(access: Access) -> bool:
     return access.expression.kind == ExpressionKind.NamedValue
 
 
-def _precedes(write: Access, read: Access) -> bool:
-    """Return whether the write comes first, and not in another branch or under an `if` with no `else`."""
-    if write.order > read.order or are_exclusive(write.syntax, read.syntax):
-        return False
-    tests = (each for each in ancestors(write.syntax) if each.kind == SyntaxKind.ConditionalStatement)
-    return all(test.elseClause is not None or test in ancestors(read.syntax) for test in tests)
+def _tests_around(access: Access) -> list[Any]:
+    return [each for each in ancestors(access.syntax) if each.kind == SyntaxKind.ConditionalStatement]
 
 
 def _is_inert(read: Access, usage: Usage) -> bool:
