@@ -37,7 +37,7 @@ def _one_minus_cosine(turns: float) -> float:
     return 2.0 * square * sine * sine
 
 
-class _Formula(Evaluator):
+class _BuiltInFormula(Evaluator):
     """A few points at a time are shifted and turned into terms in one long loop, then combined by row."""
 
     shift: FloatRows  # the same in each row
@@ -84,14 +84,14 @@ def _total(terms: Floats) -> float:
     return total
 
 
-class _Sphere(_Formula):
+class _Sphere(_BuiltInFormula):
     @kernel
     def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
         for index in range(len(values)):
             terms[index] = (values[index] - shift[index]) ** 2
 
 
-class _Rastrigin(_Formula):
+class _Rastrigin(_BuiltInFormula):
     @kernel(reorder=True)
     def transform(self, values: Floats, shift: Floats, terms: Floats) -> None:
         for index in range(len(values)):
@@ -99,7 +99,7 @@ class _Rastrigin(_Formula):
             terms[index] = x * x + 10.0 * _one_minus_cosine(x)
 
 
-class _Rosenbrock(_Formula):
+class _Rosenbrock(_BuiltInFormula):
     @kernel(reorder=True)
     def combine(self, terms: FloatRows, costs: Floats) -> None:
         short_loops()
@@ -110,7 +110,7 @@ class _Rosenbrock(_Formula):
             costs[row] = total
 
 
-class _Ackley(_Formula):
+class _Ackley(_BuiltInFormula):
     @kernel(reorder=True)
     def combine(self, terms: FloatRows, costs: Floats) -> None:
         short_loops()
@@ -123,7 +123,7 @@ class _Ackley(_Formula):
             costs[row] = funnel - math.e * math.expm1(-ripples / len(x))
 
 
-class _Griewank(_Formula):
+class _Griewank(_BuiltInFormula):
     @kernel(reorder=True)
     def combine(self, terms: FloatRows, costs: Floats) -> None:
         short_loops()
@@ -141,7 +141,7 @@ class Benchmark:
 
     name: str
     limit: float
-    kind: type[_Formula] = field(repr=False)
+    kind: type[_BuiltInFormula] = field(repr=False)
     shift: tuple[float, ...] = (0.0,)
 
     def bounds(self, dimension: int) -> list[tuple[float, float]]:
@@ -151,7 +151,7 @@ class Benchmark:
         """The function of `x - shift`."""
         return replace(self, shift=tuple(np.ravel(shift).astype(float).tolist()))
 
-    def evaluator(self, dimension: int) -> _Formula:
+    def evaluator(self, dimension: int) -> _BuiltInFormula:
         if len(self.shift) not in (1, dimension):
             raise InputError(f"{self.name} is shifted in {len(self.shift)} variables, not {dimension}")
         terms = np.zeros((1 + _BLOCK_LENGTH // dimension, dimension))
@@ -167,7 +167,7 @@ class Benchmark:
 
 
 @functools.lru_cache(32)
-def _evaluator(function: Benchmark, dimension: int, thread: int) -> _Formula:
+def _evaluator(function: Benchmark, dimension: int, thread: int) -> _BuiltInFormula:
     """One for each thread, as it holds scratch space."""
     return function.evaluator(dimension)
 

@@ -35,7 +35,11 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 @pytest.mark.parametrize(("method", "limit"), [("auto", 1e-3), ("nsga2", 2e-2)])
 def test_fronts_of_every_shape(shape, method, limit):
-    assert gap(skerry.pareto(curve(shape), [(0, 1)] * 8, method=method, max_evals=5000, rng=1), shape) < limit
+    fronts = [
+        skerry.pareto(curve(shape), [(0, 1)] * 8, method=method, max_evals=5000, rng=seed)
+        for seed in range(3)
+    ]
+    assert np.median([gap(front, shape) for front in fronts]) < limit
 
 
 @pytest.mark.parametrize("method", ["auto", "nsga2"])

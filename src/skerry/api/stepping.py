@@ -18,7 +18,7 @@ from skerry.engine.construction import Stops
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Method, Problem, is_far_from, width_for
 from skerry.engine.python_island import strategy_errors
-from skerry.results.findings import Findings
+from skerry.results.findings import RunFindings
 
 _PATIENCE = 30  # answers to later questions, beyond those of some rounds, before a strategy stops waiting
 _PATIENT_ROUNDS = 20
@@ -114,13 +114,13 @@ class Stepper:
             return True
         return not self._questions.count and not self._prepare_trials(1)
 
-    def findings(self, seconds: float) -> Findings:
+    def findings(self, seconds: float) -> RunFindings:
         if not self._questions.count:
             self._advance(0)  # The last answers may be those that measure the result.
         is_done, account = self.is_done, self.assembly.whole_account(self.assembly.accounts())
         verdict = BARREN if account.verdict == EXHAUSTED and self._has_withdrawn else account.verdict
         verdict = (verdict or OUT_OF_EVALUATIONS) if is_done else RUNNING
-        return Findings(dataclasses.replace(account, verdict=verdict), self.assembly, seconds, True)
+        return RunFindings(dataclasses.replace(account, verdict=verdict), self.assembly, seconds, True)
 
     def ask(self, count: int | None) -> np.ndarray:
         """With no count, all that are ready. Fewer come only at the end of the run."""

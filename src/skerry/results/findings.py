@@ -39,7 +39,7 @@ _UNMEASURED = "the objective is noisy, and the run ended before it could measure
 
 
 @dataclass(frozen=True)
-class Findings:
+class RunFindings:
     """The assembly gives only the problem and the settings, so it may be that of any rank."""
 
     account: Account

@@ -18,7 +18,7 @@ from skerry.engine.plan import Method, Plan, Problem
 from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
-from skerry.results.findings import Findings
+from skerry.results.findings import RunFindings
 from skerry.runner.options import RunOptions, make_seed
 from skerry.runner.pace import Pace
 from skerry.runner.run_files import RunFiles
@@ -135,7 +135,7 @@ class Session:
         if self.is_kept and (parts := self._collected_parts()) and is_wanted and self._options.ranks.speaks:
             self.files.save(self._saved(parts, elapsed), paused_at)
 
-    def findings(self, elapsed: float, is_timeless: bool) -> Findings:
+    def findings(self, elapsed: float, is_timeless: bool) -> RunFindings:
         """All ranks call this together. No kernel may be running."""
         assembly, ranks = self.assembly, self._options.ranks
         parts, account = ranks.collect((assembly.accounts(), assembly.causes)), None
@@ -144,4 +144,4 @@ class Session:
         causes = {point: cause for _, own in parts for point, cause in own.items()}
         account, assembly.causes, seconds = ranks.first((account, causes, self.earlier_seconds + elapsed))
         assert account
-        return Findings(account, assembly, seconds, self.pace.repeats and is_timeless)
+        return RunFindings(account, assembly, seconds, self.pace.repeats and is_timeless)

@@ -26,7 +26,7 @@ class Access(NamedTuple):
         return self.assignment is not None and self.assignment.isNonBlocking
 
 
-class Stop(NamedTuple):
+class StoppingCall(NamedTuple):
     """An assertion or a task that may end the run."""
 
     syntax: Any  # as in `Access`
@@ -37,7 +37,7 @@ class Stop(NamedTuple):
 class Usage:
     reads: list[Access] = field(default_factory=list)  # without those of tasks that only print
     writes: list[Access] = field(default_factory=list)
-    stops: list[Stop] = field(default_factory=list)
+    stops: list[StoppingCall] = field(default_factory=list)
 
 
 def constant_of(expression: Any, scope: Any) -> Any:
@@ -130,7 +130,7 @@ class _Collector:
             ExpressionKind.Call: self._call,
             StatementKind.VariableDeclaration: self._declaration,
             StatementKind.ImmediateAssertion: lambda node: self._usage.stops.append(
-                Stop(node.syntax, node.syntax)
+                StoppingCall(node.syntax, node.syntax)
             ),
             StatementKind.ConcurrentAssertion: lambda node: VisitAction.Skip,
         }
@@ -203,7 +203,7 @@ class _Collector:
                 self.collect(argument)
         inner = Usage() if node.isSystemCall else self._finder.of_subroutine(node.subroutine)
         if name in STOPS:
-            usage.stops.append(Stop(node.syntax, node.syntax))
+            usage.stops.append(StoppingCall(node.syntax, node.syntax))
         usage.stops += (stop._replace(syntax=node.syntax) for stop in inner.stops)
         first = self._order
         for ours, theirs in ((usage.reads, inner.reads), (usage.writes, inner.writes)):
