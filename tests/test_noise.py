@@ -26,6 +26,7 @@ KINDS = {
         lambda x: x @ x,
     ),
     "a rare penalty": (lambda x, random: x @ x + 5 * (random.random() < 0.1), lambda x: x @ x + 0.5),
+    "a long tail": (lambda x, random: x @ x + random.lognormal(), lambda x: x @ x + np.exp(0.5)),
     "whole numbers": (lambda x, random: float(random.poisson(2 + x @ x)), lambda x: 2 + x @ x),
     "in proportion": (lambda x, random: (1 + x @ x) * random.uniform(0.5, 1.5), lambda x: 1 + x @ x),
 }
@@ -244,3 +245,12 @@ def test_a_result_says_if_its_repeats_failed_or_none_was_made():
     failed = skerry.minimize(only_once, BOUNDS, max_evals=50, rng=1)
     assert not failed.success and "each repeat of the best failed" in failed.message
     assert skerry.minimize(np.sum, BOUNDS, max_evals=3).message.endswith("evaluated only once")
+
+
+def test_ask_and_tell_has_no_success_with_known_results_of_another_objective():
+    optimizer = skerry.Optimizer(
+        BOUNDS, known=skerry.minimize(lambda x: x @ x, BOUNDS, max_evals=100, rng=1), max_evals=100, rng=1
+    )
+    while not optimizer.done:
+        optimizer.tell([x @ x + 400.5 for x in optimizer.ask()])
+    assert not optimizer.result().success and "another objective" in optimizer.result().message

@@ -18,12 +18,13 @@ from skerry.engine.budget import (
     STOPPED,
 )
 from skerry.engine.history import COLUMNS
-from skerry.engine.noise.estimates import CONFIDENCE, Measured
+from skerry.engine.noise.estimates import CONFIDENCE, Measured, differ
 from skerry.engine.record import GIVEN, RecordRows
 from skerry.results.evaluations import Evaluations
 from skerry.results.result import Alternative, History, Result
 
 _MOST_ALTERNATIVES = 10
+_STEADY_REPEATS = 6
 _MOST_NAMED = 5  # constraints in a message
 _VERDICTS = {
     RUNNING: "is not finished",
@@ -74,6 +75,8 @@ class RunFindings:
                 complaint = "the target was not reached"
         if has_number and not complaint and not account.is_noisy and not problem.is_exact:
             message, complaint = self._after_repeats(best, message)
+        if has_number and account.is_noisy and self._contradicts_known(best.points[0]):
+            complaint = "`known` seems to be from another objective, as its best now costs something else"
         values = self._table(best).constraints if has_number else {}
         return Result(
             x=None if point is None else space.solution(point),
@@ -85,6 +88,15 @@ class RunFindings:
             alternatives=self._alternatives(point) if math.isfinite(fun) and not account.is_noisy else [],
             **self._facts(message, success, complaint, measured),
         )
+
+    def _contradicts_known(self, point: np.ndarray) -> bool:
+        """Ask and tell cannot check known evaluations beforehand, so a change first looks like noise."""
+        known, rows = self.assembly.problem.known, self.account.rows
+        if not known:
+            return False
+        earlier, fresh = known.costs[_rows_at(known, point)], rows.costs[_rows_at(rows, point)]
+        is_steady = len(fresh) >= _STEADY_REPEATS and (fresh == fresh[0]).all()
+        return bool(is_steady and len(earlier) and differ(earlier, fresh[0]).all())
 
     def _after_repeats(self, best: RecordRows, message: str) -> tuple[str, str | None]:
         """The message and any complaint, by what the other evaluations of a seemingly exact best gave."""

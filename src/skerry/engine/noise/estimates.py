@@ -17,6 +17,7 @@ CONFIDENCE = 0.95  # that a noisy constraint holds for its mean, when a result s
 _ONE_SIDED, _TWO_SIDED = 1.645, 1.96  # the normal distribution's quantiles at that confidence
 _PRIOR_DRAWS = 2  # what the run's estimate of the noise is worth beside too few draws
 _UNSEEN_JUMPS = 1.5
+_SKEW_WIDENING = 0.74  # from the first term of the Edgeworth series of a studentised mean, at 95%
 
 
 def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -90,7 +91,18 @@ class Noise(Saveable):
         is_lumpy = 2 * (sample == np.median(sample, axis=0)).sum(axis=0) >= max(count, 3)
         variances += is_lumpy * _UNSEEN_JUMPS * self.jumps**2 / (count + 1)
         widening = stdtrit(freedom if count > 1 else 1, 0.5 + CONFIDENCE / 2) / _TWO_SIDED
+        # A few draws of a cost with a long tail mostly miss the tail, and so seem too steady.
+        pooled = (squares[0] + ENOUGH_DRAWS * self.deviations[0] ** 2) / (count - 1 + ENOUGH_DRAWS)
+        variances[0] = max(variances[0], pooled)
+        skews = _skews(sample)
+        widening = widening * (1.0 + _SKEW_WIDENING * skews / np.sqrt(count))
         return np.hypot(widening * np.sqrt(variances / count), self.drifts)
+
+
+def _skews(sample: np.ndarray) -> np.ndarray:
+    spread = _spread_out(sample)
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(np.abs(((spread / spread.std(axis=0)) ** 3).mean(axis=0)), posinf=0.0)
 
 
 def _spread_out(sample: np.ndarray) -> np.ndarray:
