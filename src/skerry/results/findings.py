@@ -101,7 +101,9 @@ class RunFindings:
     def _after_repeats(self, best: RecordRows, message: str) -> tuple[str, str | None]:
         """The message and any complaint, by what the other evaluations of a seemingly exact best gave."""
         account = self.account
-        parts = filter(None, [self.assembly.problem.known, account.rows])
+        records = filter(None, [self.assembly.problem.known, account.rows])
+        # A repeat belongs to no strategy. Comparing the points of all rows would take long.
+        parts = (rows.take((rows.islands == GIVEN) | (rows.costs == best.costs[0])) for rows in records)
         costs = np.concatenate([rows.costs[_rows_at(rows, best.points[0])] for rows in parts])
         if len(costs) > 1 and np.count_nonzero(costs < math.inf) == 1:
             return message, "each repeat of the best failed, or cost infinity"
