@@ -200,8 +200,11 @@ class Referee(PythonIsland):
         count = min(
             room, _MOST_SPOT_CHECKS, int(self._terms.fraction * self._terms.budget) // _SPOT_CHECK_BUDGET
         )
-        rows = self.record.settled_rows(max(self.record.known, self.record.size - _FIRST_PROBE))
-        return rows.take(np.flatnonzero(np.isfinite(rows.costs))[: max(0, count)])
+        record, first = self.record, max(self.record.known, self.record.size - _FIRST_PROBE)
+        is_good = (record.states[first : record.size] == SETTLED) & np.isfinite(
+            record.costs[first : record.size]
+        )
+        return record.rows().take(first + np.flatnonzero(is_good)[: max(0, count)])
 
     def _next_check(self) -> Contest | None:
         search, terms = self._search, self._terms
@@ -317,7 +320,7 @@ class Referee(PythonIsland):
         record = self.record
         rows = record.rows().take(slice(record.known, record.known + 2 * _FIRST_PROBE))
         is_settled = record.states[record.known :][: len(rows.costs)] == SETTLED
-        return rows.take(is_settled & (rows.islands >= 0) & np.isfinite(rows.costs)).outcomes()[:_FIRST_PROBE]
+        return rows.outcomes()[is_settled & (rows.islands >= 0) & np.isfinite(rows.costs)][:_FIRST_PROBE]
 
     def _probes_needed(self) -> int:
         """How often a point must give the same outcome before it is taken to be exact."""
