@@ -1,6 +1,7 @@
 """Calling Python from a kernel."""
 
 import ctypes
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -25,16 +26,17 @@ def _call_address(_: Any, address: Any) -> Any:
 
 
 class Callback(Struct, saved=False):
-    """A Python function without arguments. It takes the GIL while it runs."""
+    """A Python method without arguments, which takes the GIL. This does not keep its object alive."""
 
     address: int
 
-    def __init__(self, function: Callable[[], None]) -> None:
+    def __init__(self, method: Callable[[], None]) -> None:
         self.error: BaseException | None = None
+        reference: Any = weakref.WeakMethod(method)
 
         def guarded() -> bool:
             try:
-                function()
+                reference()()
             except BaseException as error:
                 self.error = error
             return self.error is not None

@@ -1,8 +1,9 @@
 """The kinds of field that a struct has. Each knows its words in memory, from Python and from kernels."""
 
 import collections.abc
+import ctypes
 import functools
-from struct import pack_into
+from struct import Struct as Packing
 from typing import Annotated, Any, get_args, get_origin
 
 import numba
@@ -15,8 +16,15 @@ from skerry.compiled.internals import array_of, call_by_address, native_address
 from skerry.compiled.kernels import is_kernel
 from skerry.compiled.together import KernelCall
 
+PADDING = 8  # words on each side of a struct, so that two threads' structs never share a cache line
+_NO_BYTES = ctypes.c_char * 0
 _WORD = ir.IntType(64)
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
+
+
+def address_of(memory: Any) -> int:
+    """Of a writable buffer. This is three times as fast as an array's `ctypes.data`."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(memory))
 
 
 def compiled_type(annotation: Any) -> Any:
@@ -33,14 +41,17 @@ def compiled_type(annotation: Any) -> Any:
 class Field:
     """Python keeps the value alive in the instance's dictionary. Kernels read the words."""
 
-    words = 1
-
-    def __init__(self, name: str, offset: int, numba_type: Any) -> None:
-        self.name, self.offset, self.type = name, offset, numba_type
+    def __init__(self, name: str, offset: int, numba_type: Any, codes: str = "q") -> None:
+        """`codes` has a letter of the `struct` module for each word."""
+        self.name, self.offset, self.type, self.words = name, offset, numba_type, len(codes)
+        self._byte, self._pack = 8 * (PADDING + offset), Packing(codes).pack_into
 
     def __set__(self, struct: Any, value: Any) -> None:
-        pack_into(f"{self.words}q", struct._words, 8 * self.offset, *self.encode(struct, value))
+        self._pack(struct._words, self._byte, *self.encode(struct, value))
         struct.__dict__[self.name] = value
+
+    def write(self, struct: Any, word: Any) -> None:
+        self._pack(struct._words, self._byte, word)
 
     def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
         raise NotImplementedError
@@ -58,18 +69,17 @@ class Field:
 
 class ScalarField(Field):
     def __init__(self, name: str, offset: int, numba_type: Any) -> None:
-        super().__init__(name, offset, numba_type)
         self.dtype = np.dtype(numba_type.name)
-        self._code, self._index = self.dtype.char, offset * 8 // self.dtype.itemsize
+        self._unpack = Packing(self.dtype.char).unpack_from
+        super().__init__(name, offset, numba_type, self.dtype.char)
+
+    __set__ = Field.write
 
     def view(self, struct: Any) -> np.ndarray:
-        return struct._words.view(self.dtype)[self._index : self._index + 1]
+        return np.frombuffer(struct._words, self.dtype, 1, self._byte)
 
     def __get__(self, struct: Any, owner: type) -> Any:
-        return self if struct is None else struct._scalars[self._code][self._index]
-
-    def __set__(self, struct: Any, value: Any) -> None:
-        struct._scalars[self._code][self._index] = value
+        return self if struct is None else self._unpack(struct._words, self._byte)[0]
 
     def load(self, context: Any, builder: Any, struct: Any) -> Any:
         pointer = self.pointer(builder, struct, context.get_data_type(self.type))
@@ -82,18 +92,17 @@ class ScalarField(Field):
 
 class ArrayField(Field):
     def __init__(self, name: str, offset: int, numba_type: Any) -> None:
-        super().__init__(name, offset, numba_type)
-        self.words = 1 + numba_type.ndim
+        super().__init__(name, offset, numba_type, "q" * (1 + numba_type.ndim))
 
     @functools.cached_property
     def _dtype(self) -> np.dtype:
         return np.dtype(self.type.dtype.name)
 
     def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
-        fits = isinstance(value, np.ndarray) and value.flags.c_contiguous and value.ndim == self.words - 1
-        if not fits or value.dtype != self._dtype:
+        flags = value.flags if isinstance(value, np.ndarray) else None
+        if not (flags and flags.c_contiguous and value.ndim == self.words - 1 and value.dtype == self._dtype):
             raise TypeError(f"{type(struct).__name__}.{self.name} must be an {self.type}, not {value!r}")
-        return value.ctypes.data, *value.shape
+        return address_of(value) if flags.writeable else value.ctypes.data, *value.shape
 
     def load(self, context: Any, builder: Any, struct: Any) -> Any:
         data = self.load_fixed(builder, struct, cgutils.voidptr_t)
@@ -107,7 +116,7 @@ class ListField(ArrayField):
     def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
         addresses = np.array([item._address for item in value], np.int64)
         struct.__dict__[f"_{self.name}_addresses"] = addresses
-        return addresses.ctypes.data, len(addresses)
+        return address_of(addresses), len(addresses)
 
 
 class StructField(Field):

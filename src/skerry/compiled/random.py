@@ -53,6 +53,13 @@ class Rng(Struct):
         return scramble(self.position)
 
     @kernel(inline=True)
+    def set_aside(self, count: int) -> np.uint64:
+        """A key from which `derive` gives the next `count` words. A loop that draws so can vectorise."""
+        key = self.position
+        self.position += _STEP * np.uint64(count)
+        return key
+
+    @kernel(inline=True)
     def random(self) -> float:
         """Uniform on [0, 1)."""
         return to_unit(self.word())

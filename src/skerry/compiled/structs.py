@@ -23,6 +23,7 @@ from numba.extending import (
 )
 
 from skerry.compiled.fields import (
+    PADDING,
     ArrayField,
     Field,
     FunctionField,
@@ -30,15 +31,13 @@ from skerry.compiled.fields import (
     ScalarField,
     StructField,
     VirtualField,
+    address_of,
     compiled_type,
     make_field,
 )
 from skerry.compiled.internals import SAFE_CONVERSION, call_template, method_type, register_attributes
 from skerry.compiled.kernels import Function, is_kernel, kernel
 from skerry.compiled.together import KernelCall, when_compiled
-
-_PADDING = 8  # words on each side, so that two threads' structs never share a cache line
-_SCALAR_CODES = [np.dtype(scalar).char for scalar in (np.int64, np.uint64, np.float64, np.bool_)]
 
 
 class StructType(types.Type):
@@ -104,18 +103,16 @@ class Struct:
         return field
 
     def __init__(self, **values: Any) -> None:
-        self._words = np.zeros(self._size + 2 * _PADDING, np.int64)[_PADDING:-_PADDING]
-        self._address = self._words.ctypes.data
-        memory: Any = self._words.data.cast("B")
-        self._scalars = {code: memory.cast(code) for code in _SCALAR_CODES}
+        self._words = bytearray(8 * (self._size + 2 * PADDING))
+        self._address = address_of(self._words) + 8 * PADDING
         for name, value in values.items():
             self._fields[name].__set__(self, value)
         if calls := virtual_calls(type(self)):  # type: ignore[arg-type]
             when_compiled(calls.values(), self._link_virtual_methods)
 
     def _link_virtual_methods(self) -> None:
-        for offset, address in _virtual_addresses(type(self)).items():  # type: ignore[arg-type]
-            self._words[offset] = address
+        for field, address in _virtual_addresses(type(self)).items():  # type: ignore[arg-type]
+            field.write(self, address)
 
     @classmethod
     def call_of(cls, name: str) -> KernelCall:
@@ -151,9 +148,9 @@ def virtual_calls(struct: Any) -> dict[VirtualField, KernelCall]:
 
 
 @functools.cache
-def _virtual_addresses(struct: Any) -> dict[int, int]:
-    """By their words in the struct. They are compiled here."""
-    return {field.offset: field.address(*call) for field, call in virtual_calls(struct).items()}
+def _virtual_addresses(struct: Any) -> dict[VirtualField, int]:
+    """The methods are compiled here."""
+    return {field: field.address(*call) for field, call in virtual_calls(struct).items()}
 
 
 def _signature(struct: type[Struct], method: Any) -> Any:

@@ -246,6 +246,7 @@ class Construction:
             return None
         share = self.share(budget.total, number)
         terms = RefereeTerms(
+            space=plan.space,
             constraints=problem.constraints,
             objectives=max(1, len(problem.objectives)),
             budget=problem.max_evals or UNLIMITED,
@@ -256,7 +257,7 @@ class Construction:
             target=budget.target,
             is_exhaustive=bool(plan.solutions),
         )
-        return Referee(plan.space, terms)
+        return Referee(terms)
 
     def _record(self, number: int, starts: int, queue_rows: int) -> Record:
         problem, budget, (dimension, residuals) = self.problem, self._budget, self.problem.columns

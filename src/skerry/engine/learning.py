@@ -2,13 +2,15 @@
 
 import math
 
-from skerry.compiled import copy_into, kernel
+from skerry.compiled import copy_into, fill, kernel, short_loops
 from skerry.engine.evaluation import PENDING
 from skerry.engine.individuals import precedes
 from skerry.engine.members import Member
-from skerry.engine.queue import EVALUATED, LEARNT, NOBODY, RECALLED, WITHDRAWN
+from skerry.engine.queue import EVALUATED, LEARNT, NOBODY, RECALLED, WITHDRAWN, TrialQueue
 from skerry.engine.record import ABANDONED, SETTLED
 from skerry.engine.search import Search
+
+_MOST_AT_ONCE = 64  # rows; each look at them costs this much, however soon an unusual one comes
 
 
 @kernel
@@ -52,23 +54,30 @@ def _learn_ordinary(search: Search, first: int) -> int:
     ):
         return 0
     trials, bar = member.strategy.trials, max(member.best_cost, best.costs[0])
-    last = min(queue.end, first + queue.open - search.most_open) if search.in_order else queue.end
-    done, owners, costs, row = queue.done, queue.owners, queue.costs, first
-    while (
-        row < last
-        and done[row] == EVALUATED
-        and owners[row] == owner
-        and costs[row] >= bar
-        and queue.slots[row] < 0
-    ):
-        trials.costs[queue.places[row]], trials.violations[queue.places[row]] = costs[row], 0.0
-        done[row] = LEARNT
-        row += 1
-    count = row - first
+    most = min(_MOST_AT_ONCE, queue.open - search.most_open) if search.in_order else _MOST_AT_ONCE
+    last = min(queue.end, first + most)
+    count = _count_ordinary(queue, first, last, bar)
+    place = queue.places[first]
+    copy_into(trials.costs[place : place + count], queue.costs[first : first + count])
+    fill(trials.violations[place : place + count], 0.0)
+    fill(queue.done[first : first + count], LEARNT)
     queue.open -= count
     member.strategy.trials_out -= count
     search.learnt += count
     member.evaluations += count
+    return count
+
+
+@kernel
+def _count_ordinary(queue: TrialQueue, first: int, last: int, bar: float) -> int:
+    """The rows from `first` on that follow each other in a batch, are unrecorded, and cost `bar` or more."""
+    short_loops()
+    done, owners, places = queue.done[first:last], queue.owners[first:last], queue.places[first:last]
+    costs, slots, count = queue.costs[first:last], queue.slots[first:last], len(done)
+    for row in range(len(done)):  # Without a break, this loop vectorises.
+        follows = (owners[row] == queue.owners[first]) & (places[row] == queue.places[first] + row)
+        is_ordinary = follows & (done[row] == EVALUATED) & (costs[row] >= bar) & (slots[row] < 0)
+        count = min(count, len(done) if is_ordinary else row)
     return count
 
 

@@ -48,7 +48,10 @@ class RecordRows(NamedTuple):
         return cls(points.view(np.int64), *constraints.judge(costs, residuals), residuals, *origin)
 
     def take(self, rows: np.ndarray | slice) -> "RecordRows":
-        return RecordRows(*(column[rows] for column in self))
+        if isinstance(rows, slice):
+            return RecordRows(*[column[rows] for column in self])
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return RecordRows(*[column.take(rows, axis=0) for column in self])
 
     @staticmethod
     def join(parts: list["RecordRows"]) -> "RecordRows":

@@ -12,8 +12,6 @@ from skerry.engine.queue import EVALUATED
 from skerry.engine.record import GIVEN, RecordRows
 from skerry.engine.search import Search
 
-_RECENT, _NEIGHBOURS, _OUTLYING, _LEAST_JUMP = 300, 7, 20.0, 1e-6
-_RECENT_WORDS = 2**16
 _LOWEST = 8  # rows of the record that contend
 # Under a noisy constraint, the cheapest rows contend that seem to lie this many deviations inside it.
 _DEPTHS = (3.0, 4.0, 2.0, 5.0, 3.5, 2.5, 6.5, 1.0)
@@ -106,28 +104,6 @@ def with_recorded(search: Search, members: RecordRows) -> RecordRows:
         rows.take(row) if len(row) else members.take(np.array([place])) for place, row in enumerate(found)
     ]
     return RecordRows.join([members.take(slice(0)), *parts])
-
-
-def outlier_near(search: Search, space: Space, best: RecordRows) -> RecordRows:
-    """The recent row, if any, whose values lie far further from the best's than those of more distant rows.
-
-    Noise that only now and then raises a value shows nowhere else, as the best is a draw without it.
-    """
-    recent = min(_RECENT, _RECENT_WORDS // space.dimension)
-    rows = search.record.settled_rows(max(search.record.known, search.record.size - recent))
-    rows = rows.take(np.isfinite(rows.outcomes()).all(axis=1))
-    if len(rows.costs) < 2 * _NEIGHBOURS:
-        return rows.take(slice(0))
-    distances = space.separation(rows.points.view(space.dtype), best.points[0].view(space.dtype))
-    rows = rows.take(np.argsort(distances, kind="stable"))
-    gaps = np.nan_to_num(np.abs(rows.outcomes() - best.outcomes()))
-    usual = np.sort(np.lib.stride_tricks.sliding_window_view(gaps[1:], _NEIGHBOURS, axis=0))[
-        ..., _NEIGHBOURS // 2
-    ]
-    # Far below the run's ordinary differences, an odd value is only rounding.
-    floor = _LEAST_JUMP * gaps.max(axis=0) + 1e-300
-    ratios = (gaps[: len(usual)] / np.maximum(usual, floor)).max(axis=1)
-    return rows.take(np.array([ratios.argmax()])[: int(ratios.max() > _OUTLYING)])
 
 
 def contenders(search: Search, space: Space, most: int = _LOWEST) -> tuple[np.ndarray, int]:

@@ -20,7 +20,7 @@ def as_numbers(values: Any) -> np.ndarray:
 
 
 def as_cost(value: Any) -> float:
-    if isinstance(value, Real):
+    if isinstance(value, (int, np.integer, Real)):  # The first two are much quicker to tell.
         return float(value)
     array = np.zeros(len(value)) if isinstance(value, tuple) and len(value) > 1 else as_numbers(value)
     if array.size != 1 or array.dtype.kind not in "fiub":

@@ -8,7 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.compiled import Flags, FloatRows, Floats, Rng, Struct, as_floats, copy_into, fill, kernel
+from skerry.compiled import (
+    Flags,
+    FloatRows,
+    Floats,
+    Rng,
+    Struct,
+    as_floats,
+    copy_into,
+    fill,
+    kernel,
+    short_loops,
+)
+from skerry.compiled.random import derive, to_unit
 from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import check_number, settle_count
@@ -105,6 +117,7 @@ class DifferentialStrategy(RestartingStrategy):
     @kernel
     def _breed(self, trial: int, child: Floats, notes: Floats) -> None:
         """Current-to-pbest/1 with binomial crossover; for some trials, rand/1 or exponential crossover."""
+        short_loops()
         rng, order, size, positions = (
             self.rng,
             self.parents.order,
@@ -129,15 +142,13 @@ class DifferentialStrategy(RestartingStrategy):
             while stretch < len(child) and rng.random() < rate:
                 stretch += 1
             rate = 0.0
+        key = rng.set_aside(len(child))
         for gene in range(len(child)):
             own = parent[gene]
             value = own + pull * (guide[gene] - own) + scale * (plus[gene] - minus[gene])
             value = 0.5 * own if value < 0.0 else 0.5 * (own + 1.0) if value > 1.0 else value
-            child[gene] = (
-                value
-                if (rng.random() < rate) | (gene - certain + len(child) * (gene < certain) < stretch)
-                else own
-            )
+            is_in_stretch = gene - certain + len(child) * (gene < certain) < stretch
+            child[gene] = value if (to_unit(derive(key, gene)) < rate) | is_in_stretch else own
         if self.unordered[certain]:
             child[certain] = rng.random()
 

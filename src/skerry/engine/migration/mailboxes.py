@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skerry.compiled import Flags, FloatRows, Floats, Ints, Rng, Struct, fill, kernel
+from skerry.compiled import Flags, FloatRows, Floats, Ints, Rng, Struct, fill, kernel, short_loops
 from skerry.compiled.atomics import exchange, load_acquire, store_release
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.individuals import Individuals
@@ -86,7 +86,7 @@ class Mailboxes(Struct):
             rates=rates,
             guests=Individuals.empty(self.routes.guest_capacity(), population.genomes.shape[1]),
             rng=Rng(),
-            wheel=RouletteWheel(weights=np.zeros(size), taken=np.zeros(size, bool)),
+            wheel=RouletteWheel(weights=np.zeros(size), sums=np.zeros(size), taken=np.zeros(size, bool)),
             chances=np.zeros(len(self.routes.fixed)),
             picked=np.zeros(self.routes.places, np.int64),
             traffic=np.zeros(len(senders), np.int64),
@@ -151,6 +151,7 @@ class RouletteWheel(Struct, saved=False):
     """Roulette without replacement over a sorted population."""
 
     weights: Floats
+    sums: Floats  # of the weights up to each row
     taken: Flags
 
     @kernel
@@ -167,20 +168,28 @@ class RouletteWheel(Struct, saved=False):
                     worst - population.costs[row] if favour_fit else population.costs[row] - best
                 )
             self.taken[row] = False
+        self._add_up(population.size)
 
-    @kernel(reorder=True)
-    def spin(self, first: int, size: int, rng: Rng) -> int:
-        """Take one of the rows from `first` to `size` - 1 that are left. If none has weight, any one."""
+    @kernel
+    def _add_up(self, size: int) -> None:
         total = 0.0
         for row in range(size):
             total += self.weights[row]
-        chosen, mark = -1, rng.random() * total
-        for row in range(first, size):
-            if self.weights[row] > 0.0 and mark >= 0.0:
-                chosen = row
-                mark -= self.weights[row]
-        while chosen < 0 or self.taken[chosen]:
-            chosen = first + rng.below(size - first)
+            self.sums[row] = total
+
+    @kernel
+    def spin(self, first: int, size: int, rng: Rng) -> int:
+        """Take one of the rows from `first` to `size` - 1 that are left. If none has weight, any one."""
+        short_loops()
+        sums = self.sums[:size]
+        while True:
+            mark, chosen = rng.random() * sums[-1], 0
+            for row in range(size):
+                chosen += sums[row] <= mark
+            chosen = chosen if first <= chosen < size else first + rng.below(size - first)
+            if not self.taken[chosen]:
+                break
+            self._add_up(size)  # Rows that are taken stay on the wheel until one of them is hit.
         self.weights[chosen], self.taken[chosen] = 0.0, True
         return chosen
 

@@ -5,32 +5,25 @@ tells the other strategies of the noise, and from then on holds a contest now an
 over, the first island's referee measures the result of the whole run.
 """
 
+import functools
 import math
+import weakref
 
 import numpy as np
 
 from skerry.engine.budget import UNLIMITED
-from skerry.engine.coding import Space, genomes_of
+from skerry.engine.coding import genomes_of
 from skerry.engine.noise.contest import Contest, spread_members
 from skerry.engine.noise.estimates import ENOUGH_DRAWS, Measured, Noise, differ, is_rounding_of, table_scales
+from skerry.engine.noise.probing import FIRST_PROBE, STEPPED_REPEATS, Probing, first_outcomes, repeats_needed
 from skerry.engine.noise.terms import Conclusion, RefereeTerms
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.queue import NOBODY
 from skerry.engine.ranking import Ranking
-from skerry.engine.record import SETTLED, Record, RecordRows
+from skerry.engine.record import Record, RecordRows
 from skerry.engine.search import Search
-from skerry.engine.standing import Standing, best_rows, contenders, outlier_near, with_recorded
+from skerry.engine.standing import Standing, contenders
 
-_FIRST_PROBE = 20  # evaluations; a small budget is probed after a fifth of it
-_LEAST_WATCHED = 10  # A smaller budget has only its result repeated.
-_PATIENCE_SHARE, _PATIENCE_GROWTH = 0.15, 1.5  # of the run so far, and its growth with each probe that agrees
-_FRONT_PROBES = 6
-_MOST_SPOT_CHECKS, _SPOT_CHECK_BUDGET = 4, 750  # at each look, one for every so many evaluations
-_LOOKS = (0.3, 0.5, 0.7, 0.85)  # shares of the budget
-# Noise in whole steps often repeats a value, and a pass or a fail very often, so those need more probes.
-_STEPPED_PROBES, _FEW_VALUED_PROBES, _FEW_VALUES = 4, 20, 3
-_MOST_FAILED_PROBES = 8
-_MOST_OUTLIERS, _OUTLIER_BUDGET = 3, 50  # One is repeated for every so many evaluations.
 # Differences below either share are jitter: of the value, or of the spread of the run's first values.
 _JITTER_OF_VALUE, _JITTER_OF_SPREAD = 1e-9, 1e-11
 _INTERIM_SHARE, _INTERIM_GROWTH = 0.03, 1.5  # contests along the way, for a run that is cut short
@@ -44,15 +37,13 @@ class Referee(PythonIsland):
     notes_per_trial = 2  # the contender, and whether the evaluation is fresh
     MOST_DRAWS = 2000  # in a contest, unless that is less than two rounds
 
-    def __init__(self, space: Space, terms: RefereeTerms) -> None:
-        rows = max(1, min(max(terms.width, 32), 2**20 // space.dimension))
-        super().__init__(space, rows, 1, claim=0.0, answer_quorum=UNLIMITED)
-        self._space, self._terms = space, terms
+    def __init__(self, terms: RefereeTerms) -> None:
+        rows = max(1, min(max(terms.width, 32), 2**20 // terms.space.dimension))
+        super().__init__(terms.space, rows, 1, claim=0.0, answer_quorum=UNLIMITED)
+        self._terms, self.probing = terms, Probing()
         self.estimate = Noise(1 + len(terms.constraints.tolerance))
         self.contest: Contest | None = None
         self.claimed: np.ndarray | None = None  # in a probe, the outcomes that the points had before
-        self.probed_since = 0  # `best_since` of the best that it last probed
-        self.probes = self.looked_at = self.outliers = self.agreements = self.failed_probes = 0
         self.measured: tuple[object, ...] | None = None  # the fields of the latest `Measured`
         self.last: tuple[Contest, np.ndarray | None] | None = None  # of the conclusion, with its `claimed`
         self.contested_at = 0
@@ -60,15 +51,16 @@ class Referee(PythonIsland):
 
     def join(self, record: Record, ranking: Ranking, may_overlap: bool) -> None:
         super().join(record, ranking, True)
-        self.new_trials.equip(0, self.notes_per_trial, self._space.dimension)
+        self.new_trials.equip(0, self.notes_per_trial, self._terms.space.dimension)
 
     def attach(self, search: Search) -> None:
-        self._search, self._watch = search, search.watch
-        if not self._terms.is_exhaustive and self._terms.budget >= _LEAST_WATCHED:
-            self._watch.due = min(_FIRST_PROBE, self._terms.share // 5)
-            self._watch.patience = UNLIMITED - 1  # It waits for the first probe, unless the target is met.
-        if not self._terms.is_exhaustive and search.record.known:
-            self._learn_from_known()
+        # A circle of references would keep the record's memory until the next collection of garbage.
+        self._search: Search = weakref.proxy(search)
+        self._watch = search.watch
+        if not self._terms.is_exhaustive:
+            self.probing.begin(search, self._terms)
+            if search.record.known:
+                self._learn_from_known()
 
     def _learn_from_known(self) -> None:
         """Points that are known more than once show the noise."""
@@ -77,7 +69,7 @@ class Referee(PythonIsland):
         _, firsts, groups = np.unique(names, return_index=True, return_inverse=True)
         outcomes = rows.outcomes()
         changed = np.flatnonzero(differ(outcomes, outcomes[firsts[groups]]).any(axis=1))
-        pairs, scales = (outcomes[changed], outcomes[firsts[groups[changed]]]), table_scales(outcomes)
+        pairs, scales = (outcomes[changed], outcomes[firsts[groups[changed]]]), self._known_scales
         is_rounded = is_rounding_of(*pairs, scales) | is_rounding_of(*pairs[::-1], scales)
         changed = changed[(differ(*pairs) & ~is_rounded).any(axis=1)]
         if len(changed):
@@ -150,7 +142,7 @@ class Referee(PythonIsland):
         )
         points, notes = self.contest.points[chosen], self.new_trials.notes[: len(chosen)]
         self.new_trials.points[: len(chosen)], notes[:, 0], notes[:, 1] = points, chosen, is_fresh
-        return genomes_of(self._space, points).view(self._gene_dtype)
+        return genomes_of(self._terms.space, points).view(self._gene_dtype)
 
     def learn(self, trials: Evaluated) -> None:
         assert self.contest
@@ -169,84 +161,26 @@ class Referee(PythonIsland):
         self._schedule()
 
     def _schedule(self) -> None:
-        watch, issued = self._watch, self._search.issued
-        if self._terms.is_exhaustive:
+        watch, terms = self._watch, self._terms
+        if terms.is_exhaustive:
             return
         if watch.is_noisy:
-            watch.patience = UNLIMITED
-            is_front = self._terms.objectives > 1
-            due = UNLIMITED if is_front else int(_INTERIM_GROWTH * self.contested_at) + _FIRST_PROBE
-        elif self._terms.objectives > 1:
-            due = 2 * issued if self.probes < _FRONT_PROBES else UNLIMITED
+            due = int(_INTERIM_GROWTH * self.contested_at) + FIRST_PROBE
+            watch.patience, watch.due = UNLIMITED, UNLIMITED if terms.objectives > 1 else due
         else:
-            share = min(1.0, _PATIENCE_SHARE * _PATIENCE_GROWTH ** min(self.probes, 16))
-            watch.patience = max(_FIRST_PROBE // 2, int(share * issued))
-            is_unsure = not watch.is_confirmed and watch.best_since == self.probed_since
-            due = issued + 2 if is_unsure else self._next_look()
-        watch.due = 0 if self.contest else due
-
-    def _looks(self) -> list[int]:
-        """When to look for noise away from the best, which is not probed while it keeps improving."""
-        return [int(share * self._terms.share) for share in _LOOKS if self._terms.budget < UNLIMITED]
-
-    def _next_look(self) -> int:
-        return min((mark for mark in self._looks() if mark > self._search.issued), default=UNLIMITED)
-
-    def _last_look(self) -> int:
-        return max((mark for mark in self._looks() if mark <= self._search.issued), default=0)
-
-    def _spot_checks(self, room: int) -> RecordRows:
-        """A large budget can spare a few repeats of ordinary points."""
-        count = min(
-            room, _MOST_SPOT_CHECKS, int(self._terms.fraction * self._terms.budget) // _SPOT_CHECK_BUDGET
-        )
-        record, first = self.record, max(self.record.known, self.record.size - _FIRST_PROBE)
-        is_good = (record.states[first : record.size] == SETTLED) & np.isfinite(
-            record.costs[first : record.size]
-        )
-        return record.rows().take(first + np.flatnonzero(is_good)[: max(0, count)])
+            self.probing.schedule(self._search, terms)
+        if self.contest:
+            watch.due = 0
 
     def _next_check(self) -> Contest | None:
         search, terms = self._search, self._terms
-        room = terms.share - self._watch.reserve - search.issued
-        if self._watch.is_noisy:
-            size = max(_FEWEST_DRAWS // 2, int(_INTERIM_SHARE * (search.issued - self.contested_at)))
-            size = max(size, 3 * ENOUGH_DRAWS * self._is_near_target())
-            self.contested_at = search.issued
-            return self._race([contenders(search, self._space)], min(size, self.MOST_DRAWS, room), 1)
-        rows = best_rows(search, self._space, terms.constraints, learnt_only=True)
-        most_outliers = min(_MOST_OUTLIERS, max(1, terms.budget // _OUTLIER_BUDGET))
-        if terms.objectives > 1:
-            rows = with_recorded(search, rows.take(self.random.permutation(len(rows.costs))[:1]))
-        elif self.probes % 2 == 0 and rows.costs[0] == 0.0:
-            # Noise that grows with the cost leaves a cost of 0 as it is.
-            made = self.record.settled_rows(self.record.known)
-            made = made.take(np.flatnonzero((made.costs != 0.0) & np.isfinite(made.costs))[-1:])
-            rows = RecordRows.join([rows, made.take(slice(room - 1))])
-        if terms.objectives == 1 and self.outliers < most_outliers and room > len(rows.costs):
-            rows = RecordRows.join([rows, odd := outlier_near(search, self._space, rows.take(slice(1)))])
-            self.outliers += len(odd.costs)
-        if terms.objectives == 1 and self.looked_at < (look := self._last_look()):
-            self.looked_at = look
-            rows = RecordRows.join([rows, self._spot_checks(room - len(rows.costs))])
-        if terms.objectives == 1 and len(rows.costs) == 1 and not self._is_best_due():
-            return None
-        if self._watch.best_since != self.probed_since:
-            if self._probes_needed() > _STEPPED_PROBES:  # A pass may be certain here and chancy there.
-                self.agreements = 0
-            self.probed_since = self._watch.best_since
-        if not np.isfinite(rows.costs).any():
-            self._watch.is_confirmed = True
-            return None
-        return self._probe(rows.points, rows.outcomes(), len(rows.costs))
-
-    def _is_best_due(self) -> bool:
-        watch, search = self._watch, self._search
-        is_unsure = (
-            watch.best_since == self.probed_since or search.learnt - watch.best_since >= watch.patience
-        )
-        is_urgent = not self.probes or search.best.costs[0] <= self._terms.target
-        return not watch.is_confirmed and (is_unsure or is_urgent)
+        if not self._watch.is_noisy:
+            rows = self.probing.choose(search, terms, self.random)
+            return self._probe(rows.points, rows.outcomes(), len(rows.costs)) if rows else None
+        size = max(_FEWEST_DRAWS // 2, int(_INTERIM_SHARE * (search.issued - self.contested_at)))
+        size = max(size, 3 * ENOUGH_DRAWS * self._is_near_target())
+        room, self.contested_at = terms.share - self._watch.reserve - search.issued, search.issued
+        return self._race([contenders(search, terms.space)], min(size, self.MOST_DRAWS, room), 1)
 
     def _probe(self, points: np.ndarray, claimed: np.ndarray, size: int) -> Contest:
         self.claimed = claimed
@@ -280,9 +214,9 @@ class Referee(PythonIsland):
         return contest
 
     def _last_probe(self, task: Conclusion, room: int) -> Contest | None:
-        needed = 0 if task.is_confirmed or not np.isfinite(task.outcomes[0, 0]) else self._probes_needed()
-        if 0 < needed <= _STEPPED_PROBES:
-            needed = max(1, needed - self.agreements)
+        needed = 0 if task.is_confirmed or not np.isfinite(task.outcomes[0, 0]) else self._repeats_needed()
+        if 0 < needed <= STEPPED_REPEATS:
+            needed = max(1, needed - self.probing.agreements)
         size = room if task.spends_all else min(room, needed)
         rows = self.random.permutation(len(task.points))[: max(1, size // 2)]
         return self._probe(task.points[rows], task.outcomes[rows], size) if size else None
@@ -297,7 +231,7 @@ class Referee(PythonIsland):
             members = spread_members(task.points, task.outcomes, terms.objectives, size // _DRAWS_PER_MEMBER)
             return Contest(members, size, 1, races=False)
         most = max(ENOUGH_DRAWS, size // _DRAWS_PER_SOLUTION * terms.is_exhaustive)
-        lists = [contenders(self._search, self._space, most), *task.rivals, (task.points, 0)]
+        lists = [contenders(self._search, self._terms.space, most), *task.rivals, (task.points, 0)]
         return self._race(lists, size, terms.width, most)
 
     def final_size(self, evaluations: int) -> int:
@@ -315,51 +249,37 @@ class Referee(PythonIsland):
     def _constraint_noise(self) -> np.ndarray:
         return np.where(self._terms.constraints.tolerance < np.inf, self.estimate.deviations[1:], 0.0)
 
-    def _first_outcomes(self) -> np.ndarray:
-        """Those of the run's first distinct points, which lie far apart."""
-        record = self.record
-        rows = record.rows().take(slice(record.known, record.known + 2 * _FIRST_PROBE))
-        is_settled = record.states[record.known :][: len(rows.costs)] == SETTLED
-        return rows.outcomes()[is_settled & (rows.islands >= 0) & np.isfinite(rows.costs)][:_FIRST_PROBE]
-
-    def _probes_needed(self) -> int:
-        """How often a point must give the same outcome before it is taken to be exact."""
-        costs = self._first_outcomes()[:, 0]
-        best = float(self.conclusion.outcomes[0, 0] if self.conclusion else self._search.best.costs[0])
-        values, is_whole = len(np.unique([*costs, best])), best.is_integer()
-        has_many_costs = values > 1 and len(costs) >= 3 * _FEW_VALUES
-        if values <= _FEW_VALUES and (has_many_costs or abs(best) in (0.0, 1.0)):
-            return max(1, min(_FEW_VALUED_PROBES, self._terms.budget // 4))
-        is_stepped = 1 < values < len(costs) - 1 or (is_whole and best <= self._terms.target)
-        return _STEPPED_PROBES if is_stepped else 1
+    def _repeats_needed(self) -> int:
+        best = self.conclusion.outcomes[0, 0] if self.conclusion else self._search.best.costs[0]
+        return repeats_needed(self.record, self._terms, best)
 
     def _review_probe(self, probe: Contest, claimed: np.ndarray) -> None:
-        self.claimed, self.probes = None, self.probes + 1
-        answered = [row for row, outcomes in enumerate(probe.fresh) if outcomes]
-        if not answered:
-            self.failed_probes += 1
-            self._watch.is_confirmed |= self.failed_probes > _MOST_FAILED_PROBES
-            return
         samples = [
-            np.array([self._unrounded(probe, row, claimed[row]), *probe.fresh[row]]) for row in answered
+            np.array([self._unrounded(point, earlier, fresh[0]), *fresh])
+            for point, earlier, fresh in zip(probe.points, claimed, probe.fresh)
+            if fresh
         ]
+        self.claimed = None
         self.estimate.learn(samples)
-        if self.estimate:
+        if samples and self.estimate:
             self._announce(samples[0][0])
-            best = probe.measured(self.estimate)
-            assert best
-            self.measured = tuple(best if self._terms.objectives > 1 else best.take(np.arange(1)))
-        self.agreements += len(probe.fresh[0])
-        is_still_best = self._watch.best_since == self.probed_since
-        self._watch.is_confirmed = is_still_best and self.agreements >= self._probes_needed()
+            measured = probe.measured(self.estimate)
+            assert measured
+            if self._terms.objectives > 1:
+                self.measured = tuple(measured)
+            elif probe.fresh[0]:  # The other points of a probe are no candidates for the result.
+                self.measured = tuple(measured.take(np.arange(1)))
+        self.probing.count(self._search, len(probe.fresh[0]), self._repeats_needed())
 
-    def _unrounded(self, probe: Contest, row: int, claimed: np.ndarray) -> np.ndarray:
+    def _unrounded(self, point: np.ndarray, claimed: np.ndarray, fresh: np.ndarray) -> np.ndarray:
         """A known value may have been rounded in its table, and that is no noise."""
-        record, fresh = self.record, probe.fresh[row][0]
-        if not (record.known and (record.points[: record.known] == probe.points[row]).all(axis=1).any()):
+        if not 0 <= self.record.find(point) < self.record.known:
             return claimed
-        scales = table_scales(record.rows().take(slice(record.known)).outcomes())
-        return np.where(is_rounding_of(claimed, fresh, scales), fresh, claimed)
+        return np.where(is_rounding_of(claimed, fresh, self._known_scales), fresh, claimed)
+
+    @functools.cached_property
+    def _known_scales(self) -> np.ndarray:
+        return table_scales(self.record.rows().take(slice(self.record.known)).outcomes())
 
     def _review_contest(self, contest: Contest) -> None:
         earlier = self.result()
@@ -384,7 +304,7 @@ class Referee(PythonIsland):
         """Tell the search of the noise, unless at this outcome it is mere jitter, which changes no search."""
         search, terms, deviations = self._search, self._terms, self.estimate.deviations
         if outcome is not None and not self._watch.is_noisy:
-            first = np.vstack([self._first_outcomes(), outcome])
+            first = np.vstack([first_outcomes(self.record), outcome])
             spreads = np.ptp(np.nan_to_num(first, posinf=0.0, neginf=0.0), axis=0)
             sizes = np.abs(outcome)
             sizes[1:] = np.maximum(sizes[1:], spreads[1:])  # A residual is a difference of larger numbers.

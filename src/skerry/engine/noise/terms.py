@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
 from skerry.engine.python_island import Saveable
 
@@ -17,6 +18,7 @@ def final_reserve(budget: int) -> int:
 class RefereeTerms(NamedTuple):
     """What a referee knows of its run."""
 
+    space: Space
     constraints: Constraints
     objectives: int
     budget: int  # of the whole run
