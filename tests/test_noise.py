@@ -254,3 +254,50 @@ def test_ask_and_tell_has_no_success_with_known_results_of_another_objective():
     while not optimizer.done:
         optimizer.tell([x @ x + 400.5 for x in optimizer.ask()])
     assert not optimizer.result().success and "another objective" in optimizer.result().message
+
+
+@pytest.mark.parametrize("penalty", [1e3, 1e12, 1e20])
+def test_a_huge_penalty_elsewhere_does_not_make_noise_pass_for_jitter(penalty):
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+
+        def objective(x, random=random):
+            return x[0] + x[1:] @ x[1:], [penalty if x[1] > 3 else -x[0] + 0.3 * random.normal()]
+
+        result = skerry.minimize(objective, [(-5, 5)] * 3, limits=1, max_evals=300, rng=seed)
+        assert result.x[0] >= 0 or not result.success
+
+
+def test_the_noise_of_points_that_diverge_is_not_that_of_the_result():
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+
+        def objective(x, random=random):
+            return (10 + x @ x) * random.uniform(0.9, 1.1) * (1e22 if x[0] > 0.2 else 1.0)
+
+        result = skerry.minimize(objective, BOUNDS, max_evals=150, rng=seed)
+        assert 0.05 < result.fun_se < 2
+
+
+def test_noise_in_whole_steps_is_seen_among_a_few_options():
+    results = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+
+        def objective(values, random=random):
+            return 0.2 * values["option"] + random.poisson(1)
+
+        results.append(skerry.minimize(objective, {"option": skerry.Integer(0, 9)}, max_evals=200, rng=seed))
+    assert sum(result.fun_se == 0 for result in results) <= 3
+
+
+@pytest.mark.parametrize("penalty", [0, 1e6])
+def test_a_converged_log_of_another_objective_is_not_excused_as_rounded(tmp_path, penalty):
+    def valley(floor):
+        return lambda x: 100 * (x[1] - x[0] ** 2) ** 2 + (floor - x[0]) ** 2 + penalty * (x[0] < -3)
+
+    for seed in range(3):
+        log = tmp_path / f"{seed}.csv"
+        skerry.minimize(valley(1), [(-10, 10)] * 2, max_evals=200, log=log, rng=seed)
+        with pytest.raises(skerry.InputError, match="another objective"):
+            skerry.minimize(valley(1.2), [(-10, 10)] * 2, max_evals=200, known=log, rng=seed)

@@ -10,7 +10,7 @@ from skerry.engine.plan import Method
 from skerry.engine.record import FULL_RECORD, LEAN_RECORD, LONG_RUN
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
-from skerry.objectives.compiled import show_python_line
+from skerry.objectives.compiled import CompiledObjective, show_python_line
 from skerry.objectives.programs import Program
 from skerry.results.result import Result
 from skerry.runner import RunKeywords, RunOptions, run
@@ -114,10 +114,11 @@ def solve(
     # A front is read off the record, whose size must then not depend on the clock.
     is_long = (problem.max_evals or 0) > LONG_RUN and not problem.objectives
     is_long |= problem.max_evals is None and options.max_time is not None
+    is_compiled = isinstance(objective, CompiledObjective)
     problem = replace(
         problem,
         record_limit=LEAN_RECORD if is_long else FULL_RECORD,
-        is_open_ended=not problem.max_evals and (options.max_time is not None or isinstance(fun, Program)),
+        objective_kind="program" if isinstance(fun, Program) else "compiled" if is_compiled else "python",
     )
     try:
         return run(problem, method, objective, options)

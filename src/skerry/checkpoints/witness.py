@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.engine.noise.estimates import is_rounding_of, table_scales
+from skerry.engine.noise.rounding import is_rounding_of, ordinary_sizes, rounding_effect
 from skerry.engine.plan import Problem
 from skerry.engine.record import RecordRows
 
@@ -60,7 +60,7 @@ def contradiction(evidence: Evidence, problem: Problem, measure: Measure) -> str
 
     If the evaluations run out while a steady difference is unexplained, that counts as a change.
     """
-    trial = _Trial(evidence, measure, is_front=bool(problem.objectives))
+    trial = _Trial(evidence, measure, problem)
     try:
         has_changed = any(map(trial.has_changed, range(len(evidence.points))))
     except OutOfEvaluations:
@@ -69,13 +69,14 @@ def contradiction(evidence: Evidence, problem: Problem, measure: Measure) -> str
 
 
 class _Trial:
-    def __init__(self, evidence: Evidence, measure: Measure, is_front: bool) -> None:
-        self._evidence, self._measure, self._is_front = evidence, measure, is_front
+    def __init__(self, evidence: Evidence, measure: Measure, problem: Problem) -> None:
+        self._evidence, self._measure = evidence, measure
+        self._is_front, self._dtype = bool(problem.objectives), problem.space.dtype
         self._outcomes = evidence.rows.outcomes()
-        sizes = np.nan_to_num(np.abs(np.vstack([self._outcomes[:_CONTROLS], evidence.outcomes])), posinf=0.0)
-        self._rounding = _ROUNDING * np.maximum(sizes.max(axis=0, initial=0.0), 1e-3)
-        self._rounding[0] = _ROUNDING_OF_SCALE * np.median(sizes[:, 0]) if len(sizes) else 0.0
-        self._scales = table_scales(self._outcomes) if evidence.is_table else None
+        sizes = ordinary_sizes(self._outcomes[:_CONTROLS])
+        self._rounding = _ROUNDING * np.maximum(sizes, 1e-3)
+        self._rounding[0] = _ROUNDING_OF_SCALE * sizes[0]
+        self._effect: np.ndarray | None = None  # in a table, of rounding the point that is being tried
         self.change: tuple[int, float, float] | None = None  # the column, with its old and its new value
         self.is_steady = False  # The fresh answers at that point agree with each other.
 
@@ -85,12 +86,17 @@ class _Trial:
             is_same = (
                 np.isclose(first, second, _ROUNDING, self._rounding) | np.isnan(first) | np.isnan(second)
             )
-            if self._scales is not None:
-                is_same |= is_rounding_of(first, second, self._scales)
+            if self._effect is not None and first.ndim == 1:
+                is_same |= is_rounding_of(first, second, self._effect)
             return np.where(is_same, 0.0, np.abs(first - second))
+
+    def _turn_to(self, point: np.ndarray) -> None:
+        if self._evidence.is_table:
+            self._effect = rounding_effect(self._evidence.rows, point, self._dtype)
 
     def has_changed(self, row: int) -> bool:
         point, saved = self._evidence.points[row], self._evidence.outcomes[row]
+        self._turn_to(point)
         earlier = self._outcomes[(self._evidence.rows.points == point).all(axis=1)]
         is_confirmed = len(earlier) > 1 and not self._gaps(earlier, saved).any()
         # Noise in whole steps often repeats a value.
@@ -142,6 +148,7 @@ class _Trial:
         is_whole = (outcomes[:, column] % 1 == 0).all()
         moved, has_varied = 0, False
         for tried, (point, saved) in enumerate(zip(rows.points[picks], outcomes), 1):
+            self._turn_to(point)
             first, second = self._measure(point), self._measure(point)
             variation, gap = self._gaps(first, second)[column], self._gaps(saved, first)[column]
             moved += gap > variation or math.isnan(first[0])

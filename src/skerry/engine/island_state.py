@@ -72,8 +72,18 @@ class IslandState(Struct):
         patience = max(budget.patience, min(self.leader_since, budget.longest_wait))
         if not standing[UNMET]:
             self.verdict = REACHED_TARGET
-        elif granted - self.leader_since >= patience:
+        elif granted - self.leader_since >= patience or self._is_solved(budget):
             self.verdict = STALLED
+
+    @kernel
+    def _is_solved(self, budget: Budget) -> bool:
+        """Whether a run with no limits has nothing left to find."""
+        is_solved = False
+        for member in self.search.members:
+            is_solved |= member.strategy.sees_one_basin
+        return (
+            is_solved and budget.islands == 1 and budget.patience < UNLIMITED and budget.target == -math.inf
+        )
 
     @kernel
     def begin_epoch(self, mailboxes: Mailboxes, budget: Budget, sent: int) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -52,7 +52,8 @@ class Problem:
     in_order: bool = True  # Answers are taken in the order of their questions, so that the run repeats.
     whole_batches: bool = False  # Each batch has exactly `width` trials.
     is_exact: bool = True  # The objective is skerry's own, so its results need no second look.
-    is_open_ended: bool = False  # it has no `max_evals`, but may well end after few evaluations
+    # The kind of objective hints at what an evaluation costs, and so at how much thought it is worth.
+    objective_kind: Literal["compiled", "python", "program"] = "python"
     # The names of several objectives. The first is the cost, and the others end the row of residuals.
     objectives: tuple[str, ...] = ()
 

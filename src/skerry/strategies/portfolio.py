@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.plan import Problem, even_widths, window_for
 from skerry.engine.strategy import Strategy
@@ -17,8 +15,7 @@ from skerry.strategies.local.descent import DescentStrategy
 from skerry.strategies.local.framed import FramedStrategy, framed_genes
 from skerry.strategies.local.sqp import SqpStrategy, sqp_fits
 from skerry.strategies.models.features import feature_count
-from skerry.strategies.models.roles import NoiseScoutStrategy, OpeningStrategy
-from skerry.strategies.models.trust import TrustRegionStrategy
+from skerry.strategies.models.roles import HandOver, NoiseScoutStrategy, OpeningStrategy
 from skerry.strategies.restarting import MANY_GENES, BudgetClaim, RestartingStrategy
 
 
@@ -37,7 +34,15 @@ class PortfolioTuning:
 
     model_budget: int = 200  # up to this, models are fitted; a step then takes 0.1 to 5 ms
     model_budget_in_all: tuple[int, int] = (1000, 4000)  # the least and the most that this may come to
-    model_features: int = 40
+    # With more features than the first number, a step takes milliseconds. For a Python objective the
+    # models' budget then falls by the third number as a power. The second is the most that they take.
+    model_features: tuple[int, int, float] = (40, 200, 4.0)
+    # A larger budget begins with an opening by the models. For a Python objective it has this many
+    # evaluations over the features to that power, which take about a quarter of a second.
+    opening: tuple[float, float] = (40_000.0, 1.6)
+    most_opened: int = 200_000  # in all, for each worker; from this budget on there is no opening
+    fewest_steps: int = 20  # in all, that are worth an opening
+    noisy_opening: int = 40
     model_constraints: int = 60
     model_width: int = 16
     least_beside_models: int = 12
@@ -89,13 +94,19 @@ class BoxLayout:
         self.budget = problem.max_evals or math.inf
         self.per_gene, self.rounds = self.budget / self.genes, self.budget / problem.width
         least, most = TUNING.model_budget_in_all
-        self.model_budget = min(max(least, TUNING.model_budget * self.genes), most)
+        self.model_budget: float = min(max(least, TUNING.model_budget * self.genes), most)
+        self.features, (few, most, power) = feature_count(box), TUNING.model_features
+        if self.features > few:
+            self.model_budget *= (few / self.features) ** (
+                1.0 if problem.objective_kind == "program" else power
+            )
         self.may_model = (
             "models" in names
-            and feature_count(box) <= TUNING.model_features
+            and self.features <= (few if problem.objective_kind == "compiled" else most)
             and len(problem.constraints.tolerance) <= TUNING.model_constraints
         )
         self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(names) == 1)
+        self.opening = self._opening()
         self.recipes = [
             recipe for width in even_widths(problem.width, TUNING.widest) for recipe in self._recipes(width)
         ]
@@ -108,12 +119,30 @@ class BoxLayout:
         )
         return int(max(usual, TUNING.rounds_per_epoch * self.problem.width))
 
+    def _opening(self) -> int:
+        """The evaluations that one worker spends on the models before the other strategies take over.
+
+        Just above the budgets that the models have to themselves it is nearly as long as those, so that one
+        more evaluation never scores less.
+        """
+        kind, (scale, power) = self.problem.objective_kind, TUNING.opening
+        is_long = TUNING.most_opened <= self.rounds < math.inf
+        if not self.may_model or self.is_modelled or kind == "compiled" or is_long:
+            return 0
+        steps = (
+            self.model_budget if kind == "program" else min(self.model_budget, scale / self.features**power)
+        )
+        steps = max(steps, self.model_budget * min(1.0, self.model_budget / self.rounds) ** 2)
+        # The first points of a run need no model, and so take no time.
+        length = int(steps) + self.genes - self.problem.spent // self.problem.width
+        return max(0, length) if steps >= TUNING.fewest_steps else 0
+
     def _recipes(self, width: int) -> list[IslandRecipe]:
         names = [name for name in self.names if self._suits(name)]
         if width == 1:
             return [IslandRecipe(1, [(name, 1) for name in names or ["cma"] * bool(self.names)])]
         local = min(width, TUNING.model_width)
-        if self.is_modelled and width < TUNING.model_width + TUNING.least_beside_models:
+        if self.is_modelled and self._is_narrow(width):
             return [IslandRecipe(width, [(name, width) for name in names])]
         if "cma" not in names and ("cma" in self.names or not names) and self.names:
             names.append("cma")
@@ -123,13 +152,13 @@ class BoxLayout:
         names = ["models"] * (has_models and "models" not in names and not scouts) + names
         if scouts:
             names = [name for name in names if name != "models"] or ["models"]
-        fixed = local * ("models" in names) * (main > local)
+        fixed = local * ("models" in names) * (main > local) * (not self._is_narrow(width))
         parts = [(name, local if name == "models" else main - fixed) for name in names]
         return [IslandRecipe(main, parts), *[IslandRecipe(local, [("models", local)])] * scouts]
 
     def _suits(self, name: str) -> bool:
         if name == "models":
-            return self.is_modelled or (self.may_model and self.problem.is_open_ended)
+            return self.is_modelled or self.opening > 0
         if name == "coordinates":
             least = TUNING.coordinates_beside_models if self.is_modelled else TUNING.coordinates_budget
             return not self.is_constrained and self.per_gene >= least
@@ -156,14 +185,30 @@ class BoxLayout:
         names = [name for name, _ in recipe.parts]
         if len(framed_genes(self.box)) and self._may_descend() and ("descent" in names or "models" in names):
             strategies.append(framed := FramedStrategy(problem, self.box))
-            self._set_claims(framed, TUNING.framed_by_models if self.is_modelled else TUNING.framed)
-        if self._needs_scout(names):
-            cma = next(strategy for strategy in strategies if isinstance(strategy, CmaStrategy))
-            cma.advised_mean, cma.advised_covariance = np.zeros(self.genes), np.eye(self.genes)
-            strategies.append(NoiseScoutStrategy(problem, self.box, cma))
+            self._set_claims(
+                framed, TUNING.framed_by_models if self.is_modelled or self.opening else TUNING.framed
+            )
+        if self._may_advise(names) and "models" not in names:
+            strategies.append(NoiseScoutStrategy(problem, self.box, TUNING.noisy_opening * self.genes))
+        for opening in (each for each in strategies if isinstance(each, OpeningStrategy)):
+            for other in strategies:
+                if isinstance(other, CmaStrategy) and self._may_advise(names):
+                    opening.advise_under_noise(other)
+                if other is not opening and "models" in names and self._is_narrow(self.problem.width):
+                    self._hold_back(opening, other)
         return strategies
 
-    def _needs_scout(self, names: list[str]) -> bool:
+    def _is_narrow(self, width: int) -> bool:
+        """Whether the models can fill the width by themselves."""
+        return width < TUNING.model_width + TUNING.least_beside_models
+
+    def _hold_back(self, opening: OpeningStrategy, other: Strategy) -> None:
+        if isinstance(other, CoordinateStrategy):
+            opening.hold_back(other, TUNING.coordinates_beside_models * self.genes)
+        elif not isinstance(other, FramedStrategy) and not self.is_modelled:
+            opening.hold_back(other)
+
+    def _may_advise(self, names: list[str]) -> bool:
         is_simple = self.problem.width == 1 and self.reals == self.genes and not self.is_constrained
         fits = self.genes <= TUNING.scout_genes and self.budget <= TUNING.scout_budget * self.genes**2
         return self.may_model and "cma" in names and is_simple and fits
@@ -183,7 +228,7 @@ class BoxLayout:
         elif name == "coordinates":
             strategy = CoordinateStrategy(self.box)
             claims = TUNING.many_coordinates if self.genes > MANY_GENES else TUNING.coordinates
-            claims = TUNING.coordinates_by_models if self.is_modelled else claims
+            claims = TUNING.coordinates_by_models if self.is_modelled or self.opening else claims
         elif name == "cma":
             least = max(default_population(self.genes), int(TUNING.cma_quorum * out))
             strategy = Cma(sigma=TUNING.cma_sigma).strategy(problem, TUNING.cma_share, least)
@@ -206,12 +251,11 @@ class BoxLayout:
     def _models(self, problem: Problem, out: int) -> Strategy:
         """Beside a wider search, the models keep to their own width."""
         own = replace(problem, width=out)
-        if self.problem.is_open_ended and not self.is_modelled:
-            strategy: TrustRegionStrategy = OpeningStrategy(
-                own, self.box, self.model_budget // 2 * math.isqrt(out)
-            )
-        else:
-            strategy = TrustRegionStrategy(own, self.box)
+        is_narrow, hand_over = self._is_narrow(self.problem.width), HandOver(UNLIMITED, UNLIMITED)
+        if self.opening and (is_narrow or self.rounds > self.model_budget):
+            noisy = max(TUNING.noisy_opening * self.genes * out**0.5, self.model_budget**2 / self.budget)
+            hand_over = HandOver(int(self.opening * out**0.5), int(noisy))
+        strategy = OpeningStrategy(own, self.box, hand_over, not is_narrow and hand_over.exact < UNLIMITED)
         strategy.most_out, strategy.own_share = window_for(problem, out), out / problem.width
         return strategy
 

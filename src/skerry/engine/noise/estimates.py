@@ -11,11 +11,13 @@ from skerry.engine.evaluation import Constraints
 from skerry.engine.python_island import Saveable
 
 ROUNDING = 1e-12  # Values that differ by less than this share, as sums on threads do, are the same.
-_TABLE_ROUNDING = 1e-5
 ENOUGH_DRAWS = 8  # to judge the noise by themselves
 CONFIDENCE = 0.95  # that a noisy constraint holds for its mean, when a result says so
 _ONE_SIDED, _TWO_SIDED = 1.645, 1.96  # the normal distribution's quantiles at that confidence
 _PRIOR_DRAWS = 2  # what the run's estimate of the noise is worth beside too few draws
+# Noise may be far larger at a bad point than at a good one. So an earlier estimate counts as no more than
+# this many times the deviation that a few newer draws show.
+_MOST_DOUBT, _FEW_DRAWS = 5.0, 4
 _UNSEEN_JUMPS = 1.5
 _SKEW_WIDENING = 0.74  # from the first term of the Edgeworth series of a studentised mean, at 95%
 
@@ -25,24 +27,6 @@ def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         gaps = np.abs(first - second)
     return np.isfinite(gaps) & (gaps > ROUNDING * np.maximum(np.abs(first), np.abs(second)))
-
-
-def table_scales(outcomes: np.ndarray) -> np.ndarray:
-    """By column, the size of a table's larger values."""
-    return np.quantile(np.nan_to_num(np.abs(outcomes), posinf=0.0), 0.9, axis=0)
-
-
-def is_rounding_of(written: np.ndarray, fresh: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """Where a table's value has few digits, and differs from a fresh one no more than six digits explain.
-
-    Its point was rounded too, which moves a small value by a share of the larger ones. A residual is a
-    difference, whose digits say nothing, so the cost's speak for the whole outcome.
-    """
-    with np.errstate(invalid="ignore", over="ignore"):
-        costs = written[..., :1]
-        is_short = (np.char.mod("%.10g", costs).astype(float) == costs) | (costs.astype(np.float32) == costs)
-        are_whole = (written % 1 == 0) & (fresh % 1 == 0)
-        return is_short & ~are_whole & (np.abs(written - fresh) <= _TABLE_ROUNDING * (np.abs(fresh) + scales))
 
 
 class Noise(Saveable):
@@ -64,9 +48,15 @@ class Noise(Saveable):
         freedom = sum(len(sample) - 1 for sample in samples)
         variances = sum((sample**2).sum(axis=0) for sample in samples) / freedom
         weight = np.where(self.deviations > 0.0, freedom / (freedom + 3), 1.0) * (variances > 0.0)
-        self.deviations = np.sqrt(weight * variances + (1.0 - weight) * self.deviations**2)
+        earlier = self._credible(variances, freedom + 1)
+        self.deviations = np.sqrt(weight * variances + (1.0 - weight) * earlier**2)
         ranges = np.max([np.ptp(sample, axis=0) for sample in samples], axis=0)
         self.jumps = np.where(ranges > 0.0, ranges, self.jumps)
+
+    def _credible(self, variances: np.ndarray, draws: int) -> np.ndarray:
+        """The estimated deviations, as far as newer draws with these variances leave them likely."""
+        is_telling = (variances > 0.0) & (draws >= _FEW_DRAWS)
+        return np.minimum(self.deviations, np.where(is_telling, _MOST_DOUBT * np.sqrt(variances), np.inf))
 
     def learn_drift(self, earlier: "Measured", sample: np.ndarray) -> None:
         """From a point that was measured some time ago, and again now."""
@@ -85,14 +75,14 @@ class Noise(Saveable):
 
         count, squares = len(sample), (_spread_out(sample) ** 2).sum(axis=0)
         prior = _PRIOR_DRAWS * (count < ENOUGH_DRAWS)
-        freedom = count - 1 + prior
-        variances = (squares + prior * self.deviations**2) / freedom
+        freedom, deviations = count - 1 + prior, self._credible(squares / max(1, count - 1), count)
+        variances = (squares + prior * deviations**2) / freedom
         # Where most draws are equal, as with rare noise or a pass or fail, the next may well jump.
         is_lumpy = 2 * (sample == np.median(sample, axis=0)).sum(axis=0) >= max(count, 3)
         variances += is_lumpy * _UNSEEN_JUMPS * self.jumps**2 / (count + 1)
         widening = stdtrit(freedom if count > 1 else 1, 0.5 + CONFIDENCE / 2) / _TWO_SIDED
         # A few draws of a cost with a long tail mostly miss the tail, and so seem too steady.
-        pooled = (squares[0] + ENOUGH_DRAWS * self.deviations[0] ** 2) / (count - 1 + ENOUGH_DRAWS)
+        pooled = (squares[0] + ENOUGH_DRAWS * deviations[0] ** 2) / (count - 1 + ENOUGH_DRAWS)
         variances[0] = max(variances[0], pooled)
         skews = _skews(sample)
         widening = widening * (1.0 + _SKEW_WIDENING * skews / np.sqrt(count))

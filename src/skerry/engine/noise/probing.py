@@ -11,6 +11,7 @@ import numpy as np
 
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Space
+from skerry.engine.noise.rounding import ordinary_sizes
 from skerry.engine.noise.terms import RefereeTerms
 from skerry.engine.python_island import Saveable
 from skerry.engine.record import SETTLED, Record, RecordRows
@@ -127,7 +128,8 @@ def repeats_needed(record: Record, terms: RefereeTerms, best: float) -> int:
     if values <= _FEW_VALUES and (has_many_costs or abs(best) in (0.0, 1.0)):
         return max(1, min(_FEW_VALUED_REPEATS, terms.budget // 4))
     is_stepped = 1 < values < len(costs) - 1 or (float(best).is_integer() and best <= terms.target)
-    return STEPPED_REPEATS if is_stepped else 1
+    # A search that tries each solution once has made no probes, and has no other use for its budget.
+    return STEPPED_REPEATS if is_stepped or terms.is_exhaustive else 1
 
 
 def _looks(terms: RefereeTerms) -> list[int]:
@@ -162,6 +164,6 @@ def _outlier_near(record: Record, space: Space, best: RecordRows) -> np.ndarray:
     further = np.arange(1, len(gaps) - _NEIGHBOURS + 1)[:, None] + np.arange(_NEIGHBOURS)
     usual = np.sort(gaps[further], axis=1)[:, _NEIGHBOURS // 2]
     # Far below the run's ordinary differences, an odd value is only rounding.
-    floor = _LEAST_JUMP * gaps.max(axis=0) + 1e-300
+    floor = _LEAST_JUMP * np.minimum(gaps.max(axis=0), ordinary_sizes(first_outcomes(record))) + 1e-300
     ratios = (gaps[: len(usual)] / np.maximum(usual, floor)).max(axis=1)
     return first + usable[[ratios.argmax()] if ratios.max() > _OUTLYING else []]

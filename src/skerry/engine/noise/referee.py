@@ -5,7 +5,6 @@ tells the other strategies of the noise, and from then on holds a contest now an
 over, the first island's referee measures the result of the whole run.
 """
 
-import functools
 import math
 import weakref
 
@@ -14,8 +13,9 @@ import numpy as np
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import genomes_of
 from skerry.engine.noise.contest import Contest, spread_members
-from skerry.engine.noise.estimates import ENOUGH_DRAWS, Measured, Noise, differ, is_rounding_of, table_scales
+from skerry.engine.noise.estimates import ENOUGH_DRAWS, Measured, Noise, differ
 from skerry.engine.noise.probing import FIRST_PROBE, STEPPED_REPEATS, Probing, first_outcomes, repeats_needed
+from skerry.engine.noise.rounding import is_rounding_of, ordinary_sizes, rounding_effect
 from skerry.engine.noise.terms import Conclusion, RefereeTerms
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.queue import NOBODY
@@ -24,8 +24,7 @@ from skerry.engine.record import Record, RecordRows
 from skerry.engine.search import Search
 from skerry.engine.standing import Standing, contenders
 
-# Differences below either share are jitter: of the value, or of the spread of the run's first values.
-_JITTER_OF_VALUE, _JITTER_OF_SPREAD = 1e-9, 1e-11
+_JITTER = 1e-9  # Smaller differences, as a share of the value or of ordinary ones, change no search.
 _INTERIM_SHARE, _INTERIM_GROWTH = 0.03, 1.5  # contests along the way, for a run that is cut short
 _FINAL_SHARE, _CONSTRAINED_SHARE, _FRONT_SHARE = 0.06, 0.2, 0.3  # of the budget, for the last contest
 _FEWEST_DRAWS, _DRAWS_PER_MEMBER, _DRAWS_PER_SOLUTION = 4, 6, 8
@@ -69,12 +68,15 @@ class Referee(PythonIsland):
         _, firsts, groups = np.unique(names, return_index=True, return_inverse=True)
         outcomes = rows.outcomes()
         changed = np.flatnonzero(differ(outcomes, outcomes[firsts[groups]]).any(axis=1))
-        pairs, scales = (outcomes[changed], outcomes[firsts[groups[changed]]]), self._known_scales
-        is_rounded = is_rounding_of(*pairs, scales) | is_rounding_of(*pairs[::-1], scales)
-        changed = changed[(differ(*pairs) & ~is_rounded).any(axis=1)]
-        if len(changed):
-            self.estimate.learn([outcomes[[firsts[groups[row]], row]] for row in changed[-ENOUGH_DRAWS:]])
-            self._announce(outcomes[changed[-1]])
+        samples = []
+        for row in changed[-2 * ENOUGH_DRAWS :]:
+            first, later = outcomes[firsts[groups[row]]], outcomes[row]
+            first = self._unrounded(rows.points[row], first, later)
+            if differ(first, self._unrounded(rows.points[row], later, first)).any():
+                samples.append(np.array([first, later]))
+        if samples:
+            self.estimate.learn(samples)
+            self._announce(samples[-1][-1])
 
     def result(self) -> Measured | None:
         """The latest solutions that it has measured, unless the objective seems exact."""
@@ -260,7 +262,9 @@ class Referee(PythonIsland):
             if fresh
         ]
         self.claimed = None
-        self.estimate.learn(samples)
+        varied = [sample for sample in samples if differ(sample, sample[0]).any()]
+        # The noise that matters is the best's. That of the others may be far larger.
+        self.estimate.learn(varied[:1] if self._terms.objectives == 1 and varied else samples)
         if samples and self.estimate:
             self._announce(samples[0][0])
             measured = probe.measured(self.estimate)
@@ -273,13 +277,11 @@ class Referee(PythonIsland):
 
     def _unrounded(self, point: np.ndarray, claimed: np.ndarray, fresh: np.ndarray) -> np.ndarray:
         """A known value may have been rounded in its table, and that is no noise."""
-        if not 0 <= self.record.find(point) < self.record.known:
+        if not (0 <= self.record.find(point) < self.record.known and differ(claimed, fresh).any()):
             return claimed
-        return np.where(is_rounding_of(claimed, fresh, self._known_scales), fresh, claimed)
-
-    @functools.cached_property
-    def _known_scales(self) -> np.ndarray:
-        return table_scales(self.record.rows().take(slice(self.record.known)).outcomes())
+        known = self.record.rows().take(slice(self.record.known))
+        effect = rounding_effect(known, point, self._terms.space.dtype)
+        return np.where(is_rounding_of(claimed, fresh, effect), fresh, claimed)
 
     def _review_contest(self, contest: Contest) -> None:
         earlier = self.result()
@@ -304,11 +306,8 @@ class Referee(PythonIsland):
         """Tell the search of the noise, unless at this outcome it is mere jitter, which changes no search."""
         search, terms, deviations = self._search, self._terms, self.estimate.deviations
         if outcome is not None and not self._watch.is_noisy:
-            first = np.vstack([first_outcomes(self.record), outcome])
-            spreads = np.ptp(np.nan_to_num(first, posinf=0.0, neginf=0.0), axis=0)
-            sizes = np.abs(outcome)
-            sizes[1:] = np.maximum(sizes[1:], spreads[1:])  # A residual is a difference of larger numbers.
-            if not (deviations > np.maximum(_JITTER_OF_VALUE * sizes, _JITTER_OF_SPREAD * spreads)).any():
+            sizes = np.maximum(np.abs(outcome), ordinary_sizes(first_outcomes(self.record)))
+            if not (deviations > _JITTER * sizes).any():
                 for member in search.members:
                     member.strategy.cost_jitter = deviations[0]
                 return

@@ -1,39 +1,92 @@
 """The trust region in other roles: ahead of the other strategies, and ahead of CMA-ES under noise."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skerry.engine.plan import Problem
 from skerry.engine.python_island import Evaluated
+from skerry.engine.strategy import Strategy
 from skerry.spaces.box import Box
 from skerry.strategies.cma.strategy import CmaStrategy
 from skerry.strategies.models.trust import TrustRegionStrategy
-from skerry.strategies.models.tuning import TRUST
 
 _WHOLE_CLAIM = 1e6  # leaves other strategies nothing
+_OVERRUN = 1.25  # A run that is still improving the best may make the opening this much longer.
 _LONGEST_AXES = 0.15  # This share of an ellipsoid's axes are cut to one length, as little is known of them.
 
 
-class OpeningStrategy(TrustRegionStrategy):
-    """Makes the first evaluations of a run with no budget, which may be all that there are."""
+class HandOver(NamedTuple):
+    """The evaluations of its own after which an opening ends."""
 
-    def __init__(self, problem: Problem, box: Box, evaluations: int) -> None:
+    exact: int
+    noisy: int
+
+
+class OpeningStrategy(TrustRegionStrategy):
+    """Makes the first evaluations of a run, which may be all that there are if the user stops it.
+
+    It then wakes the strategies that have waited. Under noise it starts CMA-ES in the valley that it has
+    found, and with its shape, which CMA-ES alone would spend much of the budget to learn.
+    """
+
+    def __init__(self, problem: Problem, box: Box, hand_over: HandOver, comes_first: bool) -> None:
+        """If it `comes_first`, others get only the workers that it cannot fill."""
         super().__init__(problem, box)
-        self.evaluations, self.claim = evaluations, _WHOLE_CLAIM
+        self._hand_over, self._comes_first, self.made = hand_over, comes_first, 0
+        self.planned = min(self.planned, hand_over.exact)
+        self._waiting: list[tuple[Strategy, float]] = []
+        self._successor: CmaStrategy | None = None
+
+    @property
+    def result_label(self) -> str:
+        return "trustregion"
+
+    def hold_back(self, strategy: Strategy, until: float = np.inf) -> None:
+        """The strategy rests until the opening has made this many evaluations, or has ended."""
+        strategy.is_resting = True
+        self._waiting.append((strategy, until))
+
+    def advise_under_noise(self, successor: CmaStrategy) -> None:
+        genes = len(successor.levels)
+        successor.advised_mean, successor.advised_covariance = np.zeros(genes), np.eye(genes)
+        self._successor = successor
 
     def learn(self, trials: Evaluated) -> None:
         super().learn(trials)
-        self.claim, self.is_resting = _WHOLE_CLAIM, self.spent() >= self.evaluations
+        if self.is_resting:
+            return
+        self.made += len(trials.costs)
+        last = self._hand_over.exact * (_OVERRUN if self.claim > 1.0 else 1.0)
+        self.is_resting = self.made >= (self._hand_over.noisy if self.is_noisy else last)
+        if self._comes_first:
+            self.claim = _WHOLE_CLAIM
+        for strategy, until in self._waiting:
+            if self.is_resting or self.made >= until:
+                strategy.is_resting = False
+        if self.is_resting and self.is_noisy:
+            self._advise()
+
+    def _advise(self) -> None:
+        if self._successor and self.region and self.region.centre >= 0:
+            factor = self.settings[0].factor
+            curvatures, axes = np.linalg.eigh(factor @ factor.T)
+            covariance = axes / np.maximum(curvatures, np.quantile(curvatures, _LONGEST_AXES)) @ axes.T
+            self._successor.advise(
+                self.samples.genomes[self.region.centre], covariance / covariance.diagonal().mean()
+            )
 
 
-class NoiseScoutStrategy(TrustRegionStrategy):
-    """Rests unless the cost is noisy. It then finds a valley and its shape, and starts CMA-ES there.
+class NoiseScoutStrategy(OpeningStrategy):
+    """For a run with no opening: it rests unless the cost proves noisy, and makes one then."""
 
-    CMA-ES alone spends much of such a budget on learning that shape.
-    """
+    def __init__(self, problem: Problem, box: Box, evaluations: int) -> None:
+        super().__init__(problem, box, HandOver(evaluations, evaluations), comes_first=True)
+        self.start, self.is_resting = None, True
 
-    def __init__(self, problem: Problem, box: Box, successor: CmaStrategy) -> None:
-        super().__init__(problem, box, TRUST.planned_per_gene * len(box.scales.levels))
-        self._successor, self.start, self.is_resting = successor, None, True
+    @property
+    def result_label(self) -> str:
+        return "noisescout"
 
     def notice_noise(self, deviations: np.ndarray) -> None:
         if not self.is_noisy:
@@ -46,15 +99,3 @@ class NoiseScoutStrategy(TrustRegionStrategy):
     def news(self) -> range:
         """Clusters of finite differences would mislead its models."""
         return range(0)
-
-    def learn(self, trials: Evaluated) -> None:
-        was_scouting = not self.is_resting
-        super().learn(trials)
-        self.claim, self.is_resting = _WHOLE_CLAIM, not was_scouting or self.spent() >= self.planned
-        if was_scouting and self.is_resting and self.region and self.region.centre >= 0:
-            factor = self.settings[0].factor
-            curvatures, axes = np.linalg.eigh(factor @ factor.T)
-            covariance = axes / np.maximum(curvatures, np.quantile(curvatures, _LONGEST_AXES)) @ axes.T
-            self._successor.advise(
-                self.samples.genomes[self.region.centre], covariance / covariance.diagonal().mean()
-            )

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.noise.terms import final_reserve
 from skerry.engine.plan import Problem
 from skerry.engine.python_island import Evaluated, PythonIsland
@@ -33,8 +34,7 @@ class TrustRegionStrategy(PythonIsland):
 
     can_overlap = True
 
-    def __init__(self, problem: Problem, box: Box, planned: int | None = None) -> None:
-        """It plans for the rest of the budget, unless the search is to make only `planned` evaluations."""
+    def __init__(self, problem: Problem, box: Box) -> None:
         features, residuals, width = FeatureMap(box), len(problem.constraints.tolerance), problem.width
         self._features, self._genes, self._width = features, len(features.levels), width
         self._has_choices = bool(features.is_choice.any())
@@ -43,9 +43,9 @@ class TrustRegionStrategy(PythonIsland):
         self._breadth = TRUST.choice_breadth if self._has_choices else 1.0
         settings = [Settings(len(features.genes), self._priors) for _ in range(1 + residuals)]
         super().__init__(box, 2 * width - 1, settings=settings, claim=TRUST.leading_claim, is_capped=True)
-        if problem.max_evals and not planned:
-            planned = problem.max_evals - problem.spent - final_reserve(problem.max_evals)
-        self.planned = max(1, planned or TRUST.planned_per_gene * self._genes * math.isqrt(width))
+        budget = problem.max_evals or UNLIMITED
+        self.last = max(1, budget - problem.spent - final_reserve(budget))  # evaluation of the search
+        self.planned = TRUST.planned_per_gene * self._genes * math.isqrt(width)  # until the first horizon
         self.own_share = 1.0  # of the search's evaluations, what it expects to make
         self.samples = Samples(self._genes, len(features.genes), residuals)
         self.fitted = 0  # the samples that there were at the last fit
@@ -54,6 +54,7 @@ class TrustRegionStrategy(PythonIsland):
         self.design = np.zeros((0, self._genes))  # the first points of a run, that are still to be proposed
         self.runs = 0  # those that have ended
         self.leader = -1  # their best sample
+        self.first_end, self.has_other_ends = np.zeros(0), False  # where the first ended; whether all did
         # The features of the user's starting point, until a run has set out from it.
         self.start = None if problem.start is None else features.of(box.genome(problem.start)[None])[0]
 
@@ -74,8 +75,9 @@ class TrustRegionStrategy(PythonIsland):
         return self.record.size - self.record.known
 
     def horizon(self) -> int:
-        """The budget. It doubles whenever a run goes past it, as a resumed one does."""
-        return self.planned << (self.spent() // self.planned).bit_length()
+        """When it means to have a good answer. The user may stop at any time, so that is never far off."""
+        doubled = self.planned << (self.spent() // self.planned).bit_length()
+        return self.last if self.spent() < self.last < TRUST.horizon_stretch * doubled else doubled
 
     def news(self) -> range:
         """Take in what others have evaluated, and return its samples."""
@@ -146,14 +148,28 @@ class TrustRegionStrategy(PythonIsland):
             return len(region.trail) * self._width > 2 * _MOST_KEPT
         is_feasible = self.runs > 0 and self.samples.violations[self.leader] == 0.0
         to_beat = self.samples.values[self.leader, 0] if is_feasible else math.inf
+        if is_feasible and region.trail and self.samples.values[region.centre, 0] >= to_beat:
+            ends = self.samples.features[[region.centre, self.leader]]
+            if np.abs(ends[0] - ends[1]).max() < TRUST.same_end:  # It has found the known optimum again.
+                return True
         return region.has_stalled(self.samples, self._limits, to_beat)
 
     def _end_run(self, region: Region) -> None:
         self.leader = self.samples.best_of([self.leader] * (self.runs > 0) + [region.centre, *region.members])
         self.runs += 1
+        self._count_basins(region)
         if len(self.samples) > _MOST_KEPT:
             self.samples.keep(self.leader)
             self.leader = 0
+
+    def _count_basins(self, region: Region) -> None:
+        """After n runs that found one optimum, others hold 2 / (n * (n - 1)) of the box (Boender, 1987)."""
+        samples, features = self.samples, self.samples.features
+        self.first_end = features[region.centre].copy() if self.runs == 1 else self.first_end
+        gap = np.abs(features[[region.centre, self.leader]] - self.first_end).max()
+        self.has_other_ends |= bool(gap > 2 * TRUST.same_end or samples.violations[self.leader] > 0.0)
+        is_sure = self.runs >= TRUST.convincing_runs and not (self.has_other_ends or self.is_noisy)
+        self.sees_one_basin = is_sure and samples.values[self.leader, 0] <= self.leader_cost
 
     def _count(self) -> int:
         """How many to propose. A fit takes too long to make one for each of many steps."""

@@ -44,7 +44,8 @@ class TrustTuning:
     least_share: float = 0.25  # of the width, the steps that one fit gives
     searched_steps: int = 16  # of a batch; the others are scattered, which takes no time
     most_pending: int = 32  # the points under way that steps keep clear of
-    planned_per_gene: int = 40  # evaluations, for a strategy that opens a run
+    planned_per_gene: int = 40  # the evaluations until the first horizon, which then doubles
+    horizon_stretch: float = 1.5  # A horizon moves this far to meet the end of the budget.
     design_per_variable: float = 2.3
 
     first_radius: float = 0.15  # for each variable, as a share of its range
@@ -83,6 +84,8 @@ class TrustTuning:
     margin: float = 1.0  # they keep this many deviations inside each constraint
 
     patience: float = 4.5  # for each variable, the evaluations over which a run's pace is judged
+    convincing_runs: int = 12  # that end at one point, after which a search with no budget stops
+    same_end: float = 1e-4  # of each variable's range
     leading_claim: float = 6.0  # on the budget, while a run improves the best solution; otherwise 1
     least_pace: float = 0.09  # as a share of how far it lags behind the best
 
