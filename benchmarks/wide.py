@@ -7,14 +7,17 @@ evaluation reaches.
 
 import argparse
 import dataclasses
+import functools
 import heapq
 import itertools
 import math
 import warnings
 from typing import NamedTuple
+from unittest import mock
 
 import ioh
 import numpy as np
+from fuzzy_islands import ADMISSION, RESTART, FuzzyModels
 
 import skerry
 from skerry.api.problem import make_problem
@@ -47,6 +50,15 @@ class AskAndTell:
 
     def tell(self, asked, costs):
         self.search.tell(np.array([point for _, point in asked]), costs)
+
+    def messages(self):
+        return self.search.result.messages
+
+
+def fuzzy(job, **tables):
+    """The default, with fuzzy rules in charge of its islands of models."""
+    with mock.patch("skerry.strategies.portfolio.OpeningStrategy", functools.partial(FuzzyModels, **tables)):
+        return AskAndTell(job, Auto(parallel=job.workers))
 
 
 class Repeatable:
@@ -128,6 +140,8 @@ SOLVERS = {
     "no-migration": lambda job: AskAndTell(job, Auto(migration=NoMigration())),
     "ring": lambda job: AskAndTell(job, Auto(migration=FixedRate(rate=1.0, interval=1))),
     "all-to-all": lambda job: AskAndTell(job, Auto(migration=AllToAll(departure="best"))),
+    "fuzzy-admission": functools.partial(fuzzy, admission=ADMISSION),
+    "fuzzy-restart": functools.partial(fuzzy, restart=RESTART),
     "pycma": Pycma,
     "nevergrad-cma": lambda job: Nevergrad(job, "CMA"),
     "nevergrad-de": lambda job: Nevergrad(job, "TwoPointsDE"),
@@ -158,13 +172,13 @@ def simulate(solver, problem, job, times):
 
 
 def measure(make, workers, times="even", rounds=100, variables=10, instances=(1, 2, 3)):
-    """By function and instance, the score and the busy share."""
-    table = np.zeros((24, len(instances), 2))
+    """By function and instance, the score, the busy share and the messages between islands."""
+    table = np.zeros((24, len(instances), 3))
     for function, (column, instance) in itertools.product(range(1, 25), enumerate(instances)):
         job = Job(variables, workers, workers * rounds, 1000 * function + instance)
-        gap, busy = simulate(make(job), ioh.get_problem(function, instance, variables), job, times)
-        table[function - 1, column] = np.mean(gap <= TARGETS), busy
-    return table[..., 0], table[..., 1]
+        gap, busy = simulate(solver := make(job), ioh.get_problem(function, instance, variables), job, times)
+        table[function - 1, column] = np.mean(gap <= TARGETS), busy, getattr(solver, "messages", int)()
+    return np.moveaxis(table, 2, 0)
 
 
 def standard_error(scores):
@@ -183,11 +197,12 @@ def main():
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     for workers, name in itertools.product(given.workers, given.solvers):
-        scores, busy = measure(
+        scores, busy, messages = measure(
             SOLVERS[name], workers, given.times, given.rounds, given.variables, given.instances
         )
         print(
-            f"{workers} {name} {scores.mean():.3f} ± {standard_error(scores):.3f}, {busy.mean():.0%} busy",
+            f"{workers} {name} {scores.mean():.3f} ± {standard_error(scores):.3f}, {busy.mean():.0%} busy, "
+            f"{messages.mean():.0f} messages",
             flush=True,
         )
 

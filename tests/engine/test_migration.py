@@ -83,7 +83,7 @@ def test_som_migration_runs_under_a_users_fuzzy_rules():
 def test_roulette_weighs_by_distance_from_the_end(costs, favour_fit, expected):
     population = Individuals.empty(3, 1)
     population.costs[:], population.size = costs, 3
-    wheel, rng, draws = RouletteWheel(weights=np.zeros(3), taken=np.zeros(3, bool)), Rng(), []
+    wheel, rng, draws = RouletteWheel(3), Rng(), []
     for _ in range(4000):
         wheel.prepare(population, favour_fit)
         draws.append([wheel.spin(0, 3, rng) for _ in range(3)])

@@ -254,7 +254,8 @@ class BoxLayout:
         is_narrow, hand_over = self._is_narrow(self.problem.width), HandOver(UNLIMITED, UNLIMITED)
         if self.opening and (is_narrow or self.rounds > self.model_budget):
             noisy = max(TUNING.noisy_opening * self.genes * out**0.5, self.model_budget**2 / self.budget)
-            hand_over = HandOver(int(self.opening * out**0.5), int(noisy))
+            exact = int(self.opening * out**0.5)
+            hand_over = HandOver(exact, int(noisy if self.genes <= TUNING.scout_genes else min(noisy, exact)))
         strategy = OpeningStrategy(own, self.box, hand_over, not is_narrow and hand_over.exact < UNLIMITED)
         strategy.most_out, strategy.own_share = window_for(problem, out), out / problem.width
         return strategy

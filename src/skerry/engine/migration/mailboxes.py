@@ -77,7 +77,6 @@ class Mailboxes(Struct):
     def migrator(self, number: int, population: Individuals, rates: Rates) -> "Migrator":
         """For the island whose emigrants come from this population."""
         senders, bands = self._links.pop(number)
-        size = len(population.costs)
         return Migrator(
             node=number - self.numbers[0],
             senders=self.nodes_of(senders),
@@ -86,7 +85,7 @@ class Mailboxes(Struct):
             rates=rates,
             guests=Individuals.empty(self.routes.guest_capacity(), population.genomes.shape[1]),
             rng=Rng(),
-            wheel=RouletteWheel(weights=np.zeros(size), sums=np.zeros(size), taken=np.zeros(size, bool)),
+            wheel=RouletteWheel(len(population.costs)),
             chances=np.zeros(len(self.routes.fixed)),
             picked=np.zeros(self.routes.places, np.int64),
             traffic=np.zeros(len(senders), np.int64),
@@ -153,6 +152,9 @@ class RouletteWheel(Struct, saved=False):
     weights: Floats
     sums: Floats  # of the weights up to each row
     taken: Flags
+
+    def __init__(self, size: int) -> None:
+        super().__init__(weights=np.zeros(size), sums=np.zeros(size), taken=np.zeros(size, bool))
 
     @kernel
     def prepare(self, population: Individuals, favour_fit: bool) -> None:

@@ -23,6 +23,8 @@ _NARROW_SHARE = 0.6  # of the evaluations of large runs
 _MOST_GENES_IN_FULL = 4000
 _QUARTILE_GAP = 1.35  # of a normal distribution
 _HELD_SIGNAL, _FAINT_SIGNAL = 1.6, 3.5  # the spread of a generation's costs, in deviations of the noise
+_LEAST_SIGNAL = 0.4
+_NOISY_GENERATIONS = 3.5  # for each gene, that a run gets however faint its signal; benchmarks/real_jobs.py
 _RUNS_AHEAD = 3
 _FEWEST_TRIALS = 4
 
@@ -169,7 +171,7 @@ class CmaStrategy(RestartingStrategy):
         rng, mean, known = self.rng, self.gaussian.mean, self.best_known()
         left = self.allowance if self.is_endless else self.allowance * (1.0 - self.progress)
         affordable = left / (_GENERATIONS + _GENERATIONS_PER_GENE * len(mean))
-        self.is_narrow = self.balance > 0.0
+        self.is_narrow = self.balance > 0.0 and not self.is_noisy  # Noise hides fine structure.
         if self.runs == 0:
             size, sigma, is_near = min(0.6 * affordable, self.first_most), self.first_sigma, False
         elif self.is_narrow:
@@ -223,13 +225,15 @@ class CmaStrategy(RestartingStrategy):
         gaussian, trials = self.gaussian, self.trials
         better, worse = trials.order[trials.size // 4], trials.order[3 * trials.size // 4]
         signal = abs(trials.costs[worse] - trials.costs[better]) / (_QUARTILE_GAP * self.noise)
-        signal = signal if self.noise else 2.0 * _FAINT_SIGNAL  # Only a constraint is noisy.
+        # Only a constraint may be noisy. And costs that vary far less than the noise do not have that noise.
+        signal = signal if self.noise and signal > _LEAST_SIGNAL else 2.0 * _FAINT_SIGNAL
         left = 1.0 if self.is_endless else 1.0 - self.progress
         if signal < 1.0 + _HELD_SIGNAL * left**0.6:
             gaussian.sigma = max(gaussian.sigma, 1.025 * sigma)
         if signal < _FAINT_SIGNAL:
             self.faint += trials.size
-            self.run_size = min(1.08 * max(self.run_size, trials.size), len(trials.costs))
+            most = min(len(trials.costs), self.allowance / (_NOISY_GENERATIONS * len(self.levels)))
+            self.run_size = max(self.run_size, min(1.08 * max(self.run_size, trials.size), most))
         self.average_weight = trials.size + (
             0.88 * self.average_weight if signal < 2.0 * _FAINT_SIGNAL else 0.0
         )
@@ -240,6 +244,8 @@ class CmaStrategy(RestartingStrategy):
         self._recommend()
         if 4 * self.faint < self.spent:
             return not has_stalled
+        if gaussian.age < _NOISY_GENERATIONS * len(self.levels):
+            return True
         # Averaging gains ever more slowly. If several more runs can be paid for, they may do better.
         return 3 * self.faint < 2 * self.spent or self.allowance * left < _RUNS_AHEAD * self.spent
 

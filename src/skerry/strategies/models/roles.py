@@ -13,6 +13,7 @@ from skerry.strategies.models.trust import TrustRegionStrategy
 
 _WHOLE_CLAIM = 1e6  # leaves other strategies nothing
 _OVERRUN = 1.25  # A run that is still improving the best may make the opening this much longer.
+_CONFIRMING = 2.0  # The same, with no budget, if its runs may soon show that there is no more to find.
 _LONGEST_AXES = 0.15  # This share of an ellipsoid's axes are cut to one length, as little is known of them.
 
 
@@ -35,6 +36,7 @@ class OpeningStrategy(TrustRegionStrategy):
         super().__init__(problem, box)
         self._hand_over, self._comes_first, self.made = hand_over, comes_first, 0
         self.planned = min(self.planned, hand_over.exact)
+        self._is_endless = problem.max_evals is None
         self._waiting: list[tuple[Strategy, float]] = []
         self._successor: CmaStrategy | None = None
 
@@ -58,6 +60,8 @@ class OpeningStrategy(TrustRegionStrategy):
             return
         self.made += len(trials.costs)
         last = self._hand_over.exact * (_OVERRUN if self.claim > 1.0 else 1.0)
+        if self._is_endless and self.runs > 2 and self.runs_agree():
+            last = self._hand_over.exact * _CONFIRMING
         self.is_resting = self.made >= (self._hand_over.noisy if self.is_noisy else last)
         if self._comes_first:
             self.claim = _WHOLE_CLAIM

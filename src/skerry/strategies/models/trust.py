@@ -54,7 +54,7 @@ class TrustRegionStrategy(PythonIsland):
         self.design = np.zeros((0, self._genes))  # the first points of a run, that are still to be proposed
         self.runs = 0  # those that have ended
         self.leader = -1  # their best sample
-        self.first_end, self.has_other_ends = np.zeros(0), False  # where the first ended; whether all did
+        self.returns = 0  # those that ended there
         # The features of the user's starting point, until a run has set out from it.
         self.start = None if problem.start is None else features.of(box.genome(problem.start)[None])[0]
 
@@ -148,28 +148,38 @@ class TrustRegionStrategy(PythonIsland):
             return len(region.trail) * self._width > 2 * _MOST_KEPT
         is_feasible = self.runs > 0 and self.samples.violations[self.leader] == 0.0
         to_beat = self.samples.values[self.leader, 0] if is_feasible else math.inf
-        if is_feasible and region.trail and self.samples.values[region.centre, 0] >= to_beat:
-            ends = self.samples.features[[region.centre, self.leader]]
-            if np.abs(ends[0] - ends[1]).max() < TRUST.same_end:  # It has found the known optimum again.
-                return True
+        is_behind = bool(region.trail) and self.samples.values[region.centre, 0] >= to_beat
+        if is_behind and self._is_at(region, self.leader):
+            return True
         return region.has_stalled(self.samples, self._limits, to_beat)
 
     def _end_run(self, region: Region) -> None:
+        earlier = self.leader
         self.leader = self.samples.best_of([self.leader] * (self.runs > 0) + [region.centre, *region.members])
         self.runs += 1
-        self._count_basins(region)
+        self._count_returns(region, earlier)
         if len(self.samples) > _MOST_KEPT:
             self.samples.keep(self.leader)
             self.leader = 0
 
-    def _count_basins(self, region: Region) -> None:
-        """After n runs that found one optimum, others hold 2 / (n * (n - 1)) of the box (Boender, 1987)."""
-        samples, features = self.samples, self.samples.features
-        self.first_end = features[region.centre].copy() if self.runs == 1 else self.first_end
-        gap = np.abs(features[[region.centre, self.leader]] - self.first_end).max()
-        self.has_other_ends |= bool(gap > 2 * TRUST.same_end or samples.violations[self.leader] > 0.0)
-        is_sure = self.runs >= TRUST.convincing_runs and not (self.has_other_ends or self.is_noisy)
-        self.sees_one_basin = is_sure and samples.values[self.leader, 0] <= self.leader_cost
+    def _count_returns(self, region: Region, earlier_leader: int) -> None:
+        """If run after run ends at one point, any other basin is small (Boender and Rinnooy Kan, 1987)."""
+        samples = self.samples
+        if self._is_at(region, earlier_leader) or self.runs == 1:
+            self.returns += 1
+        elif self.leader != earlier_leader:
+            self.returns = 1
+        is_best = (
+            samples.violations[self.leader] == 0.0 and samples.values[self.leader, 0] <= self.leader_cost
+        )
+        self.sees_one_basin = self.returns >= TRUST.convincing_runs and self.runs_agree() and is_best
+
+    def runs_agree(self) -> bool:
+        return self.returns >= TRUST.agreeing_share * (self.runs - 1) and not self.is_noisy
+
+    def _is_at(self, region: Region, sample: int) -> bool:
+        ends = self.samples.features[[region.centre, sample]]
+        return bool(np.abs(ends[0] - ends[1]).max() < TRUST.same_end)
 
     def _count(self) -> int:
         """How many to propose. A fit takes too long to make one for each of many steps."""

@@ -84,8 +84,9 @@ class TrustTuning:
     margin: float = 1.0  # they keep this many deviations inside each constraint
 
     patience: float = 4.5  # for each variable, the evaluations over which a run's pace is judged
-    convincing_runs: int = 12  # that end at one point, after which a search with no budget stops
-    same_end: float = 1e-4  # of each variable's range
+    convincing_runs: int = 30  # that end at one point, after which a search with no budget stops
+    agreeing_share: float = 0.9  # of all runs, that those must be
+    same_end: float = 1e-3  # of each variable's range
     leading_claim: float = 6.0  # on the budget, while a run improves the best solution; otherwise 1
     least_pace: float = 0.09  # as a share of how far it lags behind the best
 
