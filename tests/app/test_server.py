@@ -110,6 +110,28 @@ def test_each_preview_is_what_the_move_does_to_alpha(server):
         assert board["value"] == pytest.approx(preview["values"][group])
 
 
+def test_with_several_labels_the_figures_are_those_of_the_recoded_ratings(serve, tmp_path):
+    rng = np.random.default_rng(0)
+    cells = [
+        ["; ".join(rng.choice(list("abcdef"), size, replace=False)) for size in row]
+        for row in rng.integers(1, 5, (50, 2))
+    ]
+    pd.DataFrame(cells, columns=["rater 1", "rater 2"]).to_csv(tmp_path / "several.csv", index=False)
+    server = serve("several.csv")
+    server.ask("start", source="separate")
+    for category, group in ((1, 0), (2, 0), (4, 3), (2, 2)):
+        preview = server.ask("preview", category=category)
+        board = server.edit("move", category=category, group=group)
+        assert board["value"] == pytest.approx(preview["values"][group])
+        assert board["groups"][group]["share"] == pytest.approx(preview["shares"][group])
+    assert board["groups"][0]["share"] == pytest.approx(preview["shares"][0])
+    board = server.edit("move", category=2, group=0)
+    (tmp_path / "recoded.csv").write_bytes(server.post("download", name="recoded.csv")[1])
+    recoded = cluster(tmp_path / "recoded.csv", adopt={label: label for label in "adf"})
+    assert board["value"] == pytest.approx(recoded.alpha)
+    assert f"{recoded.agreement.alpha} for the new groups" in server.ask("finish")["methods"]
+
+
 def test_new_files_never_replace_work(server, serve, tmp_path, command):
     server.ask("start", source="separate")
     server.edit("rename", group=0, name="mine")

@@ -41,7 +41,7 @@ def test_each_label_meets_each_label_of_every_later_rater(items, raters, categor
 
 def test_items_with_one_rater_are_counted_apart():
     ratings = read_pairs([("first", "second"), ("a", "b"), ("a", ""), ("", "a"), ("b", None)]).ratings
-    assert (list(ratings.lone), list(ratings.repeats)) == ([2, 1], [1])
+    assert (list(ratings.lone.shares(np.arange(2))), list(ratings.repeats)) == ([2, 1], [1])
 
 
 def test_a_unit_is_known_only_where_items_share_one():

@@ -1,4 +1,4 @@
-"""The groups that are being edited, and what each move would do to their figures."""
+"""The groups that are being edited."""
 
 import itertools
 from dataclasses import dataclass, field, replace
@@ -8,8 +8,6 @@ import numpy as np
 
 from skerry.categories.labels import gist
 from skerry.categories.readers.vocabulary import NOT_RATED, MissingLabels
-from skerry.categories.statistics.agreement import measure_groups
-from skerry.categories.statistics.coefficients import Coefficient
 from skerry.errors import InputError
 from skerry.tables.cells import text
 from skerry.tables.table import ERROR_CELL
@@ -92,43 +90,3 @@ def distinct_names(wishes: list[str]) -> list[str]:
         taken.add(gist(wish))
         names.append(wish)
     return names
-
-
-class LiveFigures:
-    """The leading coefficient of one board. It passes once over the kinds of pairs, and never over items."""
-
-    def __init__(self, coefficient: Coefficient, board: GroupBoard) -> None:
-        self._coefficient, self._groups, count = coefficient, board.groups, len(board.names)
-        first, second, links = coefficient.links
-        # A matrix product would wake the threads of BLAS, which then spin and take the browser's time.
-        self._observed = float((links * (board.groups.take(first) == board.groups.take(second))).sum())
-        self._rows, self._columns = (np.bincount(board.groups, side, count) for side in coefficient.margins)
-        self.shares = (self._rows + self._columns) / 2
-        self.value = float(self._beyond_chance(np.array(self._observed), self._rows @ self._columns))
-
-    def _beyond_chance(self, observed: np.ndarray, drawn_twice: np.ndarray) -> np.ndarray:
-        offset, factor = self._coefficient.chance(2)
-        room = 1 - offset - factor * drawn_twice
-        return np.where(room > 1e-12, 1 - (1 - observed) / np.maximum(room, 1e-12), np.nan)
-
-    def by_group(self) -> list[float]:
-        """The coefficient of each group against all the others."""
-        figures = [group.beyond_chance for group in measure_groups(self._coefficient, self._groups)]
-        return figures + [np.nan] * (len(self.shares) - len(figures))
-
-    def after_moving(self, category: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each group: the coefficient if the category moved there, and that group's share then.
-
-        For the category's own group, the share is what it would be left with.
-        """
-        (first, second, links), home = self._coefficient.links, self._groups[category]
-        touching = (first == category) != (second == category)
-        mates = first[touching] + second[touching] - category
-        ties = np.bincount(self._groups[mates], links[touching], len(self.shares))
-        row, column = self._coefficient.margins[:, category]
-        rows, columns = self._rows.copy(), self._columns.copy()
-        rows[home] -= row
-        columns[home] -= column
-        drawn_twice = rows @ columns + row * columns + column * rows + row * column
-        shares = (rows + columns) / 2 + (row + column) / 2 * (np.arange(len(rows)) != home)
-        return self._beyond_chance(self._observed - ties[home] + ties, drawn_twice), shares

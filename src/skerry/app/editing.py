@@ -1,11 +1,13 @@
 """Editing the groups: each change is a saved step that can be undone."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from skerry.app.board import GroupBoard, LiveFigures, distinct_names
+from skerry.app.board import GroupBoard, distinct_names
 from skerry.app.history import grouping_key, look_at, record_use_of_existing
+from skerry.app.live_figures import LiveFigures
 from skerry.app.study import RatingStudy
 from skerry.app.work import WorkFile
 from skerry.categories.readers.vocabulary import MissingLabels
@@ -20,6 +22,10 @@ class GroupEditor:
         self.board: GroupBoard | None = None
         self.origin: dict[str, Any] = {}
         self._load()
+
+    @functools.cached_property
+    def _figures(self) -> LiveFigures:
+        return LiveFigures(self.study.leading)
 
     def _load(self) -> None:
         if saved := self.work.step(self.work.get("step", 0)):
@@ -104,13 +110,13 @@ class GroupEditor:
         if self.board is None:
             return None
         board, work, step = self.board, self.work, self.work.get("step")
-        figures, following = LiveFigures(self.study.leading, board), work.step(step + 1)
+        figures, following = self._figures.of(board), work.step(step + 1)
         shares = self.study.leading.margins.mean(axis=0)
         scale = {label: place for place, label in enumerate(self.origin["scheme"].get("ordered", []))}
         # The most used categories come first, unless they have an order of their own.
         ranks = [scale.get(label, -share) for label, share in zip(self.study.labels, shares.tolist())]
         members = [sorted(some, key=ranks.__getitem__) for some in board.members()]
-        described = zip(board.names, members, figures.shares, figures.by_group())
+        described = zip(board.names, members, figures.shares, figures.by_group)
         return {
             "revision": work.get("revision"),
             "value": figures.value,
@@ -125,5 +131,5 @@ class GroupEditor:
         }
 
     def preview(self, category: int) -> dict[str, Any]:
-        values, shares = LiveFigures(self.study.leading, self.current).after_moving(category)
+        values, shares = self._figures.after_moving(self.current, category)
         return {"values": values, "shares": shares}

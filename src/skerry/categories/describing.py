@@ -31,6 +31,7 @@ class SearchOutcome(NamedTuple):
     others: Sequence[np.ndarray]  # further groupings, the fittest first
     search: Result | None = None  # the engine's account, unless the answer was computed directly
     proof: Proof | None = None
+    is_exact: bool = False  # whether the optimum was computed directly
 
 
 def align(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -83,6 +84,7 @@ class Describer:
         ]
         scheme = replace(result.scheme, decides_most=task.knowledge.decide_most_of(groups))
         found: dict[str, Any] = {"proof": outcome.proof, "search": outcome.search, "seed": seed}
+        found["is_exact"] = outcome.is_exact
         return replace(result, alternatives=alternatives, scheme=scheme, chosen_on=self.pairs.digest, **found)
 
     def describe_adopted(self, task: Task, adopted: Codebook) -> Regrouping:
@@ -144,11 +146,12 @@ class Describer:
 
     def _design(self) -> RatingDesign:
         if (ratings := self.pairs.ratings) is None:
-            return RatingDesign(None, 2, (2, 2), None)
+            return RatingDesign(None, 2, (2, 2), None, 1)
         units = None if ratings.unit is None else int(np.count_nonzero(np.bincount(ratings.unit)))
         each = ratings.raters_per_item
+        fewest_and_most = int(each.min()), int(each.max())
         return RatingDesign(
-            int(ratings.repeats.sum()), self.whole.raters, (int(each.min()), int(each.max())), units
+            int(ratings.repeats.sum()), self.whole.raters, fewest_and_most, units, ratings.most_labels
         )
 
     @functools.cached_property

@@ -116,6 +116,7 @@ class RatingDesign:
     raters: int | None  # None where they are not told apart
     raters_per_item: tuple[int, int]  # the fewest and the most
     units: int | None  # the patients, where items share one
+    most_labels: int  # that one rater gave one item
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,7 @@ class GroupingFindings(Grouping):
     search: Result | None = field(default=None, repr=False)  # the engine's account, if it searched
     seed: int | None = field(default=None, repr=False)
     was_interrupted: bool = field(default=False, repr=False)
+    is_exact: bool = field(default=False, repr=False)  # whether the optimum was computed directly
     adopted: bool = field(default=False, repr=False)  # whether these are the user's own groups
     chosen_on: str = field(default="", repr=False)  # the digest of the ratings on which they were chosen
     difference: Estimate | None = field(default=None, repr=False)  # of adopted groups from the existing ones

@@ -27,6 +27,11 @@ def _data(found: GroupingFindings) -> list[str]:
     if design.units:
         data += f", in {design.units:,} clusters"
     sentences = [f"The data were {data}."]
+    if design.most_labels > 1:
+        sentences.append(
+            f"A rater gave an item up to {design.most_labels:,} labels. Each was paired with each label of "
+            "the other raters, and a rater's labels of one group counted as one."
+        )
     if found.pairs.left_out:
         sentences.append(
             f"We left out {len(found.pairs.left_out):,} of the {len(found.pairs.raters):,} raters."
@@ -64,9 +69,12 @@ def _search(found: GroupingFindings) -> list[str]:
     if found.limits.balance:
         uneven = "sizes" if found.objective == "cut" else "shares of the ratings"
         aim += f", with a penalty of weight {found.limits.balance:g} on uneven {uneven}"
+    kind = "evolutionary"
+    if scheme.scale:
+        kind = "exact" if found.is_exact else "heuristic"
     sentences = [
         f"We merged the {len(found.groups):,} categories into {size_limits(found)}, with skerry "
-        f"{__version__} (seed {found.seed}), whose {'exact' if scheme.scale else 'evolutionary'} search "
+        f"{__version__} (seed {found.seed}), whose {kind} search "
         f"{aim.removesuffix('.')}.",
         *scheme_sentences(scheme.scale, scheme.alone, scheme.has_parents),
     ]

@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,24 @@ from skerry.errors import InputError
 
 MAX_PAIRS = 2**53
 _BATCH = 2**15  # entries that are paired at a time, so that they stay in the cache
+
+
+class LoneLabels(NamedTuple):
+    """The labels of the items that only one rater labelled. They make no pair, but Gwet's AC1 counts them."""
+
+    item: np.ndarray
+    category: np.ndarray  # -1 for a label that is not among the categories
+    rater: np.ndarray  # -1 where raters are not told apart
+    repeats: np.ndarray  # how many items the label's item stands for
+
+    def shares(self, groups: np.ndarray) -> np.ndarray:
+        """Return how many items each category is worth. An item is shared evenly between its groups."""
+        is_known = self.category >= 0
+        homes = np.where(is_known, groups[self.category], -1 - np.arange(len(self.item)))
+        _, places, sizes = np.unique([self.item, homes], axis=1, return_inverse=True, return_counts=True)
+        parts = 1 / sizes[places.ravel()]
+        worths = self.repeats * parts / np.bincount(self.item, parts)[self.item]
+        return np.bincount(self.category[is_known], worths[is_known], len(groups))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,8 +48,7 @@ class Ratings:
     # For each item.
     repeats: np.ndarray  # how many items it stands for, all rated alike
     unit: np.ndarray | None  # the patient, where items share one; None where they are independent
-    # For each category, the items that are left out because only one rater labelled them, and chose it.
-    lone: np.ndarray | None = None
+    lone: LoneLabels | None = None  # of the items that `pairable` has left out
     ordered: bool = True  # whether the raters have an order, which tells a pair's first label from its second
     # For each item, if asked for: its table, its first row, and its column if columns are items or else -1.
     origin: np.ndarray | None = None
@@ -45,6 +63,11 @@ class Ratings:
     def several_labels(self) -> bool:
         """Whether any rater gave one item more than one label."""
         return not self._begins_cell.all()
+
+    @functools.cached_property
+    def most_labels(self) -> int:
+        """The most labels that any rater gave one item."""
+        return int(np.bincount(np.cumsum(self._begins_cell)).max()) if self.several_labels else 1
 
     @functools.cached_property
     def share(self) -> np.ndarray:
@@ -78,13 +101,12 @@ class Ratings:
 
     def pairable(self, categories: int, keep_all: bool) -> tuple["Ratings", np.ndarray]:
         """The items that make a pair, and which categories occur in them. Both are numbered anew."""
-        is_full, lone = self.raters_per_item > 1, None
+        is_full = self.raters_per_item > 1
         is_kept = is_full & (self.repeats > 0)
         in_full = is_full[self.item]
         occurs = keep_all | (np.bincount(self.category[in_full], minlength=categories) > 0)
-        if not in_full.all():
-            weights = (self.share * self.repeats[self.item])[~in_full]
-            lone = np.bincount(self.category[~in_full], weights, categories)[occurs]
+        renumbered = np.where(occurs, np.cumsum(occurs, dtype=np.int32) - 1, -1)
+        lone = self.lone if in_full.all() else self._lone_labels(~in_full, renumbered)
         kept = self
         if not is_kept.all():
             kept = self._entries(is_kept[self.item])
@@ -99,15 +121,28 @@ class Ratings:
                 kept = kept._entries(spans((np.cumsum(sizes) - sizes)[order], sizes[order]))
                 kept = replace(kept, item=numbers[kept.item])
                 origin = None if origin is None else origin[order]
-        category = kept.category if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - 1)[kept.category]
+        category = kept.category if occurs.all() else renumbered[kept.category]
         item = kept.item.astype(np.int32, copy=False)
         kept = replace(kept, item=item, category=category, repeats=repeats, unit=unit, origin=origin)
         return replace(kept, lone=lone), occurs
 
+    def _lone_labels(self, entries: np.ndarray, renumbered: np.ndarray) -> LoneLabels:
+        """Return these entries, followed by the labels of the items that were left out earlier."""
+        item = self.item[entries]
+        rater = np.full(len(item), -1) if self.rater is None else self.rater[entries]
+        lone = LoneLabels(item, renumbered[self.category[entries]], rater, self.repeats[item])
+        if self.lone is None:
+            return lone
+        earlier = self.lone._replace(item=self.lone.item + len(self.repeats))
+        return LoneLabels(*map(np.concatenate, zip(lone, earlier)))
+
     def without_raters(self, raters: list[int]) -> "Ratings":
         """The items may then have fewer than two raters, until `pairable` is called."""
         assert self.rater is not None
-        return self._entries(~np.isin(self.rater, raters))
+        lone = self.lone
+        if lone is not None:
+            lone = LoneLabels(*(values[~np.isin(lone.rater, raters)] for values in lone))
+        return replace(self._entries(~np.isin(self.rater, raters)), lone=lone)
 
     def uses(self, categories: int) -> np.ndarray:
         """How often each category was given."""

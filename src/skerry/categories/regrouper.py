@@ -16,7 +16,8 @@ from skerry.categories.search import scale, starts
 from skerry.categories.search.cut import CutTask
 from skerry.categories.search.kappa import KappaTask, limits_shares
 from skerry.categories.search.mending import with_every_group_in_use, without_fillers
-from skerry.categories.search.proof import prove
+from skerry.categories.search.proof import Proof, prove
+from skerry.categories.search.refining import refined
 from skerry.categories.search.searcher import GroupSearcher, is_allowed
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.search.task import Task
@@ -27,6 +28,8 @@ from skerry.results.result import Result
 
 _PROOF_SECONDS = 60.0
 _MOST_SEARCHES = 4  # of one task, each with a lower least share
+_REFINING_SHARE = 0.3  # of a search's time
+_NO_PROOF = Proof(False, 0.0, 1.0, "no proof is known where merging categories merges a rater's labels")
 
 
 class SearchPlan(NamedTuple):
@@ -112,7 +115,21 @@ class Regrouper:
         seconds: float,
         reserved: float | None = None,
     ) -> Iterator[SearchOutcome]:
-        """Ever better outcomes. Given the seconds that are `reserved` for later, also try for a proof.
+        """Yield ever better outcomes. Given the seconds that are `reserved` for later, try for a proof."""
+        if not isinstance(task, KappaTask) or task.coefficient.is_additive:
+            yield from self._solve_on_graph(task, search, seconds, reserved)
+            return
+        for outcome in self._solve_on_graph(task, search, seconds * (1 - _REFINING_SHARE), None):
+            yield (outcome := outcome._replace(is_exact=False))
+        assert isinstance(outcome.task, KappaTask)
+        starts = [outcome.units, *(one for one in outcome.others if not np.array_equal(one, outcome.units))]
+        best, *others = self.searcher.agreed(refined(outcome.task, starts, seconds * _REFINING_SHARE))
+        yield outcome._replace(units=best, others=others, proof=None if reserved is None else _NO_PROOF)
+
+    def _solve_on_graph(
+        self, task: Task, search: Callable[[Task, float], Result], seconds: float, reserved: float | None
+    ) -> Iterator[SearchOutcome]:
+        """Yield ever better outcomes of the search on the graph of ties between categories.
 
         Where the least share makes a group take in a stranger, it is lowered and the search is repeated.
         """
@@ -121,9 +138,9 @@ class Regrouper:
             assert task.start is not None
             searcher.settle_seed()
             units, proof = prove(task, task.start, math.inf)
-            yield SearchOutcome(
-                task, units, scale.neighbours(task, units), proof=None if reserved is None else proof
-            )
+            units = min(units, task.start, key=task.unit_fitness)
+            others, shown_proof = scale.neighbours(task, units), None if reserved is None else proof
+            yield SearchOutcome(task, units, others, proof=shown_proof, is_exact=True)
             return
         for _ in range(_MOST_SEARCHES):
             yield (outcome := _outcome(task, search(task, seconds)))

@@ -42,7 +42,8 @@ def pairs_of(
     if ratings.several_labels:
         notes.append(
             "Where a rater gave an item several labels, each is paired with each label of the other raters. "
-            "So two raters who give the same two labels agree in half of their pairs."
+            "So two raters who give the same two labels agree in half of their pairs. A rater's labels of "
+            "one group count as one label, as in the recoded ratings."
         )
     if layout.row != "item" and (lone := np.count_nonzero(read.raters_per_item == 1)):
         notes.append(f"Items that only one rater labelled make no pair: {lone:,}.")

@@ -17,6 +17,7 @@ from skerry.categories.search.graph import MOST_DENSE, Graph
 from skerry.categories.search.sizes import Sizes
 from skerry.categories.search.task import CutQuestion, Task
 from skerry.categories.statistics.coefficients import Coefficient, Coefficients
+from skerry.categories.statistics.recoded import GroupTotals
 
 _SIMILAR = 0.02  # the most kappa that an alternative gives up
 _AFFINITY = 1e-10  # places a category on which the data is silent, and outweighs no pair
@@ -104,12 +105,31 @@ class KappaTask(Task):
         coefficient, listed = self.coefficient, groups >= 0
         if not listed.all():
             coefficient = getattr(Coefficients(coefficient.pairs, listed), self.objective)
-        first, second, links = coefficient.links
+        return self._summed_fitness(coefficient.recoded(groups), groups)
+
+    def graph_fitness(self, groups: np.ndarray) -> float:
+        return self._summed_fitness(self.coefficient, groups[self.knowledge.units])
+
+    def _summed_fitness(self, coefficient: Coefficient, groups: np.ndarray) -> float:
+        (first, second, links), listed = coefficient.links, groups >= 0
         cut = links @ (groups[first] != groups[second]) / coefficient.chance(2)[1]
-        totals = np.column_stack([np.bincount(groups[listed], side[listed]) for side in coefficient.margins])
-        chance_cut, squares, _ = self.chance.spread(totals.astype(float))
-        ratio = self.chance.ratio(float(cut), chance_cut, squares, len(totals))
+        margins = [np.bincount(groups[listed], side[listed]) for side in coefficient.margins]
+        return self._fitness(float(cut), np.array(margins, float), groups)
+
+    def fitness_of(self, totals: GroupTotals, groups: np.ndarray) -> float:
+        """Return the fitness of a grouping of the categories whose totals are known."""
+        return self._fitness((1 - totals.observed) / self.coefficient.chance(2)[1], totals.margins, groups)
+
+    def _fitness(self, cut: float, margins: np.ndarray, groups: np.ndarray) -> float:
+        chance_cut, squares, _ = self.chance.spread(margins.T.copy())
+        ratio = self.chance.ratio(cut, chance_cut, squares, margins.shape[1])
         return ratio + self.knowledge.penalty(groups, self.preferred)
+
+    def group_shares(self, groups: np.ndarray) -> np.ndarray:
+        if self.coefficient.is_additive:
+            return super().group_shares(groups)
+        by_category = groups[self.knowledge.units]
+        return np.bincount(by_category, self.coefficient.recoded(by_category).margins.mean(axis=0))
 
     def similar_limit(self, fitness: float) -> float:
         return fitness + _SIMILAR

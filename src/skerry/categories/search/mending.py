@@ -44,12 +44,11 @@ def _ways_to_use(groups: np.ndarray, idle: int, shares: np.ndarray) -> Iterator[
 
 def without_fillers(task: KappaTask, groups: np.ndarray) -> np.ndarray:
     """Move out each unit that its group needs for the least share, and that would do better elsewhere."""
-    shares, graph, least = task.shares, task.terms.graph, task.share_limits[0]
+    shares, least = task.shares, task.share_limits[0]
     rest = np.bincount(groups, shares)[groups] - shares
     for unit in np.flatnonzero((rest > task.least_used / 2) & (rest < least) & (shares > 0)).tolist():
         others = np.bincount(groups, shares)[groups[unit]] - shares[unit]
-        edges = slice(graph.starts[unit], graph.starts[unit + 1])
-        ties = np.bincount(groups[graph.neighbours[edges]], graph.weights[edges], task.sizes.k)
+        ties = task.ties_by_group(groups, unit)
         if others < task.least_used / 2 or ties[groups[unit]] > 2 * shares[unit] * others:
             continue  # It is all that is left, or it meets the others more often than chance would have it.
         moves = [groups]

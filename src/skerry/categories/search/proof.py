@@ -34,14 +34,14 @@ class Proof:
 
 def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, Proof]:
     """Given each unit's group, return the same or a better grouping, and what is known of the optimum."""
-    deadline, units = time.perf_counter() + seconds, task.knowledge.units
-    bound, fitness, obstacle = task.quick_bound(), task.fitness(groups[units]), _TOO_MANY_GROUPS
+    deadline = time.perf_counter() + seconds
+    bound, fitness, obstacle = task.quick_bound(), task.graph_fitness(groups), _TOO_MANY_GROUPS
     while fitness - bound > task.tolerance and task.terms.graph.nodes <= MOST_DENSE:
         better, depth, obstacle = _answer_questions(task, groups, fitness, bound, deadline)
         bound = max(bound, fitness - depth)
         if better is None:
             break
-        groups, fitness = better, task.fitness(better[units])
+        groups, fitness = better, task.graph_fitness(better)
     if fitness - bound <= task.tolerance:
         return groups, Proof(True, fitness, 0.0, "no allowed grouping has a lower fitness")
     return groups, Proof(False, bound, 1 - bound / fitness, obstacle)
@@ -62,7 +62,7 @@ def _answer_questions(
                 if is_scale
                 else _SetPartitioning(task, question, deadline).solve(groups)
             )
-            if task.unit_fitness(found) < fitness - 1e-3 * task.tolerance:
+            if task.graph_fitness(found) < fitness - 1e-3 * task.tolerance:
                 return found, math.inf, _SOLVER_LIMIT
         else:
             least = linear_bound(task, question, deadline)

@@ -59,7 +59,7 @@ class Task(abc.ABC):
 
     def allows(self, groups: np.ndarray, least_share: float | None = None) -> bool:
         """Whether a grouping of the units keeps to all the limits, or to all but the task's least share."""
-        shares, (least, most) = np.bincount(groups, self.shares), self.share_limits
+        shares, (least, most) = self.group_shares(groups), self.share_limits
         least = least if least_share is None else least_share
         fits = least - _ROUNDING <= shares.min() and shares.max() <= most + _ROUNDING
         return bool(fits) and keeps_rules(groups, self.knowledge, self.sizes)
@@ -71,6 +71,20 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def fitness(self, groups: np.ndarray) -> float:
         """Of any grouping of the categories. Those in group -1 are left out."""
+
+    def graph_fitness(self, groups: np.ndarray) -> float:
+        """Return the fitness that the graph of ties gives a grouping of the units. Proofs are about it."""
+        return self.unit_fitness(groups)
+
+    def group_shares(self, groups: np.ndarray) -> np.ndarray:
+        """Return each group's share of the ratings, for a grouping of the units."""
+        return np.bincount(groups, self.shares)
+
+    def ties_by_group(self, groups: np.ndarray, unit: int) -> np.ndarray:
+        """Return the weight of a unit's ties to each group."""
+        graph = self.terms.graph
+        edges = slice(graph.starts[unit], graph.starts[unit + 1])
+        return np.bincount(groups[graph.neighbours[edges]], graph.weights[edges], self.sizes.k)
 
     @abc.abstractmethod
     def similar_limit(self, fitness: float) -> float:

@@ -14,7 +14,7 @@ from skerry.categories.statistics.estimates import Kappa
 class Agreement:
     """Of one grouping, on the ratings whose categories it holds."""
 
-    pairs: int
+    pairs: int  # of categories, as they were read
     misclassified: int  # the pairs whose categories are in different groups
     kappa: Kappa
     alpha: Kappa
@@ -60,16 +60,25 @@ def ordinal_alpha(alpha: Coefficient, groups: np.ndarray, scale: Sequence[int]) 
     """
     groups = np.maximum(groups, 0)
     in_order = list(dict.fromkeys(groups[list(scale)].tolist()))
-    shares, ranks = np.bincount(groups, alpha.margins[0]), np.zeros(groups.max() + 1)
+    shares, ranks = np.bincount(groups, alpha.recoded(groups).margins[0]), np.zeros(groups.max() + 1)
     ranks[in_order] = np.cumsum(shares[in_order]) - shares[in_order] / 2
     return alpha.estimate(groups, 1 - (ranks[groups] - ranks[groups, None]) ** 2)
 
 
 def measure_groups(coefficient: Coefficient, groups: np.ndarray) -> list[GroupAgreement]:
+    """Return the figures of each group against all the others."""
     groups = np.maximum(groups, 0)
+    coefficient = coefficient.recoded(groups)
     rows, columns = (np.bincount(groups, margin) for margin in coefficient.margins)
     first, second, links = coefficient.links
     within = np.bincount(groups[first], links * (groups[first] == groups[second]), len(rows))
+    return group_agreements(coefficient, rows, columns, within)
+
+
+def group_agreements(
+    coefficient: Coefficient, rows: np.ndarray, columns: np.ndarray, within: np.ndarray
+) -> list[GroupAgreement]:
+    """Return each group's figures, from its shares of the first labels, of the second and of the pairs."""
     shares, (_, factor) = (rows + columns) / 2, coefficient.chance(2)
     expected = factor * (shares - rows * columns)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -1,6 +1,7 @@
 """Kappa, alpha and AC1. Each is (agreement - chance) / (1 - chance), averaged over the items.
 
 They differ in what an item weighs, and in how chance follows from the groups' shares of the ratings.
+The figure of a grouping is that of the recoded ratings, in which a rater's labels of one group are one label.
 """
 
 import functools
@@ -11,7 +12,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from skerry.categories.pairs import Pairs
-from skerry.categories.ratings import Ratings
+from skerry.categories.ratings import LoneLabels, Ratings
 from skerry.categories.statistics.estimates import (
     UNDEFINED,
     Estimate,
@@ -46,6 +47,20 @@ class Coefficient:
     items: Items
     repeats: np.ndarray  # by item
     name: ClassVar[str]
+    # A rater's two labels are worth half a rating each, and so are worth one whether or not they merge.
+    most_additive_labels: ClassVar[int] = 2
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether a group's `links` and `margins` are the sums of its categories', in every grouping."""
+        return self.items.most_labels <= self.most_additive_labels
+
+    def recoded(self, groups: np.ndarray) -> Self:
+        """Return the coefficient whose `weights`, `links`, `margins` and `credit` hold for these groups."""
+        if self.is_additive:
+            return self
+        assert isinstance(self.items, RatedItems)
+        return replace(self, items=self.items.recoded(groups))
 
     def with_repeats(self, repeats: np.ndarray) -> Self:
         return replace(self, pairs=self.pairs.with_repeats(repeats), repeats=repeats)
@@ -58,7 +73,11 @@ class Coefficient:
     @functools.cached_property
     def margins(self) -> np.ndarray:
         """Each category's share of the labels that chance draws first, and of those that it draws second."""
-        return np.tile(self._ordered_margins().mean(axis=0), (2, 1))
+        return self.chance_margins(self._ordered_margins())
+
+    def chance_margins(self, ordered: np.ndarray) -> np.ndarray:
+        """Return what chance draws from, given the shares of the first labels and of the second."""
+        return np.tile(ordered.mean(axis=0), (2, 1))
 
     def _ordered_margins(self) -> np.ndarray:
         return self.items.margins(self.weights * self.repeats.astype(float), len(self.pairs.labels))
@@ -94,6 +113,10 @@ class Coefficient:
         )
 
     def estimate(self, groups: np.ndarray, weights: np.ndarray | None = None) -> Kappa:
+        """Return the figure of a grouping, with a standard error from the delta method."""
+        return self.recoded(groups)._estimate(groups, weights)
+
+    def _estimate(self, groups: np.ndarray, weights: np.ndarray | None) -> Kappa:
         credit = self.credit(slice(None), groups, weights)
         observed = np.average(credit.agreement, weights=self.weights * self.repeats)
         value = beyond_chance(float(observed), credit.expected)
@@ -107,36 +130,42 @@ class Coefficient:
 
     @functools.cached_property
     def links(self) -> Links:
+        """Each two categories' share of all the pairs."""
+        return self._links_from_items()
+
+    def _links_from_items(self) -> Links:
         counts = self.weights * self.repeats
         return self.items.links(counts / counts.sum(), len(self.pairs.labels))
 
 
 class CohensKappa(Coefficient):
-    """On the pooled pairs. The first and the second label of a pair each have their own shares."""
+    """Cohen (1960), on the pooled pairs. The first and the second label each have their own shares."""
 
     name = "kappa"
+    most_additive_labels = 1  # Each label counts in full, so merging two of a rater's takes pairs away.
 
     @functools.cached_property
     def weights(self) -> np.ndarray:
         return self.items.pairs
 
-    @functools.cached_property
-    def margins(self) -> np.ndarray:
-        return self._ordered_margins()
+    def chance_margins(self, ordered: np.ndarray) -> np.ndarray:
+        return ordered
 
     @functools.cached_property
     def links(self) -> Links:
+        if isinstance(self.items, RatedItems) and self.items.is_recoded:
+            return self._links_from_items()
         return Links(self.pairs.first, self.pairs.second, self.pairs.counts / (self.pairs.total or 1))
 
 
 class FleissKappa(Coefficient):
-    """Each item weighs the same."""
+    """Fleiss (1971). Each item weighs the same."""
 
     name = "fleiss_kappa"
 
 
 class KrippendorffsAlpha(Coefficient):
-    """Each rating weighs the same, and chance draws two ratings without putting the first back."""
+    """Krippendorff (1970). Each rating weighs the same, and chance draws two without replacement."""
 
     name = "alpha"
 
@@ -155,8 +184,17 @@ class KrippendorffsAlpha(Coefficient):
 
 @dataclass(frozen=True, eq=False)
 class GwetsAC1(Coefficient):
-    lone: np.ndarray  # by category, the items that had no second rater; they count towards the shares
+    """Gwet (2008). The items that had no second rater count towards the shares."""
+
+    lone_labels: LoneLabels | None
+    lone: np.ndarray  # by category, how many such items it is worth; `recoded` fills it in
     name = "ac1"
+
+    def recoded(self, groups: np.ndarray) -> Self:
+        recoded = super().recoded(groups)
+        if self.lone_labels is None:
+            return recoded
+        return replace(recoded, lone=self.lone_labels.shares(np.maximum(groups, 0)))
 
     @functools.cached_property
     def _paired(self) -> float:
@@ -181,7 +219,7 @@ class Coefficients:
     """All of them, on the ratings whose categories are `listed`."""
 
     def __init__(self, pairs: Pairs, listed: np.ndarray | None = None) -> None:
-        ratings, lone = pairs.ratings, np.zeros(len(pairs.labels))
+        ratings = pairs.ratings
         pooled: Items
         shared: Items
         if ratings is None:
@@ -191,17 +229,17 @@ class Coefficients:
             # Pooled pairs count each label of a cell in full. For the others, its labels share their rater.
             pooled = shared = RatedItems(ratings, ratings.times * kept)
             if ratings.several_labels:
-                shared = RatedItems(ratings, ratings.share * kept)
-            if ratings.lone is not None:
-                lone[: len(ratings.lone)] = ratings.lone
+                shared = RatedItems(ratings, ratings.share * kept, shares_rater=True)
+        lone = None if ratings is None else ratings.lone
         repeats = pairs.counts if ratings is None else ratings.repeats
         if listed is not None:
             pairs = pairs.with_counts(pairs.counts * (listed[pairs.first] & listed[pairs.second]))
-            lone *= listed
+            if lone is not None:
+                lone = lone._replace(category=np.where(listed[lone.category], lone.category, -1))
         self.pairs, self.raters = pairs, _count_raters(ratings)
         self.kappa = CohensKappa(pairs, pooled, repeats)
         self.alpha = KrippendorffsAlpha(pairs, shared, repeats)
-        self.ac1 = GwetsAC1(pairs, shared, repeats, lone)
+        self.ac1 = GwetsAC1(pairs, shared, repeats, lone, np.zeros(len(pairs.labels)))
         is_even = np.ptp(self.alpha.weights[shared.pairs > 0]) < 1e-9
         self.fleiss_kappa = FleissKappa(pairs, shared, repeats) if is_even else None
 

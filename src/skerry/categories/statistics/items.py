@@ -26,6 +26,7 @@ class PlainPairs:
     """Each kind of pair is an item. This answers as `RatedItems` would, in a tenth of the memory."""
 
     units = None
+    most_labels = 1
 
     def __init__(self, pairs: Pairs, listed: np.ndarray | None) -> None:
         self.first, self.second = pairs.first, pairs.second
@@ -59,13 +60,15 @@ class RatedItems(Struct, saved=False):
     categories: Indices
     raters: Indices  # empty where they are not told apart
     ordered: bool  # whether a pair has a first label and a second
-    worths: Floats
+    shares_rater: bool  # whether a rater's labels for an item are worth one rating together, or one each
+    worths: Floats  # by entry; 0 for a category that is not listed
     pairs: Floats  # by item
     as_first: Floats  # by entry, the share of its item's pairs in which it comes first
     as_second: Floats
 
-    def __init__(self, ratings: Ratings, worths: np.ndarray) -> None:
+    def __init__(self, ratings: Ratings, worths: np.ndarray, shares_rater: bool = False) -> None:
         super().__init__(
+            shares_rater=shares_rater,
             starts=np.append(0, np.cumsum(np.bincount(ratings.item))),
             categories=ratings.category,
             raters=np.zeros(0, np.int32) if ratings.rater is None else ratings.rater,
@@ -76,7 +79,21 @@ class RatedItems(Struct, saved=False):
             as_second=np.zeros(len(worths)),
         )
         self._ratings, self.units = ratings, ratings.unit
-        self._count_pairs()
+        self.entry_items, self.most_labels = ratings.item, ratings.most_labels
+        self.is_recoded = False
+        self._count_pairs(self._numbers(slice(None)))
+
+    def recoded(self, groups: np.ndarray) -> "RatedItems":
+        """Return a copy in which a rater's labels of one group are together worth one label."""
+        copy = RatedItems(self._ratings, self.worths.copy(), self.shares_rater)
+        copy.recode(self._numbers(slice(None)), groups)
+        return copy
+
+    def recode(self, items: np.ndarray, groups: np.ndarray) -> None:
+        """Do in place, and for some items only, what `recoded` does. Raters must be told apart."""
+        self.is_recoded = True
+        self._merge_labels(items, groups)
+        self._count_pairs(items)
 
     def ratings(self) -> np.ndarray:
         """What each item's entries are worth."""
@@ -87,9 +104,13 @@ class RatedItems(Struct, saved=False):
 
     def margins(self, weights: np.ndarray, categories: int) -> np.ndarray:
         """Each category's share of the first labels and of the second, if the items have these weights."""
+        return self.margin_sums(slice(None), weights, categories) / (weights.sum() or 1.0)
+
+    def margin_sums(self, items: Chosen, weights: np.ndarray, categories: int) -> np.ndarray:
+        """Return the `margins` of some items, before they are divided by the sum of the weights."""
         margins = np.zeros((2, categories))
-        self._add_margins(weights, margins)
-        return margins / (weights.sum() or 1.0)
+        self._add_margins(self._numbers(items), weights, margins)
+        return margins
 
     def agreement(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """The share of each item's pairs that lie within a group. Other pairs earn their `weights`."""
@@ -132,10 +153,38 @@ class RatedItems(Struct, saved=False):
         return worths[earlier] * worths[later]
 
     @kernel
-    def _count_pairs(self) -> None:
+    def _merge_labels(self, items: Indices, groups: Ints) -> None:
+        for item in items:
+            start, end = self.starts[item], self.starts[item + 1]
+            for entry in range(start + 1, end + 1):
+                if entry == end or self.raters[entry] != self.raters[start]:
+                    self._merge_cell(start, entry, groups)
+                    start = entry
+
+    @kernel(inline=True)
+    def _merge_cell(self, start: int, end: int, groups: Ints) -> None:
+        """Set the worths of one rater's labels for one item. A label that is not listed merges with none."""
+        worths, categories, merged_labels = self.worths, self.categories, 0.0
+        for entry in range(start, end):
+            if worths[entry] == 0:
+                merged_labels += 1
+                continue
+            alike = 0
+            for other in range(start, end):
+                alike += worths[other] > 0 and groups[categories[other]] == groups[categories[entry]]
+            worths[entry] = 1 / alike
+            merged_labels += worths[entry]
+        if self.shares_rater:
+            for entry in range(start, end):
+                worths[entry] /= merged_labels
+
+    @kernel
+    def _count_pairs(self, items: Indices) -> None:
         as_first, as_second = self.as_first, self.as_second
-        for item in range(len(self.pairs)):
+        for item in items:
             start, end, total = self.starts[item], self.starts[item + 1], 0.0
+            for entry in range(start, end):
+                as_first[entry] = as_second[entry] = 0.0
             for later in range(start, end):
                 for earlier in range(start, later + 1):
                     pairs = self._pairs_between(earlier, later)
@@ -150,11 +199,11 @@ class RatedItems(Struct, saved=False):
                     as_first[entry] = as_second[entry] = (as_first[entry] + as_second[entry]) / 2
 
     @kernel
-    def _add_margins(self, weights: Floats, margins: FloatRows) -> None:
-        for item in range(len(weights)):
+    def _add_margins(self, items: Indices, weights: Floats, margins: FloatRows) -> None:
+        for place, item in enumerate(items):
             for entry in range(self.starts[item], self.starts[item + 1]):
-                margins[0, self.categories[entry]] += weights[item] * self.as_first[entry]
-                margins[1, self.categories[entry]] += weights[item] * self.as_second[entry]
+                margins[0, self.categories[entry]] += weights[place] * self.as_first[entry]
+                margins[1, self.categories[entry]] += weights[place] * self.as_second[entry]
 
     @kernel
     def _find_agreement(self, items: Indices, groups: Ints, weights: FloatRows, shares: Floats) -> None:

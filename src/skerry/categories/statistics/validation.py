@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skerry.categories.statistics.coefficients import Coefficient, Coefficients, beyond_chance
+from skerry.categories.statistics.coefficients import Coefficient, Coefficients, Credit, beyond_chance
 from skerry.categories.statistics.estimates import (
     UNDEFINED,
     Estimate,
@@ -78,14 +78,20 @@ class _Pooled:
 
     def __init__(self, coefficient: Coefficient, folds: list[Fold], groupings: list[np.ndarray]) -> None:
         self.coefficient, self.folds = coefficient, folds
-        self.credits = [coefficient.credit(fold.items, groups) for fold, groups in zip(folds, groupings)]
+        self.credits: list[Credit] = []
+        self._recoded_weights: list[np.ndarray] = []  # by fold, where they depend on the groups
         total = observed = expected = 0.0
-        for fold, credit in zip(folds, self.credits):
-            counts = coefficient.weights[fold.items] * fold.repeats
+        for number, (fold, groups) in enumerate(zip(folds, groupings)):
+            if number == 0 or groups is not groupings[number - 1]:
+                recoded = coefficient.recoded(np.maximum(groups, 0))
+            self.credits.append(credit := recoded.credit(fold.items, groups))
+            if not coefficient.is_additive:
+                self._recoded_weights.append(recoded.weights[fold.items])
+            counts = recoded.weights[fold.items] * fold.repeats
             total += float(counts.sum())
             observed += float(credit.agreement @ counts)
             expected += credit.expected * float(counts.sum())
-        self.expected = expected / total
+        self.total, self.expected = total, expected / total
         self.value = beyond_chance(observed / total, self.expected)
 
     def _influences(self) -> Iterator[np.ndarray]:
@@ -94,17 +100,32 @@ class _Pooled:
             shift = (1 - self.value) * credit.expected / (1 - self.expected)
             yield credit.influence(self.value, self.expected) + shift
 
+    def _weights(self) -> Iterable[np.ndarray]:
+        """Return the weights of each fold's items."""
+        return self._recoded_weights or (self.coefficient.weights[fold.items] for fold in self.folds)
+
+    def _influences_weighted_as(self, other: "_Pooled") -> Iterator[np.ndarray]:
+        """Yield the influences, scaled to have the same effect under the weights of `other`.
+
+        Two groupings weigh an item differently where they merge different labels of one rater.
+        """
+        if self.coefficient.is_additive:
+            yield from self._influences()
+            return
+        counts = (weights * fold.repeats for weights, fold in zip(self._weights(), self.folds))
+        mean = sum(map(np.dot, self._influences(), counts)) / self.total
+        for values, own, theirs in zip(self._influences(), self._weights(), other._weights()):
+            yield (values - mean) * own / np.where(theirs > 0, theirs, 1) * (other.total / self.total)
+
     def error(self, less: "_Pooled | None" = None) -> tuple[float, float]:
         """The standard error of the value, or of its difference from another, and the interval's quantile."""
         influences: Iterable[np.ndarray] = self._influences()
         if less:
-            influences = map(np.subtract, influences, less._influences())
-        weights, units = self.coefficient.weights, self.coefficient.items.units
+            influences = map(np.subtract, influences, less._influences_weighted_as(self))
+        units = self.coefficient.items.units
         parts = (
-            Influences(
-                values, weights[fold.items], fold.repeats, None if units is None else units[fold.items]
-            )
-            for values, fold in zip(influences, self.folds)
+            Influences(values, weights, fold.repeats, None if units is None else units[fold.items])
+            for values, weights, fold in zip(influences, self._weights(), self.folds)
         )
         return standard_error(parts, self.coefficient.has_plain_pairs)
 
