@@ -1,11 +1,13 @@
 """Time reading ratings into counts of pairs, beside pandas.
 
-    python benchmarks/ratings.py FOLDER
+    python benchmarks/ratings.py FOLDER [--cpu]
 
 The synthetic files are written to the folder, unless they are there already. pandas is told the columns and
 their types, and checks nothing. Each figure is the best of three new processes, with and without imports.
+--cpu counts processor time, which other work on the machine disturbs less.
 """
 
+import argparse
 import subprocess
 import sys
 import time
@@ -54,19 +56,20 @@ def write_files(folder):
     )
 
 
-def measure(imports, job, file):
+def measure(imports, job, file, cpu):
     """Seconds for the process and for the job alone, and the number of pairs."""
-    script = f"import time; {imports}; f = {str(file)!r}; start = time.perf_counter(); {job}; "
-    script += "print(time.perf_counter() - start, total)"
+    clock = "time.process_time()" if cpu else "time.perf_counter()"
+    script = f"import time; {imports}; f = {str(file)!r}; start = {clock}; {job}; "
+    script += f"print({clock} - start, time.process_time(), total)"
     runs = []
     for _ in range(3):
         start = time.perf_counter()
-        alone, total = subprocess.check_output([sys.executable, "-c", script]).split()
-        runs.append((time.perf_counter() - start, float(alone), int(total)))
+        alone, busy, total = subprocess.check_output([sys.executable, "-c", script]).split()
+        runs.append((float(busy) if cpu else time.perf_counter() - start, float(alone), int(total)))
     return min(runs)
 
 
-def main(folder):
+def main(folder, cpu):
     if not (folder / "crowd.csv").exists():
         folder.mkdir(exist_ok=True)
         write_files(folder)
@@ -75,12 +78,15 @@ def main(folder):
     )
     for name, job in PANDAS.items():
         ours = measure(
-            "from skerry.categories import read_pairs", "total = read_pairs(f).total", folder / name
+            "from skerry.categories import read_pairs", "total = read_pairs(f).total", folder / name, cpu
         )
-        theirs = measure("import itertools, pandas as pd", job, folder / name)
+        theirs = measure("import itertools, pandas as pd", job, folder / name, cpu)
         assert ours[2] == theirs[2], f"{name}: {ours[2]} pairs against {theirs[2]}"
         print(f"| {name} | {ours[0]:.2f} | {theirs[0]:.2f} | {ours[1]:.2f} | {theirs[1]:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cpu", action="store_true")
+    main(**vars(parser.parse_args()))

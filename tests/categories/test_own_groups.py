@@ -250,3 +250,51 @@ def test_parents_that_were_chosen_on_these_ratings_are_not_cross_validated(tmp_p
     again = cluster(rows, 2, within=path, folds=2, rng=0)
     assert again.validation is None and "flatters" in again.verdict
     assert cluster(rows, 2, within=found.groups, folds=2, rng=0).validation is not None
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "recoded"),
+    [
+        ("item,rater,label 1,A,a 1,B,b 1,A,c 2,A,c 2,B,c", {"repeats": "last"}, "1,B,X 1,A,Y 2,A,Y 2,B,Y"),
+        ("item,rater,label 1,A,a 1,B,b 1,A,c 2,A,c 2,B,c", {"repeats": "first"}, "1,A,X 1,B,X 2,A,Y 2,B,Y"),
+        (
+            "item,rater,a,b,c 1,A,1,0,0 1,B,0,1,0 1,A,0,0,1",
+            {"repeats": "last", "categories": ["a:c"]},
+            "1,B,1,0 1,A,0,1",
+        ),
+        (
+            "rater,q1,q2 A,a,b B,b,c A,c,",
+            {"repeats": "last", "item_columns": ["q1", "q2"]},
+            "A,,X B,X,Y A,Y,",
+        ),
+        ("item,label,count 1,a,9 1,b,2 1,a,1 1,c,4 2,a,2", {"repeats": "last"}, "1,X,3 1,Y,4 2,X,2"),
+    ],
+)
+def test_the_recoded_table_lacks_superseded_ratings(write, tmp_path, rows, options, recoded):
+    result = cluster(write(rows.replace(" ", "\n")), adopt={"a": "X", "b": "X", "c": "Y"}, **options)
+    result.save_recoded(tmp_path / "recoded.csv")
+    assert (tmp_path / "recoded.csv").read_text().split()[1:] == recoded.split()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx"])
+def test_a_name_that_begins_with_an_apostrophe_comes_back(tmp_path, suffix):
+    rows, groups = [("a", "b"), ("b", "'=c"), ("a", "a")], {"a": "'=y", "b": "=z", "'=c": "''+x", "'=d": "=z"}
+    result = cluster(rows, adopt=groups)
+    result.save(path := tmp_path / f"groups.{suffix}")
+    assert result.groups == cluster(rows, adopt=path).groups == groups
+
+
+def test_labels_with_a_point_zero_meet_a_codebook_without(tmp_path):
+    rows = [(1, 2), (2, 2), (3, 4), (4, 4), (1, 3)] * 5
+    cluster(rows, 2, folds=0, rng=0).save(path := tmp_path / "groups.csv")
+    floats = [(f"{first}.0", f"{second}.0") for first, second in rows]
+    with pytest.raises(InputError, match="are the same number"):
+        cluster(floats, adopt=path)
+    result = cluster(floats, adopt=path, case="merge")
+    assert len(result.groups) == 4 and result.is_flattered
+
+
+def test_saved_json_that_lists_a_category_twice_is_refused(write):
+    path = write('{"groups": {"a": 1, "b": 2, "a": 2}}', "groups.json")
+    with pytest.raises(InputError, match="the key 'a' stands twice"):
+        cluster([("a", "b")], adopt=path)

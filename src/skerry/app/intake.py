@@ -13,7 +13,7 @@ from skerry.tables.cells import listing
 from skerry.tables.unclear import UnclearInputError
 
 ROLES = ("columns", "categories", "item_columns", "item", "rater", "count")  # each is an option's name
-OPTIONS = (*ROLES, "missing", "split", "repeats", "case", "sheet", "encoding")
+OPTIONS = (*ROLES, "missing", "split", "repeats", "case", "same_code", "sheet", "encoding")
 _MOST_COLUMNS, _EXAMPLES, _LONGEST_EXAMPLE = 400, 3, 80
 
 

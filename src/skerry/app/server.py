@@ -1,14 +1,11 @@
 """The web server, and the guards that keep other sites and other users of the machine out of it."""
 
 import importlib.resources
-import json
-import math
 import secrets
 import socket
 from typing import Any
 
 import flask
-import numpy as np
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
@@ -16,6 +13,7 @@ from skerry.app.desk import MOST_UPLOAD_BYTES, Desk
 from skerry.app.plain_words import in_plain_words
 from skerry.app.routes import REQUESTS
 from skerry.errors import InputError
+from skerry.tables.json_text import to_json
 
 HOST = "127.0.0.1"
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -101,7 +99,8 @@ def _make_app(desk: Desk, key: str, port: int) -> flask.Flask:
             value = REQUESTS[name](desk)
         if isinstance(value, flask.Response):
             return value
-        return flask.Response(json.dumps(_plain(value)), mimetype="application/json")
+        # Half a surrogate pair in a label cannot be encoded, and becomes its JSON escape.
+        return flask.Response(to_json(value).encode(errors="backslashreplace"), mimetype="application/json")
 
     @app.errorhandler(InputError)
     def explain(error: InputError) -> flask.Response:
@@ -113,15 +112,3 @@ def _make_app(desk: Desk, key: str, port: int) -> flask.Flask:
         return flask.Response(words, error.code, mimetype="text/plain")
 
     return app
-
-
-def _plain(value: Any) -> Any:
-    """As JSON can hold it: arrays become lists, and numbers that are not finite become null."""
-    if isinstance(value, np.ndarray):
-        return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, dict):
-        return {key: _plain(one) for key, one in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -63,6 +63,7 @@ def cluster(
     repeats: str | None = None,
     sheet: str | Sequence[str] | None = None,
     case: str | None = None,
+    same_code: str | None = None,
     encoding: str | None = None,
     method: Any = "auto",
     effort: float = 1.0,
@@ -128,6 +129,7 @@ def cluster(
             repeats=repeats,
             sheet=sheet,
             case=case,
+            same_code=same_code,
             encoding=encoding,
         )
     pairs, codebook, adopted = pairs.without_raters(as_names(without_rater) or ()), None, None

@@ -1,30 +1,52 @@
 """Labels that nearly match."""
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from skerry.errors import InputError
 from skerry.tables.cells import listing, parse_number
+from skerry.tables.statistics_files import ValueLabels, told_apart
 from skerry.tables.unclear import UnclearInputError
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _JOINTS = re.compile(r"(?<=[^\W\d_])[ _'\u2019\u2010-\u2015-]+(?=[^\W\d_])| (?=[/,;:(&])|(?<=[/,;:&]) ")
+_POINT_ZEROS = re.compile(r"(-?[0-9]+)[.,]0+")
 _STRAY = ".,;:!'\"` \u3002\u3001\u2018\u2019\u201c\u201d"
 
 
+def without_point_zero(label: str) -> str:
+    """Return "1" for "1.0", as programs write whole numbers in a column with gaps. Other labels stay."""
+    return match[1] if (match := _POINT_ZEROS.fullmatch(label)) else label
+
+
 def gist(label: str) -> str:
-    """What a label shares with its near-duplicates. Signs and digits stay: A+ is not A-, nor 1.2 12."""
+    """Return what a label shares with its near-duplicates. A+ is not A-, and 1.2 is not 12."""
     if not label.isascii():
         label = _ACCENTS.sub("", unicodedata.normalize("NFKD", label))
     label = label.casefold()
     if label.isalnum() or not any(map(str.isalnum, label)):
         return label
-    return _JOINTS.sub("", label.rstrip(_STRAY).lstrip(_STRAY[1:]))
+    return without_point_zero(_JOINTS.sub("", label.rstrip(_STRAY).lstrip(_STRAY[1:])))
 
 
 def is_tidy(label: str) -> bool:
-    return label == unicodedata.normalize("NFKC", label).strip(_STRAY)
+    """Tell whether this spelling may name a category, rather than that of a near-duplicate."""
+    return label == without_point_zero(unicodedata.normalize("NFKC", label).strip(_STRAY))
+
+
+def rival_labels(columns: Sequence[ValueLabels]) -> Iterator[tuple[str, str, str]]:
+    """Yield each code to which two SPSS or Stata columns give different labels, with those labels.
+
+    If either label stands in both columns, the columns merely number the labels differently.
+    """
+    for earlier, later in itertools.combinations(columns, 2):
+        shared = set(map(gist, earlier.values())).intersection(map(gist, later.values()))
+        first, second = told_apart(earlier), told_apart(later)
+        for code in earlier:
+            if code in later and shared.isdisjoint((gist(earlier[code]), gist(later[code]))):
+                yield code, first[code], second[code]
 
 
 def twin_error(label: str, twin: str, where: str, others: Sequence[str] = ()) -> UnclearInputError:

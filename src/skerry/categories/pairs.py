@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from skerry.categories.labels import without_point_zero
 from skerry.categories.ratings import PairCounter, Ratings, add_up
 from skerry.errors import InputError
 from skerry.tables.cells import listing
@@ -34,6 +35,8 @@ class Pairs:
     raters: tuple[str, ...] = field(default=(), repr=False)  # their names, by number, if they have any
     left_out: tuple[str, ...] = ()  # raters
     source: "RatingSource | None" = field(default=None, repr=False)
+    # For each rating that `repeats` left out: its table, its row, and its column if columns are items or -1.
+    superseded: frozenset[tuple[int, int, int]] = field(default=frozenset(), repr=False)
     whole_digest: str = field(default="", repr=False)  # where these are a part of the ratings that were read
 
     @property
@@ -74,11 +77,12 @@ class Pairs:
         """Tells the ratings that were read from any others, whatever the layout and the order of raters."""
         if self.whole_digest:
             return self.whole_digest
-        used = sorted(np.flatnonzero(self.uses()).tolist(), key=self.labels.__getitem__)
+        labels = list(map(without_point_zero, self.labels))
+        used = sorted(np.flatnonzero(self.uses()).tolist(), key=labels.__getitem__)
         ranks = np.zeros(len(self.labels), np.int64)
         ranks[used] = np.arange(len(used))
         first, second = ranks[self.first], ranks[self.second]
-        digest = hashlib.sha256(json.dumps([self.labels[category] for category in used]).encode())
+        digest = hashlib.sha256(json.dumps([labels[category] for category in used]).encode())
         for numbers in add_up(np.minimum(first, second) * len(used) + np.maximum(first, second), self.counts):
             digest.update(numbers.astype("<i8").tobytes())
         return f"ratings-{digest.hexdigest()[:12]}"
@@ -109,7 +113,7 @@ class Pairs:
         """As `with_repeats`, but the ratings of the items that are left are kept."""
         if self.ratings is None:
             return replace(self.with_counts(repeats), whole_digest=self.digest)
-        return self._part(replace(self.ratings, repeats=repeats))
+        return self._part(replace(self.ratings, repeats=repeats, lone=None))
 
     def _part(self, ratings: Ratings) -> "Pairs":
         ratings, _ = ratings.pairable(len(self.labels), keep_all=True)

@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skerry.cli.common import add_run_arguments, check_writable, search_and_show, to_json
+from skerry.cli.common import add_run_arguments, check_writable, search_and_show
 from skerry.cli.reading import add_reading_arguments, reading_options
 from skerry.cli.results import protect_checkpoint
 from skerry.errors import protect_inputs
 from skerry.files import write_text
+from skerry.tables.json_text import to_json
 
 if TYPE_CHECKING:
     from skerry.categories import Regrouping

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 _OPTIONS = (
-    "columns categories item_columns count item rater missing split repeats sheet case encoding without_rater"
+    "columns categories item_columns count item rater missing split repeats sheet case same_code encoding "
+    "without_rater"
 )
 
 
@@ -47,6 +48,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--repeats", choices=("first", "last", "all"), help="of one rater's rows for one item")
     add.add_argument(
         "--case", choices=("merge", "keep"), help="for labels that differ in case or punctuation"
+    )
+    add.add_argument(
+        "--same-code",
+        choices=("merge", "keep"),
+        help="for two labels that SPSS or Stata columns give one code",
     )
 
 

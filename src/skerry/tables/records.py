@@ -1,5 +1,6 @@
 """JSON and JSON Lines, as a table with a row for each record."""
 
+import bisect
 import collections
 import json
 import re
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from skerry.errors import InputError
+from skerry.tables.json_text import RepeatedKeyError, without_repeated_keys
 from skerry.tables.table import InputTable, in_blocks
 
 Record = dict[str, Any]
@@ -20,8 +22,12 @@ def read_records(name: str, content: str) -> InputTable:
     records = _records(values[0]) if len(values) == 1 else values
     if not records or not all(isinstance(record, dict) for record in records):
         raise InputError(f"{name} holds JSON, but no list of records such as [{{...}}, {{...}}]")
-    by_record = map(_annotation_rows, records) if any(map(_is_label_studio_task, records)) else _rows(records)
-    numbered = [(number, row) for number, rows in enumerate(by_record, 1) for row in rows]
+    try:
+        is_label_studio = any(map(_is_label_studio_task, records))
+        by_record = map(_annotation_rows, records) if is_label_studio else _rows(records)
+        numbered = [(number, row) for number, rows in enumerate(by_record, 1) for row in rows]
+    except RepeatedKeyError as error:  # A field "a.b" may meet the field "b" inside "a".
+        raise InputError(f"{name}: {error}") from None
     header = list(dict.fromkeys(key for _, row in numbered for key in row))
     rows = [header, *([_cell(row.get(key)) for key in header] for _, row in numbered)]
     table = InputTable(name, in_blocks(rows), "record")
@@ -31,16 +37,33 @@ def read_records(name: str, content: str) -> InputTable:
 
 
 def _values(name: str, content: str) -> Iterator[Any]:
-    """One value, or one on each line. Decimals stay as they were written, since 345.10 may be a code."""
-    decoder, place = json.JSONDecoder(parse_float=str), 0
+    """Yield the one value, or each line's. Decimals stay as they were written, as 345.10 may be a code."""
+    decoder, place = json.JSONDecoder(parse_float=str, object_pairs_hook=without_repeated_keys), 0
     while (start := _NOT_SPACE.search(content, place)) is not None:
         try:
             value, place = decoder.raw_decode(content, start.start())
         except json.JSONDecodeError as error:
             raise InputError(f"{name}, line {error.lineno}: this is not valid JSON: {error.msg}") from None
+        except RepeatedKeyError as error:
+            line = _line_of_fault(decoder, content, start.start())
+            raise InputError(f"{name}, line {line}: {error}; keep one, or give each its own key") from None
         except (RecursionError, ValueError):
             raise InputError(f"{name} holds JSON that is nested too deeply, or a number too long") from None
         yield value
+
+
+def _line_of_fault(decoder: json.JSONDecoder, content: str, start: int) -> int:
+    """Return the line that ends the first record with a repeated key, by bisecting the text that is read."""
+
+    def is_at_fault(end: int) -> bool:
+        try:
+            decoder.raw_decode(content[start:end])
+        except ValueError as error:
+            return isinstance(error, RepeatedKeyError)
+        return False
+
+    line_ends = [*(match.start() for match in re.finditer("\n", content)), len(content)]
+    return bisect.bisect_left(line_ends, True, key=is_at_fault) + 1
 
 
 def _records(value: Any) -> list[Any]:
@@ -81,10 +104,15 @@ def _unfolded(fields: Record, key: str) -> list[Record]:
 
 
 def _flattened(record: Record, prefix: str = "") -> Record:
-    fields: Record = {}
+    """Return the record with each field inside another under a name such as "votes.joy"."""
+    fields: list[tuple[str, object]] = []
     for key, value in record.items():
-        fields |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return fields
+        fields += (
+            _flattened(value, f"{prefix}{key}.").items()
+            if isinstance(value, dict)
+            else [(prefix + key, value)]
+        )
+    return without_repeated_keys(fields)
 
 
 def _is_label_studio_task(record: Record) -> bool:

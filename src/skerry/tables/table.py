@@ -50,6 +50,36 @@ class GridBlock(RowBlock):
         return self._grid[:, column].tolist() if column < self._grid.shape[1] else [""] * self.size
 
 
+class RepeatingCells(Sequence[Any]):
+    """A column whose cell in row i is `values[places[i]]`. Work on the values serves all the rows."""
+
+    def __init__(self, values: Row, places: np.ndarray) -> None:
+        self.values, self.places = values, places
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, row: Any) -> Any:
+        return list(self)[row] if isinstance(row, slice) else self.values[self.places[row]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.values.__getitem__, self.places.tolist())
+
+
+class RepeatingBlock(GridBlock):
+    """Rows of which many are equal, as in a list of pairs. Row i is `grid[places[i]]`."""
+
+    def __init__(self, grid: np.ndarray, places: np.ndarray) -> None:
+        super().__init__(grid)
+        self._places, self.size = places, len(places)
+
+    def rows(self) -> list[Row]:
+        return self._grid[self._places].tolist()
+
+    def column(self, column: int) -> Row:
+        return RepeatingCells(super().column(column), self._places)
+
+
 class InputTable:
     """`head` holds the first rows as clean text. Rows are numbered from 0, blank ones included."""
 
@@ -148,6 +178,8 @@ class CellNumbers:
         return len(self._places)
 
     def __call__(self, cells: Row) -> np.ndarray:
+        if isinstance(cells, RepeatingCells):
+            return self(cells.values).take(cells.places)
         known = len(self._places)
         places = np.fromiter(map(self._places.__getitem__, cells), np.intp, len(cells))
         if (size := len(self._places)) > known:
@@ -168,7 +200,10 @@ def in_blocks(rows: Iterable[Row]) -> Iterator[RowBlock]:
 
 
 def find_cells(cells: Row, wanted: str) -> list[int]:
-    """Where the clean text is this."""
+    """Return the rows in which the clean text is `wanted`."""
+    if isinstance(cells, RepeatingCells):
+        found = find_cells(cells.values, wanted)
+        return np.flatnonzero(np.isin(cells.places, found)).tolist() if found else []
     values = list(set(cells))
     spellings = {value for value, clean in zip(values, texts(values)) if clean == wanted}
     return [row for row, value in enumerate(cells) if value in spellings] if spellings else []

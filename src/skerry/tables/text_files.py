@@ -8,20 +8,24 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 
 from skerry.errors import InputError
 from skerry.tables.records import read_records
-from skerry.tables.table import GridBlock, InputTable, Row, RowBlock
+from skerry.tables.table import GridBlock, InputTable, RepeatingBlock, Row, RowBlock
+from skerry.tables.unclear import UnclearInputError
 
 _SEPARATORS = "\t;,|"
 _WESTERN = "cp1252"
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _WESTERN)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^\n]*"\s*:|\s*\[\s*\[')
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 _SAMPLE_LINES = 60
 _BLOCK_CHARACTERS = 2**17
+_REPEATING_BLOCK_CHARACTERS = 2**20
+_REPEAT_SAMPLE, _MOST_DISTINCT = 1000, 0.7  # lines, and the share of them that may differ
 
 
 def read_text(name: str, file: BinaryIO, encoding: str | None) -> InputTable:
@@ -52,15 +56,34 @@ def _detected_encoding(name: str, data: bytes) -> str:
             f"{name} is neither a spreadsheet nor text in a usual encoding; save it as CSV UTF-8, "
             "or name its encoding with --encoding"
         )
+    if found["encoding"] == _WESTERN and not data.decode("utf-8", "ignore").isascii():
+        # Read as Western text, the letters that are in UTF-8 would make labels of their own.
+        raise UnclearInputError(
+            f"{name}{_undecodable_line(data, 'utf-8')}: this line is not UTF-8, though other text in the "
+            "file seems to be. Retype its special letters, and save the file as CSV UTF-8.",
+            [("If the whole file is Western Windows text", {"encoding": _WESTERN})],
+        )
     return found["encoding"]
+
+
+def _undecodable_line(data: bytes, encoding: str) -> str:
+    """Return ", line 7" for the first line that is not in this encoding, if there is one."""
+    try:
+        data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(encoding, "replace")
+        return f", line {len(_LINE_BREAK.findall(before)) + 1}"
+    return ""
 
 
 @contextlib.contextmanager
 def _decoding(name: str, text: io.TextIOWrapper) -> Iterator[None]:
     try:
         yield
-    except UnicodeError as error:
-        raise InputError(f"{name} is not all {text.encoding} text ({error}); save it as CSV UTF-8") from None
+    except UnicodeError:
+        (file := cast(BinaryIO, text.buffer)).seek(0)
+        where = name + _undecodable_line(file.read(), text.encoding)
+        raise InputError(f"{where}: the file is not all {text.encoding} text; save it as CSV UTF-8") from None
 
 
 class _TextSplitter:
@@ -84,7 +107,8 @@ class _TextSplitter:
                     block = self._split(part if part.endswith("\n") else part + "\n")
                 self._rows += block.size
                 yield block
-                part = self._file.read(min(2 * len(part), _BLOCK_CHARACTERS)) + self._file.readline()
+                most = _REPEATING_BLOCK_CHARACTERS if isinstance(block, RepeatingBlock) else _BLOCK_CHARACTERS
+                part = self._file.read(min(2 * len(part), most)) + self._file.readline()
 
     def _split(self, part: str) -> RowBlock:
         """Where each line is plainly one row, NumPy splits all of them in one call."""
@@ -92,12 +116,26 @@ class _TextSplitter:
         has_odd_quotes = '"' in part and (
             separator == "\t" or f'{separator} "' in part or lines[-1].count('"') % 2
         )
-        if separator != " " and lines[0] and not has_odd_quotes:
-            with contextlib.suppress(ValueError):  # The rows differ in width.
-                grid = np.loadtxt(lines, object, comments=None, delimiter=separator, quotechar='"', ndmin=2)
-                if len(grid) == len(lines):
-                    return GridBlock(grid)
+        if separator != " " and lines[0] and not has_odd_quotes and (block := self._split_regular(lines)):
+            return block
         return RowBlock(list(self._split_with_care(collections.deque(lines))))
+
+    def _split_regular(self, lines: list[str]) -> RowBlock | None:
+        """Return None unless each line is one row of one width. Where many repeat, each is split once."""
+        places = None
+        if len(lines) > _REPEAT_SAMPLE and len(set(lines[:_REPEAT_SAMPLE])) < _MOST_DISTINCT * _REPEAT_SAMPLE:
+            distinct = collections.defaultdict[str, int](itertools.count().__next__)
+            places = np.fromiter(map(distinct.__getitem__, lines), np.intp, len(lines))
+            lines = list(distinct)
+            if lines[-1].count('"') % 2:  # NumPy would accept the open quotation mark.
+                return None
+        try:
+            grid = np.loadtxt(lines, object, comments=None, delimiter=self.separator, quotechar='"', ndmin=2)
+        except ValueError:  # The rows differ in width.
+            return None
+        if len(grid) != len(lines):
+            return None
+        return GridBlock(grid) if places is None else RepeatingBlock(grid, places)
 
     def _parse(self, lines: Iterable[str], strict: bool = True) -> Iterator[Row]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)

@@ -120,3 +120,24 @@ def test_an_annotation_without_a_result_leaves_the_others_of_its_task(read, writ
     both = annotation("a", choices=["x"]), annotation("b", choices=["y"])
     tasks = [task(1, *both), task(2, *both, {"completed_by": "c", "result": None})]
     assert read(write(json.dumps(tasks))) == {("x", "y"): 2}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            '{"first": "a", "second": "b"}\n{"first": "a", "second": "b", "first": "c"}\n{}',
+            "line 2: the key 'first'",
+        ),
+        (
+            '[\n{"first": "a", "second": "b"},\n{"second": "a", "second": "b"},\n{}\n]',
+            "line 3: the key 'second'",
+        ),
+        ('{"x": {"first": "a", "second": "b"},\n"x": {"first": "b", "second": "b"}}', "line 2: the key 'x'"),
+        ('[{"first": "a", "by": {"Ben": "b"}, "by.Ben": "c"}]', "the key 'by.Ben'"),
+        ('first\tsecond\na\t{"choices": ["a"], "choices": ["b"]}\n', "line 2: the key 'choices'"),
+    ],
+)
+def test_a_key_with_two_values_is_refused(read, write, content, message):
+    with pytest.raises(InputError, match=message):
+        read(write(content))

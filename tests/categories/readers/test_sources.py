@@ -155,3 +155,25 @@ def test_a_code_that_only_one_rater_declares_missing_is_asked_about(read, choice
     assert choices(path, f"case 3002: '{shown}' may mean")[0] == {"missing": [shown]}
     assert read(path, missing=shown) == read(path, missing="7") == {("1", "2"): 3000}
     assert read(path, missing="") == {("1", "2"): 3000, ("2", shown): 1}
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize("files", [1, 2])
+def test_one_code_with_two_labels_is_asked_about(read, choices, tmp_path, suffix, files):
+    frame = pd.DataFrame({"item": [1, 2, 3], "first": [1, 2, 2], "second": [1, 2, 1]})
+    labels = {"first": {1: "joy", 2: "fear"}, "second": {1: "joy", 2: "afraid"}}
+    parts = [frame] if files == 1 else [frame[["item", name]] for name in labels]
+    paths = [tmp_path / f"{number}.{suffix}" for number in range(files)]
+    for part, path in zip(parts, paths):
+        own = {name: labels[name] for name in part if name in labels}
+        getattr(pyreadstat, f"write_{suffix}")(part, path, variable_value_labels=own)
+    merge, keep = choices(paths, "case 2: the code 2 has the label 'fear' .* 'afraid'")
+    assert read(paths, **merge) == {("joy", "joy"): 1, ("fear", "fear"): 1, ("fear", "joy"): 1}
+    assert read(paths, **keep) == {("joy", "joy"): 1, ("fear", "afraid"): 1, ("fear", "joy"): 1}
+
+
+def test_columns_that_number_the_same_labels_differently_need_no_question(read, tmp_path):
+    labels = {"first": {1: "joy", 2: "fear"}, "second": {1: "fear", 2: "joy"}}
+    frame = pd.DataFrame({"first": [1, 2], "second": [2, 1]})
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
+    assert read(path) == {("joy", "joy"): 1, ("fear", "fear"): 1}

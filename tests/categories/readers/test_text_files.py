@@ -72,3 +72,27 @@ def test_an_accent_far_into_the_file_decides_the_encoding(write):
     for encoding in ("utf-8", "cp1252"):
         assert "colère" in read_pairs(write(text, encoding=encoding)).labels
     assert "люди" in read_pairs(write("first,second\nлюди,x\n", encoding="cp1251"), encoding="cp1251").labels
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("rows", [3, 30_000])
+@pytest.mark.parametrize("options", [{}, {"encoding": "utf-8"}])
+def test_one_western_byte_in_utf_8_is_refused_with_its_line(read, write, start, rows, options):
+    good = f"{start}first,second\r\n" + "colère,joie\r\n" * rows
+    path = write(good.encode() + "colère,joie\r\n".encode("cp1252") + b"joie,joie\r\n")
+    with pytest.raises(InputError, match=f"line {rows + 2}: .*UTF-8"):
+        read(path, **options)
+
+
+def test_a_file_whose_lines_repeat(read, write):
+    lines = ["a,b", '"c, d",a', "b, b", "a,"] * 5000
+    lines[12_000] = "first,second"
+    path = write("\n".join(["first,second", *lines]))
+    assert read(path) == {("a", "b"): 4999, ("c, d", "a"): 5000, ("b", "b"): 5000}
+    lines[15_000] = "a,NA"
+    with pytest.raises(InputError, match="line 15002: 'NA'"):
+        read(write("\n".join(["first,second", *lines])))
+    wrapped = ["a,b", '"c\nd",a', "b,b", '"c\nd",b'] * 5000
+    assert read(write("\n".join(["first,second", *wrapped])), split="") == dict.fromkeys(
+        [("a", "b"), ("c d", "a"), ("b", "b"), ("c d", "b")], 5000
+    )

@@ -59,11 +59,18 @@ def test_the_tidy_spelling_names_the_category(read):
     assert read([HEADER, ("joy.", "2.0"), ("joy", "2")], case="merge") == {("joy", "2"): 2}
 
 
+def test_a_point_zero_is_asked_about_on_a_scale_with_halves_too(read, choices):
+    rows = [HEADER, ("1", "1.0"), ("1.5", "1.0")]
+    merge, keep = choices(rows, "'1' and '1.0' are the same number")
+    assert read(rows, **merge) == {("1", "1"): 1, ("1.5", "1"): 1}
+    assert read(rows, **keep) == {("1", "1.0"): 1, ("1.5", "1.0"): 1}
+
+
 def test_codes_that_differ_in_a_sign_or_a_digit_stay_apart():
     labels = [
-        "345",
         "345.0",
         "345.1",
+        "345.10",
         "34.51",
         "A+",
         "A-",

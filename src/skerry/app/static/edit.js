@@ -106,18 +106,19 @@ class Editor {
   showGroup(card, group, pinned) {
     const { name, figures, members, remove } = card.parts;
     if (card.name !== group.name) name.value = card.name = group.name;
-    const key = JSON.stringify([group.name, group.members, group.members.filter((category) => pinned.has(category))]);
+    const key = JSON.stringify([group.name, percent(group.share), decimal(group.value), group.members, group.members.filter((category) => pinned.has(category))]);
     if (key === card.key) return;
     card.key = key;
     card.setAttribute("aria-label", group.name);
     fill(figures, parts.bar(group.share), element("span.quiet", {}, `${percent(group.share)} of ratings · ${this.study.leading} ${decimal(group.value)}`));
     group.members.forEach((category, index) => {
       const chip = this.chips[category];
+      const note = pinned.has(category) ? "pinned" : percent(this.board.category_shares[category]);
       chip.tabIndex = index ? -1 : 0;
       chip.classList.toggle("pinned", pinned.has(category));
-      chip.lastChild.textContent = pinned.has(category) ? "pinned" : percent(this.board.category_shares[category]);
+      if (chip.lastChild.textContent !== note) chip.lastChild.textContent = note;
     });
-    fill(members, group.members.map((category) => this.chips[category]));
+    parts.arrange(members, group.members.map((category) => this.chips[category]));
     remove.hidden = group.members.length > 0;
   }
 

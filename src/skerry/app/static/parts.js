@@ -17,6 +17,17 @@ export function fill(parent, ...children) {
   return parent;
 }
 
+// Like `fill`, but children that are in place stay there, so that the browser need not lay them out afresh.
+export function arrange(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
 export const paragraph = (...children) => element("p", {}, ...children);
 export const quiet = (...children) => element("p.quiet", {}, ...children);
 export const button = (words, onclick, kind = "") => element(`button${kind}`, { type: "button", onclick }, words);

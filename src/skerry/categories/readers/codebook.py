@@ -17,6 +17,7 @@ from skerry.categories.readers.vocabulary import NOT_RATED, MissingLabels, missi
 from skerry.categories.structure import Structure
 from skerry.errors import InputError
 from skerry.tables.cells import listing
+from skerry.tables.json_text import RepeatedKeyError, without_repeated_keys
 from skerry.tables.sources import HeldFile, file_name, is_file, open_table
 from skerry.tables.table import TITLE_ROWS, InputTable, cell
 from skerry.tables.writing import unguard
@@ -97,8 +98,11 @@ def read_codebook(
 def _saved_groups(source: Any, pairs: Pairs) -> tuple[dict[str, Any], str]:
     """The groups in a JSON file that `-o` wrote, and the digest of the ratings on which they were chosen."""
     try:
-        saved = json.loads(source.content if isinstance(source, HeldFile) else Path(source).read_bytes())
+        content = source.content if isinstance(source, HeldFile) else Path(source).read_bytes()
+        saved = json.loads(content, object_pairs_hook=without_repeated_keys)
         groups = dict(saved["groups"])
+    except RepeatedKeyError as error:
+        raise InputError(f"{file_name(source)}: {error}") from None
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{file_name(source)} is not a JSON file that skerry cluster wrote") from None
     if "chosen_on" in saved or "pairs" not in saved:
@@ -131,10 +135,12 @@ def _filled_rows(
     for number, row in rows:
         # A category such as #N/A may be text that an earlier run saved.
         table.check_cells(number, row, (category, group) if table.has_error_cells else (group,))
-        label, name = (
-            row[category] if row[category] in known else unguard(row[category]),
-            unguard(row[group]),
-        )
+        label, name = row[category], row[group]
+        # Only text files get an apostrophe before a formula, but a data frame may have been read from one.
+        if label not in known and (table.separator or unguard(label) in known):
+            label = unguard(label)
+        if table.separator:
+            name = unguard(name)
         if header and any(row[len(header) :]):
             raise table.error(number, f"more cells than the header has; does {label!r} need quotation marks?")
         if not (label and name) or name in absent:

@@ -45,6 +45,12 @@ def table_raters(names: Sequence[str]) -> list[str]:
     return short if len(set(short)) == len(short) else list(names)
 
 
+def _places(read: Columns, entries: np.ndarray) -> np.ndarray:
+    """Return each entry's table, its row, and its column if columns are items or else -1."""
+    columns = read["item column"][entries] if "item column" in read else np.full(len(entries), -1)
+    return np.column_stack([read["table"][entries], read["row"][entries], columns])
+
+
 def _named_by(column: str) -> Choice:
     """Each coder's export may have ids of its own for the same texts."""
     return f"If {column!r} alone names the item", {"item": [column]}
@@ -62,6 +68,7 @@ class RowJoiner:
         self._other_parts: dict[str, list[np.ndarray]] = collections.defaultdict(list)
         self._last_rows: set[int] = set()
         self.skipped = 0
+        self.superseded: frozenset[tuple[int, int, int]] = frozenset()  # as in `Pairs`
 
     @property
     def name(self) -> str:
@@ -151,10 +158,7 @@ class RowJoiner:
         new = begins(read["item"][order])
         if new.all() and "times" not in read:
             raise InputError(f"{self.name} holds no pairs, as no two ratings have the same {listing(keys)}")
-        firsts, origin = order[new], None
-        if self._options.keeps_items:
-            column = read.get("item column", np.full(len(cells), -1))
-            origin = np.column_stack([read["table"][firsts], read["row"][firsts], column[firsts]])
+        firsts = order[new]
         return Ratings(
             np.cumsum(new, dtype=np.int32) - 1,
             read["cell"][order],
@@ -163,7 +167,7 @@ class RowJoiner:
             np.ones(len(firsts), np.int64),
             next(iter(keys.values()))[firsts] if len(keys) > 1 else None,
             ordered=self._are_raters_named,
-            origin=origin,
+            origin=_places(read, firsts) if self._options.keeps_items else None,
         )
 
     def _rater_numbers(self, read: Columns) -> np.ndarray:
@@ -248,7 +252,9 @@ class RowJoiner:
             raise self._repeats_question(order, is_repeat, read, others)
         self._first.view.table.notes.append(f"Left out {is_repeat.sum():,} repeated ratings.")
         kept = lines[new if repeats == "first" else np.append(new[1:], True)]
-        return order[lines == kept[np.cumsum(new) - 1]]
+        is_kept = lines == kept[np.cumsum(new) - 1]
+        self.superseded = frozenset(map(tuple, _places(read, order[~is_kept]).tolist()))
+        return order[is_kept]
 
     def _repeats_question(
         self, order: np.ndarray, is_repeat: np.ndarray, read: Columns, others: Columns

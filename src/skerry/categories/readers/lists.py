@@ -1,6 +1,6 @@
 """Cells that hold a list of labels, as JSON, Python or Label Studio write it."""
 
-import contextlib
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 
 from skerry.errors import InputError
 from skerry.tables.cells import listing, text
+from skerry.tables.json_text import RepeatedKeyError, without_repeated_keys
 
 _LIST = re.compile(r"""(\[\s*[]["'{\d]|\{\s*["'])""")
 _LEVELS = " > "  # between the levels of a taxonomy
@@ -21,7 +22,10 @@ def unpack(cell: str, where: Callable[[], str]) -> list[str]:
     """The labels in a cell, sorted. A path through a taxonomy is one label, such as "negative > anger"."""
     if not is_list(cell):
         return [cell]
-    value = _parsed(cell)
+    try:
+        value = _parsed(cell)
+    except RepeatedKeyError as error:
+        raise InputError(f"{where()}: {error}") from None
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         value = value[0]
     if isinstance(value, dict) and len(value) == 1:  # as in {"choices": [...]} and {"taxonomy": [...]}
@@ -36,7 +40,11 @@ def unpack(cell: str, where: Callable[[], str]) -> list[str]:
 def _parsed(cell: str) -> Any:
     import ast
 
-    for parse in (json.loads, ast.literal_eval):
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    for parse in (functools.partial(json.loads, object_pairs_hook=without_repeated_keys), ast.literal_eval):
+        try:
             return parse(cell)
+        except RepeatedKeyError:
+            raise
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
     return cell

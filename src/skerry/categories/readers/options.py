@@ -8,6 +8,7 @@ from skerry.errors import InputError
 from skerry.tables.cells import text
 
 _VALUE_OPTIONS = ("columns", "categories", "item_columns")  # Each names the columns with the ratings.
+_CHOICES = {"case": ("merge", "keep"), "same_code": ("merge", "keep"), "repeats": ("first", "last", "all")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,12 +25,13 @@ class ReadingOptions:
     split: str | None = None
     repeats: str | None = None
     case: str | None = None
+    same_code: str | None = None
     sheet: tuple[str, ...] | None = None
     encoding: str | None = None
     keeps_items: bool = False  # whether to note where each item stands, and so keep equal rows apart
 
     def __post_init__(self) -> None:
-        for name, allowed in (("case", ("merge", "keep")), ("repeats", ("first", "last", "all"))):
+        for name, allowed in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
         if not isinstance(self.split, str | None):

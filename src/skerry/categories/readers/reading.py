@@ -22,6 +22,7 @@ def read_pairs(
     repeats: str | None = None,
     sheet: str | Sequence[str] | None = None,
     case: str | None = None,
+    same_code: str | None = None,
     encoding: str | None = None,
 ) -> Pairs:
     """Read a file, a data frame, a square array or a list of rows; or a list of files, one for each coder.
@@ -38,6 +39,7 @@ def read_pairs(
     repeats:    "first", "last" or "all", for rows that one rater has for one item.
     sheet:      of a workbook; or several, one for each coder.
     case:       "merge" or "keep", for labels that differ only in letter case or punctuation.
+    same_code:  "merge" or "keep", for different labels that SPSS or Stata columns give one code.
     encoding:   of a text, SPSS or Stata file that is neither Unicode nor Western Windows text.
 
     What is not given is taken from the table where it is plain, and the result's `notes` say what was
@@ -45,5 +47,7 @@ def read_pairs(
     """
     names: dict[str, Any] = {"columns": columns, "categories": categories, "item_columns": item_columns}
     names |= {"count": count, "item": item, "rater": rater, "missing": missing, "sheet": sheet}
-    options = ReadingOptions(**names, split=split, repeats=repeats, case=case, encoding=encoding)
+    options = ReadingOptions(
+        **names, split=split, repeats=repeats, case=case, same_code=same_code, encoding=encoding
+    )
     return RatingSource.of(source, options).read()

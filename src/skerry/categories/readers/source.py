@@ -75,6 +75,8 @@ class RatingSource:
             view.table.notes.append(
                 f"Read {view.table.name}, {layout}" if view.is_one_of_several else f"Read {layout}"
             )
+            for column in layout.values if layout.holds == "labels" else ():
+                vocabulary.add_value_labels(view.table.value_labels.get(column, {}))
             seen.append(layout)
             return layout
 
@@ -87,10 +89,15 @@ class RatingSource:
     def recoded(self, groups: Mapping[str, str], left_out: Collection[str], digest: str) -> list[list[Any]]:
         """The table again, with groups for categories. `digest` is that of the ratings as first read."""
         vocabulary = Vocabulary(self.options)
-        if self._read(vocabulary).digest != digest:
+        if (pairs := self._read(vocabulary)).digest != digest:
             raise InputError("the ratings have changed since they were read; run again to recode them")
         recoder = Recoder(vocabulary, groups, left_out, Identifiers(self.options, are_raters=True))
-        tables = [(layout, list(layout.recoded(recoder))) for layout in self.layouts()]
+        tables = []
+        for number, layout in enumerate(self.layouts()):
+            superseded = frozenset(
+                (row, column) for table, row, column in pairs.superseded if table == number
+            )
+            tables.append((layout, list(replace(layout, superseded=superseded).recoded(recoder))))
         header, *rows = tables[0][1] if len(tables) == 1 else _stacked(tables, recoder)
         return [header, *(list(map(as_written, row)) for row in rows)]
 

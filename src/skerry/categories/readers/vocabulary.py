@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.categories.labels import gist, is_tidy, twin_error
+from skerry.categories.labels import gist, is_tidy, rival_labels, twin_error
 from skerry.categories.pairs import MAX_CATEGORIES
 from skerry.categories.readers.lists import is_list, unpack
 from skerry.categories.readers.options import ReadingOptions
@@ -67,7 +67,13 @@ class Vocabulary:
         )
         self._meanings: list[list[str]] = []
         self._is_rated = np.zeros(MAX_CATEGORIES + 1, bool)  # by number; the last is for `EMPTY`
+        self._code_labels: list[dict[str, str]] = []  # the distinct sets of value labels, by code
         self.notes: list[str] = []
+
+    def add_value_labels(self, labels: dict[str, str]) -> None:
+        """Take note of what an SPSS or Stata file calls each code in one column of ratings."""
+        if labels and labels not in self._code_labels:
+            self._code_labels.append(labels)
 
     def number(self, cells: Row, where: Callable[[int], str]) -> np.ndarray:
         """`where` names the place of a cell by its offset."""
@@ -102,7 +108,10 @@ class Vocabulary:
         for number, labels in enumerate(cells):
             for label in labels:
                 first_cells.setdefault(label, number)
-        meant = self._spell(self._rated(first_cells))
+        rated = self._rated(first_cells)
+        synonyms = self._synonyms(rated)
+        spelled = self._spell({synonyms.get(label, label): number for label, number in rated.items()})
+        meant = {label: spelled[synonyms.get(label, label)] for label in rated}
         self._meanings = [
             list(dict.fromkeys(meant[label] for label in labels if label in meant)) for labels in cells
         ]
@@ -208,29 +217,38 @@ class Vocabulary:
             self.notes.append(f"Not named with --missing, and so counted as categories: {listing(doubted)}.")
         return rated
 
+    def _synonyms(self, labels: dict[str, int]) -> dict[str, str]:
+        """Return the first column's label for each other label of its code, if they are said to be one."""
+        synonyms: dict[str, str] = {}
+        for code, first, second in rival_labels(self._code_labels):
+            is_used = first in labels or second in labels
+            if is_used and self._options.same_code is None:
+                raise UnclearInputError(
+                    f"{self._where(labels[second if second in labels else first])}: the code {code} has "
+                    f"the label {first!r} in one rater's column, and {second!r} in another's.",
+                    [
+                        ("If they mean the same", {"same_code": "merge"}),
+                        ("If they are different", {"same_code": "keep"}),
+                    ],
+                )
+            if self._options.same_code == "merge":
+                synonyms.setdefault(second, synonyms.get(first, first))
+        return synonyms
+
     def _spell(self, labels: dict[str, int]) -> dict[str, str]:
-        """The category of each label."""
+        """Return the category of each label."""
         if self._options.case == "keep":
             return {label: label for label in labels}
         families = collections.defaultdict(list)
-        whole = _whole_numbers(labels)
         for label in labels:
-            families[whole.get(label) or gist(label)].append(label)
+            families[gist(label)].append(label)
         twins = [family for family in families.values() if len(family) > 1]
         if twins and self._options.case is None:
             (first, second, *_), others = twins[0], [family[0] for family in twins[1:]]
             raise twin_error(second, first, self._where(labels[second]), others)
         for family in twins:
-            family.sort(key=lambda label: label in whole or not is_tidy(label))
+            family.sort(key=lambda label: not is_tidy(label))
         return {label: family[0] for family in families.values() for label in family}
-
-
-def _whole_numbers(labels: Iterable[str]) -> dict[str, str]:
-    """Programs write whole numbers with gaps as 1.0, 2.0. But 345.0 beside 345.1 is a code of its own."""
-    decimals = list(filter(None, map(re.compile(r"(-?\d+)[.,](\d+)").fullmatch, labels)))
-    return (
-        {} if any(match[2].strip("0") for match in decimals) else {match[0]: match[1] for match in decimals}
-    )
 
 
 def _parts(label: str, separator: str) -> list[str]:

@@ -38,6 +38,7 @@ class Layout(abc.ABC):
     items: Sequence[int] = ()  # together they tell items apart; the first is the patient, if there is one
     rater: int | None = None
     count: int | None = None
+    superseded: frozenset[tuple[int, int]] = frozenset()  # row and column, or -1 for the whole row
 
     summary: ClassVar[str]  # the layout in a sentence
     row: ClassVar[str]  # what one row stands for
@@ -117,15 +118,16 @@ class Layout(abc.ABC):
         kept = (
             (number, row)
             for number, row in self.rows()
-            if self.rater is None or recoder.keeps_rater(row[self.rater])
+            if (number, -1) not in self.superseded
+            and (self.rater is None or recoder.keeps_rater(row[self.rater]))
         )
         if self.holds == "categories":
             yield from self._with_summed_columns(kept, recoder)
             return
         yield self.view.headings()
-        for _, row in kept:
+        for number, row in kept:
             for column in self.values:
-                row[column] = recoder.cell(row[column])
+                row[column] = "" if (number, column) in self.superseded else recoder.cell(row[column])
             yield row
 
     def _with_summed_columns(

@@ -5,19 +5,21 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skerry.categories.pairs import Pairs
 from skerry.categories.readers import evidence, keys
-from skerry.categories.readers.blocks import Counts, LaidOutBlock, tick_counts
+from skerry.categories.readers.blocks import Counts, Identifiers, LaidOutBlock, tick_counts
 from skerry.categories.readers.joining import Entries, RowJoiner
 from skerry.categories.readers.layouts.base import NOT_CLEAR, Guess, Layout
 from skerry.categories.readers.pairing import pairs_of
 from skerry.categories.readers.preview import Preview
+from skerry.categories.readers.recoding import Recoder
 from skerry.categories.readers.vocabulary import Vocabulary
-from skerry.tables.cells import listing
+from skerry.tables.cells import listing, texts
 
 _MOST_LABELS_TRIED = 60  # columns
 _MOST_GUESSES = 8
@@ -40,7 +42,8 @@ class JoinedRows(Layout):
             assert isinstance(layout, JoinedRows)
             joiner.add(layout, vocabulary)
         ratings = joiner.ratings()
-        return pairs_of(ratings, vocabulary, self, joiner.skipped, joiner.rater_names(), joiner.name)
+        pairs = pairs_of(ratings, vocabulary, self, joiner.skipped, joiner.rater_names(), joiner.name)
+        return replace(pairs, superseded=joiner.superseded)
 
 
 class RowPerRating(JoinedRows):
@@ -91,6 +94,18 @@ class CountedRows(JoinedRows):
         cells, times = block.labels(vocabulary)[:, 0], block.counts(self._counter, [self.count])[:, 0]
         rows = np.flatnonzero(vocabulary.is_rated(cells) & (times > 0))
         return Entries(rows, cells[rows], times=times[rows])
+
+    def recoded(self, recoder: Recoder) -> Iterator[list[Any]]:
+        """Yield the header, and one row for each item and group, with the sum of its categories' counts."""
+        assert self.count is not None
+        names, (header, *rows) = Identifiers(self.view.options), super().recoded(recoder)
+        merged: dict[tuple[str, ...], list[Any]] = {}
+        for row in rows:
+            key = (*names.keys(texts([row[column] for column in self.items])), row[self.values[0]])
+            if (first := merged.setdefault(key, row)) is not row:
+                counts = self._counter([first[self.count], row[self.count]], lambda _: self.view.table.name)
+                first[self.count] = int(np.maximum(counts, 0).sum())
+        yield from (header, *merged.values())
 
 
 class TickedRows(JoinedRows):
