@@ -95,16 +95,16 @@ def editing(ratings, k, groups=None, scale=1):
 
 
 def processor_seconds(page, server):
-    """So far, of the server and of the browser's process for the page."""
+    """So far, of the server, of the page's main thread, and of its whole process, which also draws."""
     session = page.context.new_cdp_session(page)
     session.send("Performance.enable")
     metrics = {one["name"]: one["value"] for one in session.send("Performance.getMetrics")["metrics"]}
-    return np.array([sum(server.cpu_times()[:2]), metrics["ProcessTime"]])
+    return np.array([sum(server.cpu_times()[:2]), metrics["ThreadTime"], metrics["ProcessTime"]])
 
 
 def time_moves():
     print("| Categories | Groups | Pairs | Preview, median | Move, median | Move, 95th percentile ", end="")
-    print("| Server's CPU for both | Page's CPU for both |\n" + "|---" * 8 + "|")
+    print("| Server's CPU for both | Page's main thread | Page's process |\n" + "|---" * 9 + "|")
     for categories, k, pairs in ((34, 8, 7922), (500, 10, 100_000), (500, 50, 100_000), (500, 50, 1_000_000)):
         rows, _ = synthetic(categories, k, pairs)
         with editing(pd.DataFrame(rows, columns=["first", "second"]), k) as (page, server):

@@ -150,7 +150,7 @@ class Ratings:
 
     def meetings(self) -> Iterator[tuple[np.ndarray, ...]]:
         """Every two labels that two raters gave one item, as arrays: first, second, how often, the item."""
-        edges = np.unique([*np.searchsorted(self.item, self.item[::_BATCH]), len(self.item)])
+        edges = sorted({*np.searchsorted(self.item, self.item[::_BATCH]).tolist(), len(self.item)})
         for start, stop in itertools.pairwise(edges):
             entries = (self.item, self.category, self.times, self._begins_cell)
             yield from _meet(*(values[start:stop] for values in entries))

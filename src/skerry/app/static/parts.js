@@ -98,14 +98,20 @@ async function post(name, body) {
 }
 
 let waiting = 0;
+let slowTimer;
 
-// The page shows that it is busy while it waits for an answer.
+// The page shows that it is busy once an answer is slow. Drawing that sooner would hold up a quick one.
 async function busy(work) {
-  document.body.setAttribute("aria-busy", ++waiting > 0);
+  if (waiting++ === 0) slowTimer = setTimeout(() => document.body.classList.add("slow"), 300);
+  document.body.setAttribute("aria-busy", true);
   try {
     return await work();
   } finally {
     document.body.setAttribute("aria-busy", --waiting > 0);
+    if (waiting === 0) {
+      clearTimeout(slowTimer);
+      document.body.classList.remove("slow");
+    }
   }
 }
 
