@@ -26,7 +26,7 @@ class GroupBoard:
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any], labels: list[str]) -> "GroupBoard":
-        """The file may since have been read another way. New categories then get a group of their own."""
+        """Restore a board. Categories that a changed reading has added get a group of their own."""
         homes = {label: group for group, members in enumerate(saved["members"]) for label in members}
         names, pinned = list(saved["names"]), set(saved["pinned"])
         groups = np.array([homes.get(label, len(names)) for label in labels])
@@ -58,7 +58,7 @@ class GroupBoard:
 
     @staticmethod
     def is_usable_name(name: str, missing: MissingLabels) -> bool:
-        """A name must come back as itself when the saved codebook is read."""
+        """Tell whether a name would come back as itself when the saved codebook is read."""
         return not (NOT_RATED.fullmatch(name) or ERROR_CELL.fullmatch(name) or name in missing)
 
     def renamed(self, group: int, name: str, missing: MissingLabels) -> "GroupBoard":
@@ -81,7 +81,7 @@ class GroupBoard:
 
 
 def distinct_names(wishes: list[str]) -> list[str]:
-    """A name for each group: the one that is wished for, unless that is empty or taken, or else a number."""
+    """Return each name that is wished for, or a numbered one where that is empty or taken."""
     wished, taken, names = set(map(gist, wishes)), set[str](), []
     for place, wish in enumerate(wishes, 1):
         numbered = (f"Group {number}" for number in itertools.count(place))

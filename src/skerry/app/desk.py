@@ -144,7 +144,7 @@ class Desk:
         self.set_options(others | intake.options_for_roles(self._source(options), roles))
 
     def set_codebook(self, files: list[HeldFile]) -> None:
-        """Any fault in it is shown as the reading's, and ends when it is removed."""
+        """Store the existing groups. A fault in them is shown as the reading's until they are removed."""
         self.work.set_files("codebook", files[:1], results=[])
         self._read()
 
@@ -155,7 +155,7 @@ class Desk:
         self._editor = GroupEditor(self.work, study)
 
     def shown_study(self) -> RatingStudy:
-        """The study, for showing its figures. Each set of rows that is ever set aside is recorded."""
+        """Return the study in order to show its figures, and record which rows are set aside."""
         holdouts, fingerprint = self.work.get("holdouts", []), self.study.holdout.fingerprint
         if fingerprint not in holdouts:
             self.work.set(holdouts=[*holdouts, fingerprint])
@@ -209,7 +209,7 @@ class Desk:
     def _start(
         self, ks: list[int], scheme: dict[str, Any], found: Callable[[Regrouping], None], **keywords: Any
     ) -> None:
-        """`found` is called with each result, unless the search has been dropped by then."""
+        """Start a search. `found` is called with each result, unless the search has been dropped by then."""
         if self._job is not None and self._job.is_running:
             raise InputError("a search is running; wait for it, or stop it")
         study = self.shown_study()
@@ -230,7 +230,10 @@ class Desk:
         )
 
     def search(self, ks: range, scheme: dict[str, Any]) -> None:
-        """`scheme` may hold "ordered" and "alone" with labels, and "within" for the existing groups."""
+        """Search for each number of groups.
+
+        `scheme` may hold "ordered" and "alone" with labels, and "within" for the existing groups.
+        """
         if not 0 < len(ks) <= MOST_KS or ks[0] < 2 or ks[-1] > len(self.study.labels):
             most = len(self.study.labels)
             raise InputError(
@@ -280,7 +283,7 @@ class Desk:
 
 
 def _seed(files: list[HeldFile]) -> int:
-    """It follows from the files, so that beginning anew cannot draw a luckier part to set aside."""
+    """Derive the seed from the files, so that beginning anew cannot draw a luckier part to set aside."""
     return sum(zlib.crc32(file.content) for file in files) % 10**6
 
 

@@ -40,7 +40,7 @@ class GroupEditor:
     def change(
         self, board: GroupBoard, what: str, counted_as: str = "", origin: dict[str, Any] | None = None
     ) -> None:
-        """`counted_as` names the count of edits, if any, that the methods paragraph is to tell."""
+        """Save a step. `counted_as` names the count of edits, if any, that the methods paragraph gives."""
         work, origin = self.work, origin or self.origin
         counts = {name: work.get(name, 0) + 1 for name in ("revision", counted_as) if name}
         step = board.saved(self.study.labels) | {"what": what, "origin": origin}
@@ -96,7 +96,7 @@ class GroupEditor:
             self._load()
 
     def look(self) -> dict[str, Any]:
-        """The held-out figures. The look is saved before they are returned."""
+        """Return the held-out figures. The look is saved before they are returned."""
         work, study, groups = self.work, self.study, self.current.groups
         if study.hidden is None:
             raise InputError("there are too few ratings to have set any aside")

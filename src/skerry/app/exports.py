@@ -23,7 +23,7 @@ def download_name(download: str) -> str:
 
 
 def _kept_scheme(editor: GroupEditor) -> dict[str, Any]:
-    """Those options of the search that the edited groups still keep to."""
+    """Return those options of the search that the edited groups still keep to."""
     groups, scheme, study = editor.current.groups, editor.origin["scheme"], editor.study
     places = {label: place for place, label in enumerate(study.labels)}
     sizes, kept = np.bincount(groups), dict[str, Any]()
@@ -45,13 +45,13 @@ def _kept_scheme(editor: GroupEditor) -> dict[str, Any]:
 
 
 def _scale_options(editor: GroupEditor) -> dict[str, Any]:
-    """Ordinal alpha is all that these add to adopted groups."""
+    """Return the options of the scale, which add ordinal alpha to the figures of adopted groups."""
     kept = _kept_scheme(editor)
     return {name: kept[name] for name in ("ordered", "alone") if name in kept} if "ordered" in kept else {}
 
 
 def finished(editor: GroupEditor) -> Regrouping:
-    """The edited groups on all the ratings, with the story of how they were made."""
+    """Return the edited groups on all the ratings, with the story of how they were made."""
     study, board, options = editor.study, editor.current, editor.study.source.options
     groups = {
         board.names[group]: [study.labels[one] for one in some] for group, some in enumerate(board.members())
@@ -89,7 +89,10 @@ def command(editor: GroupEditor) -> str:
 
 
 def download(editor: GroupEditor, name: str) -> bytes:
-    """`name` is one of `DOWNLOADS`. The report holds the held-out figure, so making it counts as a look."""
+    """Return the content of one of `DOWNLOADS`.
+
+    The report holds the held-out figure, so making it counts as a look.
+    """
     if name.startswith(REPORT) and editor.study.hidden is not None:
         editor.look()
     result = finished(editor)

@@ -21,7 +21,7 @@ _ORIGINS = {
 
 
 def grouping_key(study: RatingStudy, groups: np.ndarray) -> str:
-    """Equal for the same groups on the same ratings, whatever the groups are called."""
+    """Return a key that is equal for the same groups on the same ratings, whatever their names."""
     _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
     described = (
         firsts[numbers].tolist(),
@@ -34,7 +34,7 @@ def grouping_key(study: RatingStudy, groups: np.ndarray) -> str:
 
 
 def look_at(work: WorkFile, study: RatingStudy, groups: np.ndarray) -> dict[str, Any] | None:
-    """The held-out figures of these very groups, if they have been looked at."""
+    """Return the held-out figures of these very groups, if they have been looked at."""
     key = grouping_key(study, groups)
     return next((look for look in work.get("looks", []) if look["key"] == key), None)
 
@@ -50,7 +50,10 @@ def _edits(count: int) -> str:
 def tell(
     work: WorkFile, study: RatingStudy, groups: np.ndarray, origin: dict[str, Any], scheme: dict[str, Any]
 ) -> str:
-    """`origin` says where the groups began, and `scheme` which of the search's options they still keep."""
+    """Return the sentences that say how the groups were made.
+
+    `origin` says where they began, and `scheme` which of the search's options they still keep.
+    """
     name = study.leading.name
     sentences = [*_setting_aside(work, study)]
     if searched := work.get("searched", []):
@@ -99,7 +102,7 @@ def record_use_of_existing(work: WorkFile, study: RatingStudy) -> None:
 
 
 def leaks(work: WorkFile, study: RatingStudy) -> list[str]:
-    """A sentence for each way in which the part set aside may have helped to choose the groups."""
+    """Return a sentence for each way in which the part set aside may have helped to choose the groups."""
     sentences = []
     if len(work.get("holdouts", [])) > 1:
         sentences.append("The data were then read in another way, so some of those set aside had been seen.")

@@ -18,7 +18,7 @@ _MOST_COLUMNS, _EXAMPLES, _LONGEST_EXAMPLE = 400, 3, 80
 
 
 def first_table(source: RatingSource) -> tuple[Preview | None, Layout | None]:
-    """The first table's columns as far as it can be opened at all, and its layout if that is known."""
+    """Return the first table's columns as far as it can be opened at all, and its layout if that is known."""
     without_roles = replace(source, options=replace(source.options, **dict.fromkeys(ROLES)))  # type: ignore[arg-type]
     for attempt in (source, without_roles):
         try:
@@ -66,7 +66,7 @@ def _roles_asked(view: Preview, options: ReadingOptions) -> dict[int, str]:
 
 
 def options_for_roles(source: RatingSource, roles: dict[int, str]) -> dict[str, Any]:
-    """The options that give these columns, by place, their roles, and no other column any."""
+    """Return the options that give these columns, by place, their roles, and no other column any."""
     view, _ = first_table(source)
     if view is None or not all(0 <= column < view.table.width for column in roles):
         raise InputError("these columns are not those of the file; load the page again")
@@ -96,7 +96,7 @@ def options_for_roles(source: RatingSource, roles: dict[int, str]) -> dict[str, 
 
 
 def _with_keys(outcome: str, options: dict[str, Any]) -> str:
-    """The page shows no options, so it says in words which columns they take for items and raters."""
+    """Add a choice's columns for items and raters to its words, as the page shows no options."""
     roles = {"items": options.get("item"), "raters": options.get("rater")}
     keys = [f"{role} from {listing(as_names(names) or ())}" for role, names in roles.items() if names]
     return outcome and (f"With {' and '.join(keys)}, this" if keys else "This") + f" gives {outcome}."

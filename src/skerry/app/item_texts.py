@@ -25,7 +25,7 @@ class ItemText(NamedTuple):
 
 
 def read_item_texts(source: RatingSource, origins: np.ndarray) -> list[ItemText]:
-    """`origins` has the table, the row and the column of each item, as in `Ratings.origin`."""
+    """Return the items' texts. `origins` has each one's table, row and column, as in `Ratings.origin`."""
     wanted = collections.defaultdict(list)
     for item, (table, row, column) in enumerate(origins.tolist()):
         wanted[table, row].append((item, column))
@@ -51,7 +51,7 @@ def _item_text(layout: Layout, text_columns: list[int], number: int, row: Row, c
 
 
 def _text_columns(layout: Layout) -> list[int]:
-    """The columns that were not read and hold prose. One that is headed as a text is taken alone."""
+    """Return the columns that were not read and hold prose. One that is headed as a text is taken alone."""
     view = layout.view
     filled = [column for column in layout.unread() if view.kinds[column] == "words"]
     if layout.row == "rating" and layout.items:  # What differs between an item's rows is a rater's own.

@@ -37,7 +37,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _uploads() -> list[HeldFile]:
-    """A file's name is only ever shown. It is never opened or written to."""
+    """Return the uploaded files. Their names are only shown, and never opened or written to."""
     files = flask.request.files.getlist("files")
     return [
         HeldFile(text(PureWindowsPath(file.filename or "").name) or "upload", file.read()) for file in files

@@ -90,11 +90,11 @@ class SearchJob:
 
 
 def result_view(result: Regrouping) -> dict[str, Any]:
-    """One number of groups, with its near-equal alternatives, in the form in which it is saved."""
+    """Return one number of groups, with its near-equal alternatives, in the form in which it is saved."""
     names = distinct_names([result.successors.get(group, "") for group in result.members])
 
     def by_use(label: str) -> float:
-        """The most used come first, unless the categories have an order of their own."""
+        """Sort the most used categories first, unless they have an order of their own."""
         scale = result.scheme.scale
         return scale.index(label) if label in scale else -result.by_category[label].share
 
@@ -129,7 +129,7 @@ def pin_rules(board: GroupBoard, labels: list[str]) -> list[Together | Apart]:
 
 
 def around_pins(board: GroupBoard, result: Regrouping) -> GroupBoard:
-    """The groups that were found, each under the name of the group whose pins or most members it has."""
+    """Return the groups that were found, each named after the one whose pins or most members it has."""
     found = np.array(list(result.groups.values())) - 1
     # A pin outweighs all the other categories together.
     pinned = sorted(board.pinned)

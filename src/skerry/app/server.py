@@ -36,7 +36,7 @@ class _QuietHandler(WSGIRequestHandler):
     disable_nagle_algorithm = True  # It would hold small answers back for 40 ms.
 
     def log_request(self, *_: Any) -> None:
-        """Each line of the log would hold the key."""
+        """Log nothing, as each line would hold the key."""
 
 
 class PageServer:
@@ -69,7 +69,7 @@ def _make_app(desk: Desk, key: str, port: int) -> flask.Flask:
 
     @app.before_request
     def guard() -> None:
-        """The host is checked against rebound names, and the origin against requests from other sites."""
+        """Refuse a request without the key, for another host (as in DNS rebinding), or from another site."""
         request, host = flask.request, flask.request.headers.get("Host")
         has_key = secrets.compare_digest(request.path.split("/")[1].encode(), key.encode())
         if not has_key or host not in hosts or request.headers.get("Origin") not in (None, f"http://{host}"):

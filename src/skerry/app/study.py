@@ -66,7 +66,7 @@ class RatingStudy:
         return self.leading.estimate(np.arange(len(self.labels)))
 
     def held_out_figures(self, groups: np.ndarray) -> dict[str, Any]:
-        """The caller must record that they were looked at."""
+        """Return the figures on the part that was set aside. The caller must record the look."""
         assert self.hidden is not None
         coefficient: Coefficient = getattr(Coefficients(self.hidden), self.leading.name)
         figures: dict[str, Estimate] = {
@@ -111,7 +111,7 @@ class RatingStudy:
         return {"raters": rows, "rater_count": len(raters), "left_out": self.left_out}
 
     def _confusions(self) -> dict[str, Any]:
-        """The heat map of the categories that are mixed up most, and the commonest confusions."""
+        """Return the heat map of the categories that are mixed up most, and the commonest confusions."""
         pairs, size = self.shown, len(self.labels)
         low, high = np.minimum(pairs.first, pairs.second), np.maximum(pairs.first, pairs.second)
         keys, counts = add_up(low.astype(np.int64) * size + high, pairs.counts)
@@ -129,7 +129,7 @@ class RatingStudy:
         }
 
     def items_behind(self, first: int, second: int) -> dict[str, Any]:
-        """The items to which one rater gave the first category and another the second, the clearest first."""
+        """Return the items in which one rater's `first` met another's `second`, the clearest first."""
         ratings = self.shown.ratings
         if ratings is None:
             return {"count": 0, "items": []}
@@ -149,7 +149,7 @@ class RatingStudy:
         }
 
     def sample_item(self) -> dict[str, Any] | None:
-        """The first item in the file that is not set aside."""
+        """Return the first item in the file that is not set aside."""
         ratings = self.shown.ratings
         if ratings is None or ratings.origin is None:
             return None
@@ -161,7 +161,7 @@ class RatingStudy:
         return [text._asdict() | {"labels": self._labels_of(item)} for item, text in zip(items, texts)]
 
     def _labels_of(self, item: int) -> list[dict[str, Any]]:
-        """Each with its raters, the commonest first."""
+        """Return an item's labels, each with its raters, the commonest first."""
         ratings, names = self.shown.ratings, self.shown.raters
         assert ratings is not None
         given: dict[int, list[int]] = {}
@@ -181,7 +181,10 @@ class RatingStudy:
 
 
 def _neighbourly_order(counts: np.ndarray) -> np.ndarray:
-    """An order of the categories in which those that are mixed up stand next to each other."""
+    """Order the categories so that those that are mixed up are neighbours.
+
+    The method is average-linkage clustering with optimal leaf ordering (Bar-Joseph et al., 2001).
+    """
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     if len(counts) < 3:

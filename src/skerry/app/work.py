@@ -60,7 +60,7 @@ class WorkFile:
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[sqlite3.Connection]:
-        """All that is written inside is saved, or none of it."""
+        """Save all that is written inside the block, or none of it."""
         try:
             with self._database:
                 yield self._database
@@ -80,7 +80,7 @@ class WorkFile:
         self._database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
 
     def files(self, role: str) -> list[HeldFile]:
-        """The role is "ratings" or "codebook"."""
+        """Return the files of one role, which is "ratings" or "codebook"."""
         query = "SELECT name, content FROM files WHERE role = ? ORDER BY rowid"
         return list(itertools.starmap(HeldFile, self._database.execute(query, [role])))
 
@@ -93,11 +93,11 @@ class WorkFile:
             self._write(facts)
 
     def step(self, number: int) -> Any:
-        """None if there is no such step. They are numbered from 1."""
+        """Return a step, or None if there is no such step. They are numbered from 1."""
         return json.loads(self._value("SELECT value FROM steps WHERE number = ?", number) or "null")
 
     def add_step(self, number: int, value: Any, **facts: Any) -> None:
-        """Any steps that had been undone make way for this one."""
+        """Save a step in place of any that had been undone."""
         with self._saving() as database:
             database.execute("DELETE FROM steps WHERE number >= ?", [number])
             database.execute("INSERT INTO steps VALUES (?, ?)", [number, json.dumps(value)])
@@ -105,7 +105,7 @@ class WorkFile:
 
 
 def saved_works(folder: Path) -> list[Path]:
-    """The work files in a folder, the latest first."""
+    """Return the work files in a folder, the latest first."""
     paths = (path for path in folder.glob(f"*{ENDING}") if path.is_file())
     return sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True)
 

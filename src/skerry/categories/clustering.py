@@ -4,11 +4,12 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from skerry.categories.describing import Describer
+from skerry.categories.inputs import FileSource, GroupsSource, Label, Labels, RatingTables, TableSource
 from skerry.categories.labels import Names
 from skerry.categories.pairs import Pairs
 from skerry.categories.readers.codebook import Codebook, read_codebook
@@ -19,14 +20,16 @@ from skerry.categories.readers.structure import read_structure
 from skerry.categories.readers.weights import read_weights
 from skerry.categories.regrouper import Regrouper
 from skerry.categories.result import Regrouping
-from skerry.categories.rules import Knowledge, Placed
+from skerry.categories.rules import Knowledge, Placed, Rule
 from skerry.categories.search.cut import CUT_BALANCE
 from skerry.categories.search.kappa import KappaTask, default_balance
+from skerry.categories.search.memetic import MemeticGrouping
 from skerry.categories.search.searcher import FOLLOWERS, GroupSearcher
 from skerry.categories.search.sizes import Sizes, choose_sizes
 from skerry.errors import InputError, Salvage, check_count
 from skerry.runner import RunOptions, SearchKeywords
 from skerry.spaces.partition import MAX_GROUPS
+from skerry.strategies.genetic.island import Genetic
 from skerry.tables.cells import listing
 
 OBJECTIVES = ("kappa", "alpha", "cut")
@@ -35,20 +38,20 @@ MAX_CELLS = 20_000_000  # categories times groups
 
 
 def cluster(
-    pairs: Any,
+    pairs: Pairs | RatingTables,
     k: int | Iterable[int] | None = None,
     *,
-    objective: str | None = None,
+    objective: Literal["kappa", "alpha", "cut"] | None = None,
     sizes: tuple[int, int] | None = None,
     balance: float | None = None,
-    compare: Any = None,
-    adopt: Any = None,
-    rules: Any = (),
-    ordered: Sequence[Any] | None = None,
-    within: Any = None,
-    alone: Any = None,
-    without_rater: Any = None,
-    weights: Any = None,
+    compare: GroupsSource | None = None,
+    adopt: GroupsSource | None = None,
+    rules: Rule | TableSource | Iterable[Rule | FileSource] = (),
+    ordered: Sequence[Label] | None = None,
+    within: GroupsSource | None = None,
+    alone: Labels | None = None,
+    without_rater: Labels | None = None,
+    weights: TableSource | None = None,
     folds: int | None = None,
     alternatives: int = 3,
     prove: bool = False,
@@ -65,7 +68,7 @@ def cluster(
     case: str | None = None,
     same_code: str | None = None,
     encoding: str | None = None,
-    method: Any = "auto",
+    method: str | MemeticGrouping | Genetic = "auto",
     effort: float = 1.0,
     on_fold: Callable[[int, int], object] | None = None,
     **run_keywords: Unpack[SearchKeywords],
@@ -157,7 +160,7 @@ def cluster(
     with searcher.timing():
         leading = describer.whole.leading.name
         resumed = searcher.checkpoints_to_resume(ks or [None])
-        objective, notes = _settle_objective(objective, leading, searcher, resumed, placed)
+        aim, notes = _choose_objective(objective, leading, searcher, resumed, placed)
         if structure.are_parents_flattered and folds != 0:
             folds = 0
             notes.append(
@@ -173,7 +176,7 @@ def cluster(
             describer=describer,
             knowledge=Knowledge(len(pairs.labels), placed, affinities, structure),
             searcher=searcher,
-            coefficient=None if objective == "cut" else getattr(describer.whole, objective),
+            coefficient=None if aim == "cut" else getattr(describer.whole, aim),
             folds=(10 if len(pairs.labels) <= _FEW_CATEGORIES else 5) if folds is None else int(folds),
             prove=prove,
             notes=notes,
@@ -208,14 +211,14 @@ def _check_k(k: Any) -> int:
     return check_count("the number of groups", k, least=2, most=MAX_GROUPS)
 
 
-def _settle_objective(
+def _choose_objective(
     given: str | None,
     leading: str,
     searcher: GroupSearcher,
     resumed: dict[Path, list[str]],
     rules: list[Placed],
 ) -> tuple[str, list[str]]:
-    """The objective, and any notes on it."""
+    """Return the objective, and any notes on it."""
     objective = given or ("cut" if searcher.is_papers_method else leading)
     for checkpoint, saved in resumed.items():
         is_cut = "objective" not in saved
@@ -240,7 +243,7 @@ def _settle_objective(
 def _sizes(
     k: int | None, regrouper: Regrouper, bounds: tuple[int, int] | None, balance: float | None
 ) -> Sizes:
-    """Without `k`, as many groups as the existing grouping has in use. Those kept alone have no limits."""
+    """Return the limits on sizes. Without `k`, there are as many groups as the existing ones in use."""
     describer, structure, existing = regrouper.describer, regrouper.knowledge.structure, None
     used, alone = describer.pairs.uses() > 0, structure.alone
     if describer.codebook:

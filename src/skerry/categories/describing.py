@@ -35,7 +35,10 @@ class SearchOutcome(NamedTuple):
 
 
 def align(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """For each group of `other`, the group of `reference` that it overlaps most, each taken once."""
+    """Return, for each group of `other`, the group of `reference` that it overlaps most.
+
+    Each group of `reference` is taken once.
+    """
     aligner = Aligner(int(max(reference.max(), other.max())) + 1)
     aligner.match(reference, other)
     return aligner.renamed
@@ -60,7 +63,7 @@ class Describer:
 
     @functools.cached_property
     def covered(self) -> Coefficients:
-        """On the ratings whose categories the existing grouping lists."""
+        """The coefficients on the ratings whose categories the existing grouping lists."""
         if self.codebook is None or self.codebook.groups.min() >= 0:
             return self.whole
         return Coefficients(self.pairs, self.codebook.groups >= 0)
@@ -88,7 +91,7 @@ class Describer:
         return replace(result, alternatives=alternatives, scheme=scheme, chosen_on=self.pairs.digest, **found)
 
     def describe_adopted(self, task: Task, adopted: Codebook) -> Regrouping:
-        """The user's own groups, under their names and in their order."""
+        """Return the result for the user's own groups, under their names and in their order."""
         groups = np.where(adopted.groups >= 0, np.argsort(adopted.order)[adopted.groups], -1)
         result = self._result(task, groups, [adopted.names[group] for group in adopted.order], [])
         gain = difference(self.covered.leading, groups, self.codebook.groups) if self.codebook else None
@@ -192,7 +195,7 @@ class Describer:
 
 
 def _in_order(groups: np.ndarray, scale: Sequence[int] = ()) -> np.ndarray:
-    """Numbered along the scale, or else by their first categories, so that equal groupings look equal."""
+    """Renumber groups along the scale, or by their first categories, so that equal ones look equal."""
     met = dict.fromkeys([*groups[list(scale)].tolist(), *groups.tolist()])
     numbers = {group: number for number, group in enumerate(met)}
     return np.array([numbers[group] for group in groups.tolist()], np.int64)

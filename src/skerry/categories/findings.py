@@ -20,9 +20,8 @@ from skerry.results.result import Result
 class Grouping:
     """One grouping, and its figures on all the ratings."""
 
-    groups: dict[str, Any] = field(
-        repr=False
-    )  # by category: a number from 1, or the user's name for the group
+    # Each category's group: a number from 1, or the user's name for it.
+    groups: dict[str, Any] = field(repr=False)
     cut: float
     fitness: float  # what the search lowers: 1 - kappa or the cut, plus unevenness and unmet preferences
     agreement: Agreement
@@ -185,11 +184,11 @@ class GroupingFindings(Grouping):
         return any(rule.weight is not None for rule in self.rules)
 
     def lead(self, grouping: Grouping) -> Kappa:
-        """The leading coefficient of any grouping, on all the ratings."""
+        """Return the leading coefficient of any grouping, on all the ratings."""
         return grouping.agreement.alpha if self.leading == "alpha" else grouping.agreement.kappa
 
     def name(self, group: Any) -> str:
-        """Its name; or its number, and the existing group that it continues."""
+        """Return a group's name, or its number with the existing group that it continues."""
         has_predecessor = group in self.successors and not self.adopted
         return f"{group} ({self.successors[group]})" if has_predecessor else str(group)
 

@@ -50,7 +50,7 @@ def rival_labels(columns: Sequence[ValueLabels]) -> Iterator[tuple[str, str, str
 
 
 def twin_error(label: str, twin: str, where: str, others: Sequence[str] = ()) -> UnclearInputError:
-    """`others` are further labels that have a twin."""
+    """Return the question about two near-duplicates. `others` are further labels that have one."""
     if parse_number(label) is not None and parse_number(label) == parse_number(twin):
         cause = f"{min(label, twin)!r} and {max(label, twin)!r} are the same number"
     elif label.casefold() == twin.casefold():

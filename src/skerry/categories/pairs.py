@@ -45,7 +45,7 @@ class Pairs:
 
     @property
     def item_count(self) -> int:
-        """Without `ratings`, each pair counts as an item."""
+        """The number of items. Without `ratings`, each pair counts as one."""
         return self.total if self.ratings is None else int(self.ratings.repeats.sum())
 
     @property
@@ -58,7 +58,7 @@ class Pairs:
 
     @property
     def rater_names(self) -> list[str]:
-        """Of those who have a part in any pair."""
+        """The names of the raters who have a part in any pair."""
         if not self.raters or self.ratings is None or self.ratings.rater is None:
             return list(self.raters)
         return [self.raters[number] for number in np.flatnonzero(np.bincount(self.ratings.rater))]
@@ -74,7 +74,7 @@ class Pairs:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Tells the ratings that were read from any others, whatever the layout and the order of raters."""
+        """A hash of the ratings that were read, whatever their layout and the order of the raters."""
         if self.whole_digest:
             return self.whole_digest
         labels = list(map(without_point_zero, self.labels))
@@ -88,7 +88,10 @@ class Pairs:
         return f"ratings-{digest.hexdigest()[:12]}"
 
     def without_raters(self, names: Sequence[str]) -> "Pairs":
-        """The pairs of the other raters. Every category is kept, even if only those left out used it."""
+        """Return the pairs of the other raters.
+
+        Every category is kept, even if only those left out used it.
+        """
         if not names:
             return self
         if not self.raters:
@@ -110,7 +113,7 @@ class Pairs:
         return alike[0]
 
     def with_items(self, repeats: np.ndarray) -> "Pairs":
-        """As `with_repeats`, but the ratings of the items that are left are kept."""
+        """Return the pairs as `with_repeats` does, but keep the ratings of the items that are left."""
         if self.ratings is None:
             return replace(self.with_counts(repeats), whole_digest=self.digest)
         return self._part(replace(self.ratings, repeats=repeats, lone=None))
@@ -123,13 +126,13 @@ class Pairs:
         )
 
     def matrix(self) -> np.ndarray:
-        """The confusion matrix, with the first category in rows."""
+        """Return the confusion matrix, with the first category in rows."""
         matrix = np.zeros((len(self.labels),) * 2, np.int64)
         matrix[self.first, self.second] = self.counts
         return matrix
 
     def uses(self) -> np.ndarray:
-        """How often each category occurs."""
+        """Return how often each category occurs."""
         size = len(self.labels)
         return np.bincount(self.first, self.counts, size) + np.bincount(self.second, self.counts, size)
 
@@ -139,7 +142,10 @@ class Pairs:
         return replace(self, first=first, second=second, counts=counts[kept], ratings=None)
 
     def with_repeats(self, repeats: np.ndarray) -> "Pairs":
-        """The pairs if each item counted so many times. Without `ratings`, each kind of pair is an item."""
+        """Return the pairs if each item counted `repeats` times.
+
+        Without `ratings`, each kind of pair is an item.
+        """
         if self._counter is None:
             return self.with_counts(repeats)
         first, second, counts = self._counter.count(repeats)

@@ -85,7 +85,7 @@ class Ratings:
         return replace(self, rater=rater, **entries)
 
     def recoded(self, meanings: list[list[int]]) -> "Ratings":
-        """With each category replaced by those that it means, which may be none or several."""
+        """Return the ratings with each category replaced by its `meanings`, which may be none or several."""
         sizes = np.array([len(meaning) for meaning in meanings], np.int64)
         flat = np.fromiter(itertools.chain.from_iterable(meanings), np.int32)
         if np.all(sizes == 1):
@@ -100,7 +100,7 @@ class Ratings:
         return recoded
 
     def pairable(self, categories: int, keep_all: bool) -> tuple["Ratings", np.ndarray]:
-        """The items that make a pair, and which categories occur in them. Both are numbered anew."""
+        """Return the items that make a pair, and which categories occur in them. Both are numbered anew."""
         is_full = self.raters_per_item > 1
         is_kept = is_full & (self.repeats > 0)
         in_full = is_full[self.item]
@@ -137,7 +137,10 @@ class Ratings:
         return LoneLabels(*map(np.concatenate, zip(lone, earlier)))
 
     def without_raters(self, raters: list[int]) -> "Ratings":
-        """The items may then have fewer than two raters, until `pairable` is called."""
+        """Drop these raters' labels.
+
+        Items may then have fewer than two raters, until `pairable` is called.
+        """
         assert self.rater is not None
         lone = self.lone
         if lone is not None:
@@ -145,11 +148,11 @@ class Ratings:
         return replace(self._entries(~np.isin(self.rater, raters)), lone=lone)
 
     def uses(self, categories: int) -> np.ndarray:
-        """How often each category was given."""
+        """Return how often each category was given."""
         return np.bincount(self.category, self.times * self.repeats[self.item], categories)
 
     def meetings(self) -> Iterator[tuple[np.ndarray, ...]]:
-        """Every two labels that two raters gave one item, as arrays: first, second, how often, the item."""
+        """Yield the pairs in batches of four arrays: first category, second category, count and item."""
         edges = sorted({*np.searchsorted(self.item, self.item[::_BATCH]).tolist(), len(self.item)})
         for start, stop in itertools.pairwise(edges):
             entries = (self.item, self.category, self.times, self._begins_cell)
@@ -159,8 +162,9 @@ class Ratings:
 def _meet(
     item: np.ndarray, category: np.ndarray, times: np.ndarray, begins_cell: np.ndarray
 ) -> Iterator[tuple[np.ndarray, ...]]:
-    """Each round takes one category of each item, and counts for each entry the earlier raters who chose it.
+    """Yield the pairs of a batch of items, as `Ratings.meetings` does.
 
+    Each round takes one category of each item, and counts for each entry the earlier raters who chose it.
     So the work follows an item's categories, where listing its pairs would follow the square of its raters.
     """
     if len(many := np.flatnonzero(times > 1)):
@@ -185,12 +189,12 @@ def _meet(
 
 
 def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The ranges with these starts and sizes, one after another."""
+    """Return the ranges with these starts and sizes, one after another."""
     return np.arange(sizes.sum()) + (starts - np.cumsum(sizes) + sizes).repeat(sizes)
 
 
 def begins(values: np.ndarray) -> np.ndarray:
-    """Where each run of equal values begins."""
+    """Return a mask of the places where a run of equal values begins."""
     first = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=first[1:])
     return first
@@ -214,7 +218,7 @@ class PairCounter:
         return first.astype(np.int64) * self._size + second
 
     def count(self, repeats: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The first category, the second and the count of each pair that occurs, sorted."""
+        """Return the first category, the second and the count of each pair that occurs, sorted."""
         weights = self._times * repeats.astype(float)[self._item]
         if weights.sum() > MAX_PAIRS:
             raise InputError("the counts add up to more than can be counted exactly")
@@ -228,7 +232,7 @@ class PairCounter:
 
 
 def add_up(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct keys in order, and the sum of each one's counts."""
+    """Return the distinct keys in order, and the sum of each one's counts."""
     order = np.argsort(keys)
     starts = np.flatnonzero(begins(keys := keys[order]))
     return keys[starts], np.add.reduceat(counts[order], starts)

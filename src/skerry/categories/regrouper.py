@@ -52,7 +52,10 @@ class Regrouper:
     on_fold: Callable[[int, int], object] | None
 
     def plan(self, sizes: Sizes) -> SearchPlan:
-        """The search starts from the existing groups if they are allowed. Rules that clash raise."""
+        """Choose where the search starts: at the existing groups if they are allowed.
+
+        Raise if the rules clash.
+        """
         describer, start = self.describer, None
         if describer.codebook:
             start = starts.from_codebook(
@@ -66,7 +69,7 @@ class Regrouper:
         return SearchPlan(sizes, blind if start is None else start, blind)
 
     def _task(self, plan: SearchPlan, without: Fold | None = None) -> Task:
-        """Nothing in it may come from the fold, not even which categories are never mixed up."""
+        """Return the task of the main search, or one that knows nothing of a fold's ratings."""
         codebook, knowledge = self.describer.codebook, self.knowledge
         coefficient = self.coefficient or self.describer.whole.kappa
         start = plan.fold_start if without else plan.start
@@ -136,7 +139,7 @@ class Regrouper:
         searcher, began_with = self.searcher, self.searcher.seconds_left()
         if self.knowledge.structure.scale:
             assert task.start is not None
-            searcher.settle_seed()
+            searcher.choose_seed()
             units, proof = prove(task, task.start, math.inf)
             units = min(units, task.start, key=task.unit_fitness)
             others, shown_proof = scale.neighbours(task, units), None if reserved is None else proof
@@ -216,7 +219,7 @@ class _NothingAllowedError(InputError):
 
 
 def _outcome(task: Task, search: Result) -> SearchOutcome:
-    """The start counts too, as a search that was cut short may not have come to it."""
+    """Take the better of the search's result and its start, which a short search may not have scored."""
     found: list[Any] = [search.x] if is_allowed(search) else []
     others = [*found, *(other.x for other in search.alternatives)] if found else []
     if task.start is not None:

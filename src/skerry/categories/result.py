@@ -33,7 +33,7 @@ class Regrouping(GroupingFindings, Viewable):
         return summarise(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         validation = self.validation
         return {
             **super().to_dict(),

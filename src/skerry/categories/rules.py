@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
+from skerry.categories.inputs import Label
 from skerry.categories.structure import Structure
 from skerry.errors import InputError, check_number
 from skerry.tables.cells import listing, text
@@ -22,7 +23,7 @@ class Rule:
     weight: float | None
     together: ClassVar[bool]
 
-    def __init__(self, *categories: Any, weight: float | None = None) -> None:
+    def __init__(self, *categories: Label, weight: float | None = None) -> None:
         object.__setattr__(self, "categories", tuple(map(text, categories)))
         object.__setattr__(
             self, "weight", None if weight is None else check_number("a weight", weight, 0, 1e12)
@@ -68,7 +69,7 @@ class Knowledge:
         affinities: Sequence[tuple[int, int]] = (),
         structure: Structure | None = None,
     ) -> None:
-        """`affinities` are very weak preferences. They come first among the `preferred`."""
+        """Join the units. `affinities` are very weak preferences, and come first among the `preferred`."""
         self.rules, self.affinities = rules, len(affinities)
         self.structure = structure = Structure() if structure is None else structure
         leaders = np.arange(categories)
@@ -95,7 +96,7 @@ class Knowledge:
         self.weights = np.array(weights, float)
 
     def decide_most_of(self, groups: np.ndarray) -> bool:
-        """Whether rules and preferences make half of this grouping's merges, or half of its separations."""
+        """Tell whether rules and preferences make half of these merges, or half of the separations."""
         from_wishes = self.preferred[self.affinities :]
         wishes, are_together = self.weights[self.affinities :], np.equal(*groups[from_wishes].T)
         joined = self.units.copy()
@@ -115,7 +116,7 @@ class Knowledge:
         return bool(2 * ruled_merges >= merges > 0 or 2 * ruled_separations >= separations - of_alone > 0)
 
     def penalty(self, groups: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """What the unmet preferences cost, by their own weights or by others."""
+        """Return what the unmet preferences cost, by their own weights or by others."""
         weights = self.weights if weights is None else weights
         together = groups[self.preferred[:, 0]] == groups[self.preferred[:, 1]]
         return float(np.abs(weights[together == (weights < 0)]).sum())

@@ -24,18 +24,18 @@ class Structure:
         return bool(self.scale or self.alone) or self.parents is not None
 
     def __str__(self) -> str:
-        """The options that set it."""
+        """Return the options that set it."""
         given = {"--ordered": self.scale, "--within": self.parents is not None, "--alone": self.alone}
         return " and ".join(option for option, value in given.items() if value)
 
     def families(self, categories: int) -> np.ndarray:
-        """A number from 0 for each category. Only categories with the same number may merge."""
+        """Return a number from 0 for each category. Only categories with the same number may merge."""
         families = np.zeros(categories, np.int64) if self.parents is None else self.parents.copy()
         families[list(self.alone)] = -2 - np.arange(len(self.alone))
         return np.unique(families, return_inverse=True)[1]
 
     def apart(self, categories: int) -> np.ndarray:
-        """A row for each two categories of different families."""
+        """Return a row for each two categories of different families."""
         families = self.families(categories)
         sizes = np.bincount(families)
         if (categories**2 - sizes @ sizes) // 2 > MAX_LINKS:
@@ -49,12 +49,12 @@ class Structure:
         return np.vstack(links)
 
     def with_those_between(self, members: tuple[int, ...]) -> list[int]:
-        """On a scale, categories can be in one group only if all between them are too."""
+        """Return the members, with all that lie between them on the scale and so must share their group."""
         places = [self.scale.index(member) for member in members if member in self.scale]
         return [*members, *(self.scale[min(places) : max(places)] if places else ())]
 
     def keeps_order(self, groups: np.ndarray) -> bool:
-        """Whether each group is one stretch of the scale."""
+        """Tell whether each group is one stretch of the scale."""
         along = groups[list(self.scale)]
         return not self.scale or np.count_nonzero(np.diff(along)) + 1 == len(set(along.tolist()))
 

@@ -78,7 +78,7 @@ def _range_of_k(found: GroupingFindings) -> str:
 
 
 def figure_rows(found: GroupingFindings) -> Rows:
-    """Without groups, with the existing ones and with the new, side by side."""
+    """Return the figures without groups, with the existing ones and with the new, side by side."""
     groupings = {
         "Ungrouped": found.no_groups,
         "Existing": found.existing,
@@ -139,10 +139,14 @@ def group_rows(found: GroupingFindings, grouping: Grouping) -> Rows:
 def category_rows(found: GroupingFindings) -> Rows:
     validation, moved = found.validation, found.moved
     # Where two labels are never equal, no category can agree with itself.
-    figures = ["Share", "Agreement", found.leading.capitalize()][
-        : 3 if found.agreement.quasi_kappa is None else 1
-    ]
-    rows = [["Group", "Category", *figures, *["Stays in"] * bool(validation), *["Moved from"] * bool(moved)]]
+    figures = ["Share"]
+    if found.agreement.quasi_kappa is None:
+        figures += ["Agreement", found.leading.capitalize()]
+    rows = [header := ["Group", "Category", *figures]]
+    if validation:
+        header.append("Stays in")
+    if moved:
+        header.append("Moved from")
     for group, members in found.members.items():
         for category in members:
             row = [found.name(group) if category == members[0] else "", category]
@@ -158,7 +162,7 @@ def category_rows(found: GroupingFindings) -> Rows:
 
 
 def rater_rows(found: GroupingFindings) -> Rows:
-    """The weakest come first. Two raters get no table, as it would only repeat other figures."""
+    """Return the raters' table, the weakest first. Two raters get none, as it would repeat other figures."""
     raters = [(name, found.by_rater[name]) for name in weakest_first(found.by_rater)]
     if len(raters) < 3:
         return []

@@ -26,7 +26,9 @@ def size_limits(found: GroupingFindings) -> str:
     if found.adopted:
         return f"the {found.k:,} groups that you gave"
     least, most = found.share_limits
-    return str(found.limits) + f" that each hold {least:.1%} to {most:.1%} of the ratings" * (most < 1)
+    if most < 1:
+        return f"{found.limits} that each hold {least:.1%} to {most:.1%} of the ratings"
+    return str(found.limits)
 
 
 def verdict(found: GroupingFindings) -> str:
@@ -119,14 +121,17 @@ def _proof(found: GroupingFindings) -> list[str]:
 
 
 def fitness_meaning(found: GroupingFindings) -> str:
-    costs = ["uneven sizes" if found.objective == "cut" else "uneven shares"] * (found.limits.balance > 0)
-    costs += ["unmet preferences"] * found.has_preferences
+    costs = []
+    if found.limits.balance > 0:
+        costs.append("uneven sizes" if found.objective == "cut" else "uneven shares")
+    if found.has_preferences:
+        costs.append("unmet preferences")
     base = "the cut" if found.objective == "cut" else f"1 minus {found.objective}"
     return f"{base} plus the cost of {' and of '.join(costs)}" if costs else base
 
 
 def _lopsided(found: GroupingFindings) -> list[str]:
-    """Limits on sizes count categories, and leave the shares of the ratings free."""
+    """Return a note on very uneven shares, which limits on the numbers of categories do not prevent."""
     if found.objective == "cut" or found.adopted:
         return []
     alone = {found.groups[category] for category in found.scheme.alone}
@@ -147,7 +152,7 @@ def _lopsided(found: GroupingFindings) -> list[str]:
 
 
 def odd_rater_words(name: str, figures: RaterAgreement) -> str:
-    """What sets apart a rater who stands out."""
+    """Return what sets apart a rater who stands out."""
     paired = [f"{kappa:z.2f} with {other!r}" for other, kappa in figures.kappa_with.items()]
     kappas = " and ".join(paired) if len(paired) == 2 else f"{figures.kappa:z.2f} with the others"
     words = f"The rater {name!r} stands out: kappa is {kappas}, "

@@ -17,7 +17,7 @@ _INVISIBLE = dict.fromkeys([0xFEFF, 0x200B, *range(9), *range(14, 28)])  # contr
 
 
 def text(cell: Any) -> str:
-    """A cell as text, without stray spaces. An empty cell gives ""."""
+    """Return a cell as text, without stray spaces. An empty cell gives ""."""
     if isinstance(cell, str):
         if not (cell.isascii() and cell.isprintable()):
             cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
@@ -33,7 +33,7 @@ def text(cell: Any) -> str:
 
 
 def texts(cells: Sequence[Any]) -> list[str]:
-    """`text` of each cell. Most are clean already, which is quicker to see for all at once."""
+    """Return `text` of each cell. Most are clean already, which is quicker to see for all at once."""
     if set(map(type, cells)) == {str}:
         joined = "".join(cells)
         if joined.isascii() and joined.isprintable() and "  " not in joined:
@@ -42,14 +42,14 @@ def texts(cells: Sequence[Any]) -> list[str]:
 
 
 def lines(cell: Any) -> str:
-    """As `text`, but with the line breaks inside the cell, which may stand between labels."""
+    """Return `text` of a cell, but keep its line breaks, which may stand between labels."""
     if isinstance(cell, str) and not cell.isprintable():
         return "\n".join(filter(None, map(text, cell.splitlines())))
     return text(cell)
 
 
 def parse_count(cell: str, commas_group_digits: bool) -> int | None:
-    """None unless it is plainly a whole number: 1.000 may be one or a thousand."""
+    """Return the count in a cell, or None unless it is plainly whole: 1.000 may be one or a thousand."""
     if match := _WHOLE.fullmatch(cell):
         count = float(re.sub(r"\D", "", match[1]))
     elif (commas_group_digits and _WITH_COMMAS.fullmatch(cell)) or _WITH_EXPONENT.fullmatch(cell):
@@ -60,7 +60,7 @@ def parse_count(cell: str, commas_group_digits: bool) -> int | None:
 
 
 def parse_number(cell: str) -> float | None:
-    """A finite number with a decimal point or comma, or None."""
+    """Return a finite number with a decimal point or comma, or None."""
     try:
         number = float(cell.replace(",", "."))
     except ValueError:

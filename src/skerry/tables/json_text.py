@@ -10,7 +10,7 @@ class RepeatedKeyError(ValueError):
 
 
 def without_repeated_keys(fields: list[tuple[str, object]]) -> dict[str, object]:
-    """An `object_pairs_hook` that raises where the json module would keep only a key's last value."""
+    """Serve as `object_pairs_hook`, and raise where the json module would keep only a key's last value."""
     record = dict(fields)
     if len(record) < len(fields):
         for key, value in fields:

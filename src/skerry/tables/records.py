@@ -67,7 +67,7 @@ def _line_of_fault(decoder: json.JSONDecoder, content: str, start: int) -> int:
 
 
 def _records(value: Any) -> list[Any]:
-    """The records in a list, in a dictionary by their ids, or in the one list that a dictionary wraps."""
+    """Return the records of a list, of a dictionary by ids, or of the one list in a dictionary."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else []
     if _is_label_studio_task(value):
@@ -83,7 +83,10 @@ def _is_list_of_records(value: Any) -> bool:
 
 
 def _rows(records: list[Record]) -> Iterator[Iterable[Record]]:
-    """Each record's rows. The same list is unfolded in all of them, or some would lose their ratings."""
+    """Yield each record's rows.
+
+    The same list is unfolded in all of them, or some would lose their ratings.
+    """
     flat = list(map(_flattened, records))
     lists = (key for fields in flat for key, value in fields.items() if _is_list_of_records(value))
     ranked = collections.Counter(lists).most_common(2)
@@ -93,7 +96,7 @@ def _rows(records: list[Record]) -> Iterator[Iterable[Record]]:
 
 
 def _unfolded(fields: Record, key: str) -> list[Record]:
-    """A row for each record in the list under `key`, such as each annotation."""
+    """Return a row for each record in the list under `key`, such as each annotation."""
     if not _is_list_of_records(fields.get(key)):
         return [fields]
     parts = map(_flattened, fields.pop(key))
@@ -123,7 +126,7 @@ def _is_label_studio_task(record: Record) -> bool:
 
 
 def _annotation_rows(task: Record) -> Iterator[Record]:
-    """A row for each annotation that was not cancelled, with the columns of Label Studio's own CSV."""
+    """Yield a row for each annotation that was not cancelled, with the columns of Label Studio's own CSV."""
     for annotation in task["annotations"] if _is_label_studio_task(task) else ():
         if annotation.get("was_cancelled"):
             continue
@@ -141,7 +144,7 @@ def _annotation_rows(task: Record) -> Iterator[Record]:
 
 
 def _answer(values: list[Any]) -> Any:
-    """A choice about the whole item is unwrapped. Regions stay as they are, and cannot be read as labels."""
+    """Unwrap a choice about the whole item. Regions stay as they are, and cannot be read as labels."""
     value = values[0]
     if (
         len(values) == 1

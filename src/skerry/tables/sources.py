@@ -42,7 +42,7 @@ def file_name(source: Any) -> str:
 
 
 def rereadable(source: Any) -> Any:
-    """The source in a form that can be read more than once, as a pipe or an iterator cannot."""
+    """Return the source in a form that can be read more than once, as a pipe or an iterator cannot."""
     if isinstance(source, str | os.PathLike) and not Path(source).is_file():
         return HeldFile(os.fspath(source), Path(source).read_bytes())
     return list(source) if isinstance(source, Iterator) else source
@@ -57,7 +57,10 @@ def open_table(
     sheet: str | None = None,
     offer_sheets: bool = False,
 ) -> Iterator[tuple[InputTable, Found]]:
-    """The table in `source`, and what `find` makes of its head. `what` names a source that is no file."""
+    """Yield the table in `source`, and what `find` makes of its head.
+
+    `what` names a source that is no file.
+    """
     if not is_file(source):
         table = InputTable(what, in_blocks(_rows_of_object(source, what)))
         table.has_header = hasattr(source, "columns") or hasattr(source, "items")
@@ -156,7 +159,7 @@ def _choose_sheet(
 
 
 def _resembles(table: InputTable, other: InputTable) -> bool:
-    """Whether two columns repeat the words that the other table repeats, as a codebook's would not."""
+    """Tell whether two columns repeat the words that the other table repeats, as a codebook's would not."""
 
     def repeated(cells: Iterable[str]) -> set[str]:
         uses = collections.Counter(filter(None, cells))

@@ -41,6 +41,6 @@ def read_statistics_file(name: str, file: BinaryIO, reader: str, encoding: str |
 
 
 def told_apart(labels: ValueLabels) -> ValueLabels:
-    """Two codes with one label stay two: "other (8)" and "other (9)"."""
+    """Return the labels so that two codes with one label stay two: "other (8)" and "other (9)"."""
     uses = collections.Counter(labels.values())
     return {code: f"{label} ({code})" if uses[label] > 1 else label for code, label in labels.items()}

@@ -132,13 +132,16 @@ class InputTable:
         self.head = [texts(row) for row in self._first]
 
     def held_cells(self, column: int) -> list[str]:
-        """A whole column as clean text. All the rows are then held in memory, and can still be read."""
+        """Return a whole column as clean text.
+
+        All the rows are then held in memory, and can still be read.
+        """
         blocks = list(self._blocks)
         self._blocks = iter(blocks)
         return texts([one for block in (RowBlock(self._first), *blocks) for one in block.column(column)])
 
     def blocks(self, start: int) -> Iterator[tuple[int, RowBlock]]:
-        """The rows from `start` on, which lies in the head, each block with the number of its first."""
+        """Yield the rows from `start` on, which lies in the head, each block with the number of its first."""
         for block in itertools.chain([RowBlock(self._first[start:])], self._blocks):
             if block.size:
                 yield start, block
@@ -149,13 +152,16 @@ class InputTable:
             yield from enumerate(block.rows(), first)
 
     def filled_rows(self, start: int = 0) -> Iterator[tuple[int, list[str]]]:
-        """The rows from `start` on that are not blank, with their numbers, as clean text of full width."""
+        """Yield each filled row from `start` on, with its number, as clean text of full width."""
         for number, row in self.raw_rows(start):
             if any(cells := texts(row)):
                 yield number, cells + [""] * (self.width - len(cells))
 
     def first_full_row(self) -> int:
-        """The header or, if there is none, the first row of data: titles above it fill fewer cells."""
+        """Return the number of the header or, if there is none, of the first row of data.
+
+        Titles above it fill fewer cells.
+        """
         filled = [sum(map(bool, row)) for row in self.head]
         usual = collections.Counter(count for count in reversed(filled) if count > 1).most_common(1)
         least = max(2, usual[0][0] - 1) if usual else 1
@@ -191,7 +197,10 @@ class CellNumbers:
 
 
 def in_blocks(rows: Iterable[Row]) -> Iterator[RowBlock]:
-    """For rows of any Python values. True equals 1 and a list has no hash, so such cells become text."""
+    """Yield rows of any Python values in blocks.
+
+    True equals 1 and a list has no hash, so such cells become text.
+    """
     rows = iter(rows)
     while block := list(itertools.islice(rows, _BLOCK_ROWS)):
         if not set(map(type, itertools.chain.from_iterable(block))) <= {str, int, float, type(None)}:

@@ -90,7 +90,7 @@ class _TextSplitter:
     """Splits a file into blocks of rows. A quoted cell may span lines, but never swallows other rows."""
 
     def __init__(self, name: str, file: io.TextIOWrapper, start: str) -> None:
-        """`start` is what has been read of the file already."""
+        """Find the separator. `start` is what has been read of the file already."""
         self._name, self._file, self._start = name, file, start
         self.separator, self._width = _find_separator(start.split("\n"))
         self._rows = 0  # so far
@@ -111,7 +111,7 @@ class _TextSplitter:
                 part = self._file.read(min(2 * len(part), most)) + self._file.readline()
 
     def _split(self, part: str) -> RowBlock:
-        """Where each line is plainly one row, NumPy splits all of them in one call."""
+        """Split whole lines into rows, in one call of NumPy where each line is plainly one row."""
         separator, lines = self.separator, part[:-1].split("\n")
         has_odd_quotes = '"' in part and (
             separator == "\t" or f'{separator} "' in part or lines[-1].count('"') % 2
@@ -162,7 +162,10 @@ class _TextSplitter:
             yield row
 
     def _swallows(self, row: Row, lines: list[str]) -> bool:
-        """Whether each line is a whole row if quotation marks are ignored. Prose has a space after commas."""
+        """Tell whether each line is a whole row if quotation marks are ignored.
+
+        Prose has a space after commas.
+        """
         if len(lines) == 1 and (self.separator != "\t" or len(row) == self._width):
             return False
         prose = "\n" if self.separator == "\t" else self.separator + " "
@@ -171,7 +174,7 @@ class _TextSplitter:
         )
 
     def _split_alone(self, line: str, number: int) -> Row:
-        """A line whose quotation marks are not those of CSV. In a TSV file they are then just text."""
+        """Split a line whose quotation marks are not those of CSV. In a TSV file they are then just text."""
         if self.separator == "\t":
             return line.split("\t")
         row, *next_rows = self._parse([line, ""], strict=False)
@@ -190,7 +193,10 @@ def _cells_of_any_length() -> Iterator[None]:
 
 
 def _find_separator(lines: list[str]) -> tuple[str, int]:
-    """The one that splits most lines into as many cells, and that number. Unlike csv.Sniffer, titles pass."""
+    """Return the separator that splits most lines into as many cells, and that number.
+
+    Unlike csv.Sniffer, this allows titles above the table.
+    """
 
     def split(separator: str) -> tuple[int, int, int]:
         quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL

@@ -48,13 +48,13 @@ class UnclearInputError(InputError):
 
 
 def quote(word: str) -> str:
-    """For a shell. Windows knows only double quotation marks, so they are used wherever they are safe."""
+    """Quote a word for a shell. Windows knows only double quotation marks, so they are used where safe."""
     quoted = shlex.quote(word)
     return quoted if quoted == word or set(word) & set('"$`\\!%') else f'"{word}"'
 
 
 def as_flags(options: Mapping[str, Any]) -> str:
-    """The command's options that stand for these keywords."""
+    """Return the command's options that stand for these keywords."""
     words = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")

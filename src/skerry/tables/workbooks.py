@@ -39,7 +39,7 @@ class InputWorkbook:
         raise InputError(f"{self.name} has no sheet {asked!r}; it has {listing(self._workbook.sheet_names)}")
 
     def table(self, title: str) -> InputTable | None:
-        """None if the sheet is empty."""
+        """Return a sheet's table, or None if the sheet is empty."""
         with self._errors():
             rows, has_errors = self._rows(title)
         if not any(value != "" for row in rows for value in row):
@@ -49,7 +49,10 @@ class InputWorkbook:
         return table
 
     def _rows(self, title: str) -> tuple[list[list[Any]], bool]:
-        """A cell that is merged over several rows, as a group's name often is, counts in each of them."""
+        """Return a sheet's rows, and whether any cell holds an error.
+
+        A cell that is merged over several rows, as a group's name often is, counts in each of them.
+        """
         from python_calamine import CellError, MergedCellsNotSupported
 
         try:
@@ -78,12 +81,12 @@ class InputWorkbook:
 
 
 def _error_text(error: Any) -> str:
-    """As `ERROR_CELL` knows it, in whatever language or version the workbook was saved."""
+    """Return an error as `ERROR_CELL` knows it, in whatever language the workbook was saved."""
     return error.value if ERROR_CELL.fullmatch(error.value) else f"#ERROR {error.value}".strip()
 
 
 def _check_area(name: str, rows: int, columns: int, size: int) -> None:
-    """`size` is that of the file, which bounds how many of the cells can be filled."""
+    """Refuse a vast sheet. `size` is that of the file, which bounds how many cells can be filled."""
     if rows * columns > _MOST_EMPTY_CELLS + size:
         raise InputError(
             f"{name}: a sheet is nearly empty, yet reaches to column {column_letters(columns - 1)} and "
@@ -103,7 +106,7 @@ def _check_xlsx_areas(name: str, file: BinaryIO, size: int) -> None:
 
 
 def _last_cell(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
-    """The highest row and the highest column among cells such as (b"AB", b"12"), counted from 1."""
+    """Return the highest row and the highest column among cells such as (b"AB", b"12"), counted from 1."""
     letters = max((column for column, _ in cells), key=lambda column: (len(column), column), default=b"")
     column = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
     return max((int(row) for _, row in cells), default=0), column

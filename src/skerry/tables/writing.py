@@ -60,13 +60,13 @@ def _is_number(value: Any) -> bool:
 
 
 def check_format(path: Path) -> None:
-    """Any other name gets CSV, which a program that goes by these endings could not open."""
+    """Refuse an ending that promises a format which cannot be written. Unknown endings get CSV."""
     if path.suffix.lower() in (".xls", ".ods", ".xlsm", ".xlsb", ".json"):
         raise InputError(f"{path}: a table can be written as .xlsx, .csv or .tsv")
 
 
 def write_table(path: str | os.PathLike[str], rows: Iterable[Sequence[Any]], title: str) -> None:
-    """As Excel, TSV or CSV, by the name's ending. Text stays text when a spreadsheet opens it."""
+    """Write Excel, TSV or CSV, by the name's ending. Text stays text when a spreadsheet opens it."""
     check_format(path := Path(path))
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, rows, title)

@@ -67,7 +67,7 @@ class Identifiers:
         self._numbers = CellNumbers(self._convert)
 
     def keys(self, names: list[str], folded: list[str] | None = None) -> list[str]:
-        """Equal for names that count as one. `folded` spares folding their case again."""
+        """Return keys that are equal for names that count as one. `folded` holds the names in lower case."""
         keys, joined = (folded or list(map(str.casefold, names))) if self._folds else names, "".join(names)
         if "." in joined or not joined.isascii():  # One coder's program may write 17 as 17.0.
             keys = [_POINT_ZERO.sub("", unicodedata.normalize("NFKC", key)) for key in keys]
@@ -91,7 +91,7 @@ class Identifiers:
         return self._numbers(cells)
 
     def ranks(self, by_name: bool) -> np.ndarray:
-        """Each number's place in an order that does not depend on that of the rows."""
+        """Return each number's place in an order that does not depend on that of the rows."""
         names = list(self._known)
         order = sorted(range(len(names)), key=names.__getitem__) if by_name else np.argsort(_hashes(names))
         ranks = np.empty(len(names), np.int64)
@@ -99,7 +99,7 @@ class Identifiers:
         return ranks
 
     def spellings_by_name(self) -> list[str]:
-        """The names as they were written, in the order of `ranks(by_name=True)`."""
+        """Return the names as they were written, in the order of `ranks(by_name=True)`."""
         return [spelling for _, spelling in sorted((self._spellings or {}).items())]
 
 
@@ -130,7 +130,7 @@ class LaidOutBlock:
             self._columns, self._ignored = {}, set(rows)
 
     def _ends_with_totals(self) -> bool:
-        """A spreadsheet sums numbered labels as readily as any numbers."""
+        """Tell whether the last row is a spreadsheet's sum of labels that are numbers."""
         if self.layout.holds != "labels" or 0 in self.layout.values:
             return False
         is_numeric = all(parse_number(text(self.cells(c)[-1])) is not None for c in self.layout.values[:3])
@@ -151,7 +151,10 @@ class LaidOutBlock:
         return self._columns[column]
 
     def _numbers(self, number: Callable[..., np.ndarray], columns: Sequence[int]) -> np.ndarray:
-        """A row of the result for each row of the block. It is filled the longer way, in fewer steps."""
+        """Return the columns' cells as numbers.
+
+        A wide block is converted by rows, which takes fewer calls.
+        """
         table, start = self._table, self.start
         if len(columns) <= max(self.size, 2) or self._ignored or min(self._block.widths) <= max(columns):
             return np.array([number(self.cells(c), partial(_below, table, start, c)) for c in columns]).T
@@ -165,7 +168,7 @@ class LaidOutBlock:
         return self._numbers(counts, columns)
 
     def hashes(self, column: int) -> np.ndarray:
-        """Equal for equal cells, within this process."""
+        """Return a hash of each cell in a column. The hashes hold only within this process."""
         return (np.fromiter(map(hash, self.cells(column)), np.int64, self.size) % _HASH_RANGE).astype(
             np.int32
         )
@@ -173,7 +176,7 @@ class LaidOutBlock:
     def names(
         self, identifiers: Identifiers, column: int, needed: np.ndarray, advice: str = ""
     ) -> np.ndarray:
-        """The rows that are `needed` must have one."""
+        """Return the number of each row's item or rater. Raise if a row that is `needed` names none."""
         numbers = identifiers(self.cells(column))
         for offset in np.flatnonzero(needed & (numbers < 0))[:1].tolist():
             self._table.check_cells(
@@ -184,7 +187,7 @@ class LaidOutBlock:
         return numbers
 
     def skipped(self, usable: np.ndarray) -> int:
-        """How many of the other rows are not blank."""
+        """Count the rows that are neither `usable` nor blank."""
         layout, rows = self.layout, np.flatnonzero(~usable).tolist()
         for column in (*layout.items, layout.rater, layout.count, *layout.values):
             if rows and column is not None:
@@ -206,7 +209,7 @@ def tick_counts(view: Preview) -> Counts:
 
 
 def origins(view: Preview, items: int) -> np.ndarray | None:
-    """`Ratings.origin` where each row below the header is an item, if the options ask for it."""
+    """Return `Ratings.origin` for a table with a row for each item, if the options ask for it."""
     if not view.options.keeps_items:
         return None
     return np.column_stack([np.zeros(items, int), view.start + np.arange(items), np.full(items, -1)])

@@ -42,25 +42,28 @@ class Codebook:
         return self.chosen_on in (pairs.digest, UNKNOWN_RATINGS)
 
     def covering(self, pairs: Pairs) -> "Codebook":
-        """For pairs that have gained categories since it was read."""
+        """Return the codebook for pairs that have gained categories since it was read. These get no group."""
         return replace(
             self, groups=np.append(self.groups, [-1] * (len(pairs.labels) - len(self.groups))).astype(int)
         )
 
     def groups_in_use(self, used: np.ndarray, alone: Sequence[int]) -> np.ndarray:
-        """The groups, numbered anew without the categories `alone` and any group that has no `used` one."""
+        """Renumber the groups, without the categories `alone` and any group that has no `used` one."""
         groups = self.groups.copy()
         groups[list(alone)] = -1
         in_use = np.unique(groups[used & (groups >= 0)])
         return np.where(np.isin(groups, in_use), np.searchsorted(in_use, groups), -1)
 
     def sizes_in_use(self, used: np.ndarray, structure: Structure) -> np.ndarray:
-        """Of the groups in use, without the categories that merely follow another."""
+        """Return the size of each group in use, without the unused categories that follow another."""
         groups = np.delete(self.groups_in_use(used, structure.alone), list(structure.followers))
         return np.bincount(groups[groups >= 0])
 
     def followers(self, pairs: Pairs, families: np.ndarray, exempt: Collection[int]) -> dict[int, int]:
-        """For each unused category, the most used one of its group and family. `exempt` ones follow none."""
+        """Return, for each unused category, the most used one of its group and family.
+
+        `exempt` ones follow none.
+        """
         uses, leaders = pairs.uses(), dict[tuple[int, int], int]()
         kinds = list(zip(self.groups.tolist(), families.tolist()))
         for category in np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)].tolist():
@@ -96,7 +99,7 @@ def read_codebook(
 
 
 def _saved_groups(source: Any, pairs: Pairs) -> tuple[dict[str, Any], str]:
-    """The groups in a JSON file that `-o` wrote, and the digest of the ratings on which they were chosen."""
+    """Return the groups in a JSON file that `-o` wrote, and the digest of their ratings."""
     try:
         content = source.content if isinstance(source, HeldFile) else Path(source).read_bytes()
         saved = json.loads(content, object_pairs_hook=without_repeated_keys)
@@ -127,7 +130,7 @@ def _entries(source: Any) -> list[tuple[Any, Any]]:
 def _filled_rows(
     table: InputTable, start: int, category: int, group: int, pairs: Pairs, missing: Sequence[str] | None
 ) -> Iterator[tuple[int, str, str]]:
-    """The number, category and group of each row that has both."""
+    """Yield the number, category and group of each row that has both."""
     header, known = header_at(table, start - 1) if start else None, set(pairs.labels)
     rows, absent, skipped = list(table.filled_rows(start)), MissingLabels(missing), 0
     if _fill_down([row for _, row in rows], category, group):
@@ -202,7 +205,7 @@ def _fill_down(rows: list[list[str]], category: int, group: int) -> bool:
 
 
 def _find_columns(table: InputTable, labels: set[str]) -> tuple[int, int, int]:
-    """The first row of data, the column of the categories and that of the groups."""
+    """Return the first row of data, the column of the categories and that of the groups."""
 
     def matches(column: int) -> int:
         return len({gist(unguard(cell(row, column))) for row in table.head} & labels)

@@ -12,7 +12,10 @@ _CHANCE_KAPPA = 0.1
 
 
 def are_alike(first: Sequence[str], second: Sequence[str]) -> bool:
-    """Where two raters differ, each uses labels that the other knows. Two levels of a code do not."""
+    """Tell whether two columns use the same labels where they differ.
+
+    Two raters do, and two levels of one code do not.
+    """
     known = set(second) - {""}, set(first) - {""}
     differing = [(one, other) for one, other in zip(first, second) if one and other and one != other]
     familiar = [sum(two[side] in known[side] for two in differing) for side in (0, 1)]
@@ -20,7 +23,7 @@ def are_alike(first: Sequence[str], second: Sequence[str]) -> bool:
 
 
 def families(view: Preview, columns: list[int]) -> list[list[int]]:
-    """The sets of two or more columns that are alike."""
+    """Return the sets of two or more columns that are alike."""
     found: list[list[int]] = []
     for column in columns:
         kin = (one for one in found if any(are_alike(view.cells[c], view.cells[column]) for c in one[:20]))
@@ -32,7 +35,7 @@ def families(view: Preview, columns: list[int]) -> list[list[int]]:
 
 
 def scales(view: Preview, columns: list[int], by_heading: bool = True) -> list[list[int]]:
-    """The columns in sets that are linked by a shared label, or by headings that differ only in a number."""
+    """Group the columns that share a label, or whose headings differ only in a number."""
     found: list[tuple[set[object], list[int]]] = []
     for column in columns:
         links: set[object] = set(view.uses[column])
@@ -47,7 +50,7 @@ def scales(view: Preview, columns: list[int], by_heading: bool = True) -> list[l
 
 
 def agreements(first: Sequence[str], second: Sequence[str]) -> tuple[int, float, int]:
-    """How many rows of two columns agree, how many would by chance, and how many have both cells."""
+    """Return how many rows of two columns agree, how many would by chance, and how many have both cells."""
     both = [two for two in zip(first, second) if all(two)]
     ones, others = (collections.Counter(two[side] for two in both) for side in (0, 1))
     by_chance = sum(uses * others[label] for label, uses in ones.items()) / max(len(both), 1)
@@ -55,7 +58,7 @@ def agreements(first: Sequence[str], second: Sequence[str]) -> tuple[int, float,
 
 
 def agree_by_chance(view: Preview, column: int, items: Sequence[int]) -> bool:
-    """Whether the rows of one item agree in this column little more than any two rows do."""
+    """Tell whether the rows of one item agree in this column little more than any two rows do."""
     latest: dict[tuple[str, ...], str] = {}
     earlier = []
     for item, label in zip(zip(*(view.cells[key] for key in items)), view.cells[column]):
@@ -66,7 +69,10 @@ def agree_by_chance(view: Preview, column: int, items: Sequence[int]) -> bool:
 
 
 def doubt_as_raters(view: Preview, columns: list[int], must_beat_chance: bool) -> str:
-    """Why these may not be raters: one coder never gives a code twice, and two variables agree by chance."""
+    """Return why these columns may not be raters', or "" if there is no doubt.
+
+    One coder's two codes are never equal, and two different variables agree only by chance.
+    """
     excess, room = 0.0, 0.0  # their ratio is kappa
     for first, second in itertools.pairwise(columns):
         agreed, by_chance, both = agreements(view.cells[first], view.cells[second])
@@ -86,7 +92,7 @@ def doubt_as_raters(view: Preview, columns: list[int], must_beat_chance: bool) -
 
 
 def two_levels(view: Preview, columns: list[int]) -> str:
-    """In words, if one of these columns groups the labels of another."""
+    """Return a message if one of these columns groups the labels of another, or else ""."""
     repeating = [column for column in columns[:20] if 1 < len(view.uses[column]) < len(view.body) / 2]
     for fine, coarse in itertools.permutations(repeating, 2):
         if _is_decided_by(view, [fine], coarse) and view.variety(fine) > view.variety(coarse):
@@ -95,12 +101,15 @@ def two_levels(view: Preview, columns: list[int]) -> str:
 
 
 def _is_decided_by(view: Preview, keys: Sequence[int], column: int) -> bool:
-    """Whether rows with the same keys, of which there are enough, have the same cell in this column."""
+    """Tell whether rows with the same keys, of which there are enough, have the same cell in this column."""
     return view.variety(*keys, column) == view.variety(*keys) <= len(view.body) - _ENOUGH_ROWS
 
 
 def may_be_a_rating(view: Preview, column: int, items: Sequence[int], rater: int | None) -> bool:
-    """It is none if it describes the item or the rater, or is different in nearly every row."""
+    """Tell whether a column may hold labels.
+
+    It cannot if it describes the item or the rater, or differs in nearly every row.
+    """
     is_unique = len(view.uses[column]) > max(20, 0.9 * view.uses[column].total())
     owners = [items, [] if rater is None else [rater]]
     return not is_unique and not any(_is_decided_by(view, keys, column) for keys in owners if keys)
@@ -111,7 +120,7 @@ def are_ticks(view: Preview, columns: list[int]) -> bool:
 
 
 def longest_run(view: Preview, *kinds: str) -> list[int]:
-    """Three or more neighbours of these kinds. A category may have a name such as "question" or "N"."""
+    """Return the longest run of three or more neighbouring columns of these kinds."""
 
     def fits(column: int) -> bool:
         role, kind = view.roles[column], view.kinds[column]
@@ -138,11 +147,11 @@ def _zeros(view: Preview, column: int) -> int:
 
 
 def tick_run(view: Preview) -> list[int]:
-    """The longest run of columns that have headings and hold ticks."""
+    """Return the longest run of columns that have headings and hold ticks."""
     return max((longest_run(view, kind) for kind in ("ticks", "flags")), key=len) if view.header else []
 
 
 def may_be_counts(view: Preview, column: int) -> bool:
-    """Numbers, but not those of the rows."""
+    """Tell whether a column holds numbers, other than those of the rows."""
     is_numbering = view.cells[column][0] in ("0", "1") and view.numbers_rows(column)
     return view.kinds[column] in ("ticks", "whole", "numbers") and not is_numbering

@@ -38,7 +38,7 @@ class Entries(NamedTuple):
 
 
 def table_raters(names: Sequence[str]) -> list[str]:
-    """Where each table is one coder's, the coder is named after the sheet or the file."""
+    """Name each table's coder after its sheet or its file."""
     short = [
         name.rpartition(", sheet ")[2][1:-1] if ", sheet " in name else PurePath(name).stem for name in names
     ]
@@ -52,7 +52,7 @@ def _places(read: Columns, entries: np.ndarray) -> np.ndarray:
 
 
 def _named_by(column: str) -> Choice:
-    """Each coder's export may have ids of its own for the same texts."""
+    """Offer one column as the item's name, as each coder's export may have its own ids for the same texts."""
     return f"If {column!r} alone names the item", {"item": [column]}
 
 
@@ -125,13 +125,13 @@ class RowJoiner:
         return read
 
     def _watched(self, layout: "Layout") -> dict[str, int]:
-        """The columns that are not read, by name. One of them may turn out to tell items apart."""
+        """Return the columns that are not read, by name. One of them may turn out to tell items apart."""
         view = layout.view
         filled = [column for column in layout.unread() if view.uses[column]][:_MOST_OTHER_COLUMNS]
         return {view.spelled([column])[0]: column for column in filled}
 
     def _matched_items(self, layout: "Layout") -> Sequence[int]:
-        """The columns of the items, in the order of the first table's."""
+        """Return the columns of the items, in the order of the first table's."""
         first = self._first
         names, wanted = (list(map(plain, one.view.named(one.items))) for one in (layout, first))
         if (layout.rater is None) != (first.rater is None):
@@ -178,7 +178,7 @@ class RowJoiner:
         return self._raters.ranks(by_name=True)[read["rater"]] if "rater" in read else read["table"]
 
     def _item_keys(self, read: Columns) -> Columns:
-        """The columns that tell items apart, by name, without any that merely number the rows."""
+        """Return the columns that tell items apart, by name, without any that merely number the rows."""
         names = [self._first.view.spelled([column])[0] for column in self._first.items]
         keys = {
             name: known.ranks(by_name=False)[read.pop(f"key {place}")]
@@ -192,7 +192,10 @@ class RowJoiner:
         return keys | {name: read[name] for name in ("item column", "position") if name in read}
 
     def _check_needless_keys(self, keys: Columns, read: Columns) -> None:
-        """A column that splits items, though raters hardly repeat without it, may describe the rater."""
+        """Ask about a key that splits items but is not needed to tell rows apart.
+
+        It may describe the rater.
+        """
         items, lines = variety(list(keys.values())), int(read["line"][-1]) + 1
         for name in reversed(keys):
             rest = {other: key for other, key in keys.items() if other != name}
@@ -243,7 +246,10 @@ class RowJoiner:
     def _without_repeats(
         self, order: np.ndarray, new: np.ndarray, read: Columns, others: Columns
     ) -> np.ndarray:
-        """`new` marks where the entries that one rater has for one item begin, in `order`."""
+        """Return `order` without the rows that `repeats` leaves out, or ask what repeated rows mean.
+
+        `new` marks where the entries that one rater has for one item begin, in `order`.
+        """
         lines, repeats = read["line"][order], self._options.repeats
         is_repeat = begins(lines) & ~new
         if not is_repeat.any() or repeats == "all":

@@ -22,7 +22,7 @@ class Keys(NamedTuple):
     rater: int | None
 
     def options(self, view: Preview) -> dict[str, Any]:
-        """What the user has still to say to choose these."""
+        """Return the options that the user must still give to choose these columns."""
         options: dict[str, Any] = {}
         if view.options.item is None:
             options["item"] = [view.spelled([column])[0] for column in self.items]
@@ -37,12 +37,15 @@ class Keys(NamedTuple):
 
 
 def unit_column(view: Preview) -> list[int]:
-    """With a row for each item: the column of the patient or the item, if there is one."""
+    """Return the column of the patient or the item, if a table with a row for each item has one."""
     return (view.with_role("person", "item") if view.options.item is None else view.items)[:1]
 
 
 def item_columns(view: Preview, rater: int | None, taken: list[int]) -> list[int]:
-    """Those that are asked for, or the ids, unless a rater's rows take more to tell apart."""
+    """Return the columns that name the item.
+
+    They are those that were asked for, or the ids. More are added if a rater's rows would otherwise repeat.
+    """
     usual = [column for column in view.with_role("person", "item", "part") if column not in taken]
     if view.options.item is not None:
         is_enough = not view.items or rater is None or _tell_rows_apart(view, *view.items, rater)
@@ -57,7 +60,7 @@ def _tell_rows_apart(view: Preview, *columns: int) -> bool:
 
 
 def plain(view: Preview, taken: list[int]) -> Keys | None:
-    """The keys, if the table plainly has a row for each rating and the user or usual headings name them."""
+    """Return the keys of a table with a row for each rating, if the user or usual headings name them."""
     if not view.is_by_rating or view.rater_doubt:
         return None
     rater = next(iter(view.raters), None)
@@ -66,14 +69,14 @@ def plain(view: Preview, taken: list[int]) -> Keys | None:
 
 
 def doubt(view: Preview) -> str:
-    """Why the keys are not plain in a table that has a row for each rating, or else nothing."""
+    """Return why the item and the rater are unclear in a table with a row for each rating, or else ""."""
     if not view.is_by_rating or plain(view, []):
         return ""
     return view.rater_doubt or "it is not clear which column names the items"
 
 
 def guessed(view: Preview, taken: list[int]) -> list[Keys]:
-    """The likeliest keys: columns that each repeat, but not together."""
+    """Return the likeliest keys: columns that each repeat, but not together."""
     columns = _key_like(view, taken)
     named = view.items or [c for c in view.with_role("person", "item", "part") if c in columns]
     if view.is_one_of_several and not view.raters:
@@ -108,17 +111,17 @@ def guessed(view: Preview, taken: list[int]) -> list[Keys]:
 
 
 def _repeat(view: Preview, items: list[int]) -> bool:
-    """In the first rows of a long table that is shuffled, few items have come twice."""
+    """Tell whether items repeat. In the first rows of a long, shuffled table, one repeat is enough."""
     return not (view.is_distinct(*items) if view.table.is_long else _tell_rows_apart(view, *items))
 
 
 def _is_sorted(view: Preview, column: int) -> bool:
-    """Whether equal cells stand together. Where a rater's do, no item may have come twice yet."""
+    """Tell whether equal cells stand together. Where a rater's do, no item may have come twice yet."""
     return len(list(itertools.groupby(view.cells[column]))) == view.variety(column)
 
 
 def _are_crossed(view: Preview, items: list[int], rater: int, rivals: int) -> bool:
-    """Whether rows share both item and rater far more seldom than any of so many `rivals` would by luck.
+    """Tell whether rows share both item and rater far more seldom than any of so many `rivals` would by luck.
 
     A long table is given the benefit of the doubt, since trying the reading will tell.
     """
@@ -132,7 +135,7 @@ def _are_crossed(view: Preview, items: list[int], rater: int, rivals: int) -> bo
 
 
 def _key_like(view: Preview, taken: list[int]) -> list[int]:
-    """Columns that are filled, vary, and hold no fractions. Those named like an id come first."""
+    """Return columns that are filled, vary, and hold no fractions. Those named like an id come first."""
     columns = [
         column
         for column, uses in enumerate(view.uses)
@@ -147,7 +150,7 @@ def _key_like(view: Preview, taken: list[int]) -> list[int]:
 
 
 def _item_candidates(view: Preview, named: list[int], columns: list[int]) -> list[list[list[int]]]:
-    """Sets of columns that may name the item, in tiers: a later tier is tried only if the earlier fail."""
+    """Return tiers of sets of columns that may name the item. A tier counts if the earlier ones fail."""
     if view.items:
         return [[view.items]]
     columns = [column for column in columns if column not in view.raters]

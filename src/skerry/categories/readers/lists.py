@@ -19,7 +19,10 @@ def is_list(cell: str) -> bool:
 
 
 def unpack(cell: str, where: Callable[[], str]) -> list[str]:
-    """The labels in a cell, sorted. A path through a taxonomy is one label, such as "negative > anger"."""
+    """Return the labels in a cell, sorted.
+
+    A path through a taxonomy is one label, such as "negative > anger".
+    """
     if not is_list(cell):
         return [cell]
     try:

@@ -27,7 +27,7 @@ class Matrix:
     side_affixes: tuple[str, str] = ("", "")  # around each row's label, such as "true_"
 
     def rows(self, table: InputTable) -> Iterator[tuple[int, str, Row]]:
-        """Each row's number, label and cells as they were read."""
+        """Yield each row's number, label and cells as they were read."""
         labels, seen, columns = set(self.columns.values()), set(), list(self.columns)
         unused, run = iter(self.columns.values()), slice(columns[0], columns[-1] + 1)
         is_run = len(columns) == run.stop - run.start
@@ -54,7 +54,7 @@ class Matrix:
 
 
 def with_labels(source: Any) -> Any:
-    """A square array, or counts by pair, as rows under a header. Any other source stays as it is."""
+    """Return a square array, or counts by pair, as rows under a header. Other sources stay as they are."""
     is_numbers = isinstance(source, np.ndarray) and source.dtype.kind in "iuf"
     if is_numbers and source.ndim == 2 and source.shape[0] == source.shape[1]:
         body = ([label, *row.tolist()] for label, row in enumerate(source))
@@ -121,7 +121,7 @@ def _labelled(table: InputTable, number: int, body: list[list[str]]) -> Matrix |
 
 
 def _affixes(labels: list[str]) -> tuple[str, str]:
-    """The whole words with which all the labels begin, and those with which they all end."""
+    """Return the whole words with which all the labels begin, and those with which they all end."""
     labels = [label for label in labels if label.lower() not in TOTALS]
     start, end = _common_start(labels), _common_start([label[::-1] for label in labels])[::-1]
     prefix, suffix = re.match(r".*[\W_]", start), re.search(r"[\W_].*", end)
@@ -138,12 +138,15 @@ def _stripped(label: str, affixes: tuple[str, str]) -> str:
 
 
 def _is_side(affixes: tuple[str, str]) -> bool:
-    """Whether they name one side of a confusion matrix, as "true" and "predicted" do."""
+    """Tell whether a prefix or suffix names one side of a confusion matrix, as "true" does."""
     return role_of("".join(affixes).strip(" _.:=()-")) == "pair"
 
 
 def _is_extra(table: InputTable, body: list[list[str]], column: int) -> bool:
-    """For a column without a row: remarks, or rates such as a recall. In a long table its row may follow."""
+    """Tell whether a column that has no row holds remarks, or rates such as a recall.
+
+    In a long table, its row may still follow.
+    """
     values = [value for row in body if (value := cell(row, column)) and value != "-"]
     counts = [parse_number(value) if table.is_long else parse_count(value, True) for value in values]
     return 2 * counts.count(None) > len(values) or not (values or table.is_long)
@@ -157,7 +160,7 @@ def _are_numbered(rows: list[str], columns: list[str], are_items: bool) -> bool:
 
 
 def _bare(table: InputTable) -> Matrix | None:
-    """Numbers alone, in a square, with labels along the top or none at all."""
+    """Match a square of numbers, with labels along the top or none at all."""
     number = table.first_full_row()
     header = header_at(table, number)
     columns = {column: label for column, label in enumerate(header) if label}

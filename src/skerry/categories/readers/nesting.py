@@ -18,7 +18,7 @@ _SUSPECT_SHARE, _SUSPECT_SHARE_OF_TEAMS = 0.35, 0.6
 
 
 def combined(keys: list[np.ndarray]) -> np.ndarray:
-    """One number for each row, in the order of the keys."""
+    """Return one number for each row, in the order of the keys."""
     numbers = keys[0].astype(np.int64)
     for key in keys[1:]:
         if numbers.max() >= 2**31:
@@ -28,12 +28,12 @@ def combined(keys: list[np.ndarray]) -> np.ndarray:
 
 
 def _sizes(keys: list[np.ndarray]) -> np.ndarray:
-    """How many rows have each combination of the keys."""
+    """Return how many rows have each combination of the keys."""
     return np.diff(np.flatnonzero(begins(np.sort(combined(keys)))), append=len(keys[0]))
 
 
 def variety(keys: list[np.ndarray]) -> int:
-    """How many combinations of the keys occur."""
+    """Return how many combinations of the keys occur."""
     return len(_sizes(keys))
 
 
@@ -42,7 +42,7 @@ def _pairs(sizes: np.ndarray) -> float:
 
 
 def removes_repeats(column: np.ndarray, item: np.ndarray, rater: np.ndarray, rows: int) -> bool:
-    """Whether, with this column as part of the item, raters hardly repeat and many rows still make pairs."""
+    """Tell whether adding this column to the item ends nearly all repeats, and still leaves pairs."""
     repeats, left = rows - variety([item, rater]), rows - variety([item, column, rater])
     return left <= (1 - _NEARLY_ALL) * repeats and variety([item, column]) < 0.8 * rows
 
@@ -61,7 +61,7 @@ class RowsByItem:
         return _sizes([self._item]), _pairs(_sizes([self._item, self._label])), float(shares @ shares)
 
     def are_better_named_by(self, column: np.ndarray) -> bool:
-        """Whether the column pairs the rows in another way, in which they agree far better."""
+        """Tell whether the column pairs the rows in another way, in which they agree far better."""
         (sizes, agreeing, chance), pairs = self._totals, _pairs(_sizes([column]))
         if min(pairs, _pairs(sizes)) < _FEWEST_PAIRS or chance == 1:
             return False

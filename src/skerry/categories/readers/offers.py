@@ -34,7 +34,7 @@ class _TriedReading(NamedTuple):
         return self.choice[1].get("item"), self.choice[1].get("rater")
 
     def is_outdone_by(self, other: "_TriedReading") -> bool:
-        """Whether raters agree much better on the same labels under other columns for item and rater."""
+        """Tell whether raters agree much better on the same labels under other columns for item and rater."""
         is_rival = other.labels == self.labels and other.keys != self.keys and self.labels is not None
         return is_rival and other.kappa >= _CHANCE_KAPPA and self.kappa < _OUTDONE * other.kappa
 
@@ -44,7 +44,7 @@ class _TriedReading(NamedTuple):
 
 
 def tried(question: UnclearInputError, read: Read) -> InputError:
-    """The question with only the choices that work, or the fault that stops them all."""
+    """Return the question with only the choices that work, or the fault that stops them all."""
     is_guesswork = isinstance(question, UnclearLayoutError)
     trials: list[_TriedReading] = []
     failures: list[tuple[str, InputError]] = []
@@ -82,7 +82,7 @@ def _follow(options: dict[str, Any], read: Read, is_guess: bool) -> tuple[Pairs,
 
 
 def _plausible(trials: list[_TriedReading]) -> list[_TriedReading]:
-    """Without readings of prose or of a constant, and those on which raters agree far less than on others."""
+    """Drop readings of prose or of a constant, and those on which raters agree far less than on others."""
     distinct: dict[Any, _TriedReading] = {}
     for trial in trials:
         pairs = trial.pairs
@@ -105,7 +105,7 @@ def _plausible(trials: list[_TriedReading]) -> list[_TriedReading]:
 
 
 def _kappa(pairs: Pairs) -> float:
-    """Of the pooled pairs. It serves to rank readings, and spares loading the statistics."""
+    """Return Scott's pi of the pooled pairs, which ranks readings without loading the statistics."""
     shares = pairs.uses() / (2 * pairs.total)
     agreement, chance = pairs.counts[pairs.first == pairs.second].sum() / pairs.total, shares @ shares
     return float((agreement - chance) / (1 - chance)) if chance < 1 else 0.0

@@ -62,7 +62,7 @@ class ReadingOptions:
 
 
 def as_names(value: Any) -> tuple[str, ...] | None:
-    """One name or several, without empty ones."""
+    """Return one name or several, without empty ones."""
     if value is None:
         return None
     values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -26,7 +26,10 @@ def pairs_of(
     raters: Sequence[str] = (),
     name: str = "",
 ) -> Pairs:
-    """`skipped` counts the rows that lack a label. `name` is that of the table, unless there are several."""
+    """Turn the ratings that were read into categories and pairs.
+
+    `skipped` counts the rows that lack a label. `name` is the table's, unless there are several.
+    """
     name, are_headings = name or layout.view.table.name, layout.holds == "categories"
     cells = vocabulary.categories(may_hold_several=read.rater is not None and not are_headings)
     found = sorted({label for labels in cells for label in labels})

@@ -42,18 +42,18 @@ _MOST_SHOWN = 24  # columns
 
 
 def plain(name: str) -> str:
-    """A column's name, whatever its case and its punctuation."""
+    """Return a column's name in lower case, with spaces for its punctuation."""
     return " ".join(re.split(r"[\s_.#-]+", name.casefold())).strip()
 
 
 def role_of(name: str) -> str:
-    """A long heading is a question of a survey, whatever word it ends in."""
+    """Return the role that a heading usually has, or "". A long one is a survey's question, and has none."""
     match = _ROLE.fullmatch(plain(name)) if len(name) <= _LONGEST_NAME else None
     return (match and match.lastgroup) or ""
 
 
 def header_at(table: InputTable, number: int) -> list[str]:
-    """The row as a header. R leaves out the cell above its row names, and NumPy puts # in front."""
+    """Return the row as a header. R leaves out the cell above its row names, and NumPy puts # in front."""
     header = table.head[number]
     if header and re.match("# |#$", header[0]) and (table.separator == " " or header[0] != "#"):
         header = header[1:] if header[0] == "#" else [header[0][2:], *header[1:]]
@@ -149,7 +149,7 @@ class Preview:
         return dict(columns)
 
     def _find(self, name: str) -> int:
-        """A column goes by its heading, or by its place, such as "column 3"."""
+        """Return the column with this heading, or at a place such as "column 3"."""
         found = self._by_name.get(plain(name), [])
         if not found and (place := re.fullmatch(r"column ([1-9]\d{0,8})", plain(name))):
             found = [int(place[1]) - 1] if int(place[1]) <= self.table.width else []
@@ -174,14 +174,14 @@ class Preview:
         return self.variety(*columns) == len(self.body)
 
     def variety(self, *columns: int) -> int:
-        """How many different rows these columns have."""
+        """Return how many different rows these columns have."""
         if (key := frozenset(columns)) not in self._varieties:
             self._varieties[key] = len(set(zip(*(self.cells[column] for column in key))))
         return self._varieties[key]
 
     @functools.cached_property
     def free(self) -> list[int]:
-        """The columns that may hold labels, for all that their names and row numbers say."""
+        """The columns that may hold labels, going by their headings. Row numbers are left out."""
         roles = ("", "label", "series", "pair")
         free = [column for column, role in enumerate(self.roles) if role in roles and self.uses[column]]
         has_row_names = self.header and not self.header[0] and self.is_distinct(0)
@@ -192,7 +192,7 @@ class Preview:
         return is_spare and len(self.body) >= _FEWEST_INDEX_ROWS and self.numbers_rows(column)
 
     def numbers_rows(self, column: int) -> bool:
-        """Whether the column counts up by one from row to row."""
+        """Tell whether the column counts up by one from row to row."""
         cells = self.cells[column]
         if not cells[0].isdecimal() or len(cells[0]) > 18:
             return False
@@ -208,7 +208,7 @@ class Preview:
 
     @property
     def rater_doubt(self) -> str:
-        """In words, if those columns tell different raters apart."""
+        """A message if the columns that may name the raters disagree, or else ""."""
         if any(self.variety(rater) < self.variety(*self.raters) for rater in self.raters):
             return f"{listing(self.named(self.raters))} could each name the raters"
         return ""
@@ -238,7 +238,7 @@ class Preview:
         return bool(self.raters and (has_one_label or are_ticks or self.options.categories))
 
     def stem(self, column: int) -> str:
-        """The heading without its number, so that those of a series are equal."""
+        """Return the heading without its number, so that those of a series are equal."""
         name = plain(self.names[column])
         return re.sub(r" ?(\d+|[a-z])$" if self.roles[column] == "series" else r" ?\d+.*", "", name)
 
@@ -246,11 +246,14 @@ class Preview:
         return cell(self.header, column)
 
     def headings(self) -> list[str]:
-        """The header at full width, or the columns' places if there is none."""
+        """Return the header at full width, or the columns' places if there is none."""
         return [self.heading(c) for c in range(self.table.width)] if self.header else list(self.names)
 
     def spelled(self, columns: Sequence[int]) -> list[str]:
-        """As an option names them. A heading that is long or not unique gives way to the column's place."""
+        """Return the columns' names for an option.
+
+        A heading that is long or repeats gives way to its place.
+        """
 
         def name(column: int) -> str:
             heading = self.names[column]
@@ -265,19 +268,19 @@ class Preview:
         return [f"{names[0]}:{names[-1]}"] if is_run and ":" not in names[0] else names
 
     def brief(self, columns: Sequence[int]) -> str:
-        """As a sentence names them."""
+        """Return the columns' names as a phrase for a message."""
         names = [repr(_shortened(name, 32)) for name in self.named(columns)]
         if len(names) > 3:
             return f"the {len(names):,} columns {names[0]} to {names[-1]}"
         return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
     def examples(self, column: int, most: int) -> list[str]:
-        """The column's first different cells."""
+        """Return the column's first different cells."""
         cells = dict.fromkeys(value for row in self.body if (value := cell(row, column)))
         return list(itertools.islice(cells, most))
 
     def shown(self) -> str:
-        """The columns and their first cells, as lines of a message."""
+        """Return the columns and their first cells, as lines of a message."""
         filled = [column for column, uses in enumerate(self.uses) if uses]
         names = [_shortened(name, 32) for name in self.named(filled[:_MOST_SHOWN])]
         lines = ["The columns are:"]

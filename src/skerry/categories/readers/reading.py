@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from skerry.categories.inputs import RatingTables
 from skerry.categories.pairs import Pairs
 from skerry.categories.readers.options import ReadingOptions
 from skerry.categories.readers.source import RatingSource
 
 
 def read_pairs(
-    source: Any,
+    source: RatingTables,
     *,
     columns: Sequence[str] | None = None,
     categories: Sequence[str] | None = None,

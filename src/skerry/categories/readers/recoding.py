@@ -14,7 +14,10 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,14}[1-9])?")
 
 
 def as_written(cell: Any) -> Any:
-    """A number for text that is exactly one, so that -1 is not guarded as a formula. 0117 stays text."""
+    """Return text that is exactly a number as that number, so that -1 is not guarded as a formula.
+
+    0117 stays text.
+    """
     if isinstance(cell, str) and _NUMBER.fullmatch(cell):
         number = float(cell) if "." in cell else int(cell)
         return number if str(number) == cell else cell
@@ -29,18 +32,18 @@ class Recoder:
         left_out: Collection[str],
         raters: Identifiers,
     ) -> None:
-        """`groups` gives each category's, in the order in which the groups are to stand."""
+        """Take each category's group from `groups`, which also gives the order of the groups."""
         self._vocabulary, self._groups = vocabulary, groups
         self.left_out, self._raters = set(left_out), raters
         self._left_out_keys = set(raters.keys(list(left_out)))
         self._cells: dict[Any, str] = {}
 
     def keeps_rater(self, name: Any) -> bool:
-        """For a cell that names the rater, in any spelling that the reader takes for the same one."""
+        """Tell whether the rater that this cell names is kept, however the name is spelt."""
         return not self.left_out or self._raters.keys([text(name)])[0] not in self._left_out_keys
 
     def _groups_of(self, cell: Any) -> list[str]:
-        """A label that made no pair may have no group. It is marked, so that it cannot pass for one."""
+        """Return a cell's groups. A label that made no pair may have none, and is marked as ungrouped."""
         labels = self._vocabulary.meaning(cell)
         return list(dict.fromkeys(self._groups.get(label, f"ungrouped: {label}") for label in labels))
 
@@ -50,7 +53,7 @@ class Recoder:
         return self._cells[cell]
 
     def membership(self, labels: Sequence[str]) -> tuple[list[str], np.ndarray]:
-        """The groups, and a matrix with a row for each label and a 1 in the column of its group."""
+        """Return the groups, and a matrix with a row for each label and a 1 in the column of its group."""
         homes = [self._groups_of(label) for label in labels]
         groups = list(dict.fromkeys([*self._groups.values(), *(group for some in homes for group in some)]))
         return groups, np.array([[group in some for group in groups] for some in homes], np.int64)

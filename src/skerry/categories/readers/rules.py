@@ -18,7 +18,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
 def place_rules(rules: Any, names: Names, encoding: str | None = None) -> list[Placed]:
-    """From rules, files of rules, or a list of both."""
+    """Read rules, files of rules or a list of both, and find their categories."""
     placed: list[Placed] = []
     for rule in rules if isinstance(rules, list | tuple) else [rules]:
         if isinstance(rule, Rule):
@@ -49,7 +49,10 @@ def _find_header(table: InputTable) -> int:
 
 
 def _read(table: InputTable, top: int, names: Names) -> list[Placed]:
-    """A row holds "together" or "apart", its categories, and perhaps a weight in a column of that name."""
+    """Read a table of rules.
+
+    A row holds "together" or "apart", its categories, and perhaps a weight in a column of that name.
+    """
     header = [plain(name) for name in table.head[top]]
     table.check_cells(top, table.head[top], range(len(header)))
     kind_column = header.index("rule")

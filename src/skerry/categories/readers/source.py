@@ -31,7 +31,7 @@ class RatingSource:
 
     @classmethod
     def of(cls, source: Any, options: ReadingOptions) -> "RatingSource":
-        """From one table, or from a list of files or data frames."""
+        """Make a source from one table, or from a list of files or data frames."""
         is_list = isinstance(source, list | tuple) and len(source) > 0
         are_tables = is_list and all(is_file(one) or hasattr(one, "columns") for one in source)
         made = cls([rereadable(table) for table in (source if are_tables else [source])], options)
@@ -57,7 +57,10 @@ class RatingSource:
                 yield layout
 
     def read(self) -> Pairs:
-        """Where the tables can be read in more than one way, the error offers the readings that work."""
+        """Read the pairs.
+
+        If that can be done in more than one way, the error offers the readings that work.
+        """
         try:
             return self._read(Vocabulary(self.options))
         except UnclearInputError as question:
@@ -87,7 +90,10 @@ class RatingSource:
         return replace(pairs, notes=(*notes, *pairs.notes), source=self)
 
     def recoded(self, groups: Mapping[str, str], left_out: Collection[str], digest: str) -> list[list[Any]]:
-        """The table again, with groups for categories. `digest` is that of the ratings as first read."""
+        """Return the table again, with groups for categories.
+
+        `digest` is that of the ratings as first read.
+        """
         vocabulary = Vocabulary(self.options)
         if (pairs := self._read(vocabulary)).digest != digest:
             raise InputError("the ratings have changed since they were read; run again to recode them")

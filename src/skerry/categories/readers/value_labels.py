@@ -43,7 +43,7 @@ def _declares_more(table: InputTable, lender: int, borrower: int) -> bool:
 
 
 def _completed(own: ValueLabels, table: InputTable, peers: list[int]) -> ValueLabels:
-    """A column's labels, and those that only its peers have."""
+    """Return a column's labels, and those that only its peers have."""
     for theirs in (table.value_labels.get(peer, {}) for peer in peers):
         shared = own.keys() & theirs.keys()
         is_same_scheme = not own or (shared and all(gist(own[code]) == gist(theirs[code]) for code in shared))
@@ -71,7 +71,7 @@ def _check_missing_elsewhere(table: InputTable, column: int, peers: list[int], l
 
 
 def _are_peers(view: Preview, lender: int, borrower: int) -> bool:
-    """Whether two columns are on one scheme. Sharing a label such as "unknown" does not show that."""
+    """Tell whether two columns are on one scheme. Sharing a label such as "unknown" does not show that."""
     labels, uses = view.table.value_labels.get(lender, {}), view.uses[borrower]
     if borrower in view.table.value_labels:
         familiar = sum(uses[label] for label in {label.casefold() for label in labels.values()})
@@ -81,7 +81,7 @@ def _are_peers(view: Preview, lender: int, borrower: int) -> bool:
 
 
 def holds_bare_codes_of(view: Preview, column: int, labelled: int) -> bool:
-    """Whether a column holds only codes of the `labelled` one, and about as many different ones."""
+    """Tell whether a column holds only codes of the `labelled` one, and about as many different ones."""
     codes, own = view.table.value_labels.get(labelled, {}), view.uses[column]
     return bool(codes) and own.keys() <= codes.keys() and 2 * len(own) > len(view.uses[labelled])
 

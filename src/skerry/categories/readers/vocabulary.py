@@ -76,7 +76,7 @@ class Vocabulary:
             self._code_labels.append(labels)
 
     def number(self, cells: Row, where: Callable[[int], str]) -> np.ndarray:
-        """`where` names the place of a cell by its offset."""
+        """Return a number for each cell. `where` names the place of a cell, given its offset."""
         numbers = self._numbers(cells)
         if len(self._cells) - 1 > len(self._places):
             new = np.flatnonzero(numbers >= len(self._places))
@@ -98,7 +98,7 @@ class Vocabulary:
         return where(offset)
 
     def categories(self, may_hold_several: bool) -> list[list[str]]:
-        """For each cell by number: none if it means "not rated", or else one or more."""
+        """Return the categories of each numbered cell. A cell that means "not rated" has none."""
         cells = [[label] for label in self._cells if label]
         if may_hold_several and self._options.split != "":
             cells = self._split(self._split_lines([self._unpack(*cell) for cell in enumerate(cells)]))
@@ -118,7 +118,7 @@ class Vocabulary:
         return self._meanings
 
     def meaning(self, cell: Any) -> list[str]:
-        """The categories in a cell, once `categories` has been called."""
+        """Return the categories in a cell, once `categories` has been called."""
         number = self._cells.get(lines(cell), EMPTY)
         return [] if number == EMPTY else self._meanings[number]
 
@@ -127,7 +127,7 @@ class Vocabulary:
         return unpack(one_line, functools.partial(self._where, number)) if is_list(one_line) else labels
 
     def _split_lines(self, cells: list[list[str]]) -> list[list[str]]:
-        """A line break stands between labels, or else inside one that was wrapped."""
+        """Split cells at line breaks that stand between labels, and join labels that were only wrapped."""
         labels = {label: number for number, labels in enumerate(cells) for label in labels}
         broken = [label for label in labels if "\n" in label and label.replace("\n", " ") not in labels]
         uses = collections.Counter(line for label in labels for line in set(label.split("\n")))
@@ -167,7 +167,11 @@ class Vocabulary:
         return label in self._missing or bool(NOT_RATED.fullmatch(label) or ERROR_CELL.fullmatch(label))
 
     def _find_separator(self, labels: dict[str, int]) -> str:
-        """One is plain if it joins only labels that occur elsewhere too: "fear, panic" may be one name."""
+        """Return what separates labels in a cell, or "", or ask.
+
+        A separator is taken unasked only if all that it joins occurs elsewhere too, as "fear, panic" may be
+        one name.
+        """
         found, everything = [], "".join(labels)
         for separator in filter(everything.__contains__, _PLAIN_SEPARATORS + _OTHER_SEPARATORS):
             parts = {label: _parts(label, separator) for label in labels if not self._is_gap(label)}
@@ -194,7 +198,7 @@ class Vocabulary:
         raise self._split_question(suspects, labels, separator)
 
     def _split_question(self, suspects: list[str], labels: dict[str, int], split: str) -> UnclearInputError:
-        """`labels` gives the number of the cell that each is in."""
+        """Return the question whether cells hold several labels. `labels` gives each one's cell."""
         return UnclearInputError(
             f"{self._where(min(map(labels.__getitem__, suspects)))}: cells such as "
             f"{listing(sorted(suspects, key=labels.__getitem__), 3)} may hold several labels.",

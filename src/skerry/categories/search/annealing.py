@@ -1,5 +1,6 @@
-"""Local search: annealing by moves and swaps, with prices on breaking the limits on sizes.
+"""Simulated annealing (Kirkpatrick, Gelatt and Vecchi, 1983) by moves and swaps.
 
+Breaking a limit on the sizes has a price.
 A price rises while its limit is broken and falls while it holds, so the search runs along the limits.
 The last methods of the annealer are those that another fitness may replace.
 """
@@ -132,7 +133,10 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _offer_groups(self, graph: Graph, node: int, allowed: float, relief: float, rng: Rng) -> bool:
-        """Those that pull hard enough. Of many, only its neighbours' and a few others."""
+        """Try a node in each group that attracts it enough, and return whether it moved.
+
+        With many groups, only those of its neighbours and a few others are tried.
+        """
         k, home, ties, start = self.terms.groups, self.groups[node], self.ties[node], graph.starts[node]
         target, degree, others = rng.below(k), graph.starts[node + 1] - start, _OTHER_GROUPS
         if k * graph.nodes <= _MOST_OFFERS or k <= degree + others or self._has_other_ties(node):
@@ -189,7 +193,7 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _size_changes(self, home: int, target: int, size: int) -> tuple[int, int, int]:
-        """What `squares`, `lacking` and `surplus` gain if `size` categories change groups."""
+        """Return what `squares`, `lacking` and `surplus` gain if `size` categories change groups."""
         terms, giver, taker = self.terms, self.loads[home], self.loads[target]
         lacking = terms.lack(giver - size) + terms.lack(taker + size) - terms.lack(giver) - terms.lack(taker)
         surplus = terms.surplus(giver - size) + terms.surplus(taker + size)
@@ -201,7 +205,7 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _size_cost(self, home: int, target: int, size: int, share: float) -> float:
-        """What the limits charge if that many categories, and that share of the ratings, change groups."""
+        """Return what the limits charge for moving `size` categories with this `share` of the ratings."""
         terms, prices = self.terms, self.prices
         cost = prices[_UNEVEN] * self._excess_change(home, target, share)
         if size == 0:
@@ -246,7 +250,7 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _hold(self, node: int) -> float:
-        """The pull of the rest of its own group."""
+        """Return how strongly the rest of a node's own group attracts it."""
         return self._pull(node, self.groups[node]) + self._repulsion_between(node, node)
 
     @kernel(inline=True)
@@ -255,7 +259,7 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _pull(self, node: int, group: int) -> float:
-        """Their ties, less any repulsion."""
+        """Return the ties between a node and a group, less any repulsion."""
         return self.ties[node, group]
 
     @kernel(inline=True)
@@ -268,12 +272,12 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _has_other_ties(self, node: int) -> bool:
-        """Whether the node is tied to others by more than the graph's edges, as by a rule."""
+        """Tell whether the node is tied to others by more than the graph's edges, as by a rule."""
         return False
 
     @kernel(inline=True)
     def _may_be_relieved(self, group: int) -> bool:
-        """Whether a change to this group could lower what the sizes cost."""
+        """Tell whether a change to this group could lower what the sizes cost."""
         return True
 
     @kernel(inline=True)
@@ -282,12 +286,12 @@ class GroupAnnealer(Struct, saved=False):
 
     @kernel(inline=True)
     def _unevenness(self) -> float:
-        """How far the unevenness of the sizes is past its limit, in categories."""
+        """Return how far the unevenness of the sizes is past its limit, in categories."""
         return self.terms.uneven(self.squares)
 
     @kernel(inline=True)
     def _share(self, node: int) -> float:
-        """The node's share of the ratings, where a group's share is limited."""
+        """Return the node's share of the ratings, where a group's share is limited."""
         return 0.0
 
     @kernel(inline=True)

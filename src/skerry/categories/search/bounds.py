@@ -1,4 +1,7 @@
-"""A lower bound for where the allowed groups are too many to list."""
+"""A lower bound for where the allowed groups are too many to list.
+
+It is the linear relaxation of clique partitioning, with cutting planes (Grötschel and Wakabayashi, 1989).
+"""
 
 import math
 import time
@@ -50,7 +53,7 @@ def linear_bound(task: Task, question: CutQuestion, deadline: float) -> float:
 
 
 def _rows(columns: np.ndarray, values: Any, places: np.ndarray) -> Any:
-    """A sparse row for each row of `columns`."""
+    """Return a sparse matrix with `values` in the given `columns` of each row."""
     from scipy.sparse import csr_array
 
     count, width = columns.shape
@@ -59,7 +62,7 @@ def _rows(columns: np.ndarray, values: Any, places: np.ndarray) -> Any:
 
 
 def _size_conditions(task: Task, places: np.ndarray, squares: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Each unit's group has an allowed size, and the squared sizes an allowed sum."""
+    """Return the inequalities that give each unit's group an allowed size, and limit the squared sizes."""
     from scipy.sparse import vstack
 
     sizes, loads, nodes = task.sizes, task.terms.graph.sizes, len(places)
@@ -73,7 +76,10 @@ def _size_conditions(task: Task, places: np.ndarray, squares: np.ndarray) -> tup
 
 
 def _triangles(together: np.ndarray, places: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Two units that are each with a third are with each other. The worst third is taken for each two."""
+    """Return broken triangle inequalities: two units that are each with a third must be together.
+
+    For each two units, the third that breaks this most is taken.
+    """
     excess = together[:, :, None] + together[:, None, :] - together - 1
     first, second = np.nonzero(np.triu(excess.max(axis=0) > _BROKEN, 1))
     worst = np.argsort(-excess.max(axis=0)[first, second], kind="stable")[:_NEW_CUTS]
@@ -84,7 +90,7 @@ def _triangles(together: np.ndarray, places: np.ndarray) -> tuple[Any, np.ndarra
 
 
 def _tree(together: np.ndarray, places: np.ndarray, k: int) -> tuple[Any, np.ndarray]:
-    """k groups cut at least k - 1 edges of any spanning tree."""
+    """Return the inequality, if it is broken, that k groups cut k - 1 edges of a spanning tree."""
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     edges, limit = minimum_spanning_tree(np.triu(2 - together, 1)).nonzero(), len(places) - k

@@ -30,7 +30,7 @@ class ChanceTerms(Struct, saved=False):
 
     @kernel
     def add_up(self, groups: Ints, totals: FloatRows) -> None:
-        """The margins of each group of units."""
+        """Fill `totals` with the margins of each group of units."""
         fill(flat(totals), 0.0)
         for unit in range(len(self.margins)):
             totals[groups[unit], 0] += self.margins[unit, 0]
@@ -38,13 +38,16 @@ class ChanceTerms(Struct, saved=False):
 
     @kernel(inline=True)
     def excess(self, share: float) -> float:
-        """Past the limits, in categories. The least step counts for one, so that a price can outweigh it."""
+        """Return how far a share lies outside its limits, in categories.
+
+        The least excess counts as one category, so that a price can outweigh it.
+        """
         beyond = max(share - self.most_share, self.least_share - share)
         return 1.0 + beyond * self.categories if beyond > _ROUNDING else 0.0
 
     @kernel
     def spread(self, totals: FloatRows) -> tuple[float, float, float]:
-        """The cut that chance would give, the sum of the squared shares, and their excess."""
+        """Return the cut that chance would give, the sum of the squared shares, and their excess."""
         chance_cut, squares, excess = 1.0, 0.0, 0.0
         for group in range(len(totals)):
             share = (totals[group, 0] + totals[group, 1]) / 2
@@ -55,7 +58,7 @@ class ChanceTerms(Struct, saved=False):
 
     @kernel(inline=True)
     def ratio(self, cut: float, chance_cut: float, squares: float, groups: int) -> float:
-        """1 - kappa, and the cost of uneven shares."""
+        """Return 1 - kappa, plus the cost of uneven shares."""
         if chance_cut < 1e-12:
             return UNDEFINED_RATIO
         return (cut + self.balance * (groups * squares - 1.0)) / chance_cut
@@ -88,7 +91,7 @@ class KappaFitness(CutFitness):
 
 
 class KappaAnnealer(GroupAnnealer):
-    """Its losses are those of the fitness, times the chance cut."""
+    """Anneals for kappa. Its losses are those of the fitness, times the cut that chance would give."""
 
     chance: ChanceTerms
     wish_coarsener: Coarsener
@@ -140,7 +143,7 @@ class KappaAnnealer(GroupAnnealer):
 
     @kernel(inline=True)
     def _repulsion(self, node: int, others: Floats) -> float:
-        """Between a node and a node or group that has the margins `others`."""
+        """Return the repulsion between a node and a node or group that has the margins `others`."""
         first, second = self.margins[node, 0], self.margins[node, 1]
         evening = self.chance.balance * self.terms.groups * (first + second) / 2
         return (self.ratio * second + evening) * others[0] + (self.ratio * first + evening) * others[1]

@@ -74,7 +74,11 @@ class CutTask(Task):
         return {"data": self._digest(self.terms.graph).hexdigest()}
 
     def quick_bound(self) -> float:
-        """A unit keeps at most its strongest edges; and the spectrum bounds the cut (Donath and Hoffman)."""
+        """Return the better of two lower bounds on the cut.
+
+        A unit keeps at most its strongest edges, and the Laplacian's eigenvalues bound the cut (Donath and
+        Hoffman, 1973).
+        """
         graph, sizes, cut = self.terms.graph, self.sizes, 0.0
         for node in range(graph.nodes):
             weights = np.sort(np.maximum(graph.weights[graph.starts[node] : graph.starts[node + 1]], 0))

@@ -16,13 +16,13 @@ class _Undecided(Exception):
     pass
 
 
-def find_witness(knowledge: Knowledge, sizes: Sizes) -> np.ndarray | None:
-    """Each unit's group in some allowed grouping, or None if that is too hard to tell."""
+def find_allowed_grouping(knowledge: Knowledge, sizes: Sizes) -> np.ndarray | None:
+    """Return each unit's group in some allowed grouping, or None if that is too hard to tell."""
     try:
-        witness = _Packing(knowledge, sizes).solve()
+        grouping = _Packing(knowledge, sizes).solve()
     except _Undecided:
         return None
-    if witness is None:
+    if grouping is None:
         structure, rules = knowledge.structure, [one for one in knowledge.rules if one.rule.weight is None]
 
         def packing(some: list[Placed]) -> _Packing:
@@ -37,13 +37,16 @@ def find_witness(knowledge: Knowledge, sizes: Sizes) -> np.ndarray | None:
         if packing(clash).contradictory:
             raise InputError(f"{subject} hold{under}:{lines}")
         raise InputError(f"{subject} hold{under} with {sizes}; change the rules, -k or --sizes:{lines}")
-    return witness
+    return grouping
 
 
 def _narrow(
     given: list[Placed], suspects: list[Placed], clash: Callable[[list[Placed]], bool]
 ) -> list[Placed]:
-    """Those of the suspects that are needed for a clash with the given rules, found by halving."""
+    """Return the suspects that are needed for a clash with the given rules.
+
+    The method is QuickXplain (Junker, 2004), which halves the suspects.
+    """
     if given and clash(given):
         return []
     if len(suspects) == 1:
@@ -54,7 +57,10 @@ def _narrow(
 
 
 class _Packing:
-    """Backtracking over the units that rules touch. The others then fill the smallest groups."""
+    """Colours the units that rules touch by backtracking. The others then fill the smallest groups.
+
+    A unit's foes are those that rules keep apart from it.
+    """
 
     def __init__(self, knowledge: Knowledge, sizes: Sizes) -> None:
         self.sizes, self.weights = sizes, sizes.unit_loads(knowledge).tolist()
@@ -90,7 +96,7 @@ class _Packing:
         raise _Undecided
 
     def _order(self) -> list[int]:
-        """Units with the most foes already placed come first, and then the largest."""
+        """Order the units: first those kept apart from the most placed ones, and then the largest."""
         met = dict.fromkeys(self.foes, 0)
         queue = sorted((0, -self.weights[unit], -len(foes), unit) for unit, foes in self.foes.items())
         order = []

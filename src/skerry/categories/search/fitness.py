@@ -29,7 +29,7 @@ class Terms(Struct, saved=False):
     total: float  # of those ties
 
     def tabulate(self) -> None:
-        """Worth its time and memory if there are many groupings to evaluate."""
+        """Make the dense matrix of ties, which pays if there are many groupings to evaluate."""
         if self.graph.nodes <= MOST_DENSE and self.graph.edges >= _MANY_EDGES:
             self.dense = self.graph.dense()
             self.total = self.dense.sum() / 2
@@ -90,7 +90,7 @@ class CutFitness(Evaluator):
 
     @kernel
     def tally(self, groups: Ints) -> tuple[float, int, float]:
-        """The cut, the sum of the squared sizes, and by how much the limits and rules are broken."""
+        """Return the cut, the sum of the squared sizes, and by how much the limits and rules are broken."""
         terms, loads, first, count, squares, broken = self.terms, self.loads, self.first, 0, 0, 0
         for node in range(len(groups)):
             self.changed[np.uint64(count)] = node

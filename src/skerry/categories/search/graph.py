@@ -52,7 +52,7 @@ class Graph(Struct, saved=False):
         return weights
 
     def sketch(self, shares: np.ndarray | None = None) -> "Graph":
-        """A large graph with only each node's strongest edges, which is quick to search. Else itself.
+        """Return a large graph with only each node's strongest edges, or a small graph as it is.
 
         Given the nodes' `shares` of the ratings, an edge is strong by what it has beyond chance.
         """
@@ -75,7 +75,7 @@ class Graph(Struct, saved=False):
 
     @kernel(reorder=True)
     def cut(self, groups: Ints) -> float:
-        """The weight of the edges between groups."""
+        """Return the weight of the edges between groups."""
         total = 0.0
         for node in range(self.nodes):
             start, end = self.starts[node], self.starts[node + 1]
@@ -84,7 +84,7 @@ class Graph(Struct, saved=False):
 
     @kernel(reorder=True)
     def loss(self, groups: Ints, node: int, target: int) -> float:
-        """What the cut gains if a node moves to another group."""
+        """Return what the cut gains if a node moves to another group."""
         start, end, home, total = self.starts[node], self.starts[node + 1], groups[node], 0.0
         neighbours, weights = self.neighbours[start:end], self.weights[start:end]
         for edge in range(len(neighbours)):
@@ -94,7 +94,7 @@ class Graph(Struct, saved=False):
 
     @kernel(reorder=True)
     def bond(self, node: int, other: int) -> float:
-        """The weight of the edge between two nodes, or 0."""
+        """Return the weight of the edge between two nodes, or 0."""
         start, end = self.starts[node], self.starts[node + 1]
         neighbours, weights, total = self.neighbours[start:end], self.weights[start:end], 0.0
         for edge in range(len(neighbours)):

@@ -25,12 +25,12 @@ _OVERRIDING = 2.0  # a weight that no gain in kappa can match
 
 
 def default_balance(k: int) -> float:
-    """Many groups have more ways to be uneven, and would be evened out against the evidence."""
+    """Return the default weight of evenness. It falls with k, as many groups have more ways to be uneven."""
     return float(f"{0.1 / math.sqrt(k):.2g}")
 
 
 def limits_shares(sizes: Sizes) -> bool:
-    """Kappa alone may be highest with a few rare categories apart and all the others in one group."""
+    """Tell whether shares are limited. Kappa alone may favour one huge group beside a few rare codes."""
     return sizes.balance > 0 and sizes.are_free
 
 
@@ -79,7 +79,7 @@ class KappaTask(Task):
         )
 
     def _wishes(self, most_gain: float) -> tuple[Graph, float]:
-        """The preferences and rules as the annealing sees them, and the most that a move then gains."""
+        """Return the preferences and rules as a graph, and the most that a move then gains."""
         knowledge, size = self.knowledge, np.abs(self.preferred)
         # Huge weights would drown the ties in rounding, so only their order is kept.
         damped = np.minimum(size, _OVERRIDING + np.log1p(size))
@@ -91,13 +91,16 @@ class KappaTask(Task):
         return self._graph(first, second, np.append(np.copysign(damped, self.preferred), forbidden)), scale
 
     def _share_limits(self, start: np.ndarray) -> tuple[float, float]:
-        """From a tenth of an even share to halfway from it to all, or as wide as the data needs."""
+        """Return the least and the most of the ratings that a group may hold.
+
+        They run from a tenth of an even share to halfway from it to all, or as wide as the data needs.
+        """
         k, heaviest, shares = self.sizes.k, self.shares.max(), np.bincount(start, self.shares)
         most = max((1 + 1 / k) / 2, heaviest + (1 - heaviest) / k, shares.max())
         return float(max(min(0.1 / k, shares.min() / 2), self.share_limits[0])), float(most)
 
     def allowing(self, groups: np.ndarray) -> "KappaTask":
-        """This task, with a least share that is low enough for these groups of units, and starting there."""
+        """Return this task with a start at these groups of units, and a least share that allows them."""
         least = min(self.share_limits[0], float(np.bincount(groups, self.shares).min()))
         return KappaTask(self.coefficient, self.sizes, self.knowledge, groups, (least, self.share_limits[1]))
 
@@ -148,7 +151,7 @@ class KappaTask(Task):
         return ties + ties.T
 
     def quick_bound(self) -> float:
-        """The ratio of two cuts is at least the least eigenvalue of one Laplacian against the other."""
+        """Bound the ratio of the two cuts by the least generalised eigenvalue of their Laplacians."""
         from scipy.linalg import eigvalsh
 
         used = np.flatnonzero(self.shares > 0)
@@ -164,14 +167,17 @@ class KappaTask(Task):
         return max(0.0, float(eigvalsh(*laplacians, subset_by_index=(0, 0))[0]))
 
     def _least_chance_cut(self) -> float:
-        """That of the most uneven sizes, with the most used categories in the largest groups."""
+        """Return a lower bound on the cut that chance would give.
+
+        It is reached at the most uneven sizes, with the most used categories in the largest groups.
+        """
         margins, sizes = self.coefficient.margins, self.sizes.most_uneven()
         shares = np.add.reduceat(np.sort(margins.mean(axis=0))[::-1], np.cumsum(sizes) - sizes)
         lightest = self.shares[self.shares > 0].min()  # two groups at least hold ratings
         return float(max(1 - min(float(shares @ shares), self.share_limits[1]), min(lightest, 1e-3)))
 
     def questions(self, fitness: float, bound: float) -> Iterator[CutQuestion]:
-        """One for each set of preferences that a better grouping could afford to break."""
+        """Yield a question for each set of preferences that a better grouping could afford to break."""
         knowledge, k, balance = self.knowledge, self.sizes.k, self.sizes.balance
         links = knowledge.units[knowledge.preferred[knowledge.affinities :]]
         weights = self.preferred[knowledge.affinities :]
@@ -190,7 +196,7 @@ class KappaTask(Task):
 
 
 def _affordable(weights: np.ndarray, room: float) -> Iterator[list[int]]:
-    """Every set of the weights whose sum is below `room`."""
+    """Yield every set of the weights whose sum is below `room`."""
     waiting: list[list[int]] = [[]]
     while waiting:
         chosen = waiting.pop()

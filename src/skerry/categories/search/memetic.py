@@ -1,7 +1,8 @@
 """The default search: islands whose children are made by coarsening and local search.
 
 Categories that both parents keep together merge, level by level, into a small graph. The mother's grouping
-is annealed there, where one move shifts a whole cluster, and again at each finer level.
+is annealed there, where one move shifts a whole cluster, and again at each finer level. This is the
+multilevel recombination of Sanders and Schulz (2012), with simulated annealing as its local search.
 """
 
 import math
@@ -24,10 +25,8 @@ _LEVELS = 10
 _GROWTH = 3  # of the largest cluster, from one level to the next
 _FRESH = 0.08  # the share of children that have no parents
 _SPREAD = 6.0  # from the coolest child to the hottest
-_FINE_HEAT, _FINE_SPREAD = (
-    0.03,
-    12.0,
-)  # at finer levels, the least share of the coarsest's heat, and its spread
+_FINE_HEAT = 0.03  # The heat at finer levels is at least this share of the coarsest level's,
+_FINE_SPREAD = 12.0  # and at most this many times that.
 _SLACK = 0.5  # by which a group may miss its size on a coarse level, in nodes of the mean size
 _IDLE, _COARSENING, _REFINING, _POLISHING = range(4)
 
@@ -45,14 +44,14 @@ class GroupingScratch(Struct, saved=False):
 class GroupingIsland(Island):
     """Each call of `ask` takes the child one level up or down."""
 
-    workshop: GroupingScratch
+    scratch: GroupingScratch
     stage: int
     level: int
     nodes: IntRows  # by level, each unit's node
     node_counts: Ints
     child: Ints
     kinds: Ints  # only units of one kind may merge
-    largest: int  # cluster
+    largest: int  # the most categories in a cluster
     heat: float
     fine_heat: float
     prices: Floats
@@ -62,10 +61,10 @@ class GroupingIsland(Island):
     def ask(self) -> None:
         if self.stage == _IDLE:
             self._conceive()
-        terms, graph = self.workshop.terms, self.workshop.terms.sketch
+        terms, graph = self.scratch.terms, self.scratch.terms.sketch
         if self.level > 0:
-            self.workshop.coarsener.contract(graph, self.nodes[self.level], self.node_counts[self.level])
-            graph = self.workshop.coarsener.coarse
+            self.scratch.coarsener.contract(graph, self.nodes[self.level], self.node_counts[self.level])
+            graph = self.scratch.coarsener.coarse
         if self.stage == _COARSENING and self._coarsen(graph):
             return
         self._refine(terms.graph if self.stage == _POLISHING else graph)
@@ -79,9 +78,9 @@ class GroupingIsland(Island):
 
     @kernel
     def _conceive(self) -> None:
-        rng, population, guests, terms = self.rng, self.population, self.guests, self.workshop.terms
+        rng, population, guests, terms = self.rng, self.population, self.guests, self.scratch.terms
         self.stage, self.born = _COARSENING, self.born + 1
-        self.heat = self.workshop.heat * math.sqrt(self.rates.mutation) * _SPREAD ** (rng.random() - 0.5)
+        self.heat = self.scratch.heat * math.sqrt(self.rates.mutation) * _SPREAD ** (rng.random() - 0.5)
         self.fine_heat = _FINE_HEAT * _FINE_SPREAD ** rng.random()
         self.largest = int(terms.most * 0.25 ** rng.random() + 1.0)
         if self.born <= len(population.costs) or rng.random() < _FRESH:
@@ -101,26 +100,26 @@ class GroupingIsland(Island):
     @kernel
     def _coarsen(self, graph: Graph) -> bool:
         """Add a level, unless this one is coarse enough."""
-        workshop, level, nodes = self.workshop, self.level, self.nodes[self.level]
+        scratch, level, nodes = self.scratch, self.level, self.nodes[self.level]
         if level + 1 == _LEVELS:
             return False
         for unit in range(len(nodes)):
-            workshop.node_kinds[nodes[unit]] = self.kinds[unit]
-        limit = min(self.largest, workshop.terms.most, _GROWTH ** (level + 1))
-        count = workshop.coarsener.merge(graph, workshop.node_kinds, limit, self.rng)
-        if count < workshop.terms.groups or count > 0.85 * graph.nodes:
+            scratch.node_kinds[nodes[unit]] = self.kinds[unit]
+        limit = min(self.largest, scratch.terms.most, _GROWTH ** (level + 1))
+        count = scratch.coarsener.merge(graph, scratch.node_kinds, limit, self.rng)
+        if count < scratch.terms.groups or count > 0.85 * graph.nodes:
             return False
         for unit in range(len(nodes)):
-            self.nodes[level + 1, unit] = workshop.coarsener.merged[nodes[unit]]
+            self.nodes[level + 1, unit] = scratch.coarsener.merged[nodes[unit]]
         self.level, self.node_counts[level + 1] = level + 1, count
         return True
 
     @kernel
     def _refine(self, graph: Graph) -> None:
-        annealer, nodes, child = self.workshop.annealer, self.nodes[self.level], self.child
+        annealer, nodes, child = self.scratch.annealer, self.nodes[self.level], self.child
         for unit in range(len(nodes)):
             annealer.groups[nodes[unit]] = child[unit]
-        heat, sweeps = self.heat, self.workshop.sweeps
+        heat, sweeps = self.heat, self.scratch.sweeps
         if self.stage == _REFINING:
             heat *= self.fine_heat
         elif self.stage == _POLISHING:
@@ -135,14 +134,14 @@ class GroupingIsland(Island):
 
     @kernel
     def tell(self) -> None:
-        """The child competes with the member most like it or, if none is near, with the worst."""
+        """Let the child compete with the member most like it or, if none is near, with the worst."""
         population, trials = self.population, self.trials
         is_new = True
         for row in range(self.archive.size):
             is_new &= self.archive.costs[row] != trials.costs[0]
         if is_new:
             self.remember(trials, 0)  # as an alternative
-        rival, nearest = min(population.size, len(population.costs) - 1), self.workshop.niche
+        rival, nearest = min(population.size, len(population.costs) - 1), self.scratch.niche
         for row in range(population.size):
             distance = self.coding.distance(population.genomes[row], trials.genomes[0])
             if distance <= nearest:
@@ -205,7 +204,7 @@ class MemeticMethod:
         settings, terms, units = self.settings, self.terms, self.terms.graph.nodes
         nodes = np.zeros((_LEVELS, units), np.int64)
         nodes[0] = np.arange(units)
-        workshop = GroupingScratch(
+        scratch = GroupingScratch(
             terms=terms,
             coarsener=Coarsener(units, terms.sketch.edges),
             annealer=KappaAnnealer(terms) if isinstance(terms, KappaTerms) else GroupAnnealer(terms),
@@ -218,7 +217,7 @@ class MemeticMethod:
             problem.space.coding(),
             settings.population,
             1,
-            workshop=workshop,
+            scratch=scratch,
             rates=Rates(crossover=settings.crossover_rate, mutation=1.0),
             nodes=nodes,
             node_counts=np.zeros(_LEVELS, np.int64),

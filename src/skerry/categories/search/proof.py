@@ -50,7 +50,7 @@ def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, P
 def _answer_questions(
     task: Task, groups: np.ndarray, fitness: float, bound: float, deadline: float
 ) -> tuple[np.ndarray | None, float, str]:
-    """A better grouping if one is met, how much lower a fitness might be, and why that is not known."""
+    """Return a better grouping or None, how much lower a fitness might be, and why that is not known."""
     is_scale, depth = bool(task.knowledge.structure.scale), 0.0
     can_list = is_scale or _count_groups(task) <= MOST_GROUPS
     for number, question in enumerate(task.questions(fitness, bound)):
@@ -71,7 +71,7 @@ def _answer_questions(
 
 
 def _count_groups(task: Task) -> float:
-    """At least as many as are met while listing them."""
+    """Return an upper bound on the number of groups that listing them would visit."""
     nodes = task.terms.graph.nodes
     return sum(math.comb(nodes, size) for size in range(1, task.sizes.largest + 1))
 
@@ -89,7 +89,10 @@ class _SetPartitioning:
         self.needs = np.append(np.ones(self.nodes), task.sizes.k)
 
     def _list_groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Members (a row per place, padded with `nodes`), sizes and inner weights."""
+        """List the allowed groups, and return their members, sizes and inner weights.
+
+        Each group's members fill a column, padded with `nodes`.
+        """
         task, nodes, most = self.task, self.nodes, self.task.sizes.largest
         weights = task.terms.graph.sizes.astype(np.int32)
         ties, apart = self.ties.copy(), task.terms.apart
@@ -164,7 +167,7 @@ class _SetPartitioning:
         return floor, reduced
 
     def solve(self, groups: np.ndarray) -> tuple[np.ndarray, float]:
-        """The best grouping that the solver meets, and the least value that any could have."""
+        """Return the best grouping that the solver meets, and the least value that any could have."""
         from scipy.optimize import LinearConstraint, milp
 
         own = self._columns_of(groups)

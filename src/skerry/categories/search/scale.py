@@ -13,7 +13,7 @@ class Stretches:
     """The groups that a scale allows. In each matrix, [i, j] is about the stretch from place i up to j."""
 
     def __init__(self, knowledge: Knowledge, sizes: Sizes, shares: np.ndarray) -> None:
-        """`shares` are the units' shares of the ratings."""
+        """List the stretches. `shares` are the units' shares of the ratings."""
         structure, self._sizes = knowledge.structure, sizes
         units = knowledge.units[[*structure.scale, *structure.alone]].tolist()
         self.order = np.array(list(dict.fromkeys(units)))
@@ -28,12 +28,15 @@ class Stretches:
         return running - running[:, None]
 
     def inner(self, ties: np.ndarray) -> np.ndarray:
-        """The sum of each stretch's square of a matrix over the units."""
+        """Return the sum of the ties between the units of each stretch."""
         running = np.pad(ties[np.ix_(self.order, self.order)].cumsum(0).cumsum(1), (1, 0))
         return running.diagonal() + running.diagonal()[:, None] - running - running.T
 
     def cheapest(self, costs: np.ndarray) -> tuple[np.ndarray, float] | None:
-        """Each unit's group where the stretches cost least in all, and that cost. None if none will do."""
+        """Return the cut of the scale whose stretches cost least, and that cost; or None if there is none.
+
+        The method is dynamic programming over the ends of the stretches (Fisher, 1958).
+        """
         k, places, uneven = self._sizes.k, len(self.order), self._sizes.most_uneven()
         # The sum of the squared sizes is tracked only where its limit can be reached.
         is_limited = self._sizes.squares < uneven @ uneven
@@ -60,14 +63,17 @@ class Stretches:
 
 
 def most_even(knowledge: Knowledge, sizes: Sizes, shares: np.ndarray) -> np.ndarray | None:
-    """The allowed grouping whose shares are the most even, with ratings in every group if that can be."""
+    """Return the allowed grouping with the most even shares, and with no unused group if possible."""
     stretches = Stretches(knowledge, sizes, shares)
     found = stretches.cheapest(stretches.shares**2 + (stretches.shares < _ROUNDING))
     return None if found is None else found[0]
 
 
 def answer(task: Task, question: CutQuestion) -> tuple[np.ndarray, float]:
-    """The grouping with the least value for the question, and that value. The task's start is allowed."""
+    """Return the grouping with the least value for the question, and that value.
+
+    The task's start is allowed.
+    """
     stretches, (least, most) = Stretches(task.knowledge, task.sizes, task.shares), task.share_limits
     costs = question.square_cost * stretches.loads**2 - stretches.inner(question.ties) / 2
     fits = (stretches.shares >= least - _ROUNDING) & (stretches.shares <= most + _ROUNDING)
@@ -77,7 +83,7 @@ def answer(task: Task, question: CutQuestion) -> tuple[np.ndarray, float]:
 
 
 def neighbours(task: Task, groups: np.ndarray) -> list[np.ndarray]:
-    """The allowed groupings in which one border lies a step further up or down, the fittest first."""
+    """Return the allowed groupings in which one border lies a step further up or down, the fittest first."""
     order, found = Stretches(task.knowledge, task.sizes, task.shares).order, []
     for border in np.flatnonzero(np.diff(groups[order])):
         below, above = order[border : border + 2]

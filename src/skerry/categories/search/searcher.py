@@ -44,7 +44,7 @@ class GroupSearcher:
 
     @contextlib.contextmanager
     def timing(self) -> Iterator[None]:
-        """Around all searches. Compiling, on the very first run, is not held against the limit."""
+        """Run the clock for all the searches. Compiling is not held against the limit."""
         with (
             self._clock.without_compiling(),
             self.options.ranks.errors_on_all_ranks(),
@@ -52,7 +52,7 @@ class GroupSearcher:
             yield
 
     def agreed(self, value: Any) -> Any:
-        """The first MPI rank's value, so that all ranks decide alike."""
+        """Return the first MPI rank's value, so that all ranks decide alike."""
         return self.options.ranks.first(value)
 
     def seconds_left(self) -> float:
@@ -60,7 +60,10 @@ class GroupSearcher:
         return self.agreed(limit - self._clock.seconds) if limit else math.inf
 
     def work(self, task: Task) -> int:
-        """The evaluations of a search. They depend on the problem's size alone, and never on the clock."""
+        """Return the number of evaluations for a search.
+
+        It depends on the problem's size, never on the clock.
+        """
         units, method = task.terms.graph.nodes, self.method
         if isinstance(method, Genetic):
             return math.ceil(self.effort * _GENERATIONS * method.islands * method.children)
@@ -73,7 +76,7 @@ class GroupSearcher:
         return max(2, math.ceil(self.effort * children))
 
     def _checkpoint(self, k: int | None) -> Any:
-        """Each k of a range has its own."""
+        """Return the checkpoint of a search. Each k of a range has its own."""
         if self.options.checkpoint and k:
             from skerry.checkpoints import variant
 
@@ -81,7 +84,7 @@ class GroupSearcher:
         return self.options.checkpoint
 
     def checkpoints_to_resume(self, ks: Sequence[int | None]) -> dict[Path, list[str]]:
-        """Each with the keys of its task's identity."""
+        """Return the checkpoints that exist, each with the keys of its task's identity."""
         found = {}
         if self.options.checkpoint and self.options.ranks.speaks:
             from skerry.checkpoints.files import load
@@ -91,8 +94,8 @@ class GroupSearcher:
                     found[path] = list(saved.header.objective)
         return self.agreed(found)
 
-    def settle_seed(self) -> None:
-        """For a result that needs no search of the engine's, but whose folds are drawn at random."""
+    def choose_seed(self) -> None:
+        """Choose the seed for a result that needs no search, but whose folds are drawn at random."""
         rng = self.options.rng
         if self.seed is None and isinstance(rng, np.random.Generator | None):
             self.seed = self.agreed(int(np.random.default_rng(rng).integers(2**32)))
@@ -107,7 +110,7 @@ class GroupSearcher:
         return result
 
     def again(self, task: Task, seconds: float) -> Result:
-        """A search that follows another under changed limits. It is not saved."""
+        """Search again under changed limits, without a checkpoint."""
         return self._run(task, seconds, rng=self.seed, checkpoint=None, callback=None)
 
     def fold(self, task: Task, seconds: float, fold: int) -> Result:

@@ -27,7 +27,7 @@ class Sizes:
         return replace(self, categories=categories, k=self.k + count, squares=squares, alone=count)
 
     def category_loads(self, knowledge: Knowledge) -> np.ndarray:
-        """What each category counts for in the size of its group."""
+        """Return what each category counts for in the size of its group."""
         loads = np.ones(len(knowledge.units), np.int64)
         loads[list(knowledge.structure.alone)] = self.least
         loads[list(knowledge.structure.followers)] = 0
@@ -46,7 +46,7 @@ class Sizes:
         return self.least == 1 and self.most > self.categories - self.k and not self.as_existing
 
     def most_uneven(self) -> np.ndarray:
-        """Within the bounds, largest first."""
+        """Return the most uneven sizes within the bounds, the largest first."""
         room = self.largest - self.least
         return self.least + np.clip(self.categories - self.k * self.least - room * np.arange(self.k), 0, room)
 
@@ -70,7 +70,7 @@ def choose_sizes(
     existing: np.ndarray | None,
     default_balance: float,
 ) -> Sizes:
-    """Hard bounds if given; else a cost on unevenness; but by default the limits of the `existing` sizes."""
+    """Return the `bounds` if given; else a cost on unevenness, or the limits of the `existing` sizes."""
     if k > categories:
         raise InputError(f"{categories} categories cannot fill {k} groups")
     widest, unlimited = categories - k + 1, categories**2
@@ -89,7 +89,7 @@ def choose_sizes(
 
 
 def top_up(sizes: np.ndarray, extra: int) -> np.ndarray:
-    """The sizes after `extra` categories have each joined the smallest group."""
+    """Return the sizes after `extra` categories have each joined the smallest group."""
     order = np.argsort(sizes, kind="stable")
     levels = (np.cumsum(sizes[order]) + extra) // np.arange(1, len(sizes) + 1)
     raised = order[: np.count_nonzero(levels >= sizes[order])]

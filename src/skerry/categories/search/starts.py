@@ -7,7 +7,7 @@ import numpy as np
 from skerry.categories.readers.codebook import Codebook
 from skerry.categories.rules import Knowledge
 from skerry.categories.search import scale
-from skerry.categories.search.feasibility import find_witness
+from skerry.categories.search.feasibility import find_allowed_grouping
 from skerry.categories.search.mending import with_every_group_in_use
 from skerry.categories.search.sizes import Sizes, top_up
 from skerry.categories.search.task import keeps_rules
@@ -17,7 +17,10 @@ from skerry.errors import InputError
 def from_codebook(
     codebook: Codebook, knowledge: Knowledge, sizes: Sizes, used: np.ndarray
 ) -> np.ndarray | None:
-    """The existing groups by unit, if they are allowed. Categories without one join the smallest."""
+    """Return each unit's existing group, or None if those groups are not allowed.
+
+    Categories without a group join the smallest.
+    """
     alone = list(knowledge.structure.alone)
     groups = codebook.groups_in_use(used, alone)
     counts, homeless = (
@@ -38,7 +41,7 @@ def from_codebook(
 
 
 def from_nothing(knowledge: Knowledge, sizes: Sizes, shares: np.ndarray, is_even: bool) -> np.ndarray | None:
-    """By unit, or None if that is too hard to tell. It owes nothing to who confused what.
+    """Return an allowed group for each unit, or None if none is found. It ignores who confused what.
 
     `shares` are the categories' shares of the ratings, and `is_even` asks for groups with even shares.
     """
@@ -51,14 +54,14 @@ def from_nothing(knowledge: Knowledge, sizes: Sizes, shares: np.ndarray, is_even
         return start
     start = _by_family(knowledge, sizes, shares) if structure else None
     if start is None or not keeps_rules(start, knowledge, sizes):
-        start = find_witness(knowledge, sizes)
+        start = find_allowed_grouping(knowledge, sizes)
         if start is not None and is_even:
             start = _evened_out(start, shares, knowledge)
     return None if start is None else with_every_group_in_use(start, knowledge, sizes, shares)
 
 
 def _evened_out(start: np.ndarray, shares: np.ndarray, knowledge: Knowledge) -> np.ndarray:
-    """The units that no rule keeps apart each join the lightest group, the heaviest unit first."""
+    """Put each unit that no rule keeps apart in the lightest group, the heaviest unit first."""
     fixed, k, groups = np.unique(knowledge.units[knowledge.apart]), int(start.max()) + 1, start.copy()
     loads, counts = np.bincount(start[fixed], shares[fixed], k), np.bincount(start[fixed], minlength=k)
     queue = sorted(zip(loads.tolist(), counts.tolist(), range(k)))

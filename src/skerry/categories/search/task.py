@@ -30,7 +30,7 @@ class CutQuestion:
 
 
 def keeps_rules(groups: np.ndarray, knowledge: Knowledge, sizes: Sizes) -> bool:
-    """Whether a grouping of the units keeps to the sizes, the rules and the scheme's structure."""
+    """Tell whether a grouping of the units keeps to the sizes, the rules and the scheme's structure."""
     by_category = groups[knowledge.units]
     return (
         sizes.allow(np.bincount(by_category, sizes.category_loads(knowledge), sizes.k))
@@ -50,7 +50,7 @@ class Task(abc.ABC):
     def __init__(
         self, sizes: Sizes, knowledge: Knowledge, start: np.ndarray | None, shares: np.ndarray
     ) -> None:
-        """`start` gives each unit its group in an allowed grouping, and `shares` its share of the ratings."""
+        """Set the task up. `start` is an allowed grouping of the units, and `shares` are their shares."""
         self.sizes, self.knowledge, self.start, self.shares = sizes, knowledge, start, shares
         self.least_used = float(shares[shares > 0].min(initial=1.0))
         in_use = np.count_nonzero(shares if start is None else np.bincount(start, shares))
@@ -58,19 +58,19 @@ class Task(abc.ABC):
             self.share_limits = (self.least_used / 2, 1.0)
 
     def allows(self, groups: np.ndarray, least_share: float | None = None) -> bool:
-        """Whether a grouping of the units keeps to all the limits, or to all but the task's least share."""
+        """Tell whether a grouping of the units keeps to the limits. `least_share` replaces the task's."""
         shares, (least, most) = self.group_shares(groups), self.share_limits
         least = least if least_share is None else least_share
         fits = least - _ROUNDING <= shares.min() and shares.max() <= most + _ROUNDING
         return bool(fits) and keeps_rules(groups, self.knowledge, self.sizes)
 
     def unit_fitness(self, groups: np.ndarray) -> float:
-        """Of a grouping of the units."""
+        """Return the fitness of a grouping of the units."""
         return self.fitness(groups[self.knowledge.units])
 
     @abc.abstractmethod
     def fitness(self, groups: np.ndarray) -> float:
-        """Of any grouping of the categories. Those in group -1 are left out."""
+        """Return the fitness of any grouping of the categories. Those in group -1 are left out."""
 
     def graph_fitness(self, groups: np.ndarray) -> float:
         """Return the fitness that the graph of ties gives a grouping of the units. Proofs are about it."""
@@ -88,25 +88,28 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def similar_limit(self, fitness: float) -> float:
-        """The highest fitness of a grouping that is worth listing beside the best."""
+        """Return the highest fitness of a grouping that is worth listing beside the best."""
 
     @abc.abstractmethod
     def evaluator(self) -> Evaluator: ...
 
     @abc.abstractmethod
     def identity(self) -> dict[str, str]:
-        """What tells this search's checkpoints from another's."""
+        """Return what tells this search's checkpoints from another's."""
 
     @abc.abstractmethod
     def quick_bound(self) -> float:
-        """No allowed grouping has a lower fitness."""
+        """Return a lower bound on the fitness of the allowed groupings."""
 
     @abc.abstractmethod
     def questions(self, fitness: float, bound: float) -> Iterator[CutQuestion]:
-        """A grouping has a lower fitness only if it answers yes to one of these. None is below `bound`."""
+        """Yield questions, to one of which any grouping below `fitness` answers yes.
+
+        No grouping lies below `bound`.
+        """
 
     def _graph(self, first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> Graph:
-        """Of the units, from edges between categories."""
+        """Return the graph of the units, given edges between categories."""
         first, second = np.ascontiguousarray(first, np.int32), np.ascontiguousarray(second, np.int32)
         listed = Graph.linking(len(self.knowledge.units), first, second, weights)
         coarsener = Coarsener(listed.nodes, listed.edges)
@@ -116,7 +119,7 @@ class Task(abc.ABC):
         return graph
 
     def _limits(self) -> dict[str, Any]:
-        """The fields of `Terms` that every objective has alike."""
+        """Return the fields of `Terms` that every objective has alike."""
         sizes = self.sizes
         return {
             "apart": self.knowledge.units[self.knowledge.apart],

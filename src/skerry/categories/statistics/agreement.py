@@ -12,7 +12,7 @@ from skerry.categories.statistics.estimates import Kappa
 
 @dataclass(frozen=True)
 class Agreement:
-    """Of one grouping, on the ratings whose categories it holds."""
+    """The figures of one grouping, on the ratings whose categories it holds."""
 
     pairs: int  # of categories, as they were read
     misclassified: int  # the pairs whose categories are in different groups
@@ -26,7 +26,7 @@ class Agreement:
 
 
 class GroupAgreement(NamedTuple):
-    """Of one group, or of one category."""
+    """The figures of one group, or of one category."""
 
     share: float  # of the ratings
     agreement: float  # how often another rating of the same item lies in it too
@@ -34,7 +34,7 @@ class GroupAgreement(NamedTuple):
 
 
 def measure(coefficients: Coefficients, groups: np.ndarray, weights: np.ndarray | None = None) -> Agreement:
-    """Categories in group -1 must not be among those that the coefficients list."""
+    """Return a grouping's figures. No category in group -1 may be one that the coefficients list."""
     pairs, kappa, fleiss = coefficients.pairs, coefficients.kappa, coefficients.fleiss_kappa
     total, agreeing = pairs.total, int(pairs.counts[groups[pairs.first] == groups[pairs.second]].sum())
     quasi, groups = None, np.maximum(groups, 0)
@@ -54,8 +54,9 @@ def measure(coefficients: Coefficients, groups: np.ndarray, weights: np.ndarray 
 
 
 def ordinal_alpha(alpha: Coefficient, groups: np.ndarray, scale: Sequence[int]) -> Kappa:
-    """Two groups differ by the squared distance between their mean ranks among all the ratings.
+    """Return Krippendorff's alpha for ranks.
 
+    Two groups differ by the squared distance between their mean ranks among all the ratings.
     `alpha` must list only the categories on the `scale`. The standard error takes those ranks as given.
     """
     groups = np.maximum(groups, 0)
@@ -87,7 +88,10 @@ def group_agreements(
 
 
 def _quasi_margins(kappa: CohensKappa) -> tuple[np.ndarray, np.ndarray] | None:
-    """Fit shares a[i] * b[j] to the cells off the diagonal. None if any pair has two equal labels."""
+    """Fit shares a[i] * b[j] to the cells off the diagonal, by iterative proportional fitting.
+
+    This is the model of quasi-independence (Goodman, 1968). Return None if any pair has two equal labels.
+    """
     if np.any(kappa.pairs.first == kappa.pairs.second):
         return None
     first, second = rows, columns = kappa.margins

@@ -67,7 +67,7 @@ class Coefficient:
 
     @functools.cached_property
     def weights(self) -> np.ndarray:
-        """Of one item of each kind."""
+        """The weight of each item, before its repeats."""
         return self.items.pairs > 0
 
     @functools.cached_property
@@ -83,12 +83,12 @@ class Coefficient:
         return self.items.margins(self.weights * self.repeats.astype(float), len(self.pairs.labels))
 
     def chance(self, groups_used: int) -> tuple[float, float]:
-        """Chance agreement is the first number, plus the second times the chance of drawing a group twice."""
+        """Return a and b, where chance agreement is a + b times the chance of drawing one group twice."""
         return 0.0, 1.0
 
     @functools.cached_property
     def item_count(self) -> float:
-        """Of those that have pairs."""
+        """The number of items that have pairs."""
         return float(self.repeats.sum(where=self.weights > 0))
 
     @functools.cached_property
@@ -96,7 +96,7 @@ class Coefficient:
         return self.items.units is None and self.items.pairs.max() <= 1
 
     def credit(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> Credit:
-        """`weights` give credit to pairs that are in different groups."""
+        """Return the items' agreement and its chance. `weights` give credit to pairs in different groups."""
         groups = np.maximum(groups, 0)  # those in no group have no worth here
         rows, columns = self.margins
         if weights is None:
@@ -216,7 +216,7 @@ class GwetsAC1(Coefficient):
 
 
 class Coefficients:
-    """All of them, on the ratings whose categories are `listed`."""
+    """All the coefficients, on the ratings whose categories are `listed`."""
 
     def __init__(self, pairs: Pairs, listed: np.ndarray | None = None) -> None:
         ratings = pairs.ratings
@@ -245,12 +245,12 @@ class Coefficients:
 
     @property
     def leading(self) -> Coefficient:
-        """Cohen's kappa is made for two raters who each give one label."""
+        """Cohen's kappa for two raters who each give one label, and otherwise Krippendorff's alpha."""
         return self.kappa if self.raters == 2 and self.kappa.items is self.alpha.items else self.alpha
 
 
 def _count_raters(ratings: Ratings | None) -> int | None:
-    """None if they are not told apart."""
+    """Return the number of raters, or None if they are not told apart."""
     if ratings is None:
         return 2
     if ratings.rater is None or not ratings.ordered:

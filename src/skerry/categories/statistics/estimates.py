@@ -47,7 +47,7 @@ class Kappa(Estimate):
 
     @property
     def band(self) -> str:
-        """In the words of Villmann et al., table 1."""
+        """The strength of the agreement, in the words of Villmann et al., table 1."""
         return next((f"{name} agreement" for limit, name in _BANDS if self.value < limit), "undefined")
 
 
@@ -55,12 +55,15 @@ UNDEFINED = Kappa(math.nan, math.nan, math.nan, math.nan)
 
 
 def by_luck(items: float, expected: float) -> float:
-    """A few items can all agree by luck, and show no scatter. The exact binomial limit reaches this far."""
+    """Return how far below 1 the interval reaches when all items agree.
+
+    A few items can agree by luck and show no scatter, so this is the exact binomial limit.
+    """
     return (1 - (1 - _UPPER_TAIL) ** (1 / items)) / (1 - expected)
 
 
 class Influences(NamedTuple):
-    """Of some items on a value."""
+    """The influences of some items on a value."""
 
     values: np.ndarray
     weights: np.ndarray  # of one such item
@@ -69,7 +72,7 @@ class Influences(NamedTuple):
 
 
 def standard_error(parts: Iterable[Influences], plain_pairs: bool) -> tuple[float, float]:
-    """Of the mean influence, and how many such errors a 95% interval reaches to each side.
+    """Return the standard error of the mean influence, and the quantile for a 95% interval.
 
     Independent `plain_pairs` get the usual large-sample interval, and all else Student's. No unit may be in
     two parts.

@@ -96,14 +96,14 @@ class RatedItems(Struct, saved=False):
         self._count_pairs(items)
 
     def ratings(self) -> np.ndarray:
-        """What each item's entries are worth."""
+        """Return how many ratings each item's entries are worth."""
         return np.bincount(self._ratings.item, self.worths)
 
     def _numbers(self, items: Chosen) -> np.ndarray:
         return np.arange(len(self.pairs), dtype=np.int32)[items] if isinstance(items, slice) else items
 
     def margins(self, weights: np.ndarray, categories: int) -> np.ndarray:
-        """Each category's share of the first labels and of the second, if the items have these weights."""
+        """Return each category's share of the first labels and of the second, with the items weighted."""
         return self.margin_sums(slice(None), weights, categories) / (weights.sum() or 1.0)
 
     def margin_sums(self, items: Chosen, weights: np.ndarray, categories: int) -> np.ndarray:
@@ -113,19 +113,19 @@ class RatedItems(Struct, saved=False):
         return margins
 
     def agreement(self, items: Chosen, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """The share of each item's pairs that lie within a group. Other pairs earn their `weights`."""
+        """Return the share of each item's pairs that lie within a group. Other pairs earn their `weights`."""
         shares = np.empty(len(items := self._numbers(items)))
         self._find_agreement(items, groups, _UNWEIGHTED if weights is None else weights, shares)
         return shares
 
     def mean(self, items: Chosen, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
-        """Over each item's pairs, of one value for the first category plus another for the second."""
+        """Return each item's mean, over its pairs, of `for_first` and `for_second` added up."""
         means = np.empty(len(items := self._numbers(items)))
         self._find_means(items, for_first, for_second, means)
         return means
 
     def links(self, weights: np.ndarray, categories: int) -> Links:
-        """Krippendorff's coincidences, if the items have these weights."""
+        """Return Krippendorff's coincidence matrix, if the items have these weights."""
         from scipy.sparse import csr_array, triu
 
         ratings = self._ratings

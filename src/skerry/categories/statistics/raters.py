@@ -25,16 +25,15 @@ class RaterAgreement:
     items: int  # that this rater shares with another
     agreement: float  # how often another rater of the item chose the same category
     kappa: float  # Cohen's, between this rater and the others
-    others_kappa: float | None = (
-        None  # that of the others among themselves, on these items where they have two
-    )
+    # The kappa of the others among themselves, on this rater's items where those have two others.
+    others_kappa: float | None = None
     kappa_with: dict[str, float] = field(default_factory=dict)  # with each other rater, in a small panel
     stands_out: bool = False
     confuses: list[tuple[str, str]] = field(default_factory=list)  # far more often than the others do
 
 
 def weakest_first(raters: dict[str, RaterAgreement]) -> list[str]:
-    """Those who stand out, then the others by kappa. Those with too few items to judge come last."""
+    """Sort the raters: those who stand out, then the others by kappa, then those with too few items."""
 
     def rank(name: str) -> tuple[bool, bool, float]:
         figures = raters[name]
@@ -48,7 +47,7 @@ def weakest_first(raters: dict[str, RaterAgreement]) -> list[str]:
 
 
 def measure_raters(whole: Coefficients) -> dict[str, RaterAgreement]:
-    """By name. It is empty if the ratings do not name their raters."""
+    """Return each rater's figures by name, or nothing if the ratings do not name their raters."""
     pairs, names = whole.pairs, whole.pairs.rater_names
     if not names:
         return {}
@@ -84,14 +83,14 @@ class _Panel:
         self._items = self._sum(np.ones(len(self._item)))
 
     def _sum(self, by_cell: np.ndarray) -> np.ndarray:
-        """By rater."""
+        """Add up each rater's cells."""
         return np.bincount(self._rater, by_cell * self._repeats)
 
     def _mean(self, by_cell: np.ndarray) -> np.ndarray:
         return self._sum(by_cell) / np.maximum(self._items, 1)
 
     def _chances(self) -> tuple[np.ndarray, np.ndarray]:
-        """By rater, the agreement that chance would give with the others, and among the others."""
+        """Return each rater's chance agreement with the others, and that among the others."""
         from scipy.sparse import csr_array
 
         def by_rater(weights: np.ndarray, columns: np.ndarray, labels: Any) -> Any:
@@ -104,7 +103,10 @@ class _Panel:
         return (own * others).sum(axis=1), (others * others).sum(axis=1)
 
     def _baseline(self, agreement: np.ndarray) -> np.ndarray:
-        """By cell, how well the item's other raters agree. If it has only one, how well other pairs do."""
+        """Return, for each cell, how well the item's other raters agree.
+
+        If the item has only one other rater, the agreement of all the other raters' pairs stands in.
+        """
         among_others = np.bincount(self._item, self._agreeing)[self._item] - 2 * self._agreeing
         own = self._sum(agreement)
         other_cells = np.maximum(self._items.sum() - 2 * self._items, 1e-9)
@@ -164,7 +166,7 @@ class _Panel:
         return kappas
 
     def _confusions(self, cells: np.ndarray) -> Any:
-        """How often these cells meet each two categories, in either order, as a sparse triangle."""
+        """Return how often these cells meet each two categories, in either order, as a sparse triangle."""
         from scipy.sparse import triu
 
         own = self._labels[cells]
@@ -173,7 +175,7 @@ class _Panel:
         return triu(met + met.T, k=1, format="csr")
 
     def _own_confusions(self, rater: int, everyone: Any) -> tuple[list[tuple[str, str]], bool]:
-        """The categories that this rater confuses more than the others do, and whether that is glaring.
+        """Return what this rater confuses more than the others do, and whether that is glaring.
 
         Swapping two codes of many hardly lowers a rater's kappa, but is enough to make them merge.
         """

@@ -60,7 +60,7 @@ class Fold:
 
 
 def split(coefficient: Coefficient, count: int, seed: int) -> list[Fold]:
-    """Up to `count` folds of whole items, and of whole patients where items share one."""
+    """Return up to `count` folds of whole items, and of whole patients where items share one."""
     rng, left, folds = np.random.default_rng(seed), coefficient.repeats.copy(), []
     if (units := coefficient.items.units) is not None:
         units = np.unique(units, return_inverse=True)[1]
@@ -118,7 +118,7 @@ class _Pooled:
             yield (values - mean) * own / np.where(theirs > 0, theirs, 1) * (other.total / self.total)
 
     def error(self, less: "_Pooled | None" = None) -> tuple[float, float]:
-        """The standard error of the value, or of its difference from another, and the interval's quantile."""
+        """Return the standard error of the value or of a difference, and the interval's quantile."""
         influences: Iterable[np.ndarray] = self._influences()
         if less:
             influences = map(np.subtract, influences, less._influences_weighted_as(self))
@@ -131,7 +131,7 @@ class _Pooled:
 
 
 def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> Estimate:
-    """The value that the `final` groups will have on new items or, given the `old` groups, their gain.
+    """Estimate the value that the `final` groups will have on new items, or their gain over `old` ones.
 
     The usual error takes the groups as given, and its interval holds 80% of the time at 300 pairs. So it
     grows by how far the folds' groups differ from the final ones.
@@ -150,7 +150,7 @@ def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> 
 
 
 def difference(coefficient: Coefficient, new: np.ndarray, old: np.ndarray) -> Estimate:
-    """By how much one given grouping beats another on all of these ratings."""
+    """Estimate by how much one given grouping beats another on all of these ratings."""
     everything = [Fold(np.arange(len(coefficient.repeats), dtype=np.int32), coefficient.repeats)]
     ours, theirs = (_Pooled(coefficient, everything, [groups]) for groups in (new, old))
     if math.isnan(value := ours.value - theirs.value):
@@ -169,7 +169,10 @@ class CrossValidation:
     existing: np.ndarray | None
 
     def judge(self, whole: Coefficients, covered: Coefficients) -> Validation:
-        """`covered` holds the ratings whose categories the existing grouping lists."""
+        """Return the cross-validated figures.
+
+        `covered` holds the ratings that the existing grouping lists.
+        """
         alpha = self._judge(whole.alpha, covered.alpha) if whole.leading is whole.alpha else None
         stability = np.mean([grouping == self.groups for grouping in self.groupings], axis=0).tolist()
         return Validation(

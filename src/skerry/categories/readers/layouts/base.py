@@ -48,7 +48,7 @@ class Layout(abc.ABC):
     @classmethod
     @abc.abstractmethod
     def match(cls, view: Preview) -> Iterator["Layout | Guess"]:
-        """This layout if the table plainly has it, or else any guesses at how it might."""
+        """Yield this layout if the table plainly has it, or else guesses at how it might."""
 
     @abc.abstractmethod
     def read(self, vocabulary: Vocabulary, others: Iterator["Layout"]) -> Pairs:
@@ -61,7 +61,7 @@ class Layout(abc.ABC):
         return f"one {self.row} a row: {'; '.join(parts)}." + (unread and f" Not read: {unread}.")
 
     def roles(self) -> dict[str, list[int]]:
-        """The columns that are read, by what they hold."""
+        """Return the columns that are read, by what they hold."""
         roles = {self.holds: self.values, "counts": [self.count], "items": self.items, "raters": [self.rater]}
         used = {role: [c for c in columns if c is not None] for role, columns in roles.items()}  # type: ignore[attr-defined]
         return {role: columns for role, columns in used.items() if columns}
@@ -91,7 +91,7 @@ class Layout(abc.ABC):
             yield LaidOutBlock(self, start, block)
 
     def number_headings(self, vocabulary: Vocabulary) -> np.ndarray:
-        """The numbers of the categories that the columns are named after."""
+        """Return the numbers of the categories that the columns are named after."""
         view = self.view
         view.find_all(view.named(self.values))  # Two of one name are an error.
         return vocabulary.number(
@@ -99,11 +99,11 @@ class Layout(abc.ABC):
         )
 
     def _category_names(self) -> list[str]:
-        """Without a header they are 0, 1, 2 and so on."""
+        """Return the headings of the categories, or 0, 1, 2 and so on if there is no header."""
         return self.view.named(self.values) if self.view.header else list(map(str, range(len(self.values))))
 
     def rows(self) -> Iterator[tuple[int, list[Any]]]:
-        """Each row below the header, with its number, as it was read and of full width.
+        """Yield each row below the header, with its number, as it was read and of full width.
 
         Blank rows are left out, unless the rows of several files are matched by their position.
         """
@@ -114,7 +114,10 @@ class Layout(abc.ABC):
                 yield number, [*row, *[""] * view.table.width][: view.table.width]
 
     def recoded(self, recoder: Recoder) -> Iterator[list[Any]]:
-        """The header and the rows, with groups in place of categories. Other columns stay as they are."""
+        """Yield the header and the rows, with groups in place of categories.
+
+        Other columns stay as they are.
+        """
         kept = (
             (number, row)
             for number, row in self.rows()
@@ -133,7 +136,10 @@ class Layout(abc.ABC):
     def _with_summed_columns(
         self, rows: Iterator[tuple[int, list[Any]]], recoder: Recoder
     ) -> Iterator[list[Any]]:
-        """A column for each group. One rater who ticks two categories of a group has ticked it once."""
+        """Yield the table with a column for each group.
+
+        One rater who ticks two categories of a group has ticked it once.
+        """
         groups, members = recoder.membership(self._category_names())
         others = [column for column in range(self.view.table.width) if column not in self.values]
         counter, headings = tick_counts(self.view), self.view.headings()

@@ -89,7 +89,7 @@ class ColumnPerRater(Layout):
         ]
 
     def _are_mere_pairs(self, ratings: Ratings | None) -> bool:
-        """Whether the counts of the pairs say all that the ratings do."""
+        """Tell whether the counts of the pairs say all that the ratings do."""
         if ratings is None or len(self.values) > 2 or self.items or self.view.options.keeps_items:
             return False
         return not ratings.several_labels and ratings.lone is None
@@ -101,7 +101,7 @@ class ColumnPerRater(Layout):
 
 
 def _are_bare_counted_pairs(view: Preview) -> bool:
-    """Three columns without a header: two labels and a number."""
+    """Tell whether the table has no header, and three columns: two labels and a number."""
     kinds = [view.kinds[column] for column in view.free]
     is_bare = not (view.header or view.chosen) and view.options.count is None and len(kinds) == 3
     if not (is_bare and "words" in kinds[:2] and kinds[2] in ("ticks", "whole")):
@@ -112,7 +112,7 @@ def _are_bare_counted_pairs(view: Preview) -> bool:
 
 
 def _rater_columns(view: Preview, is_counted: bool) -> tuple[list[int], str]:
-    """The columns that seem to be raters', and any doubt about them."""
+    """Return the columns that seem to be raters', and any doubt about them."""
     if len(view.chosen) == 1:
         return [], "one column of labels needs columns for the item and the rater beside it"
     if view.chosen:
@@ -138,12 +138,12 @@ def _doubt_of_series(view: Preview, series: list[int]) -> str:
 
 
 def _word_columns(view: Preview) -> list[int]:
-    """Numbers in three columns could be anything."""
+    """Return the columns of words, or both of two. Numbers in three columns could be anything."""
     return view.free if len(view.free) == 2 else [c for c in view.free if view.kinds[c] == "words"]
 
 
 def _unnamed_raters(view: Preview, is_counted: bool) -> tuple[list[int], str]:
-    """The one set of columns that use the same labels."""
+    """Return the one set of columns that use the same labels."""
     words = _word_columns(view)
     is_file = view.table.has_header is None
     is_list_of_pairs = view.table.has_header is False and view.table.width == 2 and not view.header
@@ -173,14 +173,13 @@ def _unnamed_raters(view: Preview, is_counted: bool) -> tuple[list[int], str]:
         )
         if doubt := evidence.doubt_as_raters(view, raters, must_beat_chance):
             return raters, doubt
-    # Sorted, so that the order of the columns does not matter.
-    return sorted(raters, key=lambda c: plain(view.names[c])) if len(
-        raters
-    ) > 2 and view.header else raters, ""
+    if len(raters) > 2 and view.header:  # The order of the columns must not change the result.
+        raters = sorted(raters, key=lambda column: plain(view.names[column]))
+    return raters, ""
 
 
 def _likely_raters(view: Preview, doubted: list[int]) -> list[list[int]]:
-    """Sets of columns that may each be a rater's, the likeliest first."""
+    """Return sets of columns that may each be a rater's, the likeliest first."""
     if view.chosen or (view.is_by_rating and not doubted):
         return []
     repeating = [column for column in view.free if not view.is_distinct(column)] or view.free
@@ -213,7 +212,10 @@ def _as_raters(view: Preview, columns: list[int]) -> Guess:
 
 
 def _guess_counts(view: Preview, raters: list[int], counts: list[int]) -> Iterator[Guess]:
-    """Where no pair repeats, numbers beside the pairs may well be counts under a name of their own."""
+    """Yield guesses at the column of counts.
+
+    Where no pair repeats, numbers beside the pairs may be counts under an unusual heading.
+    """
     if len(counts) > 1:
         cause = f"{listing(view.named(counts))} could each be the counts"
         for column in counts:

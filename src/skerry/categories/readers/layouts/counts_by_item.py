@@ -93,6 +93,6 @@ def _are_counts(view: Preview, columns: list[int]) -> bool:
 
 
 def _is_stated(view: Preview, sums: np.ndarray) -> bool:
-    """Whether some column holds these sums."""
+    """Tell whether some column holds these sums."""
     whole = (view.cells[column] for column, kind in enumerate(view.kinds) if kind == "whole")
     return any([float(value or 0) for value in cells] == sums.tolist() for cells in whole)

@@ -44,7 +44,7 @@ class RowPerRater(JoinedRows):
 
     @classmethod
     def _match_named(cls, view: Preview, rater: int) -> Iterator[Layout | Guess]:
-        """A column is known to name the raters, and each has one row."""
+        """Match a table in which a known column names the raters, and each rater has one row."""
         columns = view.chosen or [column for column in view.free if column != rater]
         is_asked = bool(view.options.rater) and view.options.item is None
         rows = list(zip(*(view.cells[column] for column in columns)))
@@ -67,7 +67,7 @@ class RowPerRater(JoinedRows):
 
 
 def _guess(view: Preview, rater: int, cause: str) -> Iterator[Guess]:
-    """Each set of columns that share their labels may be the items."""
+    """Yield a guess for each set of columns that share their labels, as they may be the items."""
     if view.chosen:
         return
     answered = [c for c in view.free if c != rater and (len(view.body) < 10 or not view.is_distinct(c))]
@@ -86,7 +86,7 @@ def _with_items(view: Preview, rater: int, columns: list[int], cause: str) -> Gu
 
 
 def _guess_split_rows(view: Preview, rater: int) -> Iterator[Guess]:
-    """Each rater has a row for each task, say, and a numbered column for each examinee."""
+    """Yield guesses for a table with, say, a row for each rater and task, and a column for each examinee."""
     items = keys.item_columns(view, rater, [])
     others = [column for column in view.free if column != rater and view.roles[column] != "series"]
     for scale in evidence.scales(view, others) if items else ():

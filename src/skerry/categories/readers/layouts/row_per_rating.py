@@ -34,7 +34,7 @@ class JoinedRows(Layout):
 
     @abc.abstractmethod
     def entries(self, block: LaidOutBlock, vocabulary: Vocabulary) -> Entries:
-        """The labels that these rows give."""
+        """Return the labels that these rows give."""
 
     def read(self, vocabulary: Vocabulary, others: Iterator[Layout]) -> Pairs:
         joiner = RowJoiner(self)
@@ -147,7 +147,7 @@ class TickedRows(JoinedRows):
 
 
 def _label_columns(view: Preview, found: keys.Keys, ticks: list[int]) -> list[int]:
-    """The columns that may hold the label."""
+    """Return the columns that may hold the label."""
     taken = {*found.items, found.rater, *ticks}
     labels = [column for column in view.free if column not in taken][:_MOST_LABELS_TRIED]
     if len(labels) == 1 and not ticks:
@@ -156,20 +156,20 @@ def _label_columns(view: Preview, found: keys.Keys, ticks: list[int]) -> list[in
 
 
 def _has_no_rival(view: Preview, found: keys.Keys, ticks: list[int]) -> bool:
-    """Beside ticks of 0 and 1, a column of True and False is a flag such as "unclear", and no label."""
+    """Tell whether no other column may be the label. True and False beside 0 and 1 are mere flags."""
     others = _label_columns(view, found, ticks)
     return all(view.kinds[column] == "flags" != view.kinds[ticks[0]] for column in others)
 
 
 def _by_prefix(view: Preview, ticks: list[int]) -> list[list[int]]:
-    """Headings such as type.racist and target.system belong to two variables."""
+    """Split the columns into variables, as type.racist and target.system belong to two."""
     prefixes = {column: re.sub(r"(\.|___|: ).*", "", view.names[column]) for column in ticks}
     variables = [list(columns) for _, columns in itertools.groupby(ticks, prefixes.__getitem__)]
     return variables if all(len(columns) > 1 for columns in variables) else [ticks]
 
 
 def _guesses(view: Preview, all_keys: list[keys.Keys], ticks: list[int], cause: str) -> Iterator[Guess]:
-    """Each likely label under each likely item and rater, the likeliest first."""
+    """Yield a guess for each likely label under each likely item and rater, the likeliest first."""
     if cause:
         cause = (all_keys and evidence.two_levels(view, _label_columns(view, all_keys[0], ticks))) or cause
         yield Guess(cause, "", {})
@@ -194,7 +194,10 @@ def _guesses(view: Preview, all_keys: list[keys.Keys], ticks: list[int], cause: 
 
 
 def _unlikeliness(view: Preview, found: keys.Keys, column: int) -> tuple[bool | int, ...]:
-    """Labels on which rows of one item agree come first; then words, right of the rater, and the finest."""
+    """Return a key that sorts the likeliest column of labels first.
+
+    It prefers short labels, agreement within items, words, a place right of the rater, and many categories.
+    """
     uses = view.uses[column]
     is_prose = sum(map(len, uses)) > _LONGEST_LABEL * len(uses) or 2 * len(uses) > max(40, uses.total())
     is_chance = evidence.agree_by_chance(view, column, found.items)
