@@ -94,10 +94,8 @@ def editing(ratings, k, groups=None, scale=1):
                 server.terminate()
 
 
-def processor_seconds(page, server):
+def processor_seconds(session, server):
     """So far, of the server, of the page's main thread, and of its whole process, which also draws."""
-    session = page.context.new_cdp_session(page)
-    session.send("Performance.enable")
     metrics = {one["name"]: one["value"] for one in session.send("Performance.getMetrics")["metrics"]}
     return np.array([sum(server.cpu_times()[:2]), metrics["ThreadTime"], metrics["ProcessTime"]])
 
@@ -108,9 +106,11 @@ def time_moves():
     for categories, k, pairs in ((34, 8, 7922), (500, 10, 100_000), (500, 50, 100_000), (500, 50, 1_000_000)):
         rows, _ = synthetic(categories, k, pairs)
         with editing(pd.DataFrame(rows, columns=["first", "second"]), k) as (page, server):
-            before = processor_seconds(page, server)
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable")
+            before = processor_seconds(session, server)
             previews, moves = np.array(page.evaluate(MOVES, COUNT)).T
-            busy = 1000 * (processor_seconds(page, server) - before) / COUNT
+            busy = 1000 * (processor_seconds(session, server) - before) / COUNT
         times = (np.median(previews), np.median(moves), np.percentile(moves, 95), *busy)
         print(
             f"| {categories} | {k} | {pairs:,} | " + " | ".join(f"{t:.0f} ms" for t in times) + " |",
