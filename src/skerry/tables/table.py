@@ -50,6 +50,36 @@ class GridBlock(RowBlock):
         return self._grid[:, column].tolist() if column < self._grid.shape[1] else [""] * self.size
 
 
+class RepeatingCells(Sequence[Any]):
+    """A column whose cell in row i is `values[places[i]]`. Work on the values serves all the rows."""
+
+    def __init__(self, values: Row, places: np.ndarray) -> None:
+        self.values, self.places = values, places
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, row: Any) -> Any:
+        return list(self)[row] if isinstance(row, slice) else self.values[self.places[row]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.values.__getitem__, self.places.tolist())
+
+
+class RepeatingBlock(GridBlock):
+    """Rows of which many are equal, as in a list of pairs. Row i is `grid[places[i]]`."""
+
+    def __init__(self, grid: np.ndarray, places: np.ndarray) -> None:
+        super().__init__(grid)
+        self._places, self.size = places, len(places)
+
+    def rows(self) -> list[Row]:
+        return self._grid[self._places].tolist()
+
+    def column(self, column: int) -> Row:
+        return RepeatingCells(super().column(column), self._places)
+
+
 class InputTable:
     """`head` holds the first rows as clean text. Rows are numbered from 0, blank ones included."""
 
@@ -102,13 +132,16 @@ class InputTable:
         self.head = [texts(row) for row in self._first]
 
     def held_cells(self, column: int) -> list[str]:
-        """A whole column as clean text. All the rows are then held in memory, and can still be read."""
+        """Return a whole column as clean text.
+
+        All the rows are then held in memory, and can still be read.
+        """
         blocks = list(self._blocks)
         self._blocks = iter(blocks)
         return texts([one for block in (RowBlock(self._first), *blocks) for one in block.column(column)])
 
     def blocks(self, start: int) -> Iterator[tuple[int, RowBlock]]:
-        """The rows from `start` on, which lies in the head, each block with the number of its first."""
+        """Yield the rows from `start` on, which lies in the head, each block with the number of its first."""
         for block in itertools.chain([RowBlock(self._first[start:])], self._blocks):
             if block.size:
                 yield start, block
@@ -119,13 +152,16 @@ class InputTable:
             yield from enumerate(block.rows(), first)
 
     def filled_rows(self, start: int = 0) -> Iterator[tuple[int, list[str]]]:
-        """The rows from `start` on that are not blank, with their numbers, as clean text of full width."""
+        """Yield each filled row from `start` on, with its number, as clean text of full width."""
         for number, row in self.raw_rows(start):
             if any(cells := texts(row)):
                 yield number, cells + [""] * (self.width - len(cells))
 
     def first_full_row(self) -> int:
-        """The header or, if there is none, the first row of data: titles above it fill fewer cells."""
+        """Return the number of the header or, if there is none, of the first row of data.
+
+        Titles above it fill fewer cells.
+        """
         filled = [sum(map(bool, row)) for row in self.head]
         usual = collections.Counter(count for count in reversed(filled) if count > 1).most_common(1)
         least = max(2, usual[0][0] - 1) if usual else 1
@@ -148,6 +184,8 @@ class CellNumbers:
         return len(self._places)
 
     def __call__(self, cells: Row) -> np.ndarray:
+        if isinstance(cells, RepeatingCells):
+            return self(cells.values).take(cells.places)
         known = len(self._places)
         places = np.fromiter(map(self._places.__getitem__, cells), np.intp, len(cells))
         if (size := len(self._places)) > known:
@@ -159,7 +197,10 @@ class CellNumbers:
 
 
 def in_blocks(rows: Iterable[Row]) -> Iterator[RowBlock]:
-    """For rows of any Python values. True equals 1 and a list has no hash, so such cells become text."""
+    """Yield rows of any Python values in blocks.
+
+    True equals 1 and a list has no hash, so such cells become text.
+    """
     rows = iter(rows)
     while block := list(itertools.islice(rows, _BLOCK_ROWS)):
         if not set(map(type, itertools.chain.from_iterable(block))) <= {str, int, float, type(None)}:
@@ -168,7 +209,10 @@ def in_blocks(rows: Iterable[Row]) -> Iterator[RowBlock]:
 
 
 def find_cells(cells: Row, wanted: str) -> list[int]:
-    """Where the clean text is this."""
+    """Return the rows in which the clean text is `wanted`."""
+    if isinstance(cells, RepeatingCells):
+        found = find_cells(cells.values, wanted)
+        return np.flatnonzero(np.isin(cells.places, found)).tolist() if found else []
     values = list(set(cells))
     spellings = {value for value, clean in zip(values, texts(values)) if clean == wanted}
     return [row for row, value in enumerate(cells) if value in spellings] if spellings else []

@@ -17,6 +17,17 @@ export function fill(parent, ...children) {
   return parent;
 }
 
+// Like `fill`, but children that are in place stay there, so that the browser need not lay them out afresh.
+export function arrange(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
 export const paragraph = (...children) => element("p", {}, ...children);
 export const quiet = (...children) => element("p.quiet", {}, ...children);
 export const button = (words, onclick, kind = "") => element(`button${kind}`, { type: "button", onclick }, words);
@@ -87,14 +98,20 @@ async function post(name, body) {
 }
 
 let waiting = 0;
+let slowTimer;
 
-// The page shows that it is busy while it waits for an answer.
+// The page shows that it is busy once an answer is slow. Drawing that sooner would hold up a quick one.
 async function busy(work) {
-  document.body.setAttribute("aria-busy", ++waiting > 0);
+  if (waiting++ === 0) slowTimer = setTimeout(() => document.body.classList.add("slow"), 300);
+  document.body.setAttribute("aria-busy", true);
   try {
     return await work();
   } finally {
     document.body.setAttribute("aria-busy", --waiting > 0);
+    if (waiting === 0) {
+      clearTimeout(slowTimer);
+      document.body.classList.remove("slow");
+    }
   }
 }
 

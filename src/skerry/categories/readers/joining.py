@@ -38,15 +38,21 @@ class Entries(NamedTuple):
 
 
 def table_raters(names: Sequence[str]) -> list[str]:
-    """Where each table is one coder's, the coder is named after the sheet or the file."""
+    """Name each table's coder after its sheet or its file."""
     short = [
         name.rpartition(", sheet ")[2][1:-1] if ", sheet " in name else PurePath(name).stem for name in names
     ]
     return short if len(set(short)) == len(short) else list(names)
 
 
+def _places(read: Columns, entries: np.ndarray) -> np.ndarray:
+    """Return each entry's table, its row, and its column if columns are items or else -1."""
+    columns = read["item column"][entries] if "item column" in read else np.full(len(entries), -1)
+    return np.column_stack([read["table"][entries], read["row"][entries], columns])
+
+
 def _named_by(column: str) -> Choice:
-    """Each coder's export may have ids of its own for the same texts."""
+    """Offer one column as the item's name, as each coder's export may have its own ids for the same texts."""
     return f"If {column!r} alone names the item", {"item": [column]}
 
 
@@ -62,6 +68,7 @@ class RowJoiner:
         self._other_parts: dict[str, list[np.ndarray]] = collections.defaultdict(list)
         self._last_rows: set[int] = set()
         self.skipped = 0
+        self.superseded: frozenset[tuple[int, int, int]] = frozenset()  # as in `Pairs`
 
     @property
     def name(self) -> str:
@@ -118,13 +125,13 @@ class RowJoiner:
         return read
 
     def _watched(self, layout: "Layout") -> dict[str, int]:
-        """The columns that are not read, by name. One of them may turn out to tell items apart."""
+        """Return the columns that are not read, by name. One of them may turn out to tell items apart."""
         view = layout.view
         filled = [column for column in layout.unread() if view.uses[column]][:_MOST_OTHER_COLUMNS]
         return {view.spelled([column])[0]: column for column in filled}
 
     def _matched_items(self, layout: "Layout") -> Sequence[int]:
-        """The columns of the items, in the order of the first table's."""
+        """Return the columns of the items, in the order of the first table's."""
         first = self._first
         names, wanted = (list(map(plain, one.view.named(one.items))) for one in (layout, first))
         if (layout.rater is None) != (first.rater is None):
@@ -151,10 +158,7 @@ class RowJoiner:
         new = begins(read["item"][order])
         if new.all() and "times" not in read:
             raise InputError(f"{self.name} holds no pairs, as no two ratings have the same {listing(keys)}")
-        firsts, origin = order[new], None
-        if self._options.keeps_items:
-            column = read.get("item column", np.full(len(cells), -1))
-            origin = np.column_stack([read["table"][firsts], read["row"][firsts], column[firsts]])
+        firsts = order[new]
         return Ratings(
             np.cumsum(new, dtype=np.int32) - 1,
             read["cell"][order],
@@ -163,7 +167,7 @@ class RowJoiner:
             np.ones(len(firsts), np.int64),
             next(iter(keys.values()))[firsts] if len(keys) > 1 else None,
             ordered=self._are_raters_named,
-            origin=origin,
+            origin=_places(read, firsts) if self._options.keeps_items else None,
         )
 
     def _rater_numbers(self, read: Columns) -> np.ndarray:
@@ -174,7 +178,7 @@ class RowJoiner:
         return self._raters.ranks(by_name=True)[read["rater"]] if "rater" in read else read["table"]
 
     def _item_keys(self, read: Columns) -> Columns:
-        """The columns that tell items apart, by name, without any that merely number the rows."""
+        """Return the columns that tell items apart, by name, without any that merely number the rows."""
         names = [self._first.view.spelled([column])[0] for column in self._first.items]
         keys = {
             name: known.ranks(by_name=False)[read.pop(f"key {place}")]
@@ -188,7 +192,10 @@ class RowJoiner:
         return keys | {name: read[name] for name in ("item column", "position") if name in read}
 
     def _check_needless_keys(self, keys: Columns, read: Columns) -> None:
-        """A column that splits items, though raters hardly repeat without it, may describe the rater."""
+        """Ask about a key that splits items but is not needed to tell rows apart.
+
+        It may describe the rater.
+        """
         items, lines = variety(list(keys.values())), int(read["line"][-1]) + 1
         for name in reversed(keys):
             rest = {other: key for other, key in keys.items() if other != name}
@@ -239,7 +246,10 @@ class RowJoiner:
     def _without_repeats(
         self, order: np.ndarray, new: np.ndarray, read: Columns, others: Columns
     ) -> np.ndarray:
-        """`new` marks where the entries that one rater has for one item begin, in `order`."""
+        """Return `order` without the rows that `repeats` leaves out, or ask what repeated rows mean.
+
+        `new` marks where the entries that one rater has for one item begin, in `order`.
+        """
         lines, repeats = read["line"][order], self._options.repeats
         is_repeat = begins(lines) & ~new
         if not is_repeat.any() or repeats == "all":
@@ -248,7 +258,9 @@ class RowJoiner:
             raise self._repeats_question(order, is_repeat, read, others)
         self._first.view.table.notes.append(f"Left out {is_repeat.sum():,} repeated ratings.")
         kept = lines[new if repeats == "first" else np.append(new[1:], True)]
-        return order[lines == kept[np.cumsum(new) - 1]]
+        is_kept = lines == kept[np.cumsum(new) - 1]
+        self.superseded = frozenset(map(tuple, _places(read, order[~is_kept]).tolist()))
+        return order[is_kept]
 
     def _repeats_question(
         self, order: np.ndarray, is_repeat: np.ndarray, read: Columns, others: Columns

@@ -31,7 +31,7 @@ class RatingSource:
 
     @classmethod
     def of(cls, source: Any, options: ReadingOptions) -> "RatingSource":
-        """From one table, or from a list of files or data frames."""
+        """Make a source from one table, or from a list of files or data frames."""
         is_list = isinstance(source, list | tuple) and len(source) > 0
         are_tables = is_list and all(is_file(one) or hasattr(one, "columns") for one in source)
         made = cls([rereadable(table) for table in (source if are_tables else [source])], options)
@@ -57,7 +57,10 @@ class RatingSource:
                 yield layout
 
     def read(self) -> Pairs:
-        """Where the tables can be read in more than one way, the error offers the readings that work."""
+        """Read the pairs.
+
+        If that can be done in more than one way, the error offers the readings that work.
+        """
         try:
             return self._read(Vocabulary(self.options))
         except UnclearInputError as question:
@@ -75,6 +78,8 @@ class RatingSource:
             view.table.notes.append(
                 f"Read {view.table.name}, {layout}" if view.is_one_of_several else f"Read {layout}"
             )
+            for column in layout.values if layout.holds == "labels" else ():
+                vocabulary.add_value_labels(view.table.value_labels.get(column, {}))
             seen.append(layout)
             return layout
 
@@ -85,12 +90,20 @@ class RatingSource:
         return replace(pairs, notes=(*notes, *pairs.notes), source=self)
 
     def recoded(self, groups: Mapping[str, str], left_out: Collection[str], digest: str) -> list[list[Any]]:
-        """The table again, with groups for categories. `digest` is that of the ratings as first read."""
+        """Return the table again, with groups for categories.
+
+        `digest` is that of the ratings as first read.
+        """
         vocabulary = Vocabulary(self.options)
-        if self._read(vocabulary).digest != digest:
+        if (pairs := self._read(vocabulary)).digest != digest:
             raise InputError("the ratings have changed since they were read; run again to recode them")
         recoder = Recoder(vocabulary, groups, left_out, Identifiers(self.options, are_raters=True))
-        tables = [(layout, list(layout.recoded(recoder))) for layout in self.layouts()]
+        tables = []
+        for number, layout in enumerate(self.layouts()):
+            superseded = frozenset(
+                (row, column) for table, row, column in pairs.superseded if table == number
+            )
+            tables.append((layout, list(replace(layout, superseded=superseded).recoded(recoder))))
         header, *rows = tables[0][1] if len(tables) == 1 else _stacked(tables, recoder)
         return [header, *(list(map(as_written, row)) for row in rows)]
 

@@ -34,14 +34,14 @@ class Proof:
 
 def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, Proof]:
     """Given each unit's group, return the same or a better grouping, and what is known of the optimum."""
-    deadline, units = time.perf_counter() + seconds, task.knowledge.units
-    bound, fitness, obstacle = task.quick_bound(), task.fitness(groups[units]), _TOO_MANY_GROUPS
+    deadline = time.perf_counter() + seconds
+    bound, fitness, obstacle = task.quick_bound(), task.graph_fitness(groups), _TOO_MANY_GROUPS
     while fitness - bound > task.tolerance and task.terms.graph.nodes <= MOST_DENSE:
         better, depth, obstacle = _answer_questions(task, groups, fitness, bound, deadline)
         bound = max(bound, fitness - depth)
         if better is None:
             break
-        groups, fitness = better, task.fitness(better[units])
+        groups, fitness = better, task.graph_fitness(better)
     if fitness - bound <= task.tolerance:
         return groups, Proof(True, fitness, 0.0, "no allowed grouping has a lower fitness")
     return groups, Proof(False, bound, 1 - bound / fitness, obstacle)
@@ -50,7 +50,7 @@ def prove(task: Task, groups: np.ndarray, seconds: float) -> tuple[np.ndarray, P
 def _answer_questions(
     task: Task, groups: np.ndarray, fitness: float, bound: float, deadline: float
 ) -> tuple[np.ndarray | None, float, str]:
-    """A better grouping if one is met, how much lower a fitness might be, and why that is not known."""
+    """Return a better grouping or None, how much lower a fitness might be, and why that is not known."""
     is_scale, depth = bool(task.knowledge.structure.scale), 0.0
     can_list = is_scale or _count_groups(task) <= MOST_GROUPS
     for number, question in enumerate(task.questions(fitness, bound)):
@@ -62,7 +62,7 @@ def _answer_questions(
                 if is_scale
                 else _SetPartitioning(task, question, deadline).solve(groups)
             )
-            if task.unit_fitness(found) < fitness - 1e-3 * task.tolerance:
+            if task.graph_fitness(found) < fitness - 1e-3 * task.tolerance:
                 return found, math.inf, _SOLVER_LIMIT
         else:
             least = linear_bound(task, question, deadline)
@@ -71,7 +71,7 @@ def _answer_questions(
 
 
 def _count_groups(task: Task) -> float:
-    """At least as many as are met while listing them."""
+    """Return an upper bound on the number of groups that listing them would visit."""
     nodes = task.terms.graph.nodes
     return sum(math.comb(nodes, size) for size in range(1, task.sizes.largest + 1))
 
@@ -89,7 +89,10 @@ class _SetPartitioning:
         self.needs = np.append(np.ones(self.nodes), task.sizes.k)
 
     def _list_groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Members (a row per place, padded with `nodes`), sizes and inner weights."""
+        """List the allowed groups, and return their members, sizes and inner weights.
+
+        Each group's members fill a column, padded with `nodes`.
+        """
         task, nodes, most = self.task, self.nodes, self.task.sizes.largest
         weights = task.terms.graph.sizes.astype(np.int32)
         ties, apart = self.ties.copy(), task.terms.apart
@@ -164,7 +167,7 @@ class _SetPartitioning:
         return floor, reduced
 
     def solve(self, groups: np.ndarray) -> tuple[np.ndarray, float]:
-        """The best grouping that the solver meets, and the least value that any could have."""
+        """Return the best grouping that the solver meets, and the least value that any could have."""
         from scipy.optimize import LinearConstraint, milp
 
         own = self._columns_of(groups)

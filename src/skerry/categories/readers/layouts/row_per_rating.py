@@ -5,19 +5,21 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skerry.categories.pairs import Pairs
 from skerry.categories.readers import evidence, keys
-from skerry.categories.readers.blocks import Counts, LaidOutBlock, tick_counts
+from skerry.categories.readers.blocks import Counts, Identifiers, LaidOutBlock, tick_counts
 from skerry.categories.readers.joining import Entries, RowJoiner
 from skerry.categories.readers.layouts.base import NOT_CLEAR, Guess, Layout
 from skerry.categories.readers.pairing import pairs_of
 from skerry.categories.readers.preview import Preview
+from skerry.categories.readers.recoding import Recoder
 from skerry.categories.readers.vocabulary import Vocabulary
-from skerry.tables.cells import listing
+from skerry.tables.cells import listing, texts
 
 _MOST_LABELS_TRIED = 60  # columns
 _MOST_GUESSES = 8
@@ -32,7 +34,7 @@ class JoinedRows(Layout):
 
     @abc.abstractmethod
     def entries(self, block: LaidOutBlock, vocabulary: Vocabulary) -> Entries:
-        """The labels that these rows give."""
+        """Return the labels that these rows give."""
 
     def read(self, vocabulary: Vocabulary, others: Iterator[Layout]) -> Pairs:
         joiner = RowJoiner(self)
@@ -40,7 +42,8 @@ class JoinedRows(Layout):
             assert isinstance(layout, JoinedRows)
             joiner.add(layout, vocabulary)
         ratings = joiner.ratings()
-        return pairs_of(ratings, vocabulary, self, joiner.skipped, joiner.rater_names(), joiner.name)
+        pairs = pairs_of(ratings, vocabulary, self, joiner.skipped, joiner.rater_names(), joiner.name)
+        return replace(pairs, superseded=joiner.superseded)
 
 
 class RowPerRating(JoinedRows):
@@ -92,6 +95,18 @@ class CountedRows(JoinedRows):
         rows = np.flatnonzero(vocabulary.is_rated(cells) & (times > 0))
         return Entries(rows, cells[rows], times=times[rows])
 
+    def recoded(self, recoder: Recoder) -> Iterator[list[Any]]:
+        """Yield the header, and one row for each item and group, with the sum of its categories' counts."""
+        assert self.count is not None
+        names, (header, *rows) = Identifiers(self.view.options), super().recoded(recoder)
+        merged: dict[tuple[str, ...], list[Any]] = {}
+        for row in rows:
+            key = (*names.keys(texts([row[column] for column in self.items])), row[self.values[0]])
+            if (first := merged.setdefault(key, row)) is not row:
+                counts = self._counter([first[self.count], row[self.count]], lambda _: self.view.table.name)
+                first[self.count] = int(np.maximum(counts, 0).sum())
+        yield from (header, *merged.values())
+
 
 class TickedRows(JoinedRows):
     """A column for each category, in which the rater ticks it."""
@@ -132,7 +147,7 @@ class TickedRows(JoinedRows):
 
 
 def _label_columns(view: Preview, found: keys.Keys, ticks: list[int]) -> list[int]:
-    """The columns that may hold the label."""
+    """Return the columns that may hold the label."""
     taken = {*found.items, found.rater, *ticks}
     labels = [column for column in view.free if column not in taken][:_MOST_LABELS_TRIED]
     if len(labels) == 1 and not ticks:
@@ -141,20 +156,20 @@ def _label_columns(view: Preview, found: keys.Keys, ticks: list[int]) -> list[in
 
 
 def _has_no_rival(view: Preview, found: keys.Keys, ticks: list[int]) -> bool:
-    """Beside ticks of 0 and 1, a column of True and False is a flag such as "unclear", and no label."""
+    """Tell whether no other column may be the label. True and False beside 0 and 1 are mere flags."""
     others = _label_columns(view, found, ticks)
     return all(view.kinds[column] == "flags" != view.kinds[ticks[0]] for column in others)
 
 
 def _by_prefix(view: Preview, ticks: list[int]) -> list[list[int]]:
-    """Headings such as type.racist and target.system belong to two variables."""
+    """Split the columns into variables, as type.racist and target.system belong to two."""
     prefixes = {column: re.sub(r"(\.|___|: ).*", "", view.names[column]) for column in ticks}
     variables = [list(columns) for _, columns in itertools.groupby(ticks, prefixes.__getitem__)]
     return variables if all(len(columns) > 1 for columns in variables) else [ticks]
 
 
 def _guesses(view: Preview, all_keys: list[keys.Keys], ticks: list[int], cause: str) -> Iterator[Guess]:
-    """Each likely label under each likely item and rater, the likeliest first."""
+    """Yield a guess for each likely label under each likely item and rater, the likeliest first."""
     if cause:
         cause = (all_keys and evidence.two_levels(view, _label_columns(view, all_keys[0], ticks))) or cause
         yield Guess(cause, "", {})
@@ -179,7 +194,10 @@ def _guesses(view: Preview, all_keys: list[keys.Keys], ticks: list[int], cause: 
 
 
 def _unlikeliness(view: Preview, found: keys.Keys, column: int) -> tuple[bool | int, ...]:
-    """Labels on which rows of one item agree come first; then words, right of the rater, and the finest."""
+    """Return a key that sorts the likeliest column of labels first.
+
+    It prefers short labels, agreement within items, words, a place right of the rater, and many categories.
+    """
     uses = view.uses[column]
     is_prose = sum(map(len, uses)) > _LONGEST_LABEL * len(uses) or 2 * len(uses) > max(40, uses.total())
     is_chance = evidence.agree_by_chance(view, column, found.items)
