@@ -9,9 +9,12 @@ import argparse
 import dataclasses
 import functools
 import heapq
+import importlib
 import itertools
 import math
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from unittest import mock
 
@@ -26,6 +29,7 @@ from skerry.engine.construction import Stops
 from skerry.methods import AllToAll, Auto, FixedRate, NoMigration
 
 TARGETS = 10.0 ** np.linspace(2, -8, 51)
+REAL_SECONDS = 0.02
 
 
 class Job(NamedTuple):
@@ -181,6 +185,31 @@ def measure(make, workers, times="even", rounds=100, variables=10, instances=(1,
     return np.moveaxis(table, 2, 0)
 
 
+def measure_real(workers, comm, rounds, variables, instances):
+    """The scores of `minimize` on a pool of threads, or on all ranks, with evaluations that sleep evenly."""
+    scores = np.zeros((24, len(instances)))
+    for function, (column, instance) in itertools.product(range(1, 25), enumerate(instances)):
+        problem = ioh.get_problem(function, instance, variables)
+
+        def sleeping(point, problem=problem):
+            time.sleep(REAL_SECONDS)
+            return problem(point)
+
+        with ThreadPoolExecutor(workers) as pool:
+            where = {"comm": comm} if comm else {"workers": pool}
+            result = skerry.minimize(sleeping, [(-5, 5)] * variables, max_evals=workers * rounds, **where)
+        scores[function - 1, column] = np.mean(result.fun - problem.optimum.y <= TARGETS)
+    return scores
+
+
+def print_real(given):
+    comm = importlib.import_module("mpi4py.MPI").COMM_WORLD if given.through == "ranks" else None
+    for workers in [comm.size] if comm else given.workers:
+        scores = measure_real(workers, comm, given.rounds, given.variables, given.instances)
+        if not (comm and comm.rank):
+            print(f"{workers} {given.through} {scores.mean():.3f} ± {standard_error(scores):.3f}", flush=True)
+
+
 def standard_error(scores):
     """From the instances of each function."""
     return math.sqrt(scores.var(axis=1, ddof=1).mean() / scores.size) if scores.shape[1] > 1 else math.nan
@@ -194,8 +223,12 @@ def main():
     parser.add_argument("--variables", type=int, default=10)
     parser.add_argument("--instances", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--solvers", choices=SOLVERS, nargs="+", default=["skerry", "repeatable", "pycma"])
+    parser.add_argument("--through", choices=["threads", "ranks"], help="real workers, in place of the clock")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
+    if given.through:
+        print_real(given)
+        return
     for workers, name in itertools.product(given.workers, given.solvers):
         scores, busy, messages = measure(
             SOLVERS[name], workers, given.times, given.rounds, given.variables, given.instances
