@@ -56,7 +56,7 @@ class AskAndTell:
         self.search.tell(np.array([point for _, point in asked]), costs)
 
     def messages(self):
-        return self.search.result.messages
+        return self.search.result().messages
 
 
 def fuzzy(job, **tables):

@@ -40,6 +40,7 @@ class PortfolioTuning:
     # A larger budget begins with an opening by the models. For a Python objective it has this many
     # evaluations over the features to that power, which take about a quarter of a second.
     opening: tuple[float, float] = (40_000.0, 1.6)
+    opening_fade: float = 3.0
     most_opened: int = 200_000  # in all, for each worker; from this budget on there is no opening
     fewest_steps: int = 20  # in all, that are worth an opening
     noisy_opening: int = 40
@@ -129,10 +130,10 @@ class BoxLayout:
         is_long = TUNING.most_opened <= self.rounds < math.inf
         if not self.may_model or self.is_modelled or kind == "compiled" or is_long:
             return 0
-        steps = (
-            self.model_budget if kind == "program" else min(self.model_budget, scale / self.features**power)
-        )
-        steps = max(steps, self.model_budget * min(1.0, self.model_budget / self.rounds) ** 2)
+        models = 1 + len(self.problem.constraints.tolerance)
+        cheap = math.inf if kind == "program" else scale / self.features**power / models
+        fading = self.model_budget * (self.model_budget / self.rounds) ** TUNING.opening_fade
+        steps = min(self.model_budget, max(cheap, fading))
         # The first points of a run need no model, and so take no time.
         length = int(steps) + self.genes - self.problem.spent // self.problem.width
         return max(0, length) if steps >= TUNING.fewest_steps else 0

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Rng, as_floats, clip, kernel
+from skerry.compiled import FloatRows, Floats, Rng, as_floats, clip, fill, kernel
 from skerry.engine.individuals import precedes
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import InputError, check_number, settle_count
 from skerry.strategies.cma.gaussian import Gaussian
+from skerry.strategies.cma.lagrangian import Lagrangian
 from skerry.strategies.restarting import ROUNDING, RestartingStrategy, box_of, lone_plan, patience_for
 
 _MARGIN = 0.05
@@ -86,6 +87,7 @@ def inject_position(gaussian: Gaussian, trial: int, positions: Floats) -> None:
 
 class CmaStrategy(RestartingStrategy):
     gaussian: Gaussian
+    lagrangian: Lagrangian
     start: Floats
     least_size: int
     first_most: float  # the largest population of the first run
@@ -187,6 +189,7 @@ class CmaStrategy(RestartingStrategy):
         for gene in range(len(mean)):
             mean[gene] = self.random_position() if is_random else unfold(centre[gene])
         self.gaussian.reset(sigma)
+        fill(self.lagrangian.multipliers, 0.0)
         self.run_size, self.shrinkage = min(size, affordable, len(self.trials.costs)), 1.0
         self.flat = self.level_age = self.faint = 0
         self.average_weight = 0.0
@@ -201,6 +204,8 @@ class CmaStrategy(RestartingStrategy):
         self.review()
         if self.trials.size < _FEWEST_TRIALS:
             return
+        if len(self.lagrangian.multipliers) and not self.is_noisy:
+            self.lagrangian.rank(self.trials, self.trial_ranking.constraints)
         self._gather_generation()
         sigma = self.gaussian.sigma
         if self.gaussian.update(self.trials.order) and not self._has_settled():
@@ -331,6 +336,7 @@ class Cma:
             capacity,
             gaussian=Gaussian(genes, capacity, diagonal),
             start=box.genome(problem.start) if from_start and problem.start is not None else np.zeros(0),
+            lagrangian=Lagrangian(len(problem.constraints.tolerance)),
             average=np.zeros(genes),
             least_size=least,
             first_most=least if self.population else (8 if problem.max_evals else 2) * least,

@@ -1,0 +1,82 @@
+"""An augmented Lagrangian, by which CMA-ES ranks trials under constraints (Atamna, Auger and Hansen, 2016).
+
+Ranking by feasibility first makes a ridge at each active constraint, on which the steps shrink too soon. The
+Lagrangian is smooth there. Ours: each penalty follows from the spreads in the generation, so that no units
+matter.
+"""
+
+import math
+
+import numpy as np
+
+from skerry.compiled import Floats, Struct, clip, kernel
+from skerry.engine.evaluation import Constraints
+from skerry.engine.strategy import Trials
+
+# benchmarks/constrained.py tuned these, on instance 7.
+_RATE = 0.05  # at which the multipliers follow the constraints
+_MARGIN = 0.35  # The population aims this many deviations inside an inequality, so that some are feasible.
+_FURTHEST = 2.0  # deviations; a population that lies further from a limit moves its multiplier no faster
+
+
+class Lagrangian(Struct):
+    multipliers: Floats  # by constraint
+    means: Floats  # and its mean and deviation over the generation
+    deviations: Floats
+
+    def __init__(self, constraints: int) -> None:
+        super().__init__(**{name: np.zeros(constraints) for name in ("multipliers", "means", "deviations")})
+
+    @kernel
+    def rank(self, trials: Trials, constraints: Constraints) -> None:
+        """Put the Lagrangian in place of the trials' costs and violations, and rank them by it.
+
+        If a trial has failed, or a broken constraint is the same for all, they stay as they are.
+        """
+        if not self._measure(trials, constraints):
+            return
+        spread = self._spread(trials)
+        for index in range(len(self.multipliers)):
+            if self.deviations[index] > 0.0 and spread > 0.0:
+                self._penalise(trials, constraints, index, spread / self.deviations[index] ** 2)
+        for row in range(trials.size):
+            trials.violations[row] = 0.0 if spread > 0.0 else trials.violations[row]
+        trials.rank()
+
+    @kernel
+    def _measure(self, trials: Trials, constraints: Constraints) -> bool:
+        for index in range(len(self.multipliers)):
+            mean = squares = 0.0
+            for row in range(trials.size):
+                mean += trials.residuals[row, index] / trials.size
+            for row in range(trials.size):
+                squares += (trials.residuals[row, index] - mean) ** 2
+            is_limited = constraints.tolerance[index] < math.inf
+            self.means[index], self.deviations[index] = mean, math.sqrt(squares / trials.size) * is_limited
+            if not squares < math.inf or (squares == 0.0 and constraints.excess(index, mean) > 0.0):
+                return False
+        return True
+
+    @kernel
+    def _spread(self, trials: Trials) -> float:
+        """The deviation of the plain Lagrangian over the generation, or 0 if that is not finite."""
+        first = total = squares = 0.0
+        for row in range(trials.size):
+            value = trials.costs[row]
+            for index in range(len(self.multipliers)):
+                value += self.multipliers[index] * trials.residuals[row, index]
+            first = value if row == 0 else first
+            total, squares = total + value - first, squares + (value - first) ** 2
+        variance = squares / trials.size - (total / trials.size) ** 2
+        return math.sqrt(variance) if 0.0 < variance < math.inf else 0.0
+
+    @kernel
+    def _penalise(self, trials: Trials, constraints: Constraints, index: int, penalty: float) -> None:
+        multiplier, deviation = self.multipliers[index], self.deviations[index]
+        least = -math.inf if constraints.equality[index] else 0.0
+        margin = 0.0 if constraints.equality[index] else _MARGIN * deviation
+        for row in range(trials.size):
+            residual = max(trials.residuals[row, index] + margin, least - multiplier / penalty)
+            trials.costs[row] += (multiplier + 0.5 * penalty * residual) * residual
+        offset = clip(self.means[index] + margin, -_FURTHEST * deviation, _FURTHEST * deviation)
+        self.multipliers[index] = max(least, multiplier + _RATE * penalty * offset)
