@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import hashlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from skerry.errors import InputError
 from skerry.files import is_stream
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
+_LONGEST_NAME = 128  # in bytes, which leaves room for an ending on any file system
 
 
 @contextlib.contextmanager
@@ -31,7 +34,9 @@ def exclusive(path: Path, role: str) -> Iterator[None]:
 
 def lock_files(path: Path) -> tuple[Path, Path]:
     """Return the file that a run locks, and the claim that takes its place where there are no locks."""
-    return path.with_name(f".{path.name[-60:]}.lock"), path.with_name(f".{path.name[-60:]}.claim")
+    encoded = os.fsencode(path.name)
+    name = path.name if len(encoded) <= _LONGEST_NAME else hashlib.sha256(encoded).hexdigest()
+    return path.with_name(f".{name}.lock"), path.with_name(f".{name}.claim")
 
 
 def _acquire(lock: Path, claim: Path, stack: contextlib.ExitStack) -> str | None:
