@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import skerry
+from skerry.results.rows import read_rows
 
 AWKWARD = [
     "a\rb",
@@ -109,6 +110,17 @@ def test_any_choice_is_read_back_from_the_log(name):
         known = skerry.Optimizer(space, known=name, constraints=is_best, max_evals=9).result()
         assert (known.x, known.fun) == ({"a;=b\nc": best, "n": 0}, AWKWARD.index(best))
     skerry.minimize(cost, space, log=name, max_evals=3)
+
+
+@pytest.mark.parametrize("name", ["flag", "a;=b"])
+def test_a_log_that_pandas_has_read_gives_the_same_choices_as_the_result(name):
+    pandas = pytest.importorskip("pandas")
+    space = {name: skerry.Choice(AWKWARD)}
+    result = skerry.minimize(lambda v: AWKWARD.index(v[name]), space, log="run.csv", max_evals=40, rng=1)
+    for table in (pandas.read_csv("run.csv"), pandas.DataFrame(result.evaluations.columns())):
+        rows = list(read_rows(table, result.space))
+        assert {row.cost for row in rows} == set(range(len(AWKWARD)))
+        assert all(row.point[0] == row.cost for row in rows)
 
 
 def test_choices_that_a_table_does_not_keep_apart_are_refused():

@@ -16,7 +16,7 @@ from skerry.engine.plan import Limit
 from skerry.errors import InputError, OutOfBounds
 from skerry.processes.mpi_launchers import launched_rank
 from skerry.results.evaluations import column_names
-from skerry.results.spellings import Spellings, choice_spellings
+from skerry.results.spellings import Spellings, choice_spellings, without_guards
 from skerry.tables.cells import listing, texts
 from skerry.tables.sources import open_table
 from skerry.tables.table import TITLE_ROWS, InputTable
@@ -51,7 +51,9 @@ class EvaluationRow(NamedTuple):
 def read_rows(source: Any, space: Space, objectives: tuple[str, ...] = ()) -> Iterator[EvaluationRow]:
     is_file = isinstance(source, str | os.PathLike)
     return parse_rows(
-        _file_cells(Path(source), space) if is_file else _object_cells(source), space, objectives
+        _file_cells(Path(source), space) if is_file else without_guards(_object_cells(source), space),
+        space,
+        objectives,
     )
 
 

@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from skerry.engine.coding import Space
@@ -49,3 +49,26 @@ def choice_spellings(space: Space, keeps_line_breaks: bool = False) -> dict[str,
     variables = getattr(space, "variables", {})
     cells = {str(name): kind.cells for name, kind in variables.items() if hasattr(kind, "cells")}
     return {name: Spellings(options, keeps_line_breaks) for name, options in cells.items()}
+
+
+def without_guards(
+    rows: Iterable[tuple[str, Mapping[str, Any]]], space: Space
+) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Remove the apostrophes that stay in names and choices when another library reads a log.
+
+    A table in memory may never have been written, and then `'=a` is a choice of its own and not `=a`. So
+    apostrophes are removed only if some cell makes sense in no other way.
+    """
+    variables = getattr(space, "variables", {}).values()
+    texts = {str(text) for kind in variables for text in getattr(kind, "cells", ())} | {*space.column_names}
+    originals = {guard(text): text for text in texts if guard(text) != text}
+
+    def original(cell: Any) -> Any:
+        return originals.get(cell, cell) if isinstance(cell, str) else cell
+
+    if originals:
+        rows = list(rows)
+        found = {cell for _, row in rows for cell in (*row, *row.values()) if isinstance(cell, str)}
+        if found & (originals.keys() - texts):
+            rows = [(where, {original(key): original(row[key]) for key in row}) for where, row in rows]
+    yield from rows
