@@ -38,10 +38,9 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         return search(objective)
     run = options.ranks.first(new_run_folder(program.folders))
     folders = RunFolders(Path.cwd(), run, program.shared, program.templates)
-    folders.templates  # noqa: B018 - They are read and checked before the search begins.
-    if (listing := folders.listing) and listing.size > _NOTABLE_BYTES and options.ranks.speaks:
-        print(f"skerry: {listing.advice()}", file=sys.stderr)
     try:
+        _publish_snapshot(folders, options)
+        folders.templates  # noqa: B018 - They are read and checked before the search begins.
         result = search(dataclasses.replace(objective, folders=folders))
         _check_across_processes(result, program, folders, options)
         _remake_pruned(result, program, folders, options)
@@ -58,6 +57,19 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         raise
     finally:
         folders.clear()
+
+
+def _publish_snapshot(folders: RunFolders, options: RunOptions) -> None:
+    """The first rank takes the snapshot, and the others wait for it."""
+    failure = None
+    try:
+        if options.ranks.speaks:
+            folders.publish_snapshot()
+            if (listing := folders.listing) and listing.size > _NOTABLE_BYTES:
+                print(f"skerry: {listing.advice()}", file=sys.stderr)
+    except (InputError, OSError) as error:
+        failure = error
+    options.ranks.meet(failure)
 
 
 def _check_across_processes(result: Any, program: Program, folders: RunFolders, options: RunOptions) -> None:

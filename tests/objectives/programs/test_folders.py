@@ -11,6 +11,7 @@ import pytest
 import skerry
 from skerry import InputError, Integer, Program
 from skerry.objectives.programs import listing
+from skerry.objectives.programs.folders import RunFolders
 
 SPACE = {"n": Integer(1, 40)}
 WRAPPER = """#!/bin/sh
@@ -66,6 +67,42 @@ def test_evaluations_share_no_file_and_leave_the_users_alone(project, workers):
     assert list(project.glob("skerry-runs/*/*")) == [result.folder]
     assert (result.folder / "case/input.dat").read_text() == f"{result.x['n']}\n"
     assert (result.folder / "skerry-stdout.txt").read_text() == f"cost = {result.fun:.0f}\n"
+
+
+def test_the_users_edits_during_a_run_reach_no_evaluation():
+    files = {"touched": "1", "rewritten": "10", "removed": "100", "deck": "{n}"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    Path("sim.sh").write_text(
+        "echo $(($(cat touched) + $(cat rewritten) + $(cat removed) + $(cat deck)))\n"
+        "[ ! -e added ] || exit 1; touch touched; echo 0 > rewritten; rm removed"
+    )
+
+    edited_after = []
+
+    def edit(state):
+        if not edited_after:
+            edited_after.append(state.nfev)
+            for name in ("touched", "rewritten", "deck", "added"):
+                Path(name).write_text("5000")
+            Path("removed").unlink()
+
+    result = search(Program("sh sim.sh", templates="deck"), workers=2, callback=edit, max_evals=40)
+    assert edited_after[0] < 35
+    assert list(result.evaluations.fun) == [111 + x["n"] for x in result.evaluations.x]
+
+
+def test_a_process_that_joins_late_starts_from_the_same_files():
+    Path("deck").write_text("old")
+    first, late = (RunFolders(Path.cwd(), Path.cwd() / "runs/1", (), ("deck",)) for _ in range(2))
+    first.publish_snapshot()
+    for name in ("deck", "added"):
+        Path(name).write_text("edited")
+    with late.lend_copy(late.open()) as copy:
+        assert {path.name: path.read_text() for path in copy.place.iterdir()} == {"deck": "old"}
+    assert list(late.templates.values()) == [b"old"]
+    late.remove_copies()
+    first.clear()
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ class Program:
 def _folders_for_calls(
     root: Path, place: str | None, shared: tuple[str, ...], templates: tuple[str, ...]
 ) -> RunFolders:
-    folders = RunFolders(root, new_run_folder(place), shared, templates)
+    folders = RunFolders(root, new_run_folder(place), shared, templates, is_live=True)
     atexit.register(folders.clear)
     return folders
 

@@ -2,7 +2,8 @@
 
 Nothing tells beforehand which files a program will write, and a write through a link would reach the user's
 file. So files are copied, but only once for each evaluation that runs at the same time: a copy serves one
-evaluation after another, and between them only what was changed is put back.
+evaluation after another, and between them only what was changed is put back. That comes from a snapshot, as
+the user may have edited the file since the run began.
 """
 
 import contextlib
@@ -11,12 +12,32 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from skerry.errors import InputError
 from skerry.objectives.programs.listing import FOLDER, FolderListing, Original, Stamp, name_in_copy, stamp_of
 from skerry.objectives.programs.paths import with_paths_replaced
 
 _TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP")
+
+
+class Snapshot(NamedTuple):
+    """The user's folder as it was when the run began. No program runs in it."""
+
+    top: Path
+    listing: FolderListing
+
+    @classmethod
+    def take(cls, top: Path, listing: FolderListing) -> "Snapshot":
+        _check_room(top, listing)
+        for name, original in listing.originals.copy().items():
+            try:
+                if original.kind != "outer link":
+                    _make(original, top / name)
+            except FileNotFoundError:  # The user has just removed it.
+                if original.kind == "file":
+                    del listing.originals[name]
+        return cls(top, listing)
 
 
 class FolderCopy:
@@ -30,22 +51,26 @@ class FolderCopy:
         self._held: dict[str, tuple[Original, Stamp]] = {}
         self._listing: FolderListing | None = None
 
-    def fill(self, listing: FolderListing) -> None:
-        """Make it as the user's folder is."""
+    def fill(self, listing: FolderListing, snapshot: Snapshot | None) -> None:
+        """Make it like the snapshot or, if there is none, like the user's folder."""
         if listing is not self._listing:
             self._listing, self._inner, self.place = listing, listing.inner, self.top / listing.inner
             self.lead_in = functools.lru_cache(1024)(functools.partial(self._lead_in, listing))
-        if not self._held and 2 * listing.size > shutil.disk_usage(self.top).free:
-            raise InputError(f"the disk of {self.top} is too full: {listing.advice()}")
+        if not self._held:
+            _check_room(self.top, listing)
         for name, (original, _) in reversed(self._held.copy().items()):
             if listing.originals.get(name) != original:
                 (Path.rmdir if original.kind == "folder" else Path.unlink)(self.top / name)
                 del self._held[name]
         for name, original in listing.originals.items():
-            if name not in self._held:
-                with contextlib.suppress(FileNotFoundError):  # The user has removed it since.
+            if name in self._held:
+                continue
+            with contextlib.suppress(FileNotFoundError):  # The user has removed it since.
+                if snapshot and original.kind == "file":
+                    _restore(snapshot.top / name, self.top / name)
+                else:
                     _make(original, self.top / name)
-                    self._held[name] = original, stamp_of((self.top / name).lstat())
+                self._held[name] = original, stamp_of((self.top / name).lstat())
 
     def _lead_in(self, listing: FolderListing, text: str) -> str:
         """Return the text with each absolute path into the user's folder leading to this copy."""
@@ -101,6 +126,18 @@ class FolderCopy:
                     moved.parent.mkdir(parents=True, exist_ok=True)
                     Path(entry).replace(moved)
         self._held = {name: held for name, held in self._held.items() if name in intact}
+
+
+def _check_room(top: Path, listing: FolderListing) -> None:
+    if 2 * listing.size > shutil.disk_usage(top).free:
+        raise InputError(f"the disk of {top} is too full: {listing.advice()}")
+
+
+def _restore(saved: Path, path: Path) -> None:
+    try:
+        shutil.copy2(saved, path)
+    except FileNotFoundError:
+        raise InputError(f"{saved} has been removed, but the run needs it") from None
 
 
 def _make(original: Original, path: Path) -> None:

@@ -5,6 +5,7 @@ import datetime
 import functools
 import hashlib
 import os
+import pickle
 import secrets
 import shutil
 import tempfile
@@ -16,9 +17,9 @@ from typing import Any
 
 from skerry.errors import InputError
 from skerry.objectives.programs.command import value_texts
-from skerry.objectives.programs.copies import FolderCopy
+from skerry.objectives.programs.copies import FolderCopy, Snapshot
 from skerry.objectives.programs.interference import InterferenceWatch
-from skerry.objectives.programs.listing import RUNS, TEMPORARY_PREFIX, FolderListing, real_path
+from skerry.objectives.programs.listing import RUNS, TEMPORARY_PREFIX, FolderListing, name_in_copy, real_path
 from skerry.objectives.programs.paths import named_places
 from skerry.objectives.programs.surveys import FileSurvey
 from skerry.objectives.programs.templates import read_template, write_filled
@@ -38,18 +39,27 @@ def new_run_folder(place: str | None) -> Path:
 class RunFolders:
     """Each process of a run has one of these, and all have the same `run` folder.
 
-    It holds `copies` of the user's folder `root`, and the files of each evaluation that is `running`, has
-    `failed`, or is among the `candidates` for the best. At the end those give way to the `best`.
+    It holds `snapshots` and `copies` of the user's folder `root`, and the files of each evaluation that is
+    `running`, has `failed`, or is among the `candidates` for the best. At the end those give way to the
+    `best`. If it `is_live`, it takes no snapshot, and the copies follow the user's folder.
     """
 
-    def __init__(self, root: Path, run: Path, shared: tuple[str, ...], templates: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        run: Path,
+        shared: tuple[str, ...],
+        templates: tuple[str, ...],
+        is_live: bool = False,
+    ) -> None:
         self.root, self.run, self._shared, self._template_names = root, run, shared, templates
         self._left_out = run if run.parent == root else run.parent
-        self._lock = threading.Lock()
-        self._copies: list[FolderCopy] = []
+        self._is_live = is_live
+        self._lock, self._snapshot_lock = threading.Lock(), threading.Lock()
+        self._snapshot: Snapshot | None = None
         self._idle: list[FolderCopy] = []
         self._watch: SharedFileWatch | None = None
-        self._made: list[Path] = []  # the copies and their temporary folders
+        self._made: list[Path] = []  # the snapshot, the copies and their temporary folders
         self.interference = InterferenceWatch()
         self.pruned: set[str] = set()  # the names of the candidates whose folders were removed
 
@@ -65,9 +75,29 @@ class RunFolders:
 
     @functools.cached_property
     def listing(self) -> FolderListing | None:
-        """None if the whole folder is shared."""
-        shared = self._shared_paths()
-        return None if self.root in shared else FolderListing(self.root, shared, self._left_out)
+        """None if the whole folder is shared. The first use takes the snapshot, or finds that of the run."""
+        if self.root in (shared := self._shared_paths()):
+            return None
+        if self._is_live:
+            return FolderListing(self.root, shared, self._left_out)
+        with self._snapshot_lock:
+            self._snapshot = self._snapshot or self._published_snapshot()
+            if self._snapshot is None:
+                listing = FolderListing(self.root, shared, self._left_out)
+                self._snapshot = Snapshot.take(self._new_folder(self.run / "snapshots", ""), listing)
+            return self._snapshot.listing
+
+    def publish_snapshot(self) -> None:
+        """Let other processes start from the same files, however late they join the run."""
+        if self.listing:
+            (self.run / "snapshots" / "published").write_bytes(pickle.dumps(self._snapshot))
+
+    def _published_snapshot(self) -> Snapshot | None:
+        try:
+            snapshot: Snapshot = pickle.loads((self.run / "snapshots" / "published").read_bytes())
+        except FileNotFoundError:  # This machine has a disk of its own.
+            return None
+        return snapshot if snapshot.listing.copied[0] == self.root else None
 
     @functools.cached_property
     def templates(self) -> dict[str, bytes]:
@@ -80,7 +110,8 @@ class RunFolders:
                     f"the template {name} must be filled in anew for each evaluation, so it must lie in "
                     f"{self.root} and be copied with it; it cannot be in `shared`"
                 )
-            found[twin] = read_template(name, self.root)
+            saved = self._saved(twin)
+            found[twin] = read_template(str(saved or name), self.root)
         return found
 
     def fill_templates(self, copy: FolderCopy, solution: Any) -> None:
@@ -100,9 +131,14 @@ class RunFolders:
                 self._watch = SharedFileWatch(survey, self.run / "watch", self._rescue)
             return self._watch
 
+    def _saved(self, name: str) -> Path | None:
+        """Return the snapshot's file that has this name in a copy."""
+        return saved if self._snapshot and (saved := self._snapshot.top / name).is_file() else None
+
     def _rescue(self, path: Path) -> Path | None:
-        """The program has overwritten a file of the user's, but a copy may still have what it held."""
-        if not (source := next(filter(None, (copy.as_listed(path) for copy in self._copies)), None)):
+        """Keep what an overwritten file held before, if the snapshot or a copy has it."""
+        in_copies = (copy.as_listed(path) for copy in self._idle.copy())
+        if not (source := self._saved(name_in_copy(path)) or next(filter(None, in_copies), None)):
             return None
         name = path.relative_to(self.root) if path.is_relative_to(self.root) else path.name
         (kept := self.run / "originals" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -123,7 +159,7 @@ class RunFolders:
             return
         with self._lock:
             copy = self._idle.pop() if self._idle else self._new_copy()
-        copy.fill(listing)
+        copy.fill(listing, self._snapshot)
         try:
             yield copy
         finally:
@@ -133,13 +169,12 @@ class RunFolders:
                 self._idle.append(copy)
 
     def _new_copy(self) -> FolderCopy:
-        (self.run / "copies").mkdir(exist_ok=True)
         usual = real_path(tempfile.gettempdir())
         temporary = None if usual in self._shared_paths() else self._new_folder(usual, TEMPORARY_PREFIX)
-        self._copies.append(copy := FolderCopy(self._new_folder(self.run / "copies", ""), temporary))
-        return copy
+        return FolderCopy(self._new_folder(self.run / "copies", ""), temporary)
 
     def _new_folder(self, parent: Path, prefix: str) -> Path:
+        parent.mkdir(parents=True, exist_ok=True)
         self._made.append(folder := Path(tempfile.mkdtemp(prefix=prefix, dir=parent)))
         warden.watch(str(folder))
         return folder
@@ -172,7 +207,6 @@ class RunFolders:
 
     def remove_copies(self) -> None:
         self._idle.clear()
-        self._copies.clear()
         while self._made:
             discard(folder := self._made.pop())
             warden.release(str(folder))
@@ -180,7 +214,7 @@ class RunFolders:
     def clear(self) -> None:
         """Remove all but the best and the failed. No process may be evaluating."""
         self.remove_copies()
-        for name in ("running", "candidates", "copies", "watch"):
+        for name in ("running", "candidates", "snapshots", "copies", "watch"):
             discard(self.run / name)
         with contextlib.suppress(OSError):
             self.run.rmdir()
