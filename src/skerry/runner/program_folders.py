@@ -83,8 +83,9 @@ def _check_across_processes(result: Any, program: Program, folders: RunFolders, 
         solution = space.whole_solution(space.point(x))
         rerun = functools.partial(launcher.rerun, solution)
         if companions := repeats.add(folders.candidate(solution), np.ravel(costs).tolist(), rerun):
-            compare = functools.partial(find_interference, rerun, companions)
-            verdict = executor.submit(compare).result() if executor else compare()
+            trace = functools.partial(launcher.find_shared_writes, solution)
+            for check in (trace, functools.partial(find_interference, rerun, companions)):
+                verdict = verdict or (executor.submit(check).result() if executor else check())
             break
     if verdict := options.ranks.first(verdict):
         error = SharedFileWritten(verdict)

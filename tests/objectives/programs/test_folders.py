@@ -168,7 +168,7 @@ def test_a_large_input_is_copied_once_for_each_worker_and_never_if_shared(tmp_pa
     script = "stat -Lc '%n %i %z' mesh.bin table.h5 >> seen; echo >> restart.bin; wc -c < restart.bin"
     result = search(Program(["sh", "-c", script, "{n}"], shared=["seen", "*.h5"]), workers=2)
     seen = Path("seen").read_text().splitlines()
-    assert len(seen) == 2 * result.nfev
+    assert len(seen) - 2 * result.nfev in (0, 2)  # One more run may be traced.
     assert len({line for line in seen if "mesh" in line}) <= 2
     assert {int(line.split()[1]) for line in seen if "table" in line} == {Path("table.h5").stat().st_ino}
     assert set(result.history.mean[-1]) == {result.fun} == {Path("restart.bin").stat().st_size + 1}

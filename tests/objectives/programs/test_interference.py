@@ -11,7 +11,7 @@ import pytest
 
 import skerry
 from skerry import InputError, Program
-from skerry.objectives.programs import interference
+from skerry.objectives.programs import interference, launcher
 from skerry.objectives.programs.running import RunningPrograms
 
 
@@ -46,6 +46,7 @@ def test_costs_that_are_wrong_only_in_company(on_failure, monkeypatch, named_com
         assert not (comparing.is_set() and self._running and not is_in_company())
         run(self, words, place, environment, *rest)
 
+    monkeypatch.setattr(launcher, "can_trace", lambda: False)
     monkeypatch.setattr(RunningPrograms, "run", run_with_clashes)
     monkeypatch.setattr(interference, "find_interference", lambda *pair: comparing.set() or compare(*pair))
     with pytest.raises(InputError, match=r"disturb each other.* 8 of 8 .*one worker"):
@@ -55,6 +56,7 @@ def test_costs_that_are_wrong_only_in_company(on_failure, monkeypatch, named_com
 def test_on_processes_the_comparison_follows_the_search():
     # The first 24 runs are the search. Then come three alone, and rounds of two in company and two alone.
     Path("sim.sh").write_text(
+        "grep -qs tracer /proc/$PPID/cmdline && exit\n"
         "n=1; until mkdir runs/$n 2> /dev/null; do n=$((n + 1)); done\n"
         "if [ $n -le 24 ] || { [ $n -ge 28 ] && [ $((n % 4)) -lt 2 ]; }; then echo $n; else echo $1; fi"
     )
@@ -67,8 +69,9 @@ def test_on_processes_the_comparison_follows_the_search():
     assert caught.value.result.nfev == 24 and not caught.value.result.success
 
 
-@pytest.mark.parametrize(("workers", "most_extra"), [(1, 0), (4, 2)])
+@pytest.mark.parametrize(("workers", "most_extra"), [(1, 0), (4, 11)])
 def test_a_noisy_program_goes_on(workers, most_extra):
+    """On several workers, two runs are traced, and a comparison that sees no mix-up takes nine at most."""
     Path("sim.sh").write_text("echo >> runs; echo $$")
     result = search(workers=workers)
     assert result.success and result.fun_se > 0
@@ -97,3 +100,29 @@ def test_what_counts_as_another_outcome(in_company, is_stopped, named_company):
         return in_company if is_in_company() else [1.0, 2.0]
 
     assert bool(interference.find_interference(first, [first, lambda: None, second])) == is_stopped
+
+
+def noisy_candidates(in_company, seed):
+    """Return candidates that cost 1 and 2 with some noise. `in_company` gives their costs side by side."""
+
+    def candidate(cost):
+        draws = random.Random(seed + cost / 10)
+        return lambda: [(in_company(cost, draws) if is_in_company() else cost) + draws.gauss(0, 0.02)]
+
+    return candidate(1), [candidate(2)]
+
+
+@pytest.mark.parametrize(
+    ("in_company", "is_stopped"),
+    [
+        (lambda cost, draws: 2, True),
+        (lambda cost, draws: 3 - cost, True),
+        (lambda cost, draws: cost, False),
+        (lambda cost, draws: 2 * cost, False),
+        (lambda cost, draws: cost * draws.uniform(1, 2), False),
+    ],
+    ids=["overwritten", "swapped", "undisturbed", "slowed", "slowed unevenly"],
+)
+def test_a_mix_up_shows_through_noise(in_company, is_stopped, named_company):
+    for seed in range(10):
+        assert bool(interference.find_interference(*noisy_candidates(in_company, seed))) == is_stopped

@@ -12,7 +12,8 @@ import pytest
 
 import skerry
 from skerry import InputError, Integer, Program
-from skerry.objectives.programs import listing, watch
+from skerry.objectives.programs import interference, launcher, listing, tracer, watch
+from skerry.objectives.programs.folders import RunFolders
 
 WORK = "echo $1 > input.dat; cat input.dat"
 
@@ -26,6 +27,12 @@ def folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(watch, "_REST_SECONDS", 0.01)
     monkeypatch.setattr(watch, "_LOOKING_SHARE", float("inf"))
+
+
+@pytest.fixture
+def untraced(monkeypatch):
+    """This is how systems other than Linux behave."""
+    monkeypatch.setattr(launcher, "can_trace", lambda: False)
 
 
 def search(command="sh sim.sh {n}", shared=(), **options):
@@ -52,7 +59,7 @@ def test_a_path_to_the_users_file_that_is_written_in_a_script(on_failure):
 @pytest.mark.parametrize(
     "way", ["{other}", "../other", "~/other", "$HOME/other", "${{HOME}}/other", "large", "cache", "venv"]
 )
-def test_a_folder_that_is_not_copied(way, tmp_path, monkeypatch):
+def test_a_folder_that_is_not_copied(way, tmp_path, monkeypatch, untraced):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(listing, "_OPTIONAL_FILES", 0)
     Path("large").symlink_to(tmp_path / "other")
@@ -107,6 +114,80 @@ def test_a_temporary_folder_that_is_named_in_shared_is_used_in_place(tmp_path, m
     assert search(shared=usual).success
 
 
+@pytest.mark.parametrize(
+    "way", ['ROOT=$(dirname "$0")/..; cd "$ROOT/other"', "cd ..; cd other", 'cd "$(dirname "$PWD")"/other']
+)
+def test_a_noisy_program_that_works_in_the_folder_beside_its_own(way, tmp_path, untraced):
+    Path("sim.sh").write_text(f"{way}; echo $1 > input.dat; echo $(cat input.dat).$$")
+    error = refusal(workers=2)
+    assert f"writes to {tmp_path}/other/input.dat," in str(error) and error.result.nfev == 0
+
+
+@pytest.fixture
+def far(tmp_path, monkeypatch):
+    """A folder that no script names, so that only tracing finds it."""
+    if not tracer.can_trace():
+        pytest.skip("this system cannot trace programs")
+    (folder := tmp_path / "far" / "away").mkdir(parents=True)
+    monkeypatch.setenv("FAR", str(folder))
+    monkeypatch.setattr(interference, "_QUICK_SECONDS", float("inf"))
+    monkeypatch.setattr(RunFolders, "has_company", lambda _: True)
+    return folder
+
+
+IN_FAR = 'cd "$(printenv FAR)"'
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "echo $1 > in",
+        "echo $1 >> in",
+        "echo $1 > t$$; mv t$$ in",
+        "echo $1 > in; rm in",
+        'cd -; ln -s "$(printenv FAR)" link; echo $1 | tee link/in',
+    ],
+)
+def test_a_noisy_program_that_writes_to_a_path_that_it_works_out(write, far):
+    Path("sim.sh").write_text(f"{IN_FAR}; {write}; echo $1.$$")
+    error = refusal(workers=2, on_failure="continue")
+    assert f"writes to {far}/in," in str(error) and error.result.nfev == 0
+
+
+def test_a_slow_program_is_traced_when_a_repeat_differs(far):
+    Path("sim.sh").write_text(f"{IN_FAR}; echo $1 > in; echo $1.$$")
+    as_if_slow = f"import {interference.__name__} as it; it._QUICK_SECONDS = it._TRACING_SHARE = 0"
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), exec, (as_if_slow,)) as process:
+        error = refusal(workers=process, method="auto")
+    assert f"writes to {far}/in," in str(error) and not error.result.success
+
+
+def test_tracing_blames_the_program_for_no_harmless_write(far, monkeypatch):
+    monkeypatch.setenv("HOME", str(far))
+    for name in (".tool", "logs"):
+        (far / name).mkdir()
+    (far / "database").write_text("unchanged")
+    Path("sim.sh").write_text(
+        f"echo > own; echo > $TMPDIR/own; {IN_FAR}; echo > own$$; rm $(mktemp -p .); echo > /dev/null\n"
+        "echo >> .tool/history; : > tool.lock; : <> database; echo > missing/file\n"
+        "echo >> logs/all; echo >> runs.txt; echo $1"
+    )
+    result = search(shared=[far / "logs", far / "*.txt"], workers=2, max_evals=4)
+    assert result.success and (far / "runs.txt").read_text().count("\n") == 4 + 2
+
+
+def test_the_place_for_the_runs_folders_is_not_shared(far):
+    Path("sim.sh").write_text(f"{IN_FAR}; echo $1 > in; echo $1")
+    assert f"writes to {far}/in," in str(refusal(Program("sh sim.sh {n}", folders=far)))
+
+
+def test_a_traced_run_leaves_no_process_behind(far):
+    script = "setsid sleep 600 & echo $! > pid"
+    subprocess.run(tracer.traced(["sh", "-c", script], far / "report"), check=True, timeout=600)
+    assert tracer.written_files(far / "report") == {Path("pid").resolve()}
+    assert not Path("/proc", Path("pid").read_text().strip()).exists()
+
+
 def test_a_write_that_only_some_candidates_make(tmp_path):
     Path("sim.sh").write_text(f"[ $1 -lt 16 ] && cd {tmp_path}/other; {WORK}")
     assert refusal(x0={"n": 30}, workers=1).result.nfev > 0
@@ -149,7 +230,7 @@ def count_runs():
     return lambda: Path("runs").read_text().count("\n")
 
 
-def test_the_runs_own_files_and_its_redirected_output_cause_no_further_run():
+def test_the_runs_own_files_and_its_redirected_output_cause_no_further_run(untraced):
     runs = count_runs()
     with Path("job.out").open("w") as output:
         result = search(

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import functools
 import hashlib
+import multiprocessing
 import os
 import pickle
 import secrets
@@ -25,6 +26,7 @@ from skerry.objectives.programs.surveys import FileSurvey
 from skerry.objectives.programs.templates import read_template, write_filled
 from skerry.objectives.programs.watch import SharedFileWatch
 from skerry.processes.ending import warden
+from skerry.processes.mpi_launchers import launched_rank
 
 _KEPT_FAILURES = 10  # The folders of so many of the first failures are kept, and as many of the latest.
 
@@ -126,8 +128,8 @@ class RunFolders:
         """The first command says where to watch. There is no watch if the whole folder is shared."""
         with self._lock:
             if self._watch is None and (listing := self.listing):
-                allowed = [self._left_out, *self._shared_paths()]
-                survey = FileSurvey(listing, named_places(words, self.root), allowed)
+                allowed = [self.run, *self._shared_paths()]
+                survey = FileSurvey(listing, named_places(words, self.root), allowed, self._left_out)
                 self._watch = SharedFileWatch(survey, self.run / "watch", self._rescue)
             return self._watch
 
@@ -144,6 +146,12 @@ class RunFolders:
         (kept := self.run / "originals" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, kept)
         return kept
+
+    def has_company(self) -> bool:
+        """Whether evaluations may run at the same time, here or in other processes."""
+        if self.interference.have_overlapped or multiprocessing.parent_process():
+            return True
+        return launched_rank() is not None or len(list(self.run.glob("copies/*"))) > 1
 
     def open(self) -> Path:
         """A new folder for what an evaluation prints and writes."""

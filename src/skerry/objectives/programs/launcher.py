@@ -6,6 +6,7 @@ import math
 import os
 import shlex
 import tempfile
+import time
 from copy import deepcopy
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from skerry.objectives.programs.command import for_system, value_texts
 from skerry.objectives.programs.copies import FolderCopy
 from skerry.objectives.programs.folders import RunFolders, discard
 from skerry.objectives.programs.running import RunningPrograms
+from skerry.objectives.programs.tracer import can_trace, traced, written_files
 
 if TYPE_CHECKING:
     from skerry.objectives.programs import Program
@@ -51,10 +53,15 @@ class ProgramLauncher:
                 self._watched(folders, solution),
                 folders.lend_copy(folder) as copy,
             ):
+                started = time.monotonic()
                 values = self._run(solution, copy, folder, self._timeout)
+                seconds = time.monotonic() - started
             # A caller may go on to change the solution that it has passed.
             rerun = functools.partial(self.rerun, deepcopy(solution))
-            folders.interference.check((self.program, folders.candidate(solution).name), values, rerun)
+            trace = functools.partial(self.find_shared_writes, solution)
+            if folders.has_company():
+                folders.interference.trace_once(trace, seconds)
+            folders.interference.check((self.program, folders.candidate(solution).name), values, rerun, trace)
             if any(map(math.isnan, values)):
                 folders.keep_failed(folder)
             elif self._keeps_candidates:
@@ -86,11 +93,31 @@ class ProgramLauncher:
         finally:
             discard(folder)
 
+    def find_shared_writes(self, solution: Any) -> str | None:
+        """Return the message for the user, if traced runs show that the program writes to a shared file."""
+        if self._folders and can_trace() and (watch := self._folders.watch(self._words(solution))):
+            return watch.judge_writes(functools.partial(self._traced_writes, self._folders, solution))
+        return None
+
+    def _traced_writes(self, folders: RunFolders, solution: Any) -> set[Path]:
+        report = (folder := folders.open()) / "skerry-writes.jsonl"
+        try:
+            with contextlib.suppress(EvaluationFailed), folders.lend_copy(folder) as copy:
+                self._run(solution, copy, folder, self._timeout, report)
+            return written_files(report)
+        finally:
+            discard(folder)
+
     def _words(self, solution: Any) -> list[str]:
         return list(map(for_system, self.program.arguments(solution)))
 
     def _run(
-        self, solution: Any, copy: FolderCopy | None, folder: Path, timeout: float | None
+        self,
+        solution: Any,
+        copy: FolderCopy | None,
+        folder: Path,
+        timeout: float | None,
+        report: Path | None = None,
     ) -> list[float]:
         """What the program prints goes to `folder`. With no copy, it runs in the user's own folder."""
         words, environment = self._words(solution), dict(os.environ)
@@ -98,6 +125,8 @@ class ProgramLauncher:
         if copy and self._folders:
             self._folders.fill_templates(copy, solution)
             words, environment, place = list(map(copy.lead_in, words)), copy.environment(), copy.place
+        if report:
+            words = traced(words, report)
         command = shlex.join(self.program.arguments(solution))
         (folder / "skerry-command.txt").write_bytes(f"{command}\n".encode(errors="surrogateescape"))
         with (

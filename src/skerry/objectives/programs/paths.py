@@ -14,6 +14,8 @@ _IN_PATH = r"""[^\s'"`;:,|&<>(){}=]"""
 _START = r"(?:(?<![\w.~)}*/-])|(?<=^-\w)|(?<=://)|(?<=:///))"
 _TOP = r"(?:[A-Za-z]:[\\/]|\\\\)" if os.name == "nt" else r"/(?=[^/\s])"
 _ANY_PATH = re.compile(rf"(?:[A-Za-z]:(?=\\))?{_IN_PATH}+")
+_CLIMBS = re.compile(r"(?<!\.)\.\.(?!\.)|dirname|parent|pardir|fileparts", re.IGNORECASE)
+_LEVELS_ABOVE = 2
 _LARGEST_SCRIPT = 2**18  # bytes
 _MOST_SCRIPTS, _MOST_PLACES = 100, 50
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
@@ -44,6 +46,7 @@ def named_places(words: list[str], root: Path) -> list[Path]:
             if path not in scripts and len(scripts) < _MOST_SCRIPTS and (text := _script_text(path)):
                 scripts.add(path)
                 waiting += [(path.parent, each) for each in dict.fromkeys(_names_in(text))]
+                waiting += [(root, each) for each in _neighbours_in(text, {root, path.parent})]
     return list(places)
 
 
@@ -52,6 +55,21 @@ def _names_in(script: str) -> Iterator[str]:
     for word in _ANY_PATH.findall(script.replace("${HOME}", "$HOME")):
         if re.search(r"[/\\]|\.[A-Za-z]|^\.\.$", word):
             yield word
+
+
+def _neighbours_in(script: str, folders: set[Path]) -> Iterator[str]:
+    """Yield the folders beside these, or beside their parents, whose names a script has.
+
+    A script that climbs out of its folder may build the path from pieces, as in `cd "$ROOT/work"`.
+    """
+    if _CLIMBS.search(script):
+        words = set(re.findall(r"[\w.-]+", script))
+        for above in {above for folder in folders for above in folder.parents[:-1][:_LEVELS_ABOVE]}:
+            with contextlib.suppress(OSError):
+                named = (entry for entry in above.iterdir() if entry.name in words and entry.is_dir())
+                yield from (
+                    str(entry) for entry in named if not any(f.is_relative_to(entry) for f in folders)
+                )
 
 
 def _existing_paths(name: str, folders: set[Path]) -> Iterator[Path]:

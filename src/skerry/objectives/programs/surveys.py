@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import fnmatch
+import glob
 import os
 import stat
 import tempfile
@@ -28,10 +29,14 @@ class FileSurvey:
     """Watches the user's own folder, what its copies link to, and the `named` places outside.
 
     `allowed` has the paths, or patterns with a `*`, that may change: the run's own and those in `shared`.
+    The place of the `runs` is not watched either, as other runs have their folders there.
     """
 
-    def __init__(self, listing: FolderListing, named: list[Path], allowed: Collection[Path]) -> None:
-        self._allowed = {str(path) for path in allowed}
+    def __init__(
+        self, listing: FolderListing, named: list[Path], allowed: Collection[Path], runs: Path
+    ) -> None:
+        self._allowed = {str(path) for path in (*allowed, runs)}
+        self._granted = [glob.escape(str(path)).replace("[*]", "*") for path in allowed]
         self._patterns = [path for path in self._allowed if "*" in path]
         # By place, the most entries to watch. A folder above the user's holds much else, and is not entered.
         self._places = {str(path): _MOST_IN_PLACE for path in (*listing.in_place, *named)}
@@ -54,6 +59,14 @@ class FileSurvey:
         return {
             Path(path) for path in changed if not (self._is_allowed(path) or _is_in_use_by_a_run(Path(path)))
         }
+
+    def is_off_limits(self, path: Path) -> bool:
+        """Whether the program has no leave to write to this file, wherever it lies."""
+        steps = (path, *path.parents)
+        if any(step.name in _HARMLESS or OUR_FILES.fullmatch(step.name) for step in steps):
+            return False
+        is_granted = any(fnmatch.fnmatch(str(step), each) for step in steps for each in self._granted)
+        return not (is_granted or _is_kept_by_a_tool(path))
 
     def allow(self, paths: Collection[Path]) -> None:
         self._allowed.update(map(str, paths))
@@ -87,6 +100,15 @@ class FileSurvey:
                         found = sorted(entry.path for entry in entries)[:most]
                     waiting += found
                     most -= len(found)
+
+
+def _is_kept_by_a_tool(path: Path) -> bool:
+    """Tools such as uv, Julia and MATLAB update their locks, caches and settings whenever they start."""
+    home = real_path(Path.home())
+    if path.suffix == ".lock" or (home in path.parents and path.relative_to(home).parts[0].startswith(".")):
+        return True
+    folders = (os.environ.get(f"XDG_{kind}_HOME") for kind in ("CACHE", "CONFIG", "STATE"))
+    return any(path.is_relative_to(real_path(folder)) for folder in folders if folder)
 
 
 def _is_in_use_by_a_run(path: Path) -> bool:

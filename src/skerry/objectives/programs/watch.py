@@ -1,8 +1,9 @@
 """Stopping a program that writes to files which all evaluations share.
 
-The system does not say who changed a file, and the user may well edit one during a run. So when a watched
+A file does not show who changed it, and the user may well edit one during a run. So when a watched
 file changes, the evaluations pause, and the program is put to a test: it is to blame if the file changes
-each time that it is run again, and rests each time that it is not.
+each time that it is run again, and rests each time that it is not. A traced run needs no such test, and finds
+files that are not watched.
 """
 
 import collections
@@ -62,6 +63,15 @@ class SharedFileWatch:
                 if not (self._verdict or ended.is_set()) and time.monotonic() >= self._next_look:
                     self._look(ended)
                 self._raise_any_verdict()
+
+    def judge_writes(self, traced_run: Callable[[], set[Path]]) -> str | None:
+        """Return the message for the user, if two traced runs write to the same shared file.
+
+        One run would not do, as it may fill a cache, or make a file under a name of its own.
+        """
+        if written := set(filter(self._survey.is_off_limits, traced_run())):
+            written &= traced_run()
+        return self._describe(written) if written else None
 
     def _raise_any_verdict(self) -> None:
         if self._verdict:
