@@ -69,10 +69,10 @@ def test_on_processes_the_comparison_follows_the_search():
     assert caught.value.result.nfev == 24 and not caught.value.result.success
 
 
-@pytest.mark.parametrize(("workers", "most_extra"), [(1, 0), (4, 11)])
+@pytest.mark.parametrize(("workers", "most_extra"), [(1, 0), (4, 5)])
 def test_a_noisy_program_goes_on(workers, most_extra):
-    """On several workers, two runs are traced, and a comparison that sees no mix-up takes nine at most."""
-    Path("sim.sh").write_text("echo >> runs; echo $$")
+    """On several workers, two runs are traced, and three more show that the noise is large."""
+    Path("sim.sh").write_text("echo >> runs; wc -l < runs")
     result = search(workers=workers)
     assert result.success and result.fun_se > 0
     # One more run may be needed for the folder of the result.

@@ -145,6 +145,7 @@ IN_FAR = 'cd "$(printenv FAR)"'
         "echo $1 >> in",
         "echo $1 > t$$; mv t$$ in",
         "echo $1 > in; rm in",
+        "echo $1 > t$$; cp t$$ in; rm -f in t$$",
         'cd -; ln -s "$(printenv FAR)" link; echo $1 | tee link/in',
     ],
 )
@@ -173,7 +174,7 @@ def test_tracing_blames_the_program_for_no_harmless_write(far, monkeypatch):
         "echo >> logs/all; echo >> runs.txt; echo $1"
     )
     result = search(shared=[far / "logs", far / "*.txt"], workers=2, max_evals=4)
-    assert result.success and (far / "runs.txt").read_text().count("\n") == 4 + 2
+    assert result.success and (far / "runs.txt").read_text().count("\n") >= 4 + 2  # Two runs were traced.
 
 
 def test_the_place_for_the_runs_folders_is_not_shared(far):

@@ -108,8 +108,7 @@ def _install_filter(machine: Machine) -> int:
 
 def _path_to_be_written(pid: int, call: Call, arguments: list[int]) -> Path | None:
     flags = os.O_WRONLY | os.O_CREAT if call.flags is None else arguments[call.flags]
-    # No two evaluations can both have a file that is made exclusively.
-    if not flags & (os.O_WRONLY | os.O_RDWR) or flags & os.O_EXCL:
+    if not flags & (os.O_WRONLY | os.O_RDWR):
         return None
     with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
         name = os.fsdecode(os.pread(memory.fileno(), _PATH_MAX, arguments[call.path]).partition(b"\0")[0])
