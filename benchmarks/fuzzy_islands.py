@@ -23,10 +23,6 @@ def on_scale(ratio, decades):
 
 
 class FuzzyModels(OpeningStrategy):
-    def __init__(self, *arguments, admission=None, restart=None):
-        super().__init__(*arguments)
-        self._admission, self._restart = admission, restart
-
     def _chance(self, table):
         """The pace is the latest gain, as a share of that and the lag behind the leader."""
         region, costs = self.region, self.samples.values[:, 0]
@@ -38,13 +34,17 @@ class FuzzyModels(OpeningStrategy):
     def _has_a_past(self):
         return self.region is not None and len(self.region.trail) > 1
 
+
+class FuzzyAdmission(FuzzyModels):
     def news(self):
         rows = super().news()
-        if self._admission is None or not (rows and self._has_a_past()):
+        if not (rows and self._has_a_past()):
             return rows
-        return rows if self.random.random() < self._chance(self._admission) else range(0)
+        return rows if self.random.random() < self._chance(ADMISSION) else range(0)
 
+
+class FuzzyRestart(FuzzyModels):
     def _has_stalled(self, region):
-        if self._restart is None or not self._has_a_past():
+        if not self._has_a_past():
             return super()._has_stalled(region)
-        return region.is_spent or self.random.random() < TRUST.least_share * self._chance(self._restart)
+        return region.is_spent or self.random.random() < TRUST.least_share * self._chance(RESTART)

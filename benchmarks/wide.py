@@ -20,7 +20,7 @@ from unittest import mock
 
 import ioh
 import numpy as np
-from fuzzy_islands import ADMISSION, RESTART, FuzzyModels
+from fuzzy_islands import FuzzyAdmission, FuzzyRestart
 
 import skerry
 from skerry.api.problem import make_problem
@@ -59,9 +59,9 @@ class AskAndTell:
         return self.search.result().messages
 
 
-def fuzzy(job, **tables):
+def fuzzy(models, job):
     """The default, with fuzzy rules in charge of its islands of models."""
-    with mock.patch("skerry.strategies.portfolio.OpeningStrategy", functools.partial(FuzzyModels, **tables)):
+    with mock.patch("skerry.strategies.portfolio.OpeningStrategy", models):
         return AskAndTell(job, Auto(parallel=job.workers))
 
 
@@ -144,8 +144,8 @@ SOLVERS = {
     "no-migration": lambda job: AskAndTell(job, Auto(migration=NoMigration())),
     "ring": lambda job: AskAndTell(job, Auto(migration=FixedRate(rate=1.0, interval=1))),
     "all-to-all": lambda job: AskAndTell(job, Auto(migration=AllToAll(departure="best"))),
-    "fuzzy-admission": functools.partial(fuzzy, admission=ADMISSION),
-    "fuzzy-restart": functools.partial(fuzzy, restart=RESTART),
+    "fuzzy-admission": functools.partial(fuzzy, FuzzyAdmission),
+    "fuzzy-restart": functools.partial(fuzzy, FuzzyRestart),
     "pycma": Pycma,
     "nevergrad-cma": lambda job: Nevergrad(job, "CMA"),
     "nevergrad-de": lambda job: Nevergrad(job, "TwoPointsDE"),

@@ -91,7 +91,10 @@ class IslandState(Struct):
         search, inner = self.search, self.inner_mailboxes
         search.epoch, self.in_epoch = self.epoch, True
         for member in search.members:
-            member.strategy.progress = budget.progress(self.epoch)
+            strategy = member.strategy
+            strategy.progress = budget.progress(self.epoch)
+            if 0 < strategy.rests_until <= search.issued:
+                strategy.rests_until, strategy.is_resting = 0, False
         if sent >= self.read:
             self.read = sent + 1
             self.migrator.receive(mailboxes, sent, budget.progress(sent))

@@ -54,6 +54,7 @@ class Strategy(Struct):
     # What it tells the search.
     claim: float  # The strategies of a search share its evaluations in proportion to this.
     is_resting: bool  # It has nothing to propose.
+    rests_until: int  # If above 0, its rest ends once its search has issued so many trials.
     most_out: int  # With this many trials out, it is asked again only if no other strategy has room.
     is_capped: bool  # Others go beyond their `most_out` before this one does.
     answer_quorum: int  # An overlapping strategy is told once this many answers are in, or all.

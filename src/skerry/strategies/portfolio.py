@@ -70,6 +70,10 @@ class PortfolioTuning:
     cma: Claims = Claims(1.0, 1.0, 1.0, 2.0)  # noqa: RUF009
     cma_share: float = 0.8  # of the budget, that it plans for
     cma_sigma: float = 0.17
+    # In many variables a gradient costs as much as dozens of generations, so descent waits for CMA-ES for
+    # this share of the budget, and at most this long. benchmarks/large.py tuned these, on seed 4.
+    cma_opening: tuple[float, int] = (0.7, 36)
+    many_genes_sigma: float = 0.04
     de_share: float = 0.4
     de_span: int = 1400  # the budget of one run
     de_crowd: float = 0.28
@@ -170,6 +174,12 @@ class BoxLayout:
         is_long = self.per_gene >= TUNING.de_budget and self.rounds >= TUNING.de_rounds
         return name == "cma" or self._favours_de() or is_long
 
+    def _cma_opens(self) -> bool:
+        is_fresh = self.problem.start is None and not (
+            self.opening or self.is_modelled or self.is_constrained
+        )
+        return is_fresh and self.reals > MANY_GENES and "cma" in self.names and self.problem.width == 1
+
     def _may_descend(self) -> bool:
         fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
         return fits and "descent" in self.names
@@ -232,7 +242,8 @@ class BoxLayout:
             claims = TUNING.coordinates_by_models if self.is_modelled or self.opening else claims
         elif name == "cma":
             least = max(default_population(self.genes), int(TUNING.cma_quorum * out))
-            strategy = Cma(sigma=TUNING.cma_sigma).strategy(problem, TUNING.cma_share, least)
+            sigma = TUNING.many_genes_sigma if self._cma_opens() else TUNING.cma_sigma
+            strategy = Cma(sigma=sigma).strategy(problem, TUNING.cma_share, least)
             claims = TUNING.cma
         else:
             # Small, wandering populations that move neighbouring variables together do what CMA-ES cannot.
@@ -247,6 +258,12 @@ class BoxLayout:
             claims = Claims(usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0)
         strategy.most_out = UNLIMITED if problem.width > 1 else 1
         self._set_claims(strategy, claims)
+        if self._cma_opens() and name in ("descent", "de"):
+            share, most = TUNING.cma_opening
+            strategy.is_resting, strategy.rests_until = (
+                True,
+                math.ceil(min(share * self.per_gene, most) * self.genes),
+            )
         return strategy
 
     def _models(self, problem: Problem, out: int) -> Strategy:

@@ -122,7 +122,9 @@ class RestartingStrategy(Strategy):
     @kernel(inline=True)
     def best_known(self) -> Individuals:
         """The group whose first is the best solution that it has found or met."""
-        is_foreign = self.visitor.size > 0 and self.visitor.beats(0, self.population, 0)
+        is_foreign = self.visitor.size > 0 and (
+            self.population.size == 0 or self.visitor.beats(0, self.population, 0)
+        )
         return self.visitor if is_foreign else self.population
 
     @virtual

@@ -8,7 +8,7 @@ import numpy as np
 from skerry.compiled import Floats, Ints, as_floats, copy_into, kernel
 from skerry.spaces.box import Box, reflect
 from skerry.strategies.local.precision import Precision
-from skerry.strategies.restarting import RestartingStrategy
+from skerry.strategies.restarting import MANY_GENES, RestartingStrategy
 
 STARTING, PROBING, STEPPING = range(3)
 _SCOUTS = 4  # a fresh run starts from the best of this many random points
@@ -64,6 +64,7 @@ class LocalSearchStrategy(RestartingStrategy):
         known = self.best_known()
         is_new = self.visitor.size > 0 and self.visitor.costs[0] != self.polished and self.runs % 2 == 1
         is_new = is_new and self.visitor.beats(0, self.population, 0)
+        is_new |= self.visitor.size > 0 and self.runs == 0 and len(self.point) > MANY_GENES
         self.is_borrowed = is_new or (self.runs > 0 and rng.random() < self.hop_chance)
         trials.size = 1 if self.is_borrowed or self.runs == 0 else _SCOUTS
         # A hop moves all genes a little, or one gene anywhere.
