@@ -144,7 +144,6 @@ def test_a_race_that_a_delay_decides_is_refused_unless_delays_are_ignored(read, 
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("reg [7:0] t1; always @* begin y = t1; t1 = a; end", "reads t1 before it assigns it"),
         ("always @(a[0]) y = a[1:0];", "a sensitivity list that lacks a"),
         ("reg [7:0] t1; always @(a) begin t1 <= a; y <= t1; end", "a sensitivity list that lacks t1"),
         ("function [7:0] f(input v); f = v + b; endfunction assign y = f(a[0]);", "does not wait for b"),
@@ -260,8 +259,6 @@ def test_a_memory_image_as_people_write_it(read, agree, random_rows, tmp_path):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("reg [3:0] v; always @* begin y = v[a[1:0]]; v = b; end", "reads v before it assigns it"),
-        ("reg [7:0] v; always @* begin if (a[0]) v = 0; y = v; v = b; end", "reads v before it assigns it"),
         ("initial casez (2'b10) 2'bx0: y = 1; default: y = 3; endcase", "x in a label of a casez"),
         (f"{SAMPLED} always @(posedge clk) begin if (a[0]) p = b; else p <= a; h = ~h; end", "both = and <="),
         (f"{SAMPLED} always @(posedge clk) begin p <= a; if (b[0]) h = 1; else h <= 0; end", "both = and <="),

@@ -35,7 +35,6 @@ class ProcedureAudit:
         self._subroutines: set[Any] = set()
         self._flow = ControlFlowAudit(findings, usage, scope)
         self._is_initial = self._may_drop_delays = False
-        self.constant_tests: set[Any] = set()  # the syntax of each `if` that parameters decide
         self._checks: dict[Any, Callable[[Any], Any]] = {
             StatementKind.Block: self._block,
             StatementKind.VariableDeclaration: self._declaration,
@@ -122,7 +121,6 @@ class ProcedureAudit:
             self._flow.known_condition(node)
         if value is None:
             return None
-        self.constant_tests.add(node.syntax)
         self.check(node.ifTrue if value.isTrue() else node.ifFalse)
         return VisitAction.Skip
 

@@ -11,6 +11,7 @@ from pyslang.syntax import SyntaxKind
 from skerry.circuits.readers.clocking.design import NO_DELAY, Delays, Timing
 from skerry.circuits.readers.verilog.findings import Findings
 from skerry.circuits.readers.verilog.procedures import ProcedureAudit
+from skerry.circuits.readers.verilog.stale_reads import stale_read
 from skerry.circuits.readers.verilog.syntax import ancestors, are_exclusive, share_a_loop
 from skerry.circuits.readers.verilog.usage import (
     Access,
@@ -18,6 +19,7 @@ from skerry.circuits.readers.verilog.usage import (
     UsageFinder,
     bits_of,
     constant_of,
+    is_inert,
     unknown_digits,
     without_conversions,
 )
@@ -72,6 +74,7 @@ class ProcessAudit:
                 )
             self.delay_net(write.symbol, owner, delay)
         self._check_heeded(usage, _direct(usage.reads), "a function whose caller does not wait for")
+        self._check_reads_follow_writes(expression, usage, owner)
 
     def delay_net(self, net: Any, owner: Any, delay: Any) -> None:
         if (delays := self._delays(delay, owner)) != NO_DELAY:
@@ -105,11 +108,12 @@ class ProcessAudit:
             self._clocked(block, events, body, usage)
         else:
             self._combinational(block, timing, usage)
+            self._check_reads_follow_writes(body, usage, block)
 
     def _initial(self, usage: Usage) -> None:
         """Yosys takes only = here, which is the same as <= if nothing that follows uses the variable."""
         for read in usage.reads:
-            if read.symbol.type.isUnpackedArray and not _is_inert(read, usage):
+            if read.symbol.type.isUnpackedArray and not is_inert(read, usage):
                 self._findings.read_at_start.setdefault(self._findings.name_of(read.symbol), read.expression)
         for accesses in _by_symbol(usage):
             others = [each for each in accesses if not each.is_nonblocking]
@@ -202,7 +206,6 @@ class ProcessAudit:
             self._check_heeded(usage, heeded, "a sensitivity list that lacks")
         elif timing is not None:
             self._check_heeded(usage, _direct(usage.reads), "a subroutine whose caller does not wait for")
-        self._check_reads_follow_writes(usage)
 
     def _check_heeded(self, usage: Usage, heeded: list[Access], reader: str) -> None:
         """Logic that misses a change of what it reads keeps a stale value, which no gate does."""
@@ -216,43 +219,13 @@ class ProcessAudit:
             for mask, is_exact in map(bits_of, parts):
                 covered |= mask * is_exact
             is_listed = any(read.expression.isEquivalentTo(each.expression) for each in parts)
-            if not is_listed and bits_of(read)[0] & ~covered and not _is_inert(read, usage):
+            if not is_listed and bits_of(read)[0] & ~covered and not is_inert(read, usage):
                 self._unheeded.append((read, reader))
 
-    def _check_reads_follow_writes(self, usage: Usage) -> None:
-        """A block does not wake itself, so it sees the old value of what it assigns only further down."""
-        reads = {id(read) for read in usage.reads}
-        for accesses in _by_symbol(usage):
-            writes = [each for each in accesses if id(each) not in reads and not each.is_nonblocking]
-            for read in (each for each in accesses if id(each) in reads) if writes else ():
-                if read.order > writes[-1].order or (
-                    _is_whole(writes[0]) and self._precedes(writes[0], read)
-                ):
-                    continue
-                stale, is_exact = bits_of(read)
-                for write in writes:
-                    if self._precedes(write, read) or share_a_loop(read.syntax, write.syntax):
-                        stale &= ~bits_of(write)[0]
-                later = (write for write in writes if bits_of(write)[0] & stale and _may_follow(read, write))
-                is_stale = any(
-                    (is_exact or _is_whole(write)) and write.syntax not in ancestors(read.syntax)
-                    for write in later
-                )
-                if is_stale and not _is_inert(read, usage):
-                    cause = f"a block that reads {read.symbol.name} before it assigns it, with no clock"
-                    self._findings.cannot_simulate(read.syntax or read.expression, cause)
-
-    def _precedes(self, write: Access, read: Access) -> bool:
-        """Return whether the write comes first, and no `if` can pass it over on the way to the read."""
-        if write.order > read.order or are_exclusive(write.syntax, read.syntax):
-            return False
-        shared = {str(test.predicate).strip() for test in _tests_around(read)}
-        return all(
-            test.elseClause is not None
-            or test in self._procedures.constant_tests
-            or str(test.predicate).strip() in shared
-            for test in _tests_around(write)
-        )
+    def _check_reads_follow_writes(self, node: Any, usage: Usage, scope: Any) -> None:
+        if (read := stale_read(node, usage, self._usage, scope)) is not None:
+            cause = f"logic that reads {read.symbol.name} before it assigns it, with no clock"
+            self._findings.cannot_simulate(read.expression, cause)
 
     def _check_order_of_delays(self, block: Any, usage: Usage) -> None:
         """Of two assignments to one variable, the one with the longer delay wins, wherever it stands."""
@@ -338,26 +311,6 @@ def _may_follow(first: Access, second: Access) -> bool:
     if share_a_loop(first.syntax, second.syntax):
         return True
     return first.order < second.order and not are_exclusive(first.syntax, second.syntax)
-
-
-def _is_whole(access: Access) -> bool:
-    return access.expression.kind == ExpressionKind.NamedValue
-
-
-def _tests_around(access: Access) -> list[Any]:
-    return [each for each in ancestors(access.syntax) if each.kind == SyntaxKind.ConditionalStatement]
-
-
-def _is_inert(read: Access, usage: Usage) -> bool:
-    """Return whether the read is in a statement that only prints."""
-    statement = next((each for each in ancestors(read.syntax) if each.kind.name.endswith("Statement")), None)
-    if statement is None or statement.kind not in (SyntaxKind.ConditionalStatement, SyntaxKind.CaseStatement):
-        return False
-    jumps: list[Any] = []
-    kinds = (SyntaxKind.JumpStatement, SyntaxKind.DisableStatement, SyntaxKind.ReturnStatement)
-    statement.visit(lookup_table=dict.fromkeys(kinds, jumps.append))
-    acts = [*(write.syntax for write in usage.writes), *(stop.syntax for stop in usage.stops)]
-    return not jumps and not any(statement in ancestors(act) for act in acts)
 
 
 def _reset_branches(body: Any, count: int) -> Iterator[Any]:

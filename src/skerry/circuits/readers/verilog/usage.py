@@ -1,14 +1,17 @@
 """What a piece of slang's elaborated tree reads and writes, the subroutines that it calls included."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pyslang import SVInt
 from pyslang.ast import EvalContext, ExpressionKind, StatementKind, SymbolKind, VisitAction
+from pyslang.syntax import SyntaxKind
 
+from skerry.circuits.readers.verilog.syntax import ancestors
 from skerry.circuits.readers.verilog.vocabulary import REPORTS, STOPS
 
-_NAMES = (ExpressionKind.NamedValue, ExpressionKind.HierarchicalValue)
+NAMES = (ExpressionKind.NamedValue, ExpressionKind.HierarchicalValue)
 _SELECTS = (ExpressionKind.ElementSelect, ExpressionKind.RangeSelect, ExpressionKind.MemberAccess)
 _SIGNALS = (SymbolKind.Net, SymbolKind.Variable, SymbolKind.FormalArgument)
 
@@ -38,6 +41,7 @@ class Usage:
     reads: list[Access] = field(default_factory=list)  # without those of tasks that only print
     writes: list[Access] = field(default_factory=list)
     stops: list[StoppingCall] = field(default_factory=list)
+    temporaries: set[Any] = field(default_factory=set)  # the subroutines' own, which they assign and read
 
 
 def constant_of(expression: Any, scope: Any) -> Any:
@@ -68,36 +72,51 @@ def without_conversions(expression: Any) -> Any:
     return expression
 
 
-def bits_of(access: Access) -> tuple[int, bool]:
-    """Return a mask of the bits that the access may touch, and whether it touches exactly those."""
+def bits_of(access: Access, evaluate: Callable[[Any], int | None] | None = None) -> tuple[int, bool]:
+    """Return a mask of the bits that the access may touch, and whether it touches exactly those.
+
+    `evaluate` gives the value of an index, if it is known. By default, only constants are.
+    """
     selects, expression = [], access.expression
     while expression.kind in _SELECTS:
         selects.append(expression)
         expression = expression.value
-    first, width = 0, expression.type.bitstreamWidth
+    first, bits = 0, (1 << expression.type.bitstreamWidth) - 1
     for select in reversed(selects):
-        offset = _offset(select, access.symbol)
+        offset = _offset(select, evaluate or (lambda index: integer_of(index, access.symbol)))
         if offset is None:
-            return (1 << width) - 1 << first, False
-        first, width = first + offset, select.type.bitstreamWidth
-    return (1 << width) - 1 << first, True
+            return bits, False
+        first += offset
+        end = min(max(0, first + select.type.bitstreamWidth), bits.bit_length())
+        bits &= (1 << end) - (1 << min(max(0, first), end))
+    return bits, True
 
 
-def _offset(select: Any, scope: Any) -> int | None:
-    """Return the first bit of a constant select, counted from the lowest index of what it selects from."""
+def _offset(select: Any, evaluate: Callable[[Any], int | None]) -> int | None:
+    """Return the first bit of a select, counted from the lowest index of what it selects from."""
     whole = select.value.type
     if select.kind == ExpressionKind.MemberAccess:
         return getattr(select.member, "bitOffset", None)
     ends = [select.selector] if select.kind == ExpressionKind.ElementSelect else [select.left, select.right]
-    indices = [index for end in ends if (index := integer_of(end, scope)) is not None]
+    indices = [index for end in ends if (index := evaluate(end)) is not None]
     if len(indices) < len(ends) or not whole.hasFixedRange:
         return None
     if len(ends) == 2 and select.selectionKind.name != "Simple":
         indices[1] = indices[0] + (indices[1] - 1) * (1 if select.selectionKind.name == "IndexedUp" else -1)
     bounds = whole.fixedRange
-    if min(indices) < bounds.lower:
-        return None
     return (min(indices) - bounds.lower) * (whole.bitstreamWidth // bounds.width)
+
+
+def is_inert(read: Access, usage: Usage) -> bool:
+    """Return whether the read is in a statement that only prints."""
+    statement = next((each for each in ancestors(read.syntax) if each.kind.name.endswith("Statement")), None)
+    if statement is None or statement.kind not in (SyntaxKind.ConditionalStatement, SyntaxKind.CaseStatement):
+        return False
+    jumps: list[Any] = []
+    kinds = (SyntaxKind.JumpStatement, SyntaxKind.DisableStatement, SyntaxKind.ReturnStatement)
+    statement.visit(lookup_table=dict.fromkeys(kinds, jumps.append))
+    acts = [*(write.syntax for write in usage.writes), *(stop.syntax for stop in usage.stops)]
+    return not jumps and not any(statement in ancestors(act) for act in acts)
 
 
 class UsageFinder:
@@ -105,13 +124,15 @@ class UsageFinder:
         self._subroutines: dict[Any, Usage] = {}
 
     def of(self, node: Any) -> Usage:
-        return _Collector(self).collect(node)
+        return Collector(self).collect(node)
 
     def of_subroutine(self, subroutine: Any) -> Usage:
         """Return its use of signals that are declared outside it."""
         if subroutine not in self._subroutines:
             self._subroutines[subroutine] = Usage()  # A call from its own body adds nothing.
             usage, inside = self.of(subroutine.body), f"{subroutine.hierarchicalPath}."
+            reused = {read.symbol for read in usage.reads} & {write.symbol for write in usage.writes}
+            usage.temporaries |= {symbol for symbol in reused if symbol.hierarchicalPath.startswith(inside)}
             for accesses in (usage.reads, usage.writes):
                 accesses[:] = [
                     each for each in accesses if not each.symbol.hierarchicalPath.startswith(inside)
@@ -120,11 +141,11 @@ class UsageFinder:
         return self._subroutines[subroutine]
 
 
-class _Collector:
+class Collector:
     def __init__(self, finder: UsageFinder) -> None:
         self._finder, self._usage = finder, Usage()
         self._handlers: dict[Any, Any] = {
-            **dict.fromkeys((*_NAMES, *_SELECTS), self._read),
+            **dict.fromkeys((*NAMES, *_SELECTS), self._read),
             ExpressionKind.Assignment: self._assignment,
             ExpressionKind.UnaryOp: self._unary,
             ExpressionKind.Call: self._call,
@@ -143,6 +164,12 @@ class _Collector:
     def _order(self) -> int:
         return len(self._usage.reads) + len(self._usage.writes)
 
+    def _note_read(self, access: Access) -> None:
+        self._usage.reads.append(access)
+
+    def _note_write(self, access: Access) -> None:
+        self._usage.writes.append(access)
+
     def _signal(self, expression: Any) -> Any:
         """Return the signal that the expression selects from, if any, and collect what its indices use."""
         while expression.kind in _SELECTS:
@@ -151,7 +178,7 @@ class _Collector:
             elif expression.kind == ExpressionKind.RangeSelect:
                 self.collect(expression.left)
             expression = expression.value
-        if expression.kind not in _NAMES:
+        if expression.kind not in NAMES:
             self.collect(expression)
             return None
         symbol = expression.symbol
@@ -161,7 +188,7 @@ class _Collector:
 
     def _read(self, expression: Any) -> Any:
         if (symbol := self._signal(expression)) is not None:
-            self._usage.reads.append(Access(symbol, expression, self._order, expression.syntax))
+            self._note_read(Access(symbol, expression, self._order, expression.syntax))
         return VisitAction.Skip
 
     def _write(self, target: Any, syntax: Any, assignment: Any) -> None:
@@ -172,7 +199,7 @@ class _Collector:
         else:
             parts = []
             if (symbol := self._signal(target)) is not None:
-                self._usage.writes.append(Access(symbol, target, self._order, syntax, True, assignment))
+                self._note_write(Access(symbol, target, self._order, syntax, True, assignment))
         for part in parts:
             self._write(part, syntax, assignment)
 
@@ -206,9 +233,8 @@ class _Collector:
             usage.stops.append(StoppingCall(node.syntax, node.syntax))
         usage.stops += (stop._replace(syntax=node.syntax) for stop in inner.stops)
         first = self._order
-        for ours, theirs in ((usage.reads, inner.reads), (usage.writes, inner.writes)):
-            ours += (
-                each._replace(order=first + each.order, syntax=node.syntax, is_direct=False)
-                for each in theirs
-            )
+        usage.temporaries |= inner.temporaries
+        for note, accesses in ((self._note_read, inner.reads), (self._note_write, inner.writes)):
+            for each in accesses:
+                note(each._replace(order=first + each.order, syntax=node.syntax, is_direct=False))
         return VisitAction.Skip

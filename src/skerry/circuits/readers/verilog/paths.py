@@ -1,0 +1,177 @@
+"""Which tests hold at each point of a procedure, and which variables have a known value there."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+from pyslang import ConstantValue, LiteralBase, SVInt
+from pyslang.ast import EvalContext, ExpressionKind
+from pyslang.syntax import SyntaxKind
+
+from skerry.circuits.readers.verilog.syntax import is_a
+from skerry.circuits.readers.verilog.usage import NAMES, UsageFinder, without_conversions
+
+Tests = frozenset[tuple[Hashable, bool]]  # each a condition and its outcome
+_WILDCARDS = {"Normal": "", "WildcardJustZ": "z", "WildcardXOrZ": "xz", "Inside": "xz"}
+_MOST_CUBES = 1000
+
+
+class Path(NamedTuple):
+    """The runs in which all of the tests hold. Where no run can come, there is None in its place."""
+
+    tests: Tests
+    values: dict[Any, SVInt]  # by variable; paths share it, so it is never changed in place
+
+    def given(self, condition: Hashable, outcome: bool) -> "Path | None":
+        if (condition, not outcome) in self.tests:
+            return None
+        return self._replace(tests=self.tests | {(condition, outcome)})
+
+    def with_value(self, variable: Any, value: SVInt | None) -> "Path":
+        if value is not None:
+            return self._replace(values=self.values | {variable: value})
+        return self._replace(values={key: each for key, each in self.values.items() if key is not variable})
+
+
+def common_values(paths: list[Path]) -> dict[Any, SVInt]:
+    first, *others = (path.values for path in paths)
+    return {
+        variable: value
+        for variable, value in first.items()
+        if all(each.get(variable) is value or str(each.get(variable)) == str(value) for each in others)
+    }
+
+
+def contradict(first: Tests, second: Tests) -> bool:
+    return any((condition, not outcome) in second for condition, outcome in first - second)
+
+
+class Cube(NamedTuple):
+    """The values that have these bits wherever `fixed` has a 1."""
+
+    bits: int
+    fixed: int
+
+    def meets(self, other: "Cube") -> bool:
+        return not (self.bits ^ other.bits) & self.fixed & other.fixed
+
+    def minus(self, other: "Cube") -> Iterator["Cube"]:
+        if not self.meets(other):
+            yield self
+            return
+        bits, fixed = self
+        while free := other.fixed & ~fixed:
+            bit = free & -free
+            fixed |= bit
+            yield Cube(bits | ~other.bits & bit, fixed)
+            bits |= other.bits & bit
+
+
+class _Description(NamedTuple):
+    text: str
+    symbols: set[Any]
+    has_effects: bool
+
+
+class Conditions:
+    """Decides conditions where it can, and otherwise tells which of them are the same."""
+
+    def __init__(self, usage: UsageFinder, scope: Any) -> None:
+        self._usage, self._scope = usage, scope
+        self._described: dict[Any, _Description] = {}
+        self.assignments: Counter[Any] = Counter()  # how often each variable has been assigned so far
+
+    def context(self, expression: Any, path: Path) -> Any:
+        """Return a context in which slang can evaluate the expression with the values that are known."""
+        context = EvalContext(self._scope)
+        context.pushEmptyFrame()
+        for symbol in self._describe(expression).symbols:
+            if symbol in path.values:
+                context.createLocal(symbol, ConstantValue(path.values[symbol]))
+        return context
+
+    def value(self, expression: Any, path: Path) -> SVInt | None:
+        if not expression.type.isIntegral:
+            return None
+        value = expression.eval(self.context(expression, path)).value
+        return value if isinstance(value, SVInt) else None
+
+    def integer(self, expression: Any, path: Path) -> int | None:
+        """Return the value of an expression that changes nothing."""
+        value = None if self._describe(expression).has_effects else self.value(expression, path)
+        return None if value is None or value.hasUnknown else int(value)
+
+    def bounds(self, expression: Any, path: Path) -> tuple[float, float]:
+        """Return the least and the greatest value that the expression can have."""
+        if (value := self.integer(expression, path)) is not None:
+            return value, value
+        kind = without_conversions(expression).type
+        return (0, 2**kind.bitWidth - 1) if kind.isIntegral and not kind.isSigned else (-math.inf, math.inf)
+
+    def outcome(self, condition: Any, path: Path) -> bool | None:
+        """A test like `i < n` fails once the counter is past all that the signal can be."""
+        if (value := self.integer(condition, path)) is not None:
+            return value != 0
+        if condition.kind == ExpressionKind.BinaryOp and condition.op.name in ("LessThan", "LessThanEqual"):
+            margin = self.bounds(condition.right, path)[1] - self.bounds(condition.left, path)[0]
+            if margin < 0 or (margin == 0 and condition.op.name == "LessThan"):
+                return False
+        return None
+
+    def identity(self, expression: Any, path: Path) -> Hashable:
+        """Two expressions with the same identity have the same value."""
+        text, symbols, _ = self._describe(expression)
+        states = (
+            (symbol, str(path.values[symbol]) if symbol in path.values else self.assignments[symbol])
+            for symbol in symbols
+        )
+        return text, frozenset(states)
+
+    def _describe(self, expression: Any) -> _Description:
+        if expression not in self._described:
+            usage = self._usage.of(expression)
+            symbols = [read.symbol for read in usage.reads]
+            expression.visit(lookup_table=dict.fromkeys(NAMES, lambda name: symbols.append(name.symbol)))
+            syntax = without_conversions(expression).syntax
+            while is_a(syntax, SyntaxKind.ParenthesizedExpression):
+                syntax = syntax.expression
+            text = "".join(str(syntax or id(expression)).split())
+            self._described[expression] = _Description(text, set(symbols), bool(usage.writes))
+        return self._described[expression]
+
+    def arms(self, case: Any, path: Path) -> Iterator[tuple[Any, Path | None]]:
+        """Yield each statement that a `case` can choose, with its path. A missing default is None."""
+        selector = case.condition.name, str(case.expr.type), self.identity(case.expr, path)
+        unmatched = [self._possible_values(case.expr, path)]
+        for item in case.items:
+            labels = [self._cube(label, path, _WILDCARDS[case.condition.name]) for label in item.expressions]
+            if not any(label is None or any(map(label.meets, unmatched)) for label in labels):
+                continue
+            for label in filter(None, labels if len(unmatched) < _MOST_CUBES else ()):
+                unmatched = [rest for cube in unmatched for rest in cube.minus(label)]
+            test = (
+                selector,
+                *(cube or self.identity(each, path) for cube, each in zip(labels, item.expressions)),
+            )
+            yield item.stmt, path.given(test, True)
+            if not unmatched or (passed := path.given(test, False)) is None:
+                return
+            path = passed
+        yield case.defaultCase, path
+
+    def _possible_values(self, selector: Any, path: Path) -> Cube:
+        if (known := self._cube(selector, path, "")) is not None:
+            return known
+        own = selector.type if selector.type.isSigned else without_conversions(selector).type
+        return Cube(0, (1 << selector.type.bitWidth) - (1 << own.bitWidth))
+
+    def _cube(self, expression: Any, path: Path, wildcards: str) -> Cube | None:
+        if expression.kind == ExpressionKind.ValueRange or (value := self.value(expression, path)) is None:
+            return None
+        value.setSigned(False)  # The value is a copy.
+        digits = value.toString(LiteralBase.Binary, False).zfill(value.bitWidth)
+        if set(digits) - set(f"01{wildcards}"):
+            return None
+        bits, fixed = ("".join("01"[digit in ones] for digit in digits) for ones in ("1", "01"))
+        return Cube(int(bits, 2), int(fixed, 2))

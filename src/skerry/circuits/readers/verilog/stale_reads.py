@@ -1,0 +1,316 @@
+"""Find where logic with no clock reads a bit that it assigns only afterwards.
+
+A block does not wake itself, so a simulator gives such a read the value of the block's last run, where gates
+give the new one. The block is followed along all of its paths, through its loops and subroutines.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+from pyslang import SVInt
+from pyslang.ast import ExpressionKind, StatementKind, VisitAction
+
+from skerry.circuits.readers.verilog.paths import Conditions, Path, Tests, common_values, contradict
+from skerry.circuits.readers.verilog.usage import (
+    Access,
+    Collector,
+    Usage,
+    UsageFinder,
+    bits_of,
+    is_inert,
+    without_conversions,
+)
+
+_MOST_ROUNDS = 20_000  # of all loops in a block; after that, counters are taken to be unknown
+_MOST_EXITS = 1024  # rounds of one loop in which a signal may end it
+_LOOPS = ("For", "While", "DoWhile", "Repeat", "Forever", "Foreach")
+# The outcome of the left operand for which the right one is evaluated.
+_GOES_ON = {"LogicalAnd": True, "LogicalOr": False}
+Fork = tuple[Path | None, Path | None]  # where a condition holds, and where it does not
+
+
+class _EarlyRead(NamedTuple):
+    access: Access
+    bits: int  # that may not have been assigned yet
+    tests: Tests
+
+
+def stale_read(node: Any, usage: Usage, finder: UsageFinder, scope: Any) -> Access | None:
+    """Return the first stale read in a block's statement, or in the functions that an expression calls."""
+    own = usage.writes if isinstance(node.kind, StatementKind) else []
+    reused = {write.symbol for write in own if not write.is_nonblocking} & {
+        read.symbol for read in usage.reads
+    }
+    watched = {symbol for symbol in reused | usage.temporaries if _is_static(symbol)}
+    # Most blocks are cleared without the cost of unrolling their loops.
+    if not watched or _Run(finder, scope, usage, watched, 0).first_stale_read(node) is None:
+        return None
+    return _Run(finder, scope, usage, watched, _MOST_ROUNDS).first_stale_read(node)
+
+
+def _is_static(symbol: Any) -> bool:
+    return hasattr(symbol, "lifetime") and symbol.lifetime.name == "Static"
+
+
+class _Run(Collector):
+    def __init__(self, finder: UsageFinder, scope: Any, block: Usage, watched: set[Any], rounds: int) -> None:
+        super().__init__(finder)
+        self._block, self._watched, self._rounds_left = block, set(watched), rounds
+        self._conditions = Conditions(finder, scope)
+        self._path: Path | None = Path(frozenset(), {})
+        # For each variable, and each part that a signal selects: the bits assigned where the tests hold.
+        self._assigned: dict[Hashable, dict[Tests, int]] = defaultdict(dict)
+        self._early: dict[Any, list[_EarlyRead]] = defaultdict(list)
+        self._stale: list[Access] = []
+        self._jumps: dict[Any, list[Path | None]] = {}  # by where they go, until the run comes there
+        self._calls: list[Any] = []
+        self._loops: list[Any] = []
+        self._handlers |= {
+            ExpressionKind.ConditionalOp: lambda node: self._choice(
+                node.conditions[0].expr, node.left, node.right
+            ),
+            ExpressionKind.BinaryOp: self._binary,
+            StatementKind.List: lambda node: self._follow(*node.list),
+            StatementKind.Block: lambda node: self._scope_of(node.blockSymbol, node.body),
+            StatementKind.Conditional: lambda node: self._choice(
+                node.conditions[0].expr, node.ifTrue, node.ifFalse
+            ),
+            StatementKind.ImmediateAssertion: lambda node: self._choice(node.cond, node.ifTrue, node.ifFalse),
+            StatementKind.Case: self._case,
+            **{StatementKind[f"{kind}Loop"]: self._loop for kind in _LOOPS},
+            StatementKind.Break: lambda node: self._jump(self._loops[-1]),
+            StatementKind.Continue: lambda node: self._jump((self._loops[-1], "round")),
+            StatementKind.Disable: lambda node: self._jump(node.target.symbol),
+            StatementKind.Return: lambda node: self._jump(self._calls[-1].subroutine, node.expr),
+        }
+
+    def first_stale_read(self, node: Any) -> Access | None:
+        self._follow(node)
+        return next(iter(self._stale), None)
+
+    def _follow(self, *nodes: Any) -> Any:
+        for node in nodes:
+            if node is not None and self._path is not None and not self._stale:
+                self.collect(node)
+        return VisitAction.Skip
+
+    def _parts(self, access: Access, path: Path) -> tuple[Hashable, int]:
+        """Return the name under which the access counts as assigned, and the bits that it may touch."""
+        bits, is_exact = bits_of(access, lambda index: self._conditions.integer(index, path))
+        return access.symbol if is_exact else self._conditions.identity(access.expression, path), bits
+
+    def _assigned_bits(self, name: Hashable, tests: Tests) -> int:
+        bits = 0
+        for needed, more in self._assigned.get(name, {}).items():
+            if needed <= tests:
+                bits |= more
+        return bits
+
+    def _note_read(self, access: Access) -> None:
+        if access.symbol not in self._watched or (path := self._path) is None:
+            return
+        name, bits = self._parts(access, path)
+        bits &= ~self._assigned_bits(access.symbol, path.tests) & ~self._assigned_bits(name, path.tests)
+        if bits:
+            access = access._replace(syntax=self._calls[0].syntax) if self._calls else access
+            self._early[access.symbol].append(_EarlyRead(access, bits, path.tests))
+
+    def _note_write(self, access: Access) -> None:
+        symbol, path = access.symbol, self._path
+        if access.is_nonblocking or path is None:
+            return
+        self._change(symbol, None)
+        if symbol in self._watched:
+            name, bits = self._parts(access, path)
+            self._stale += (read.access for read in self._early[symbol] if self._is_stale(read, bits, path))
+            if bits & ~self._assigned_bits(name, path.tests):
+                self._assigned[name][path.tests] = self._assigned[name].get(path.tests, 0) | bits
+
+    def _is_stale(self, read: _EarlyRead, bits: int, path: Path) -> bool:
+        """Return whether one run can make the read, and then assign some of its bits for the first time."""
+        if not read.bits & bits or contradict(read.tests, path.tests):
+            return False
+        if not read.bits & bits & ~self._assigned_bits(read.access.symbol, read.tests | path.tests):
+            return False
+        return not is_inert(read.access, self._block)
+
+    def _change(self, variable: Any, value: SVInt | None) -> None:
+        self._conditions.assignments[variable] += 1
+        self._path = self._path and self._path.with_value(variable, value)
+
+    def _assignment(self, node: Any) -> Any:
+        if not node.isCompound and node.right.isEquivalentTo(node.left):  # It only holds the value.
+            return VisitAction.Skip
+        return self._store(node, None if node.isNonBlocking else node.left, super()._assignment)
+
+    def _unary(self, node: Any) -> Any:
+        return self._store(node, node.operand, super()._unary) if node.op.name.endswith("crement") else None
+
+    def _store(self, node: Any, target: Any, note_accesses: Callable[[Any], Any]) -> Any:
+        """Carry out an assignment, and keep the value of a whole variable if it is known."""
+        value = None
+        if target and target.kind == ExpressionKind.NamedValue and target.type.isIntegral and self._path:
+            is_plain = node.kind == ExpressionKind.Assignment and not node.isCompound
+            if is_plain:
+                value = self._conditions.value(node.right, self._path)
+            elif node.eval(context := self._conditions.context(node, self._path)).value is not None:
+                value = target.eval(context).value
+        note_accesses(node)
+        if value is not None:
+            self._change(target.symbol, value)
+        return VisitAction.Skip
+
+    def _declaration(self, node: Any) -> None:
+        if not _is_static(node.symbol):
+            self._bind(node.symbol, node.symbol.initializer)
+
+    def _bind(self, variable: Any, expression: Any) -> None:
+        self._follow(expression)
+        self._change(
+            variable, self._conditions.value(expression, self._path) if expression and self._path else None
+        )
+
+    def _call(self, node: Any) -> Any:
+        if node.isSystemCall:
+            return super()._call(node)
+        subroutine, pairs = node.subroutine, list(zip(node.subroutine.arguments, node.arguments))
+        is_recursive = any(call.subroutine is subroutine for call in self._calls)
+        if is_recursive or self._path is None or self._conditions.value(node, self._path) is not None:
+            return super()._call(node)
+        for formal, given in pairs:
+            if formal.direction.name != "Out":
+                self._bind(formal, given.left if formal.direction.name == "InOut" else given)
+                self._watched -= {formal}
+        self._calls.append(node)
+        self._scope_of(subroutine, subroutine.body)
+        self._calls.pop()
+        return self._follow(*(given for formal, given in pairs if formal.direction.name != "In"))
+
+    def _fork(self, condition: Any, path: Path | None) -> Fork:
+        """Follow the evaluation of a condition."""
+        if path is None:
+            return None, None
+        condition = without_conversions(condition)
+        operator = condition.op.name if hasattr(condition, "op") else ""
+        if operator == "LogicalNot" or (operator == "BitwiseNot" and condition.type.bitWidth == 1):
+            return self._fork(condition.operand, path)[::-1]
+        name, outcome = self._conditions.identity(condition, path), self._conditions.outcome(condition, path)
+        if operator in _GOES_ON:
+            order = 1 if _GOES_ON[operator] else -1
+            undecided, decided = self._fork(condition.left, path)[::order]
+            both, second = self._fork(condition.right, undecided)[::order]
+            if decided is None or second is None:
+                return (both, decided or second)[::order]
+            self._join([decided, second], (name, order < 0))
+            return (both and both.given(name, order > 0), self._path)[::order]
+        self._path = path
+        self._follow(condition)
+        if outcome is not None:
+            return (self._path, None) if outcome else (None, self._path)
+        return self._path.given(name, True), self._path.given(name, False)
+
+    def _binary(self, node: Any) -> Any:
+        if node.op.name not in _GOES_ON:
+            return None
+        return self._choice(node, None, None)
+
+    def _choice(self, condition: Any, if_true: Any, if_false: Any) -> Any:
+        entry = self._path
+        return self._branches(entry, zip((if_true, if_false), self._fork(condition, entry)))
+
+    def _case(self, node: Any) -> Any:
+        self._follow(node.expr, *(label for item in node.items for label in item.expressions))
+        return self._branches(self._path, list(self._conditions.arms(node, self._path)) if self._path else [])
+
+    def _branches(self, entry: Path | None, branches: Iterable[tuple[Any, Path | None]]) -> Any:
+        jumps, ends = self._jump_count, []
+        for body, self._path in branches:
+            self._follow(body)
+            ends.append(self._path)
+        return self._rejoin(entry, jumps, ends)
+
+    def _scope_of(self, target: Any, body: Any) -> Any:
+        """Follow a statement at whose end the jumps to the target arrive."""
+        entry, jumps = self._path, self._jump_count
+        self._follow(body)
+        arrivals = self._jumps.pop(target, [])
+        return self._rejoin(entry, jumps, [self._path, *arrivals]) if arrivals else VisitAction.Skip
+
+    def _jump(self, target: Any, result: Any = None) -> Any:
+        self._follow(result)
+        self._jumps.setdefault(target, []).append(self._path)
+        self._path = None
+        return VisitAction.Skip
+
+    @property
+    def _jump_count(self) -> int:
+        return sum(map(len, self._jumps.values()))
+
+    def _rejoin(self, entry: Path | None, jumps: int, ends: list[Path | None]) -> Any:
+        """Unless there are more jumps under way than at the entry, all runs that entered come to the end."""
+        self._join(ends, (object(), True), entry if self._jump_count == jumps else None)
+        return VisitAction.Skip
+
+    def _join(self, paths: list[Path | None], test: tuple[Hashable, bool], entry: Path | None = None) -> None:
+        """Go on in the runs of all the paths, which are those of the entry, or else pass the test."""
+        ends = list(filter(None, paths))
+        if not ends or (len(ends) == 1 and (entry is None or entry.tests == ends[0].tests)):
+            self._path = next(iter(ends), None)
+            return
+        tests = entry.tests if entry else frozenset.intersection(*(end.tests for end in ends)) | {test}
+        for name, assigned in self._assigned.items():
+            gained = ~self._assigned_bits(name, tests)
+            for end in ends:
+                gained &= gained and self._assigned_bits(name, end.tests)
+            if gained:
+                assigned[tests] = assigned.get(tests, 0) | gained
+        self._path = Path(tests, common_values(ends))
+
+    def _loop(self, loop: Any) -> Any:
+        """Unroll the loop. If it is too long, two rounds with unknown values stand for all that are left."""
+        self._follow(*getattr(loop, "initializers", ()), getattr(loop, "count", None))
+        entry, jumps, general_rounds = self._path, self._jump_count, 0
+        ends: list[Path | None] = []
+        self._loops.append(loop)
+        for number in itertools.count():
+            if entry is None or self._path is None or self._stale or general_rounds == 2:
+                break
+            self._rounds_left -= 1
+            if self._rounds_left < 0 or len(ends) > _MOST_EXITS:
+                general_rounds += 1
+                usage = self._finder.of(loop)
+                for variable in {write.symbol for write in usage.writes} | usage.temporaries:
+                    self._change(variable, None)
+            self._path, leaving = self._loop_test(loop, entry, None if general_rounds else number)
+            ends += filter(None, [leaving, *self._jumps.pop(loop, [])])
+            self._scope_of((loop, "round"), loop.body)
+            self._follow(*getattr(loop, "steps", ()))
+        self._loops.pop()
+        return self._rejoin(entry, jumps, [*ends, self._path, *self._jumps.pop(loop, [])])
+
+    def _loop_test(self, loop: Any, entry: Path, number: int | None) -> Fork:
+        """Return the paths that go into the round with this number, which may be unknown, and that leave."""
+        if loop.kind == StatementKind.ForeachLoop:
+            least = most = self._set_indices(loop, number)
+        elif loop.kind == StatementKind.RepeatLoop:
+            least, most = self._conditions.bounds(loop.count, entry)
+        else:
+            condition = getattr(loop, "stopExpr", None) or getattr(loop, "cond", None)
+            is_untested = condition is None or (loop.kind == StatementKind.DoWhileLoop and number == 0)
+            return (self._path, None) if is_untested else self._fork(condition, self._path)
+        if self._path is None or (number is not None and not least <= number < most):
+            return (self._path, None) if number is not None and number < least else (None, self._path)
+        return self._path.given(unknown := object(), True), self._path.given(unknown, False)
+
+    def _set_indices(self, loop: Any, number: int | None) -> int:
+        """Give the variables of a `foreach` their values in this round, and return the count of rounds."""
+        count = 1
+        for dimension in (each for each in reversed(loop.loopDims) if each.loopVar is not None):
+            bounds = dimension.range
+            step = (number or 0) // count % bounds.width
+            index = bounds.left + (step if bounds.left < bounds.right else -step)
+            self._change(dimension.loopVar, None if number is None else SVInt(32, index % 2**32, True))
+            count *= bounds.width
+        return count
