@@ -32,6 +32,11 @@ STALE = {
     "a chain in a foreach": design("v[0] = a[7]; foreach (b[k]) if (k > 0) v[k] = v[k - 1] ^ a[k]; y = v;"),
     "a chain through a task": design(f"v[4] = a[7]; {UP} link(i, a); y = v[4:0];", TASK),
     "a chain in a function": f"{FUNCTION.format(f'{UP} {LINK}')} assign y = f(a);",
+    "a function's last call": "function f(input [7:0] a); reg u; if (a[0]) u = a[1]; f = u; endfunction "
+    "assign y = f(a);",
+    "a task's last output": design(
+        "copy(a, y[0]); copy(b, y[1]);", "task copy(input [7:0] a, output u); if (a[0]) u = a[1]; endtask"
+    ),
     "a carry that is not set first": design(f"{UP} begin y[i] = u; u = a[i]; end"),
     "a last round that reads too far": design(
         f"{UP} begin v[i] = a[i]; y[i] = v[i / 3 * 4]; end v[4] = b[0];"

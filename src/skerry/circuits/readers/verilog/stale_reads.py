@@ -62,6 +62,7 @@ class _Run(Collector):
         self._path: Path | None = Path(frozenset(), {})
         # For each variable, and each part that a signal selects: the bits assigned where the tests hold.
         self._assigned: dict[Hashable, dict[Tests, int]] = defaultdict(dict)
+        self._ever_assigned: dict[Any, int] = defaultdict(int)
         self._early: dict[Any, list[_EarlyRead]] = defaultdict(list)
         self._stale: list[Access] = []
         self._jumps: dict[Any, list[Path | None]] = {}  # by where they go, until the run comes there
@@ -88,6 +89,9 @@ class _Run(Collector):
 
     def first_stale_read(self, node: Any) -> Access | None:
         self._follow(node)
+        if not isinstance(node.kind, StatementKind):  # Here Yosys keeps nothing from one call to the next.
+            for variable, reads in self._early.items():
+                self._stale += (read.access for read in reads if read.bits & self._ever_assigned[variable])
         return next(iter(self._stale), None)
 
     def _follow(self, *nodes: Any) -> Any:
@@ -124,6 +128,7 @@ class _Run(Collector):
         self._change(symbol, None)
         if symbol in self._watched:
             name, bits = self._parts(access, path)
+            self._ever_assigned[symbol] |= bits
             self._stale += (read.access for read in self._early[symbol] if self._is_stale(read, bits, path))
             if bits & ~self._assigned_bits(name, path.tests):
                 self._assigned[name][path.tests] = self._assigned[name].get(path.tests, 0) | bits
@@ -185,6 +190,9 @@ class _Run(Collector):
                 self._watched -= {formal}
         self._calls.append(node)
         self._scope_of(subroutine, subroutine.body)
+        for formal, given in pairs:
+            if formal.direction.name == "Out":
+                self._note_read(Access(formal, without_conversions(given.right), 0, node.syntax))
         self._calls.pop()
         return self._follow(*(given for formal, given in pairs if formal.direction.name != "In"))
 

@@ -131,7 +131,10 @@ class UsageFinder:
         if subroutine not in self._subroutines:
             self._subroutines[subroutine] = Usage()  # A call from its own body adds nothing.
             usage, inside = self.of(subroutine.body), f"{subroutine.hierarchicalPath}."
-            reused = {read.symbol for read in usage.reads} & {write.symbol for write in usage.writes}
+            outputs = {formal for formal in subroutine.arguments if formal.direction.name == "Out"}
+            reused = (outputs | {read.symbol for read in usage.reads}) & {
+                each.symbol for each in usage.writes
+            }
             usage.temporaries |= {symbol for symbol in reused if symbol.hierarchicalPath.startswith(inside)}
             for accesses in (usage.reads, usage.writes):
                 accesses[:] = [
