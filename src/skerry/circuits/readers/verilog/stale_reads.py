@@ -182,7 +182,7 @@ class _Run(Collector):
             return super()._call(node)
         subroutine, pairs = node.subroutine, list(zip(node.subroutine.arguments, node.arguments))
         is_recursive = any(call.subroutine is subroutine for call in self._calls)
-        if is_recursive or self._path is None or self._conditions.value(node, self._path) is not None:
+        if is_recursive or self._path is None or self._is_constant(node, self._path):
             return super()._call(node)
         for formal, given in pairs:
             if formal.direction.name != "Out":
@@ -195,6 +195,14 @@ class _Run(Collector):
                 self._note_read(Access(formal, without_conversions(given.right), 0, node.syntax))
         self._calls.pop()
         return self._follow(*(given for formal, given in pairs if formal.direction.name != "In"))
+
+    def _is_constant(self, call: Any, path: Path) -> bool:
+        """Such a call may take long, as when it works out the masks of a CRC, so it is not evaluated."""
+        outside = self._finder.of_subroutine(call.subroutine)
+        return not (outside.reads or outside.writes) and all(
+            each.kind != ExpressionKind.Assignment and self._conditions.value(each, path) is not None
+            for each in call.arguments
+        )
 
     def _fork(self, condition: Any, path: Path | None) -> Fork:
         """Follow the evaluation of a condition."""
