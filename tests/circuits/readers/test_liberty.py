@@ -43,6 +43,15 @@ CELLS = [
     cell(
         "MS", "A", {"Y": "IQ"}, 'ff (IQ, IQN) { next_state : "A"; clocked_on : "A"; clocked_on_also : "A"; }'
     ),
+    cell(
+        "HOLDS",
+        "A",
+        {"Y": "IQ"},
+        """ff (IQ, IQN) { next_state : "A"; clocked_on : "A"; clear : "A"; preset : "A";
+        clear_preset_var1 : N; }""",
+    ),
+    cell("SR", "A", {"Y": "IQ"}, 'ff (IQ, IQN) { clear : "A"; preset : "!A"; }'),
+    cell("ODD", "A", {"Y": "A & B"}),
     cell("RAM", "A", {}, "pin (Y) { direction : output; }"),
 ]
 NETLIST = r"""module top(clk, a, y, VDD);
@@ -130,6 +139,19 @@ def test_flip_flops_are_named_after_their_nets_and_a_cell_costs_one():
     assert read_netlist("one.v", liberty="cells.lib").gate_count == 1
 
 
+def test_an_escaped_name_is_not_taken_for_a_bit_of_a_bus(agree, random_rows):
+    Path(
+        "two.v"
+    ).write_text(r"""module two(input clk, a, output y); wire [1:0] q; wire \q[0] ; assign y = q[0];
+        DFF f (.D(a), .CK(clk), .Q(\q[0] )), g (.D(\q[0] ), .CK(clk), .Q(q[0])); endmodule""")
+    netlist = read_netlist("two.v", liberty="cells.lib")
+    agree(netlist, random_rows(netlist, 20))
+    simulator = Simulator(netlist)
+    simulator["a"] = 1
+    simulator.step()
+    assert (simulator[r"\q[0]"], simulator["q[0]"]) == (1, 0)
+
+
 def test_both_commands_take_libraries(command):
     Path("cells.lib.gz").write_bytes(
         gzip.compress(Path("cells.lib").read_bytes().replace(b"\n", b"\r\n"), mtime=0)
@@ -154,6 +176,9 @@ def test_a_changed_library_is_read_again():
         ("NAND2 g2", "NOR2 g2", "line 13: NOR2 is neither a module nor a cell of the library"),
         (".Y(other)", ".Z(other)", "line 13: the cell NAND2 has no pin Z"),
         ("BUF tree", "MS tree", "line 4: the library has the cell MS only with clocked_on_also"),
+        ("BUF tree", "HOLDS tree", "line 4: the library has the cell HOLDS only with clear_preset_var1"),
+        ("BUF tree", "SR tree", "line 4: the library has the cell SR only with a fault .*no next_state"),
+        ("BUF tree", "ODD tree", "line 4: the library has the cell ODD only with a fault .*wire name B"),
         ("BUF tree", "RAM tree", "line 4: the library has the cell RAM only with missing function"),
         (".A(a[4]), .B(a[4]), .Y(other)", "other, a[4], a[4]", "line 13: the pins of NAND2 must be"),
         (".Y(other)", ".Y(1'b0)", "line 13: an output of g2 is tied to a constant"),

@@ -53,6 +53,8 @@ AS_ICARUS = {
     "a list of bits": "always @(a[0] or a[2:1]) y = a[2:0];",
     "a function that always_comb waits for": """function [7:0] f(input [7:0] v); f = v + b; endfunction
         always_comb y = f(a);""",
+    "an escaped name like an element's": r"""reg [7:0] \m[0] , m [0:1]; assign y = {m[0], m[1]};
+        always @(posedge clk) begin \m[0] <= a; m[0] <= \m[0] ; m[1] <= b; end""",
     "one assignment twice": "wire [7:0] w; assign w = a + b; assign w = a + b; assign y = w;",
     "an assertion in an operand": """function f(input v); begin assert (v); f = b[0]; end endfunction
         always @(posedge clk) if (a[0] && f(a[0])) y <= b;""",
@@ -224,6 +226,16 @@ def test_an_assertion_that_cannot_be_checked_is_skipped_and_the_others_stay(read
     assert netlist.notes == [f"assertions that skerry cannot check are skipped: {netlist.source}, line 2"]
     with pytest.raises(DesignError, match="line 4: an assertion failed in cycle 40"):
         simulate(netlist, rng=0)
+
+
+def test_an_index_wraps_round_in_its_own_width(read):
+    """So says the standard, and so does Icarus 13. Icarus 11 lets the sum grow."""
+    body = "reg [7:0] m [0:15]; wire signed [3:0] i = a, j = b; always @(posedge clk) m[i + j] <= 5;"
+    simulator = Simulator(read(f"{body} assign y = {{m[1], m[9]}};", PORTS))
+    for i, j, words in [(7, 2, 0), (-8, -7, 5 << 8)]:
+        simulator["a"], simulator["b"] = i, j
+        simulator.step()
+        assert simulator["y"] == words
 
 
 def test_a_race_between_blocks_gets_a_note(read):

@@ -89,6 +89,26 @@ def test_the_nets_of_other_formats():
     assert [simulator[name].tolist() for name in "nqy"] == [[1, 0]] * 3
 
 
+def test_the_nets_of_aiger_are_its_named_inputs_and_its_latches():
+    Path("c.aag").write_text("aag 3 1 1 1 1\n2\n4 7\n5\n6 2 4\ni0 a\nl0 q\no0 y\n")
+    simulator = Simulator(read_netlist("c.aag", nets="*"), lanes=2)
+    assert simulator.nets == {"a": 1, "q": 1}
+    simulator.force("q", 0, lanes=1)
+    simulator.step()
+    assert simulator["y"].tolist() == [0, 1]
+
+
+def test_an_escaped_name_keeps_its_backslash_beside_a_bus():
+    Path("e.v").write_text(
+        r"module e(input a, output [2:0] y); wire \w[0] = a; wire [1:0] w = {a, !a}; assign y = {w, \w[0] }; "
+        "endmodule"
+    )
+    simulator = Simulator(read_netlist("e.v", nets=["w", r"\w[0]"]), lanes=2)
+    simulator.force("w[0]", 0, lanes=0)
+    simulator.force(r"\w[0]", 1, lanes=1)
+    assert simulator["y"].tolist() == [0b000, 0b011]
+
+
 def test_errors():
     with pytest.raises(InputError, match=r"matches 'alu.carry\*', and no net does"):
         read_netlist("cpu.v", nets="alu.carry*")

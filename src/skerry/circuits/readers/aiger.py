@@ -3,6 +3,7 @@
 A literal is twice a variable, plus 1 for its complement. Variable 0 is the constant 0.
 """
 
+import dataclasses
 import io
 import re
 from collections.abc import Callable
@@ -217,7 +218,9 @@ def read_aiger(source: Source) -> Netlist:
         return netlist
     listed = [names.get(node, "") for node in range(first_gate)]
     listed += [f"literal {literal}" for literal in ands[:, 0].tolist()]
-    return in_order(netlist, source, lambda node: int(lines[node]), listed)[0]
+    ordered, number = in_order(netlist, source, lambda node: int(lines[node]), listed)
+    # The gates have names only for the message about a loop.
+    return dataclasses.replace(ordered, names={int(number[node]): name for node, name in names.items()})
 
 
 def _number_variables(reader: _AigerReader, defined: Ints, lines: Ints) -> np.ndarray:

@@ -19,7 +19,7 @@ from skerry.circuits.readers.verilog.arrays import ModuleArrays
 from skerry.circuits.readers.verilog.cells import Word
 from skerry.circuits.readers.verilog.images import MemoryImage
 from skerry.circuits.readers.verilog.marks import Mark, RewrittenText
-from skerry.circuits.readers.verilog.nets import Cell, Net, NetValues, bit_names
+from skerry.circuits.readers.verilog.nets import Cell, Net, NetValues, bit_names, unmistakable
 from skerry.circuits.readers.verilog.options import VerilogOptions
 from skerry.circuits.readers.verilog.shapes import VariablePart
 from skerry.circuits.readers.verilog.visible import VisibleNets
@@ -72,7 +72,8 @@ class ElaboratedModule:
 
     def lowered(self) -> Lowered:
         self._name_stored_bits()
-        visible = VisibleNets(self.options, self._wires, self._parts, self.nets, self.design)
+        wires = {self.public_name(name): wire for name, wire in self._wires.items() if self.options.nets}
+        visible = VisibleNets(self.options, wires, self._public_parts, self.nets, self.design)
         self._add_ports()
         visible.add_outputs()
         for mark, cell in self._stops:
@@ -119,6 +120,14 @@ class ElaboratedModule:
             *(VariablePart(bit, position, 1) for position, bit in enumerate(bit_names(name, wire))),
         ]
 
+    def public_name(self, name: str) -> str:
+        """Return the name by which a test bench knows a signal."""
+        return unmistakable(name, self._wires, self.module.get("memories", ()))
+
+    def _public_parts(self, public_name: str) -> list[VariablePart]:
+        name = public_name if public_name in self._wires else public_name[1:]
+        return [part._replace(name=public_name + part.name[len(name) :]) for part in self._parts(name)]
+
     def _name_stored_bits(self) -> None:
         """A variable's wire is the one that its flip-flops drive; any other takes them through a buffer."""
         cells = [cell for cell in self.module["cells"].values() if "Q" in cell["connections"]]
@@ -139,9 +148,10 @@ class ElaboratedModule:
             word = [
                 self._stored[net].value if net in self._stored else self._fixed(net) for net in wire["bits"]
             ]
+            escape = self.public_name(name).removesuffix(name)
             for part, first, width in parts:
                 if None not in word[first : first + width]:
-                    self.named.registers[part] = cast(Word, word[first : first + width])
+                    self.named.registers[escape + part] = cast(Word, word[first : first + width])
         for index, net in enumerate(unnamed):
             self._stored[net] = self.design.add_bit(f"$past{index}", f"$past{index}", 0)
         for cell in cells:

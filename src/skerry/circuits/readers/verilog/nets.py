@@ -1,7 +1,8 @@
 """The value of each net of an elaborated module, built when it is first asked for."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from skerry.circuits.readers.clocking.logic import FALSE, TRUE, Lagged, LogicGraph
@@ -26,6 +27,12 @@ def bit_names(name: str, wire: dict[str, Any]) -> list[str]:
         if width > 1
         else [name]
     )
+
+
+def unmistakable(name: str, *signals: Container[str]) -> str:
+    """An escaped name such as \\q[0] keeps its backslash if q is a signal too."""
+    stems = (name[: select.start()] for select in re.finditer(r"\[", name))
+    return f"\\{name}" if any(stem in each for stem in stems for each in signals) else name
 
 
 class NetValues:

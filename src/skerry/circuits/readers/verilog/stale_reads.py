@@ -50,6 +50,11 @@ def stale_read(node: Any, usage: Usage, finder: UsageFinder, scope: Any) -> Acce
     return _Run(finder, scope, usage, watched, _MOST_ROUNDS).first_stale_read(node)
 
 
+def _led_by(outcome: bool, fork: Fork) -> Fork:
+    """Put the path of this outcome first. To do so twice changes nothing."""
+    return fork if outcome else (fork[1], fork[0])
+
+
 def _is_static(symbol: Any) -> bool:
     return hasattr(symbol, "lifetime") and symbol.lifetime.name == "Static"
 
@@ -68,7 +73,10 @@ class _Run(Collector):
         self._jumps: dict[Any, list[Path | None]] = {}  # by where they go, until the run comes there
         self._calls: list[Any] = []
         self._loops: list[Any] = []
-        self._handlers |= {
+        self._handlers |= self._flow_handlers()
+
+    def _flow_handlers(self) -> dict[Any, Callable[[Any], Any]]:
+        return {
             ExpressionKind.ConditionalOp: lambda node: self._choice(
                 node.conditions[0].expr, node.left, node.right
             ),
@@ -211,16 +219,16 @@ class _Run(Collector):
         condition = without_conversions(condition)
         operator = condition.op.name if hasattr(condition, "op") else ""
         if operator == "LogicalNot" or (operator == "BitwiseNot" and condition.type.bitWidth == 1):
-            return self._fork(condition.operand, path)[::-1]
+            return _led_by(False, self._fork(condition.operand, path))
         name, outcome = self._conditions.identity(condition, path), self._conditions.outcome(condition, path)
         if operator in _GOES_ON:
-            order = 1 if _GOES_ON[operator] else -1
-            undecided, decided = self._fork(condition.left, path)[::order]
-            both, second = self._fork(condition.right, undecided)[::order]
+            goes_on = _GOES_ON[operator]
+            undecided, decided = _led_by(goes_on, self._fork(condition.left, path))
+            both, second = _led_by(goes_on, self._fork(condition.right, undecided))
             if decided is None or second is None:
-                return (both, decided or second)[::order]
-            self._join([decided, second], (name, order < 0))
-            return (both and both.given(name, order > 0), self._path)[::order]
+                return _led_by(goes_on, (both, decided or second))
+            self._join([decided, second], (name, not goes_on))
+            return _led_by(goes_on, (both and both.given(name, goes_on), self._path))
         self._path = path
         self._follow(condition)
         if outcome is not None:
@@ -320,7 +328,7 @@ class _Run(Collector):
             return (self._path, None) if number is not None and number < least else (None, self._path)
         return self._path.given(unknown := object(), True), self._path.given(unknown, False)
 
-    def _set_indices(self, loop: Any, number: int | None) -> int:
+    def _set_indices(self, loop: Any, number: int | None) -> float:
         """Give the variables of a `foreach` their values in this round, and return the count of rounds."""
         count = 1
         for dimension in (each for each in reversed(loop.loopDims) if each.loopVar is not None):

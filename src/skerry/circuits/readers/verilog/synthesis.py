@@ -98,6 +98,13 @@ def _origin(reading: Reading, module: ElaboratedModule, lowered: Lowered) -> Ver
     findings, design = reading.findings, reading.findings.design
     timings = [*findings.registers.values(), *findings.lagging_nets.values()]
     others = [each for each in reading.variables if each.name not in module.latch_variables]
+    flip_flops = [each for each in others if reading.is_gate_netlist or each.name in findings.registers]
+    latches = [each for each in reading.variables if each.name in module.latch_variables]
+    if not reading.is_gate_netlist:  # There each is named after a bit, and not after a whole signal.
+        flip_flops, latches = (
+            [each._replace(name=module.public_name(each.name)) for each in kind]
+            for kind in (flip_flops, latches)
+        )
     return VerilogOrigin(
         options=design.options,
         top=design.top,
@@ -112,8 +119,8 @@ def _origin(reading: Reading, module: ElaboratedModule, lowered: Lowered) -> Ver
             if not image.named.is_absolute() and image.path.is_file()
         },
         ports=reading.ports,
-        flip_flops=[each for each in others if reading.is_gate_netlist or each.name in findings.registers],
-        latches=[each for each in reading.variables if each.name in module.latch_variables],
+        flip_flops=flip_flops,
+        latches=latches,
         start=start_conditions(module.design, lowered),
         cell_models=reading.cell_models,
     )

@@ -13,7 +13,7 @@ from skerry.circuits.readers.verilog.gates.formulas import Formula
 from skerry.circuits.readers.verilog.gates.library import POWER_PIN, CellLibrary, LibraryCell, Storage
 from skerry.circuits.readers.verilog.gates.modules import Instance, NotStructuralError, StructuralModule
 from skerry.circuits.readers.verilog.marks import STAGED_NAME, RewrittenText
-from skerry.circuits.readers.verilog.nets import GATE, Cell, Net, bit_names
+from skerry.circuits.readers.verilog.nets import GATE, Cell, Net, bit_names, unmistakable
 from skerry.circuits.readers.verilog.parsing import ParsedDesign
 from skerry.circuits.readers.verilog.syntax import found
 from skerry.errors import InputError
@@ -64,7 +64,7 @@ class GateNetlist:
         names: dict[Net | None, str] = {}
         for name, wire in self._wires.items():
             if not wanted.isdisjoint(wire["bits"]):
-                for net, bit in zip(wire["bits"], bit_names(name, wire)):
+                for net, bit in zip(wire["bits"], bit_names(unmistakable(name, self._wires), wire)):
                     names.setdefault(net, bit)
         return [Declared(names.get(net, ""), path, 1) for net, path in self._registers]
 

@@ -16,6 +16,9 @@ from skerry.errors import InputError
 POWER_PIN = re.compile(r"VDD\w*|VSS\w*|VCC\w*|GND|VPWR|VGND|KAPWR|V[PN][BW]|VNB|VBB|VPP", re.IGNORECASE)
 _READ = "read_liberty -overwrite -ignore_miss_func -ignore_miss_dir -ignore_miss_data_latch -ignore_buses"
 _IGNORED = re.compile(r"^Ignoring cell (\S+) (.*?)\.?$", re.MULTILINE)
+_NAMED_CELL = re.compile(r"\b(?:cell|in) \\?(?!cell )([^\s:]+)")  # in an error of Yosys
+# Yosys would pass over a second clock, and stops at storage that holds or toggles under set and clear.
+_UNREADABLE = re.compile(r'clocked_on_also\b|enable_also\b|clear_preset_var[12](?=\s*:\s*"?[NT])')
 _MODEL = re.compile(r"^module \\?(\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 _STORAGE = re.compile(r"\$_(DFF|DLATCH)(SR)?_([NP])([NP])?([NP01])?_")
 _CLOCK_GATES = {
@@ -68,15 +71,40 @@ class CellLibrary:
         self._models: dict[str, str] = {}
         self._ignored: dict[str, str] = {}  # why Yosys has left each out
         for file in files:
-            source = Source.load(file)  # Its errors say more than Yosys's.
-            if not self._add([[*_READ.split(), str(file.absolute())]], file):
-                raise InputError(f"{file}: this is no Liberty file, or it has no cell with a function")
-            for name, body in _groups("cell", source.text()).items() if b"_also" in source.data else ():
-                if second := re.search(r"\b(clocked_on|enable)_also\b", body):  # Yosys would pass over it.
-                    self._modules.pop(name, None)
-                    self._ignored[name] = f"with {second[0]}, which skerry cannot read"
+            self._read(file)
         self.names = self._modules.keys() | self._ignored.keys()
         self.cell = functools.cache(self._cell)
+
+    def _read(self, file: Path) -> None:
+        """A cell that cannot be read is left out, and is an error only for a design that uses it."""
+        text = Source.load(file).text()
+        cells = _groups("cell", text)
+        left_out = {
+            name: f"with {found[0]}, which skerry cannot read"
+            for name, body in cells.items()
+            if (found := _UNREADABLE.search(body))
+        }
+
+        def renamed(header: re.Match[str]) -> str:
+            return f"left_out_{header[0]}" if header[1] in left_out else header[0]
+
+        with tempfile.TemporaryDirectory(prefix="skerry-") as scratch:
+            while True:
+                Path(scratch, "cells.lib").write_text(_header("cell").sub(renamed, text), encoding="utf-8")
+                try:
+                    count = self._add([[*_READ.split(), f"{scratch}/cells.lib"]], file)
+                    break
+                except InputError as error:
+                    cause = str(error).removeprefix(f"{file}: ").rstrip(".")
+                    named = [name for name in _NAMED_CELL.findall(cause) if name in cells.keys() - left_out]
+                    if not named:
+                        raise
+                    left_out[named[-1]] = f"with a fault ({cause})"
+        if not count and not left_out:
+            raise InputError(f"{file}: this is no Liberty file, or it has no cell with a function")
+        for name in left_out:
+            self._modules.pop(name, None)
+        self._ignored |= left_out
 
     def _add(self, commands: list[list[str]], file: Path) -> int:
         """Return the number of cells that the commands give."""
@@ -118,9 +146,13 @@ class CellLibrary:
         return _CellReader(name, self._module(name), self._models[name], named_by).cell()
 
 
+def _header(kind: str) -> re.Pattern[str]:
+    return re.compile(rf'{kind}(?<!\w{kind})\s*\(\s*"?([^\s")]+)"?\s*\)')
+
+
 def _groups(kind: str, text: str) -> dict[str, str]:
     """Return the text from the start of each group of this kind to the next, by the group's name."""
-    parts = re.split(rf'\b{kind}\s*\(\s*"?([^\s")]+)"?\s*\)', text)
+    parts = _header(kind).split(text)
     return dict(zip(parts[1::2], parts[2::2]))
 
 
