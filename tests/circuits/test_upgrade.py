@@ -74,6 +74,11 @@ def test_a_checkpoint_resumes(name, capsys):
     assert result.speedup > 1.3
 
 
+def test_a_resumed_partition_is_fitted_to_todays_gates():
+    fresh = partition("ram.v", 3, rng=1, workers=1)
+    assert partition("ram.v", 3, max_evals=9, checkpoint="ram.npz", workers=1).cycle_time <= fresh.cycle_time
+
+
 def test_the_order_of_many_buses_is_found_from_the_saved_costs():
     """The 33 buses of ram.v have too many orders to try."""
     saved = load(Path("ram.npz"))

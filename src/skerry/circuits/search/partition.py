@@ -168,7 +168,7 @@ class _PartitionSearch:
         if min(k, self.cones.count) == 1:
             return self._conclude(k, None, options, earlier)
         if options.checkpoint is not None:
-            return self._conclude(k, self._resume(k, options), options, earlier)
+            return self._refitted(self._conclude(k, self._resume(k, options), options, earlier), options)
         return self._conclude(k, self._search(k, options), options, earlier)
 
     def _resume(self, k: int, options: RunOptions) -> Result:
@@ -188,6 +188,25 @@ class _PartitionSearch:
                 search.start = np.concatenate(_read_start(self.given_start, saved.netlist)[:2])
         checkpoint = dataclasses.replace(checkpoint, labels=tuple(search.netlist.latch_names))
         return search._search(k, dataclasses.replace(options, checkpoint=checkpoint))
+
+    def _refitted(self, result: Partitioning, options: RunOptions) -> Partitioning:
+        """What was found on release 0.1's gates may suit today's badly, so a short search follows."""
+        k, saved = result.k, self.earlier_runs[result.k]
+        if (
+            not saved
+            or saved.netlist.gate_count == self.netlist.gate_count
+            or isinstance(self.method, Genetic)
+        ):
+            return result
+        search = dataclasses.replace(
+            self,
+            start=np.concatenate([result.latches, result.outputs]),
+            max_evals=usual_children(self.weighed[0], k),
+            earlier_runs={},
+        )
+        quiet = dataclasses.replace(options, checkpoint=None, log=None, callback=None, progress=False)
+        best = search._solve(k, quiet, [])
+        return dataclasses.replace(result, latches=best.latches, outputs=best.outputs, costs=best.costs)
 
     def _search(self, k: int, options: RunOptions) -> Result:
         graph, ticks = self.weighed
