@@ -23,7 +23,7 @@ from skerry.circuits.readers.verilog.usage import (
     without_conversions,
 )
 
-_MOST_ROUNDS = 20_000  # of all loops in a block; after that, counters are taken to be unknown
+_MOST_ROUNDS = 200_000  # of all loops in a block; after that, counters are taken to be unknown
 _MOST_EXITS = 1024  # rounds of one loop in which a signal may end it
 _LOOPS = ("For", "While", "DoWhile", "Repeat", "Forever", "Foreach")
 # The outcome of the left operand for which the right one is evaluated.
