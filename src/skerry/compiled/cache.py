@@ -20,21 +20,23 @@ import numpy as np
 
 from skerry.cache import cache_folder, read_cached, write_cached
 from skerry.compiled.internals import Types, processor
+from skerry.notices import logger
 from skerry.processes.mpi_launchers import launched_rank
 
 _KIND = "kernels"
-_SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^from (skerry[\w.]*) import (\w*)", re.MULTILINE)
+_SOURCE_ROOT = str(Path(__file__).parents[2])
+_IMPORT = re.compile(rb"\nfrom (skerry[\w.]*) import (\w*)")
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE")  # of Numba's, that change the code
 
 
 @functools.cache
 def _read_module(name: str) -> tuple[bytes, list[str]]:
     """The digest of a module's source, and the skerry modules that it imports at the top."""
-    stem = _SOURCE_ROOT.joinpath(*name.split("."))
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    source = path.read_bytes() if path.exists() else b""
-    imports = [(module.decode(), first.decode()) for module, first in _IMPORT.findall(source)]
+    stem, source = os.sep.join([_SOURCE_ROOT, *name.split(".")]), b""  # noqa: PTH118 - pathlib is slow.
+    for path in (f"{stem}{os.sep}__init__.py", f"{stem}.py"):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), open(path, "rb") as file:  # noqa: PTH123
+            source = file.read()
+    imports = [(module.decode(), first.decode()) for module, first in _IMPORT.findall(b"\n" + source)]
     names = [module for module, _ in imports] + [f"{module}.{first}" for module, first in imports if first]
     return hashlib.sha256(source).digest(), names
 
@@ -52,7 +54,7 @@ def _source_digest(module: str) -> bytes:
 @functools.cache
 def _announce_compiling() -> None:
     if not launched_rank():
-        print("skerry: compiling for this machine; later runs start at once", file=sys.stderr, flush=True)
+        logger.info("compiling for this machine; later runs start at once")
 
 
 def can_store() -> bool:

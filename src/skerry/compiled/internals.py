@@ -11,6 +11,7 @@ from types import CodeType, FunctionType
 from typing import Any, Protocol
 
 import numba
+from llvmlite import binding, ir
 from numba import types
 from numba.core import caching, cgutils, compiler, serialize, typed_passes, typing, untyped_passes
 from numba.core.codegen import JITCodeLibrary
@@ -90,7 +91,21 @@ class _StoredCode(caching.NullCache):
 
     def save_overload(self, arguments: Types, result: Any) -> None:
         if not result.library.has_dynamic_globals:
-            self._store.write(arguments, lambda: serialize.dumps(result._reduce()))
+            self._store.write(arguments, lambda: serialize.dumps(_stored_form(result)))
+
+
+def _stored_form(result: Any) -> tuple[Any, ...]:
+    """What Numba would cache, less the bitcode, which takes longer to load than all the rest.
+
+    Numba keeps bitcode for linking into callers, but those compile their own `Callee`. It must only learn
+    which entry points the machine code has, so a module of placeholders with their names stands in.
+    """
+    (name, kind, (machine_code, _)), description, *others = result._reduce()
+    placeholders = ir.Module()
+    for entry_point in (description.llvm_func_name, description.llvm_cpython_wrapper_name):
+        ir.GlobalVariable(placeholders, ir.IntType(8), entry_point).initializer = ir.IntType(8)(0)
+    bitcode = binding.parse_assembly(str(placeholders)).as_bitcode()
+    return (name, kind, (machine_code, bitcode)), description, *others
 
 
 class _Compiler(compiler.Compiler):

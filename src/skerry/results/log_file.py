@@ -3,10 +3,11 @@
 import contextlib
 import itertools
 import os
-import sys
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
+
+from skerry.notices import logger
 
 _BLOCK_BYTES = 2**20
 
@@ -56,7 +57,7 @@ class LogFile:
     def _defer(self, content: bytes, error: OSError, is_known: bool) -> None:
         self.backlog = content
         if not is_known:
-            print(f"skerry: {self._name}: cannot write the log: {error.strerror}", file=sys.stderr)
+            logger.warning(f"{self._name}: cannot write the log: {error.strerror}")
 
     def close(self) -> None:
         with self._twin:
@@ -74,10 +75,9 @@ class LogFile:
             marks = (".edited" if number == 1 else f".edited-{number}" for number in itertools.count(1))
             names = (self._path.with_stem(self._path.stem + mark) for mark in marks)
             edited = self._path.rename(next(name for name in names if not name.exists()))
-            print(
-                f"skerry: {self._name} was edited during the run; it has all its rows again, "
-                f"and the edited file is now {edited.name}",
-                file=sys.stderr,
+            logger.warning(
+                f"{self._name} was edited during the run; it has all its rows again, "
+                f"and the edited file is now {edited.name}"
             )
         earlier, self._file = self._file, self._path.open("a+b", buffering=0)
         earlier.close()

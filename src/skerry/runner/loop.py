@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import sys
 import time
 from collections.abc import Iterator
 
@@ -15,6 +14,7 @@ from skerry.engine.conclusion import conclude, standings_of
 from skerry.engine.plan import Method, Problem
 from skerry.engine.python_island import strategy_errors
 from skerry.errors import Salvage, needing_memory
+from skerry.notices import logger
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
@@ -203,7 +203,7 @@ class _Run:
                     at_rest, self.horizon = False, UNLIMITED if self.horizon == UNLIMITED else 1
         if (first := self.failures.first) and not had_failure and self.options.ranks.speaks:
             cause = f"{type(first).__name__}: {first}"
-            print(f"skerry: the first failed evaluation, which ranks worst: {cause}", file=sys.stderr)
+            logger.warning(f"the first failed evaluation, which ranks worst: {cause}")
         return at_rest
 
     def _made(self) -> int:

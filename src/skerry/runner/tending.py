@@ -1,18 +1,21 @@
 """What a run adjusts or remarks on between slices, as it learns how its objective and its workers behave."""
 
-import sys
 from concurrent.futures import Executor
+from typing import TYPE_CHECKING
 
 from skerry.backends import Backend
-from skerry.backends.pool.backend import PoolBackend
 from skerry.backends.pool.executors import ExecutorSize
 from skerry.engine.budget import RUNNING
 from skerry.engine.plan import is_far_from, width_for
 from skerry.engine.record import FULL_RECORD, LEAN_RECORD
+from skerry.notices import logger
 from skerry.objectives.compiled import CompiledObjective
 from skerry.processes.cores import usable_cores
 from skerry.runner.options import RunOptions
 from skerry.runner.session import Session
+
+if TYPE_CHECKING:  # It loads loky, which a run without workers does not need.
+    from skerry.backends.pool.backend import PoolBackend
 
 _COSTLY_SECONDS = 2e-5  # evaluations that take this long are all recorded, however many there are
 _EVIDENCE_SECONDS, _EVIDENCE_EVALUATIONS = 0.5, 500
@@ -22,7 +25,7 @@ _WORTH_WORKERS_SECONDS = 2e-3  # With cheaper evaluations, workers wait for the 
 
 
 class Tending:
-    def __init__(self, session: Session, options: RunOptions, pool: PoolBackend | None) -> None:
+    def __init__(self, session: Session, options: RunOptions, pool: "PoolBackend | None") -> None:
         self._session, self._pool = session, pool
         self._record_is_lean = session.problem.record_limit == LEAN_RECORD
         self._may_remark = session.pace.must_repeat and options.ranks.speaks
@@ -47,7 +50,7 @@ class Tending:
         if self._pool and self._may_remark and seconds >= _IDLE_EVIDENCE_SECONDS:
             self._remark_on_waiting(self._pool, evaluations)
 
-    def _remark_on_waiting(self, pool: PoolBackend, evaluations: int) -> None:
+    def _remark_on_waiting(self, pool: "PoolBackend", evaluations: int) -> None:
         has_evidence = evaluations >= _IDLE_EVIDENCE_ROUNDS * pool.workers.width > _IDLE_EVIDENCE_ROUNDS
         share = pool.idle_seconds / max(pool.worker_seconds, 1e-9)
         if (
@@ -57,10 +60,9 @@ class Tending:
             and self._is_searching()
         ):
             self._may_remark = False
-            print(
-                f"skerry: the workers have waited {share:.0%} of the time, so that this run can be repeated; "
-                "with repeatable=False or --no-repeatable, none waits",
-                file=sys.stderr,
+            logger.info(
+                f"the workers have waited {share:.0%} of the time, so that this run can be repeated; "
+                "with repeatable=False or --no-repeatable, none waits"
             )
 
     def _is_searching(self) -> bool:
