@@ -2,13 +2,13 @@
 
 import array
 import contextlib
-import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from skerry.errors import InputError, Salvage
+from skerry.notices import logger
 from skerry.processes.mpi_launchers import check_launcher
 
 if TYPE_CHECKING:
@@ -221,7 +221,7 @@ class MpiStatusPoll(StatusPoll):
 def _abort(comm: "Communicator", error: BaseException) -> None:
     traceback.print_exception(error)
     cause = f"rank {comm.rank} ends the job, as the other ranks do not answer"
-    print(f"skerry: {cause}", file=sys.stderr, flush=True)
+    logger.error(cause)
     comm.Abort(1)
 
 

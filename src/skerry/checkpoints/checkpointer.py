@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from skerry.engine.plan import Method, Problem
 from skerry.errors import InputError
 from skerry.files import clear_drafts
 from skerry.locks import exclusive
+from skerry.notices import logger
 
 _EVERY_SECONDS = 5.0
 _MOST_OVERHEAD = 0.02
@@ -82,7 +82,7 @@ class Checkpointer:
         return refusal(self.name, f"is from another problem: {change}", "undo the change, or ")
 
     def announce(self, nfev: int) -> None:
-        print(f"skerry: resuming {self.name} after {nfev:,} evaluations", file=sys.stderr, flush=True)
+        logger.info(f"resuming {self.name} after {nfev:,} evaluations")
 
     def is_due(self, nfev: int) -> bool:
         return nfev > self._saved_nfev and time.perf_counter() >= self._due
@@ -99,7 +99,7 @@ class Checkpointer:
             save(self._path, self.latest)
             self._saved_nfev = header.nfev
         except OSError as error:
-            print(f"skerry: {self.name}: cannot save the checkpoint: {error.strerror}", file=sys.stderr)
+            logger.warning(f"{self.name}: cannot save the checkpoint: {error.strerror}")
         ended = time.perf_counter()
         self._due = ended + (self._settings.every or max(_EVERY_SECONDS, (ended - began) / _MOST_OVERHEAD))
 

@@ -17,6 +17,7 @@ from skerry.compiled.internals import can_compile, native_address, starts_thread
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
+from skerry.notices import logger
 from skerry.objectives.compiled_several import SPREADING_SIGNATURE, SeveralFunction, spreading
 from skerry.objectives.python import PythonObjective
 from skerry.processes.mpi_launchers import launched_rank
@@ -67,9 +68,7 @@ def compile_function(
         fun = _as_cost_function(fun, (numba.from_dtype(np.dtype(space.dtype))[::1],), args, objectives)
     except _NeedsPython as reason:
         if not launched_rank():
-            print(
-                f"skerry: {fun.__name__} is called from Python, which is slower, as {reason}", file=sys.stderr
-            )
+            logger.warning(f"{fun.__name__} is called from Python, which is slower, as {reason}")
         return None
     evaluator: type[Evaluator] = RealFunction if space.dtype == np.float64 else IntegerFunction
     evaluator = SeveralFunction if objectives > 1 else evaluator

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 from skerry.engine.coding import Space
 from skerry.engine.plan import Limit
 from skerry.errors import InputError, OutOfBounds
+from skerry.notices import logger
 from skerry.processes.mpi_launchers import launched_rank
 from skerry.results.evaluations import column_names
 from skerry.results.spellings import Spellings, choice_spellings
@@ -76,7 +76,7 @@ def parse_rows(
         yield EvaluationRow(where, point, cost, cells, space, objectives)
     if outside and not launched_rank():
         note = f"{len(outside):,} of {number + 1:,} rows lie outside the bounds, and are passed over"
-        print(f"skerry: {note}; the first is {outside[0]}", file=sys.stderr)
+        logger.warning(f"{note}; the first is {outside[0]}")
 
 
 def _refuse_other_variables(names: list[str], space: Space, cost: list[str], where: str) -> None:

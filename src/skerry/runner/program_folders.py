@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from skerry.engine.evaluation import Constraints
 from skerry.errors import InputError, Salvage
+from skerry.notices import logger
 from skerry.objectives.failures import EvaluationFailed
 from skerry.objectives.programs import Program, ProgramLauncher
 from skerry.objectives.programs.folders import RunFolders, new_run_folder
@@ -40,7 +40,7 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
     folders = RunFolders(Path.cwd(), run, program.shared, program.templates)
     folders.templates  # noqa: B018 - They are read and checked before the search begins.
     if (listing := folders.listing) and listing.size > _NOTABLE_BYTES and options.ranks.speaks:
-        print(f"skerry: {listing.advice()}", file=sys.stderr)
+        logger.warning(listing.advice())
     try:
         result = search(dataclasses.replace(objective, folders=folders))
         _check_across_processes(result, program, folders, options)

@@ -1,8 +1,9 @@
 """How many workers an executor has."""
 
-import sys
 import time
 from concurrent.futures import Executor
+
+from skerry.notices import logger
 
 _RECOUNT_SECONDS = 0.5
 _GATHERING_SECONDS = 2.0  # A cluster that has not grown for this long has all its first workers.
@@ -29,10 +30,7 @@ class ExecutorSize:
         count, changed_at = self.now(), time.monotonic()
         if not self._client or count:
             return count
-        print(
-            "skerry: waiting for the cluster's first workers, whose number is this run's width",
-            file=sys.stderr,
-        )
+        logger.info("waiting for the cluster's first workers, whose number is this run's width")
         until = changed_at + most_seconds
         while time.monotonic() < until and (not count or time.monotonic() < changed_at + _GATHERING_SECONDS):
             time.sleep(_RECOUNT_SECONDS)

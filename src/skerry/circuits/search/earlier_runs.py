@@ -1,7 +1,6 @@
 """Find the netlist that a checkpoint was searching, which an earlier release may have read otherwise."""
 
 import dataclasses
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from skerry.circuits.search.cones import Cones
 from skerry.circuits.search.costs import TIE_BREAK, Costs
 from skerry.circuits.search.space import step
 from skerry.errors import InputError
+from skerry.notices import logger
 
 _LARGEST_ERROR = 0.2  # of the saved costs; beyond it, a checkpoint is taken to be another design's
 _MOST_BUSES_IN_0_2 = 7  # With more, that release started a new search on its own netlist.
@@ -101,10 +101,9 @@ def _of_first_release(
     if error > (_LARGEST_ERROR if saved.source_format == 1 and netlist.files else EXACT):
         return None
     if error > EXACT:
-        print(
-            "skerry: note: release 0.1 did not record the order of this design's buses, and the best order "
-            f"found gives the saved costs only within {error:.0%}, so the search loses some of its progress",
-            file=sys.stderr,
+        logger.warning(
+            "note: release 0.1 did not record the order of this design's buses, and the best order "
+            f"found gives the saved costs only within {error:.0%}, so the search loses some of its progress"
         )
     return EarlierRun(_reordered(earlier, order), point[step(cones.count, len(point))])
 

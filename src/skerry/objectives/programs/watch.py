@@ -8,12 +8,12 @@ each time that it is run again, and rests each time that it is not.
 import collections
 import contextlib
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from skerry.notices import logger
 from skerry.objectives.programs.surveys import FileSurvey
 
 _LOOKING_SHARE = 0.05  # of the time, which looking for changes may take
@@ -145,10 +145,7 @@ class SharedFileWatch:
     def _mention_undecided(self, suspects: set[Path]) -> None:
         self._undecided.update(suspects)
         for path in sorted(path for path in suspects if self._undecided[path] == 3 and path.is_file()):
-            print(
-                f"skerry: {path} keeps changing; if the program writes it, all evaluations share it",
-                file=sys.stderr,
-            )
+            logger.warning(f"{path} keeps changing; if the program writes it, all evaluations share it")
 
     def _describe(self, written: set[Path]) -> str:
         paths = sorted(written)
