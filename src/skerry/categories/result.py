@@ -19,6 +19,8 @@ from skerry.tables.writing import write_table
 class Regrouping(GroupingFindings, Viewable):
     """The best grouping found. `print` it for the summary that the command shows."""
 
+    _page_maker = "skerry.reports.categories:categories_page"
+
     @property
     def verdict(self) -> str:
         """The outcome in a few sentences."""

@@ -21,6 +21,7 @@ from skerry.engine.history import COLUMNS
 from skerry.engine.noise.estimates import CONFIDENCE, Measured, differ
 from skerry.engine.record import GIVEN, RecordRows
 from skerry.results.evaluations import Evaluations
+from skerry.results.limits import limits_of
 from skerry.results.result import Alternative, History, Result
 
 _MOST_ALTERNATIVES = 10
@@ -193,6 +194,7 @@ class RunFindings:
             "message": f"{message}; {remark}" if remark else message,
             "space": problem.space,
             "max_evals": problem.max_evals,
+            "limits": limits_of(problem),
             "target": assembly.stops.target,
             "nfev": account.nfev,
             "nit": account.generations,

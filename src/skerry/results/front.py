@@ -38,6 +38,8 @@ class Front(Result):
     If no solution was feasible, the one row is that of the nearest, and `violation` is above 0.
     """
 
+    _page_maker = "skerry.reports.front:front_page"
+
     fun: np.ndarray  # type: ignore[assignment]
     fun_se: Any  # 0.0, unless the objectives are noisy: `fun` then has means, and this their standard errors
     thinned: bool  # there were more solutions than a front holds, and the most crowded were dropped

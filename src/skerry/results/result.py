@@ -38,6 +38,8 @@ class Alternative:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result(Viewable):
+    _page_maker = "skerry.reports.run:run_page"
+
     x: Any  # the best solution, or None if nothing was evaluated
     fun: float
     fun_se: float  # 0, unless the objective is noisy: `fun` is then a mean, and this its standard error
@@ -47,6 +49,8 @@ class Result(Viewable):
     nit: int  # the most generations that an island made
     violation: float  # the sum of the amounts by which `x` misses its constraints' tolerances
     constraints: dict[str, Any] = field(repr=False)  # their values at `x`, by name; under noise, means
+    # By name, `min` and `max`, or `equals` and `tolerance`.
+    limits: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
     failures: int  # evaluations that gave NaN or failed
     migrants: int = field(repr=False)
     messages: int = field(repr=False)

@@ -1,30 +1,35 @@
-"""How results show themselves. The drawing is in `skerry.reports`, which is loaded only when asked for."""
+"""How results show themselves."""
 
 import html
 import os
 from collections.abc import Mapping
-from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from skerry.errors import needing_extra
-
-
-def load_reports() -> ModuleType:
-    with needing_extra("report"):
-        from skerry import reports
-    return reports
 
 
 class Viewable:
     """A result, which is a dataclass. A notebook shows its own `str` if it has one, or else its `figures`."""
 
+    # Each kind of result registers the function that makes its page, as "module:function". It is loaded
+    # when it is first wanted, as drawing needs an extra.
+    _page_maker: ClassVar[str]
+
+    def page(self, command: str | None = None) -> Any:
+        """The sections and charts from which `plot` and `report` are made."""
+        import pkgutil
+
+        with needing_extra("report"):
+            make_page = pkgutil.resolve_name(self._page_maker)
+        return make_page(self, command)
+
     def plot(self) -> Any:
         """Draw the result, and return the Matplotlib figure."""
-        return load_reports().plot(self)
+        return self.page().figure()
 
     def report(self, path: str | os.PathLike[str], *, command: str | None = None) -> None:
         """Write one HTML page that shows the result and works offline, with the `command` that made it."""
-        load_reports().write_report(self, path, command=command)
+        self.page(command).write(path)
 
     def figures(self) -> dict[str, Any]:
         """The main figures by name. By default, the fields that `repr` shows."""

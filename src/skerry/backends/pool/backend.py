@@ -66,6 +66,7 @@ class PoolBackend:
         self._error: BaseException | None = None
         self._is_stuck = False
         self.idle_seconds = self.worker_seconds = 0.0  # summed over the workers
+        self._evaluating_seconds = 0.0  # of the tasks that have ended
         self._assembly, self._archipelago = assembly, assembly.archipelago
         self._handout = assembly.archipelago.handout()
 
@@ -92,6 +93,12 @@ class PoolBackend:
             now = time.perf_counter()
             self.idle_seconds += idle * (now - before)
             self.worker_seconds += width * (now - before)
+
+    @property
+    def busy_seconds(self) -> float:
+        """The time that the workers have spent on evaluations, with those that are under way."""
+        running = sorted(task.sent_at for task in self._out)[: self.workers.width]
+        return self._evaluating_seconds + sum(time.perf_counter() - sent_at for sent_at in running)
 
     @property
     def seconds_each(self) -> float:
@@ -197,8 +204,10 @@ class PoolBackend:
                 continue
             self._out.remove(task)
             if isinstance(outcome, Reply):
+                self._evaluating_seconds += outcome.seconds
                 self._take_in(task, outcome)
             else:
+                self._evaluating_seconds += time.perf_counter() - task.sent_at
                 self._lose(task, outcome)
 
     def _take_in(self, task: _Parcel, reply: Reply) -> None:

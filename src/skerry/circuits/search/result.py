@@ -19,6 +19,8 @@ from skerry.results.viewing import Viewable
 class Partitioning(Viewable):
     """A circuit in `k` blocks. Costs are in gate evaluations, and arrays of them are by block."""
 
+    _page_maker = "skerry.reports.circuit:circuit_page"
+
     netlist: Netlist
     k: int
     latches: np.ndarray  # the block of each, in the file's order
