@@ -1,5 +1,6 @@
 """Optimisation with parallel island-model evolutionary algorithms."""
 
+import gc
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,8 @@ from skerry._version import __version__
 
 if TYPE_CHECKING:
     from skerry import benchmarks, methods
+    from skerry import categories as categories
+    from skerry import circuits as circuits
     from skerry.api.minimize import minimize
     from skerry.api.optimizer import Optimizer
     from skerry.api.optuna_sampler import OptunaSampler as OptunaSampler
@@ -77,12 +80,27 @@ _HOMES = {
 _MODULES = ("benchmarks", "categories", "circuits", "methods")
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _MODULES:
-        return importlib.import_module(f"skerry.{name}")
+        return _import(name)
     if name in _HOMES:
-        return getattr(importlib.import_module(f"skerry.{_HOMES[name]}"), name)
+        return getattr(_import(_HOMES[name]), name)
     raise AttributeError(f"module 'skerry' has no attribute {name!r}")
+
+
+def _import(module: str) -> Any:
+    """Importing makes many objects and little garbage, so the collector rests meanwhile."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return importlib.import_module(f"skerry.{module}")
+    finally:
+        if collects:
+            gc.enable()
+
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:
