@@ -1,53 +1,16 @@
-"""What the record of evaluations shows: the cost against each variable, and where evaluations failed."""
+"""The chart of the evaluations' costs against one variable."""
 
-import collections
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from skerry.reports import drawing
-from skerry.reports.page import Chart, Section, Table
-from skerry.results.viewing import brief
 
-if TYPE_CHECKING:
-    from skerry.results.evaluations import Evaluations
-
-_MOST_VARIABLES, _MOST_POINTS, _MOST_CAUSES = 12, 4000, 10
 _SHOWN_SHARE = 0.98  # of the costs; a few huge ones would flatten the rest
 
 
-def evaluation_sections(evaluations: "Evaluations") -> list[Section]:
-    if not len(evaluations):
-        return []
-    return [*_variables(evaluations), *_failures(evaluations)]
-
-
-def _variables(evaluations: "Evaluations") -> list[Section]:
-    space: Any = evaluations.space
-    if not hasattr(space, "log"):  # One bit, or one place in a tour, says little by itself.
-        return []
-    rows = np.unique(np.linspace(0, len(evaluations) - 1, _MOST_POINTS).astype(int))
-    rows = np.union1d(rows, evaluations.rows.ranking()[:1])
-    columns = space.columns(evaluations.rows.points[rows].view(space.dtype))
-    free = np.flatnonzero(space.low < space.high)
-    costs, violations = drawing.drawable(evaluations.fun[rows]), evaluations.violation[rows]
-    charts = []
-    for index in free[:_MOST_VARIABLES]:
-        name = space.column_names[index]
-        scale = "choice" if space.unordered[index] else "log" if space.log[index] else "linear"
-        draw = partial(_draw_variable, name, scale, columns[name], costs, violations)
-        charts.append(Chart(f"Cost against {drawing.label(name)}", "", draw))
-    text = "Each mark is an evaluation; the other variables differ too. The highest costs are left out."
-    if len(rows) < len(evaluations) or not evaluations.complete:
-        text += f" {len(rows):,} of the {len(evaluations) + evaluations.omitted:,} evaluations are shown."
-    if len(free) > _MOST_VARIABLES:
-        text += f" These are the first {_MOST_VARIABLES} of {len(free):,} variables."
-    return [Section("Cost against each variable", text, charts)] if charts else []
-
-
-def _draw_variable(
+def draw_variable(
     name: str, scale: str, column: np.ndarray, costs: np.ndarray, violations: np.ndarray, axes: Axes
 ) -> None:
     is_active = np.array([value is not None for value in column])
@@ -63,6 +26,8 @@ def _draw_variable(
     else:
         values = drawing.drawable(column.astype(float))
         axes.set_xscale(scale)
+        if scale == "log":
+            drawing.power_ticks(axes.xaxis, values)
     finite = costs[np.isfinite(costs)]
     costs = np.where(
         costs <= (np.quantile(finite, _SHOWN_SHARE, method="higher") if len(finite) else 0), costs, np.nan
@@ -96,16 +61,3 @@ def _draw_variable(
     axes.set(xlabel=drawing.label(name, 60), ylabel="cost")
     if len(axes.lines) > 1:
         drawing.legend(axes)
-
-
-def _failures(evaluations: "Evaluations") -> list[Section]:
-    failed = np.flatnonzero(np.isnan(evaluations.fun))
-    if not len(failed):
-        return []
-    causes = evaluations.cause[failed].tolist()
-    rows = []
-    for cause, count in collections.Counter(causes).most_common(_MOST_CAUSES):
-        point = evaluations.rows.points[failed[causes.index(cause)]].view(evaluations.space.dtype)
-        rows.append((cause, f"{count:,}", brief(evaluations.space.solution(point), 10, digits=4)))
-    text = f"{len(failed):,} of the {len(evaluations):,} recorded evaluations failed."
-    return [Section("Where evaluations failed", text, tables=[Table(("Cause", "Times", "First at"), rows)])]
