@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -17,6 +18,16 @@ QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+
+
+@pytest.fixture(autouse=True)
+def no_warnings():
+    """Only what pyparsing says of the names that an older Matplotlib calls it by is let pass."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("error", DeprecationWarning)
+        warnings.filterwarnings("ignore", r"'\w+' (argument is )?deprecated\W+use '\w+'", DeprecationWarning)
+        yield
 
 
 @dataclass

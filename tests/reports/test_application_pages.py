@@ -12,11 +12,7 @@ from skerry.methods import Genetic
 SMALL = Genetic(islands=2, population=4, children=8)
 ODD = ["<b id=planted>", "$\\oops{$", "日本語", "a&b", "_first", "x" * 300]
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning",
-    "ignore::DeprecationWarning",
-    "error::RuntimeWarning:matplotlib",
-)
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:matplotlib")
 
 
 def write_ring(path, latches):

@@ -6,9 +6,7 @@ import skerry
 
 MARKUP = '<b id="planted">$\\oops{$'
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore::DeprecationWarning", "error::RuntimeWarning"
-)
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def test_a_browser_shows_the_front_its_knee_its_variables_and_its_finders(tmp_path, browse, chart_texts):

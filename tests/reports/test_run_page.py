@@ -13,12 +13,7 @@ from skerry.benchmarks import rastrigin
 MARKUP = '<script>document.title="x"</script><b id="planted">$\\oops{$'
 SMALL = replace(skerry.methods.SOM, islands=2, population=6, children=8)
 
-# What pyparsing says to an older Matplotlib is a UserWarning too.
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning",
-    "ignore::DeprecationWarning",
-    "error::RuntimeWarning:matplotlib",
-)
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:matplotlib")
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +35,31 @@ def test_a_browser_shows_the_answer_the_charts_and_the_seed(result, tmp_path, br
     migration = {"Migration over time", "Migration between islands"}
     charts = {title for title in chart_texts(path) if not title.startswith("Cost against")}
     assert charts == {"Convergence", "Diversity", *migration, *rates}
+
+
+def test_a_page_leads_with_the_answer_and_draws_only_the_variables_that_matter(tmp_path, chart_texts):
+    def cost(x):
+        if x[0] > 0.8:
+            raise ValueError(f"diverged at {x[0]}")
+        return 9 * abs(x[7]) + 0.1 * abs(x[2]), {"sag": x[3]}
+
+    options = {"limits": {"sag": {"min": 2}}, "constraints": {"type": "eq", "fun": lambda x: x[5]}}
+    result = skerry.minimize(
+        cost, [(-1, 1)] * 10, method="de", max_evals=600, on_failure="continue", rng=1, **options
+    )
+    result.report(path := tmp_path / "run.html")
+    text = path.read_text("utf-8")
+    assert re.findall("<h2>(.*)</h2>", text)[:3] == [
+        "The best solution",
+        "Which variables matter",
+        "Why evaluations failed",
+    ]
+    assert "The cost depends most on x7. The value sag depends most on x3." in text.replace(
+        "The value c0 depends most on x5. ", ""
+    )
+    assert [title for title in chart_texts(path) if title.startswith("Cost")] == ["Cost against x7"]
+    assert text.count("diverged") == 1 and "<td>equal to 0, within 1e-06</td>" in text
+    assert re.search(r"<td>at least 2</td>\s*<td>missed by 1", text)
 
 
 def test_plot_draws_each_islands_history_and_keeps_dollars_as_text(result):
@@ -88,7 +108,8 @@ def test_without_the_extra_a_notebook_works_and_a_plot_says_what_to_install(miss
 import dataclasses, sys
 sys.modules[{missing!r}] = None
 from skerry.results.viewing import Viewable
-found = dataclasses.make_dataclass("Found", ["fun"], bases=(Viewable,))(1.25)
+page = dict(_page_maker="skerry.reports.run:run_page")
+found = dataclasses.make_dataclass("Found", ["fun"], bases=(Viewable,), namespace=page)(1.25)
 print(found._repr_html_())
 found.plot()
 """

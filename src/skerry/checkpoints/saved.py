@@ -1,5 +1,6 @@
 """What is saved of a run, in three layers: the record, the engine's state, and each island's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ class CheckpointHeader:
     objective: dict[str, str] = field(default_factory=dict)
     log: Tree | None = None  # how far the log had got
     labels: list[str] = field(default_factory=list)  # as in `Checkpoint`
+    worker_time: Sequence[Any] = ()  # the fields of a `WorkerTime`
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 _COMMANDS = {
     "minimize": "minimise a function or an external program",
     "pareto": "find the best trade-offs between several objectives",
+    "show": "show the state of a checkpoint or a log, even while its run goes on",
     "partition": "split a circuit into blocks for parallel simulation",
     "simulate": "simulate a circuit or its blocks, and check them",
     "cluster": "regroup a coding scheme so that it is more reliable",

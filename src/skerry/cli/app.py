@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     port = check_count("--port", arguments.port, least=0, most=65535)
     with needing_extra("app"):
-        import skerry.reports  # noqa: F401  (Its absence must not come out only when the work is done.)
+        import skerry.reports.page  # noqa: F401  (Its absence must not come out only when the work is done.)
         from skerry.app.desk import Desk
         from skerry.app.server import PageServer
 

@@ -13,7 +13,7 @@ from skerry.backends.ranks import Ranks
 from skerry.cli.results import anchored, protect_checkpoint, show_result, spare_earlier_results
 from skerry.errors import InputError, MissingExtraError, Salvage, import_extra
 from skerry.files import is_stream
-from skerry.results.viewing import Viewable, load_reports
+from skerry.results.viewing import Viewable
 
 Found = TypeVar("Found", bound=Viewable)
 
@@ -85,6 +85,11 @@ def run_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "checkpoint": checkpoint,
         "comm": comm,
     }
+
+
+def load_reports() -> None:
+    """Refuse now, and not after the work, if the extra for pages is missing."""
+    import_extra("skerry.reports.page", "report")
 
 
 def check_writable(path: Path | None) -> None:

@@ -2,12 +2,13 @@
 
 import argparse
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.cli.problems import (
     add_problem_arguments,
     kept_folders,
+    limits_summary,
     load_problem,
     run_facts,
     run_summary,
@@ -30,18 +31,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _show(arguments: argparse.Namespace, result: "Result") -> None:
+def facts_of(result: "Result") -> dict[str, Any]:
+    """What `--json` prints."""
     facts = run_facts(result) | {"fun_se": result.fun_se}
     facts["alternatives"] = [vars(alternative) for alternative in result.alternatives]
-    cost = (
-        f"{result.fun:.6g} +- {result.fun_se:.2g}, a mean, as it is noisy"
-        if result.fun_se
-        else f"{result.fun:.12g}"
-    )
-    summary = f"best cost    {cost}\nat           {to_json(result.x)}\n{run_summary(result)}"
     if result.folder or result.failed_folders:
         facts |= {"folder": result.folder, "failed_folders": result.failed_folders}
-    print(to_json(facts) if arguments.json else summary + kept_folders(result, "its files", result.folder))
+    return facts
+
+
+def summary_of(result: "Result", state_label: str = "ended") -> str:
+    cost = f"{result.fun:.12g}"
+    if result.fun_se:
+        cost = f"{result.fun:.6g} +- {result.fun_se:.2g}, a mean, as it is noisy"
+    return (
+        f"best cost    {cost}\nat           {to_json(result.x)}\n"
+        + limits_summary("limits", result.constraints, result)
+        + run_summary(result, state_label)
+        + kept_folders(result, "its files", result.folder)
+    )
+
+
+def _show(arguments: argparse.Namespace, result: "Result") -> None:
+    facts = facts_of(result)
+    print(to_json(facts) if arguments.json else summary_of(result))
     if arguments.output:
         write_text(arguments.output, to_json(facts) + "\n")
 

@@ -8,6 +8,7 @@ from skerry.cli.common import add_run_arguments, search_and_show, to_json
 from skerry.cli.problems import (
     add_problem_arguments,
     kept_folders,
+    limits_summary,
     load_problem,
     run_facts,
     run_summary,
@@ -54,7 +55,8 @@ def _table(front: "Front") -> str:
     return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines) + "\n"
 
 
-def _show(arguments: argparse.Namespace, front: "Front") -> None:
+def facts_of(front: "Front") -> dict[str, Any]:
+    """What `--json` prints."""
     facts = run_facts(front) | {
         "objectives": front.objectives,
         "thinned": front.thinned,
@@ -64,17 +66,24 @@ def _show(arguments: argparse.Namespace, front: "Front") -> None:
         facts |= {"knee": front.knee.row, "ends": [end.row for end in front.ends]}
     if any(front.folders) or front.failed_folders:
         facts |= {"folders": front.folders, "failed_folders": front.failed_folders}
-    if arguments.json:
-        print(to_json(facts))
-    else:
-        folder = next((folder.parent for folder in front.folders if folder), None)
-        size = f"solutions    {len(front):,}{', after thinning' * front.thinned}\n"
-        print(
-            (_table(front) if len(front) else "")
-            + size
-            + run_summary(front)
-            + kept_folders(front, "their files", folder)
-        )
+    return facts
+
+
+def summary_of(front: "Front", state_label: str = "ended") -> str:
+    folder = next((folder.parent for folder in front.folders if folder), None)
+    at_knee = {name: column[front.knee.row] for name, column in front.constraints.items() if len(front)}
+    return (
+        (_table(front) if len(front) else "")
+        + limits_summary("at the knee", at_knee, front)
+        + f"solutions    {len(front):,}{', after thinning' if front.thinned else ''}\n"
+        + run_summary(front, state_label)
+        + kept_folders(front, "their files", folder)
+    )
+
+
+def _show(arguments: argparse.Namespace, front: "Front") -> None:
+    facts = facts_of(front)
+    print(to_json(facts) if arguments.json else summary_of(front))
     if arguments.output and arguments.output.suffix.lower() == ".csv":
         front.to_csv(arguments.output)
     elif arguments.output:

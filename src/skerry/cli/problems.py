@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import math
 import runpy
 import sys
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from skerry.errors import InputError, check_count, protect_inputs
 if TYPE_CHECKING:
     from skerry.results.result import Result
 
+_MOST_LIMITS = 20
 _ADVICE = "\nTo rank failed evaluations worst and go on, give --on-failure continue."
 
 
@@ -164,18 +166,30 @@ def run_facts(result: "Result") -> dict[str, Any]:
     names = ("x", "fun", "success", "message", "nfev", "nit", "violation", "failures", "migrants", "messages")
     return {
         name: getattr(result, name)
-        for name in (*names, "seed", "seconds", "parallel", "repeatable", "constraints")
+        for name in (*names, "seed", "seconds", "parallel", "repeatable", "constraints", "limits")
     }
 
 
-def run_summary(result: "Result") -> str:
-    failures = f" ({result.failures:,} failed)" if result.failures else ""
-    width = f", --parallel {result.parallel}" if result.parallel > 1 else ""
-    width += "" if result.repeatable else ", not repeatable"
-    return (
-        f"evaluations  {result.nfev:,}{failures} in {result.seconds:.2f} s, seed {result.seed}{width}\n"
-        f"ended        {result.message}"
-    )
+def limits_summary(label: str, values: dict[str, float], result: "Result") -> str:
+    """A line for each constrained value. Of very many, those that miss their limits come first."""
+    from skerry.results.limits import limit_rows
+
+    rows = limit_rows(values, result.limits, result.violation)
+    shown = sorted(rows, key=lambda row: not row[-1])[:_MOST_LIMITS] if len(rows) > _MOST_LIMITS else rows
+    widths = [max(map(len, column)) for column in zip(*shown)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
+    if len(shown) < len(rows):
+        lines.append(f"and {len(rows) - len(shown):,} more, which --json lists")
+    return "".join(f"{'' if number else label:13}{line}\n" for number, line in enumerate(lines))
+
+
+def run_summary(result: "Result", state_label: str) -> str:
+    effort = f"{result.nfev:,}" + (f" ({result.failures:,} failed)" if result.failures else "")
+    if not math.isnan(result.seconds):  # A log holds neither the time nor the settings.
+        effort += f" in {result.seconds:.2f} s, seed {result.seed}"
+        effort += f", --parallel {result.parallel}" if result.parallel > 1 else ""
+        effort += "" if result.repeatable else ", not repeatable"
+    return f"evaluations  {effort}\n{state_label:13}{result.message}"
 
 
 def kept_folders(result: "Result", label: str, folder: Path | None) -> str:

@@ -5,9 +5,8 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skerry.cli.common import check_writable, one_voice, to_json
+from skerry.cli.common import check_writable, load_reports, one_voice, to_json
 from skerry.errors import check_count, import_extra
-from skerry.results.viewing import load_reports
 
 if TYPE_CHECKING:
     from skerry.studies.statistics import Claim

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines differ in their dashes too.
@@ -21,6 +21,8 @@ SHADES: Colormap = LinearSegmentedColormap.from_list("", ["#dcecf7", SKY, BLUE, 
 
 HALO = withStroke(linewidth=3.5, foreground="white")  # keeps a line visible on any colour
 
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_POWERS_ALONE = 100  # An axis that spans less than this factor needs ticks between the powers of ten.
 _MOST_CELLS = 140
 _LARGEST = 1e100  # Matplotlib's scales overflow near the ends of the floating-point range
 
@@ -53,11 +55,29 @@ def scale_costs(axes: Axes, costs: np.ndarray) -> None:
         return
     if costs.min() > 1 / _LARGEST and sizes.max() > 50 * sizes.min():
         axes.set_yscale("log")
+        power_ticks(axes.yaxis, costs)
     elif costs.min() <= 1 / _LARGEST and costs.max() > 50 * (floor := max(-costs.min(), sizes.min())):
         decade = np.floor(np.log10(max(floor, 1 / _LARGEST)))
         decades = np.log10(max(sizes.max(), 10**decade)) - decade
         axes.set_yscale("symlog", linthresh=10**decade, linscale=max(1, decades / 10))
         axes.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
+        power_ticks(axes.yaxis, costs)
+
+
+def power_ticks(axis: Any, values: np.ndarray) -> None:
+    """Label a logarithmic axis in plain text. Matplotlib's own labels load its parser of mathematics."""
+    sizes = np.abs(values[np.isfinite(values)])
+    if sizes.size and sizes.max() > _POWERS_ALONE * sizes.min():
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(lambda value, _: _as_power(value))
+
+
+def _as_power(value: float) -> str:
+    if value == 0 or 1e-3 <= abs(value) <= 1e4:
+        return f"{value:g}".replace("-", "\N{MINUS SIGN}")
+    digit, exponent = f"{abs(value):.0e}".split("e")
+    factor = "" if digit == "1" else f"{digit}\N{MULTIPLICATION SIGN}"
+    return "\N{MINUS SIGN}" * bool(value < 0) + f"{factor}10{str(int(exponent)).translate(_RAISED)}"
 
 
 def count_axis(axis: Any, name: str) -> None:

@@ -12,7 +12,8 @@ from matplotlib.collections import LineCollection
 
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Page, Section, Table
-from skerry.reports.run import counted, repeat_section, search_section
+from skerry.reports.record import failure_sections, variable_sections
+from skerry.reports.run import counted, limit_tables, repeat_section, search_section
 from skerry.results import trade_offs
 from skerry.results.front import Front, TradeOff
 from skerry.results.viewing import brief
@@ -29,10 +30,15 @@ def front_page(front: Front, command: str | None) -> Page:
         "Space": textwrap.shorten(repr(front.space), 600, placeholder=" …"),
         "Objectives": ", ".join(front.objectives),
     }
-    sections = (
-        [_front_section(front), _choices_section(front), _variables_section(front)] if len(front) else []
-    )
-    closing = [_search_section(front), repeat_section(front.seed, front, command, problem)]
+    sections = []
+    if len(front):
+        sections += [_front_section(front), _choices_section(front), *variable_sections(front.evaluations)]
+        sections.append(_variables_section(front))
+    closing = [
+        *failure_sections(front),
+        _search_section(front),
+        repeat_section(front.seed, front, command, problem),
+    ]
     return Page(_answer(front), f"How the search ended: {front.message}.", [*sections, *closing])
 
 
@@ -62,8 +68,7 @@ def _front_section(front: Front) -> Section:
                 f"{front.objectives[up]} against {front.objectives[across]}",
                 caption,
                 partial(_draw_pair, front, across, up),
-                height=4.4 if count == 2 else 3.9,
-                wide=count == 2,
+                height=3.9,
             )
             for across, up in itertools.combinations(range(count), 2)
         ]
@@ -73,6 +78,11 @@ def _front_section(front: Front) -> Section:
     )
     if front.thinned:
         text += " The front was thinned where it was densest."
+    if len(front) > 1:
+        caption = "The share of the final hypervolume that was still missing."
+        if not front.evaluations.complete:
+            caption += f" For the first {counted(len(front.evaluations), 'evaluation')}."
+        charts.append(Chart("Convergence", caption, partial(_draw_convergence, front), height=3.9))
     return Section("The front", text, charts)
 
 
@@ -142,6 +152,8 @@ def _choices_section(front: Front) -> Section:
     ]
     header = (*front.objectives, "Solution")
     tables = [Table(("", *header), [(name, *cells(choice)) for name, choice in named])]
+    at_knee = {name: column[front.knee.row] for name, column in front.constraints.items()}
+    tables += limit_tables(at_knee, front, "At the knee")
     if len(front) > len(named):
         spread = front.spread(_LISTED)
         tables.append(Table(header, list(map(cells, spread)), f"{len(spread)} well-spread solutions"))
@@ -189,21 +201,10 @@ def _draw_variables(front: Front, axes: Axes) -> None:
 
 
 def _search_section(front: Front) -> Section:
-    # An island's best cost and diversity say nothing of a front.
-    blank = np.full_like(front.history.best, np.nan)
-    section = search_section(
-        dataclasses.replace(front, history=dataclasses.replace(front.history, best=blank, diversity=blank)),
-        "",
-    )
-    charts = []
-    if len(front) > 1:
-        caption = "The share of the final hypervolume that was still missing."
-        caption += (
-            ""
-            if front.evaluations.complete
-            else f" For the first {counted(len(front.evaluations), 'evaluation')}."
-        )
-        charts.append(Chart("Convergence", caption, partial(_draw_convergence, front), height=3.7))
+    # An island's diversity says nothing of a front.
+    history = dataclasses.replace(front.history, diversity=np.full_like(front.history.best, np.nan))
+    section, charts = search_section(dataclasses.replace(front, history=history), None), []
+    if len(front) > 1 and len(history.strategies) > 1:
         caption = "The solutions of the front, by the island that found them."
         charts.append(Chart("Which island found what", caption, partial(_draw_finders, front), height=3.7))
     return dataclasses.replace(section, charts=[*charts, *section.charts])

@@ -14,13 +14,16 @@ from dataclasses import dataclass
 import jinja2
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from skerry._version import __version__
 from skerry.files import write_text
 from skerry.reports.drawing import plain
 
-_COLUMN_INCHES = 5.6
+_COLUMN_INCHES, _SVG_DPI = 5.6, 72
+_MISSING_GLYPH = "Glyph .* missing from"
 # The browser sets the text, so it can be in any script. The salt makes equal charts equal files.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "skerry", "svg.image_inline": True, "pdf.fonttype": 42}
 _FORMATS = {"svg": ("image/svg+xml", ("Date", "Creator")), "pdf": ("application/pdf", ("CreationDate",))}
@@ -40,6 +43,7 @@ class Chart:
     draw: Callable[[Axes], object]
     height: float = 3.3  # in inches
     wide: bool = False  # takes both columns of the page
+    has_plain_layout: bool = False  # Its margins do not depend on its size, so one pass finds them.
 
     def draw_on(self, axes: Axes) -> None:
         axes.spines[["top", "right"]].set_visible(False)
@@ -60,13 +64,19 @@ class Chart:
 
     def _render(self, formats: Sequence[str]) -> dict[str, bytes]:
         """There is no PDF if its font would lack a letter."""
-        figure = Figure((_COLUMN_INCHES * (2 if self.wide else 1), self.height), layout="constrained")
+        size = (_COLUMN_INCHES * (2 if self.wide else 1), self.height)
+        figure = Figure(size, dpi=_SVG_DPI)
+        figure.set_layout_engine("none" if self.has_plain_layout else "constrained")
         files = {}
         with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", _MISSING_GLYPH)
             self.draw_on(figure.add_subplot())
+            if self.has_plain_layout:
+                FigureCanvasSVG(figure)
+                TightLayoutEngine(pad=0.4).execute(figure)
             for name in formats:
                 file, undated = io.BytesIO(), _FORMATS[name][1]
-                warnings.filterwarnings("error" if name == "pdf" else "ignore", "Glyph .* missing from")
+                warnings.filterwarnings("error" if name == "pdf" else "ignore", _MISSING_GLYPH)
                 with contextlib.suppress(UserWarning) if name == "pdf" else contextlib.nullcontext():
                     figure.savefig(file, format=name, dpi=200, metadata=dict.fromkeys(undated))
                     files[name] = file.getvalue()
@@ -76,6 +86,13 @@ class Chart:
     @property
     def file_stem(self) -> str:
         return "-".join(re.findall(r"\w+", self.title.lower()))
+
+
+@dataclass(frozen=True)
+class Share:
+    """A cell of a table that is shown as a bar."""
+
+    fraction: float
 
 
 @dataclass(frozen=True)
@@ -92,6 +109,7 @@ class Section:
     charts: Sequence[Chart] = ()
     tables: Sequence[Table] = ()
     items: Sequence[str] = ()
+    beside: Sequence[Table] = ()  # tables that take the place of a first chart
     formats: Sequence[str] = ()  # in which a reader can save its charts: "svg", and perhaps "pdf"
 
 

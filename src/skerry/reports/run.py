@@ -2,6 +2,7 @@
 
 import dataclasses
 import textwrap
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,13 +13,15 @@ from matplotlib.colors import PowerNorm
 from skerry._version import __version__
 from skerry.methods import BY_NAME, FRONT_METHODS
 from skerry.reports import drawing
-from skerry.reports.evaluations import evaluation_sections
 from skerry.reports.page import Chart, Page, Section, Table
+from skerry.reports.record import failure_sections, variable_sections
+from skerry.results.limits import limit_rows
 from skerry.results.result import History, Result
 from skerry.results.viewing import brief
 
 _MOST_LINES = 10  # with more islands than this, charts show their spread
-_MOST_VARIABLES = 1000
+_MOST_VARIABLES, _MOST_ROWS = 1000, 20
+_chart = partial(Chart, has_plain_layout=True)
 _RATES = {
     "crossover": "The share of children that have two parents.",
     "mutation": "How much a child is changed. In a GA, it is the mean number of changes.",
@@ -31,16 +34,15 @@ def run_page(result: Result, command: str | None) -> Page:
         "Space": textwrap.shorten(repr(result.space), 600, placeholder=" …"),
         "Target": result.target,
     }
-    closing = [search_section(result, "cost"), repeat_section(result.seed, result, command, problem)]
+    closing = [search_section(result, None), repeat_section(result.seed, result, command, problem)]
     details = f"How the search ended: {result.message}."
-    return Page(
-        _answer(result),
-        details,
-        [*_solution(result), *_alternatives(result), *evaluation_sections(result.evaluations), *closing],
-    )
+    record = [*variable_sections(result.evaluations), *failure_sections(result)]
+    return Page(_answer(result), details, [*_solution(result), *record, *_alternatives(result), *closing])
 
 
 def _answer(result: Result) -> str:
+    if np.isnan(result.fun) and not result.nfev:
+        return "There is no evaluation to show."
     if np.isnan(result.fun):
         return "The search found no solution: no evaluation gave a number."
     if result.violation:
@@ -59,6 +61,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def _effort(result: Result) -> str:
     islands = counted(len(result.history.traffic), "island")
     failures = f", of which {result.failures:,} failed" if result.failures else ""
+    if np.isnan(result.seconds):  # A log holds no times.
+        return f"The search made {counted(result.nfev, 'evaluation')}{failures}."
     return (
         f"The search took {result.seconds:,.2f} seconds on {islands} and made "
         f"{counted(result.nfev, 'evaluation')}{failures}."
@@ -69,15 +73,40 @@ def _solution(result: Result) -> list[Section]:
     if result.x is None:
         return []
     if isinstance(result.x, dict):
-        table = Table(("Variable", "Value"), [(name, brief(x, digits=12)) for name, x in result.x.items()])
+        rows = [(name, brief(x, _MOST_VARIABLES, digits=12)) for name, x in result.x.items()]
+        tables = _folded(("Variable", "Value"), rows)
     else:
-        table = Table((), [("x", brief(result.x, _MOST_VARIABLES, digits=12))])
-    return [Section("The best solution", tables=[table])]
+        tables = [Table((), [("x", brief(result.x, _MOST_ROWS, digits=12))])]
+        if np.size(result.x) > _MOST_ROWS:
+            tables.append(Table((), [("x", brief(result.x, _MOST_VARIABLES, digits=12))], "More of x"))
+    tables += limit_tables(result.constraints, result, "At the best")
+    return [Section("The best solution", charts=_convergence(result.history, "cost"), beside=tables)]
+
+
+def limit_tables(values: dict[str, float], result: Result, place: str) -> list[Table]:
+    rows = limit_rows(values, result.limits, result.violation)
+    return _folded(("Constrained value", place, "Limit", ""), sorted(rows, key=lambda row: not row[-1]))
+
+
+def _folded(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> list[Table]:
+    """The first rows, and the others behind a fold."""
+    first, rest = rows[:_MOST_ROWS], rows[_MOST_ROWS:]
+    tables = [Table(header, first), Table(header, rest, folded=f"The other {len(rest):,}")]
+    return [table for table in tables if table.rows]
+
+
+def _convergence(history: History, cost: str) -> list[Chart]:
+    if not np.isfinite(drawing.drawable(history.best)).any():
+        return []
+    caption = f"The lowest {cost} " + (
+        "that each island has found." if len(history.traffic) > 1 else "so far."
+    )
+    return [_chart("Convergence", caption, partial(draw_convergence, history, cost), height=3.7)]
 
 
 def _alternatives(result: Result) -> list[Section]:
     if not result.alternatives:
-        return [Section("Alternatives", "The islands ended with no good solution that is unlike the best.")]
+        return []
     rows = [
         (brief(other.fun, digits=8), brief(other.distance, digits=3), brief(other.x, 10, digits=4))
         for other in result.alternatives
@@ -88,33 +117,32 @@ def _alternatives(result: Result) -> list[Section]:
     ]
 
 
-def search_section(result: Result, cost: str) -> Section:
-    history, charts = result.history, []
-    if np.isfinite(drawing.drawable(history.best)).any():
-        caption = f"The lowest {cost} that each island has found."
-        charts.append(Chart("Convergence", caption, partial(draw_convergence, history, cost), height=3.7))
+def search_section(result: Result, cost: str | None) -> Section:
+    """Without a name for the cost, the page shows the convergence elsewhere."""
+    history = result.history
+    charts = _convergence(history, cost) if cost else []
     if np.isfinite(history.diversity).any():
         caption = "The mean distance of an island's members from its best. Near 0, they are all alike."
         draw = partial(_draw_by_island, history, history.diversity, "distance")
-        charts.append(Chart("Diversity", caption, draw, height=3.7))
+        charts.append(_chart("Diversity", caption, draw, height=3.7))
     if np.ptp(history.nfev[-1]) > 0.1 * history.nfev[-1].max():
         draw = partial(_draw_by_island, history, history.nfev, "the island's evaluations")
-        charts.append(Chart("Where the effort went", "The evaluations that each island has made.", draw))
+        charts.append(_chart("Where the effort went", "The evaluations that each island has made.", draw))
     if result.migrants:
         caption = "The migrants that each island received in an epoch."
-        charts.append(Chart("Migration over time", caption, partial(draw_arrivals, history)))
+        charts.append(_chart("Migration over time", caption, partial(draw_arrivals, history)))
         caption = f"In all, {counted(result.migrants, 'migrant')} in {counted(result.messages, 'message')}."
         draw = partial(drawing.draw_traffic, history.traffic, "island", "migrants")
-        charts.append(Chart("Migration between islands", caption, draw))
-    notes = [] if result.migrants else ["No migrants travelled."]
+        charts.append(_chart("Migration between islands", caption, draw))
+    notes = [] if result.migrants or len(history.traffic) == 1 else ["No migrants travelled."]
     for name, caption in _RATES.items():
         rates = getattr(history, name)
         if name == "migration" and not result.migrants:
             continue
-        if (rates != rates[0, 0]).any():
+        if (np.isfinite(rates) & (rates != rates[0, 0])).any():
             draw = partial(_draw_by_island, history, rates, f"{name} rate")
-            charts.append(Chart(f"Adapted {name} rate", caption, draw))
-        elif rates[0, 0] and name != "migration":
+            charts.append(_chart(f"Adapted {name} rate", caption, draw))
+        elif rates[0, 0] > 0 and name != "migration":
             notes.append(f"The {name} rate stayed at {rates[0, 0]:.3g}.")
     return Section("How the search went", " ".join([_effort(result), *notes]), charts)
 

@@ -23,7 +23,7 @@ from skerry.runner.clock import SearchClock
 from skerry.runner.dispatch import BackendChoice
 from skerry.runner.options import RunOptions, make_seed
 from skerry.runner.program_folders import search_in_folders
-from skerry.runner.progress import ProgressBar
+from skerry.runner.progress import ProgressDisplay
 from skerry.runner.run_files import RunFiles
 from skerry.runner.session import Session
 from skerry.runner.status import Status, least_cost, snapshot_of
@@ -91,6 +91,7 @@ class _Run:
                 with needing_memory("the candidates of this search"):
                     dispatch = BackendChoice(self.session, self.options, self.signals, stack)
                 self.failures, self.pool = dispatch.failures, dispatch.pool
+                self.session.pool = self.pool
                 if dispatch.backend and dispatch.own:
                     message = self._search(dispatch.backend, dispatch.own)
                 elif dispatch.rank_workers:
@@ -123,7 +124,7 @@ class _Run:
         )
         with self._noting_errors():
             self._begin()
-        with contextlib.closing(self._progress_bar()) as self.bar:
+        with contextlib.closing(self._progress_display()) as self.progress:
             status, message = self._drive(hosts.first(self.options.callback is not None))
             self._leave_hosts(own)
             if hosts.first(self._will_measure(status)):
@@ -153,9 +154,9 @@ class _Run:
                 files.log.append(repeats)
             session.save(0.0, time.perf_counter())  # so that a kill at any moment leaves a run to resume
 
-    def _progress_bar(self) -> ProgressBar:
+    def _progress_display(self) -> ProgressDisplay:
         show = self.options.progress if self.options.ranks.speaks else False
-        return ProgressBar(show, self.session.problem.max_evals, self.options.max_time)
+        return ProgressDisplay(show, self.session.problem.max_evals, self.options.max_time)
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:
@@ -178,7 +179,7 @@ class _Run:
             self.patience = max(self.patience, PATIENCE_SECONDS + 3 * (time.perf_counter() - began))
             if (status := self._agree(self._status(at_rest))) is None:
                 continue
-            self.bar.update(self.nfev, status.cost)
+            self.progress.update(self.nfev, status.cost, int(status.raised))
             self.is_finished = not status.unfinished
             if self.is_finished or status.has_error or (status.all_failed and status.raised >= _HOPELESS):
                 return status, message

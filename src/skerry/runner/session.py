@@ -4,9 +4,11 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from skerry.backends.layout import RankLayout
 from skerry.backends.ranks import Ranks
+from skerry.checkpoints.description import describe
 from skerry.checkpoints.resuming import Builder, Outline
 from skerry.checkpoints.saved import SavedRun
 from skerry.checkpoints.state import IslandParts, capture_islands, layout_of, saved_run
@@ -19,9 +21,13 @@ from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective
 from skerry.objectives.python import PythonObjective
 from skerry.results.findings import RunFindings
+from skerry.results.stored import WorkerTime
 from skerry.runner.options import RunOptions, make_seed
 from skerry.runner.pace import Pace
 from skerry.runner.run_files import RunFiles
+
+if TYPE_CHECKING:
+    from skerry.backends.pool.backend import PoolBackend
 
 _ENGINE_CALLS = [Archipelago.call_of("advance"), IslandState.call_of("write_logs")]
 
@@ -73,6 +79,9 @@ class Session:
         self._check_alike()
         self.hosts = self.group = Ranks()  # those that have islands, and this rank's host with its workers
         self._ended: list[IslandParts] = []  # the other hosts' islands, once their search is over
+        self.pool: PoolBackend | None = None  # this host's workers, once they have started
+        self._earlier_time = WorkerTime(*outline.header.worker_time) if outline else WorkerTime()
+        self._host_times: dict[int, WorkerTime] = {}  # by host, as of the last save
 
     def _place(self, plan: Plan) -> RankLayout:
         lends = isinstance(self.objective, PythonObjective)
@@ -120,10 +129,15 @@ class Session:
         self.hosts = Ranks()
 
     def _collected_parts(self) -> list[IslandParts]:
-        parts = self.hosts.collect((capture_islands(self.assembly), self.assembly.causes))
-        for _, causes in parts[1:]:
+        pool = self.pool
+        time = (
+            WorkerTime(pool.workers.width, pool.worker_seconds, pool.busy_seconds) if pool else WorkerTime()
+        )
+        parts = self.hosts.collect((capture_islands(self.assembly), self.assembly.causes, time))
+        for _, causes, _ in parts[1:]:
             self.assembly.causes.update(causes)
-        return [part for own, _ in parts for part in own] + self._ended
+        self._host_times.update(enumerate(time for _, _, time in parts))
+        return [part for own, _, _ in parts for part in own] + self._ended
 
     def _saved(self, parts: list[IslandParts], elapsed: float) -> SavedRun:
         return saved_run(
@@ -133,7 +147,14 @@ class Session:
     def save(self, elapsed: float, paused_at: float, is_wanted: bool = True) -> None:
         """All hosts call this together. No kernel may be running."""
         if self.is_kept and (parts := self._collected_parts()) and is_wanted and self._options.ranks.speaks:
-            self.files.save(self._saved(parts, elapsed), paused_at)
+            self.files.save(self._for_showing(self._saved(parts, elapsed)), paused_at)
+
+    def _for_showing(self, saved: SavedRun) -> SavedRun:
+        """Add what `skerry show` needs. A resumed run reads only the workers' time, to add to it."""
+        times = [self._earlier_time._replace(workers=0), *self._host_times.values()]
+        header = dataclasses.replace(saved.header, worker_time=[sum(column) for column in zip(*times)])
+        record = saved.record | {"problem": describe(self.problem), "repeats": self.pace.repeats}
+        return dataclasses.replace(saved, header=header, record=record)
 
     def findings(self, elapsed: float, is_timeless: bool) -> RunFindings:
         """All ranks call this together. No kernel may be running."""
