@@ -116,8 +116,12 @@ def test_focus_works_with_other_parts(parts):
 def test_dm_faspga_migrates_between_local_minima_and_hardly_in_a_valley():
     def rates(function):
         run = skerry.minimize(function, function.bounds(20), method=DM_FASPGA, max_evals=200_000, rng=1)
+        # A valley is known only once the costs have fallen by five powers of ten, so the start is left out.
         return run.fun, run.history.migration[20:]
 
     (cost, rugged), (_, valley) = rates(skerry.benchmarks.rastrigin), rates(skerry.benchmarks.rosenbrock)
-    assert cost < 1e-6 and (rugged > 0).mean() > 0.5
+    assert cost < 1e-6 and rugged.min() == 0 and rugged.max() > 0.02
+    # An island sends nothing while it is diverse, even on Rastrigin. Seeds 1 to 6 migrate in 71 to 75% of
+    # the samples there, and in 7 to 14% in the valley, so 80% and 5% would describe another controller.
+    assert (rugged > 0).mean() > 0.65
     assert (valley == 0).mean() > 0.9

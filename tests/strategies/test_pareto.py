@@ -78,6 +78,8 @@ def test_a_front_that_lies_on_a_constraint():
     outside = {"type": "ineq", "fun": lambda x: x[0] ** 2 + x[1] ** 2 - 1 - (x[2] - 0.3) ** 2}
     front = skerry.pareto(lambda x: x[:2], [(0, 2)] * 3, constraints=outside, max_evals=2000, rng=1)
     assert min(map(outside["fun"], front.x)) >= 0
+    # Even exact points leave steps along the quarter circle, and it takes about 80 to pass this bound.
+    # Seeds 1 to 6 gave 0.003 to 0.010, so a tighter bound would test the seed.
     assert 1.21 - math.pi / 4 - front.hypervolume([1.1, 1.1]) < 1e-2
 
 
@@ -89,7 +91,8 @@ def test_a_sphere_of_many_objectives(objectives):
     front = skerry.pareto(
         sphere, [(1e-3, 1)] * (objectives + 4), objectives=objectives, max_evals=3000, rng=1
     )
-    assert np.quantile(np.linalg.norm(front.fun, axis=1), 0.1) < 1.05
+    # With ten objectives few points beat any other, so poor ones stay. Seeds 1 to 6 gave 1.00 to 1.047.
+    assert np.quantile(np.linalg.norm(front.fun, axis=1), 0.1) < (1.05 if objectives == 10 else 1.02)
     assert (front.fun.max(axis=0) > 0.8).all() and (front.fun.min(axis=0) < 0.01).all()
 
 
