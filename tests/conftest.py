@@ -4,6 +4,7 @@ A test waits for an event, or sets skerry's clock. A limit of a minute or more o
 failure, and a sleep only makes an evaluation last at least that long.
 """
 
+import logging
 import math
 import os
 import signal
@@ -27,6 +28,44 @@ os.environ |= {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
 }
+
+# How the reasons begin for the skips that CI cannot avoid.
+EXPECTED_SKIPS = (
+    "no folder of outside data",
+    "Optuna 4 has no set_constraint",
+    "the tests were started with this signal ignored",
+    "this LLVM cannot compile for",
+    "this user is in only one group",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--strict-skips", action="store_true", help="fail on a skip that CI does not expect")
+
+
+def refuse_unexpected_skip(report, config):
+    if config.getoption("--strict-skips") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if not reason.startswith(EXPECTED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"unexpected skip: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return refuse_unexpected_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report(collector):
+    return refuse_unexpected_skip((yield), collector.config)
+
+
+@pytest.fixture(autouse=True)
+def steady_messages(monkeypatch):
+    """What a run prints depends neither on a busy machine nor on a library that has set up logging."""
+    monkeypatch.setattr("skerry.runner.progress._FIRST_LINE_SECONDS", math.inf)
+    monkeypatch.setattr(logging.root, "handlers", [])
 
 
 @pytest.fixture(scope="session")

@@ -50,8 +50,8 @@ class Field:
         self._pack(struct._words, self._byte, *self.encode(struct, value))
         struct.__dict__[self.name] = value
 
-    def write(self, struct: Any, word: Any) -> None:
-        self._pack(struct._words, self._byte, word)
+    def write(self, struct: Any, value: Any) -> None:
+        self._pack(struct._words, self._byte, value)
 
     def encode(self, struct: Any, value: Any) -> tuple[int, ...]:
         raise NotImplementedError
