@@ -3,7 +3,7 @@ BIN ?= .venv/bin
 TOOLS := $(if $(filter .venv/bin,$(BIN)),.venv/ready)
 COMMA := ,
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint docs clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
@@ -17,6 +17,9 @@ lint: $(TOOLS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(TOOLS)
+	$(BIN)/mkdocs build
+
 # uv is here only because it installs several times faster than pip.
 define environment
 	$(PYTHON) -m venv $(1)
@@ -26,7 +29,7 @@ define environment
 endef
 
 .venv/ready: pyproject.toml
-	$(call environment,.venv,test$(COMMA)lint)
+	$(call environment,.venv,test$(COMMA)lint$(COMMA)docs)
 
 .venv-demo/ready: pyproject.toml
 	$(call environment,.venv-demo,demo)
