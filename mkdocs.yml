@@ -34,6 +34,9 @@ plugins:
             extensions: [tools/site_docstrings.py]
             filters: ["!^_", "!^test_"]
             heading_level: 2
+            inherited_members: [plot, report]
+            members_order: source
+            show_labels: false
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

@@ -1,5 +1,6 @@
 """Every method keeps the promises of `skerry.testing` on every space."""
 
+import dataclasses
 import os
 import signal
 import threading
@@ -11,8 +12,11 @@ import pytest
 
 import skerry
 from skerry import Bits, Box, Choice, Integer, Partition, Permutation, Real
-from skerry.methods import BY_NAME, FRONT_METHODS
+from skerry.engine.plan import Plan
+from skerry.engine.python_island import PythonIsland
+from skerry.methods import BY_NAME, FRONT_METHODS, NoMigration
 from skerry.testing import MinimizePromises, ParetoPromises
+from skerry.testing.searches import SearchUnderTest
 
 SPACES = {
     "box": Box([-3] * 6, [5] * 6),
@@ -55,6 +59,36 @@ class TestNamedVariables(MinimizePromises):
     @pytest.fixture
     def space(self):
         return {"rate": Real(-3, 5), "kind": Choice("a", "b"), "depth": Integer(1, 9, when={"kind": "a"})}
+
+
+class Unseeded(PythonIsland):
+    def propose(self):
+        return np.random.default_rng().random((20, self.coding.genes))
+
+    def learn(self, trials):
+        pass
+
+
+@dataclasses.dataclass(frozen=True)
+class UnseededMethod:
+    def plan(self, problem):
+        islands = [Unseeded(problem.space, batch_size=20)]
+        return Plan(
+            space=problem.space,
+            islands=islands,
+            opening=20,
+            per_epoch=20,
+            patience=500,
+            migration=NoMigration(),
+        )
+
+
+def test_a_strategy_that_ignores_the_seed_is_found_out():
+    promises = type("Brief", (MinimizePromises,), {"long_budget": 400})()
+    search = SearchUnderTest(UnseededMethod(), SPACES["box"], has_front=False, budget=400)
+    promises.test_the_budget_is_used_exactly_and_the_best_is_returned(search, 400)
+    with pytest.raises(AssertionError):
+        promises.test_the_seed_alone_decides_the_result(search)
 
 
 @numba.njit

@@ -5,10 +5,13 @@ import re
 import griffe
 
 TERM = re.compile(r"([a-z_][\w, ]*): +(.*)")
+COMMENT = re.compile(r"  # (?!type:|noqa)(.*)")  # A field is described at the end of its line.
 
 
 class PlainDocstrings(griffe.Extension):
     def on_instance(self, *, obj, **_):
+        if obj.is_attribute and not obj.docstring and (comment := COMMENT.search(obj.source)):
+            obj.docstring = griffe.Docstring(comment[1], parent=obj)
         if obj.docstring:
             obj.docstring.value = "\n\n".join(map(as_markdown, obj.docstring.value.split("\n\n")))
 

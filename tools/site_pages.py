@@ -15,7 +15,15 @@ TOP_PAGES = {
     "CHANGELOG.md": "changelog.md",
     "LICENSE": "licence.md",
 }
-PUBLIC_MODULES = ("skerry", "skerry.methods", "skerry.circuits", "skerry.categories", "skerry.testing")
+# Each module gives the names in its `__all__`.
+PUBLIC = (
+    "skerry",
+    "skerry.methods",
+    "skerry.OptunaSampler",
+    "skerry.testing",
+    "skerry.circuits",
+    "skerry.categories",
+)
 # The theme would keep each cell of a table on one line.
 STYLE = ".rst-content table.docutils td { white-space: normal; } .wy-nav-content { max-width: 1000px; }"
 LINK = re.compile(r"(?<=\]\()(?![a-z]+:)[^)#\s]+")
@@ -30,7 +38,7 @@ def on_files(files, config):
     manual = sorted(file.src_uri for file in files.documentation_pages())
     add({name: (ROOT / source).read_text("utf-8") for source, name in TOP_PAGES.items()})
     add({"site.css": STYLE})
-    reference = add({f"reference/{name}.md": f"# {name}\n\n::: {name}\n" for name in PUBLIC_MODULES})
+    reference = add({f"reference/{name}.md": f"# {name}\n\n::: {name}\n" for name in PUBLIC})
     found = (path for path in sorted((ROOT / "examples").iterdir()) if not path.name.startswith(("_", ".")))
     examples = add({f"examples/{path.name}.md": example_page(path) for path in found})
     # The README's table gives the order. A page that it lacks comes last.

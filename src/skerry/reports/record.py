@@ -43,6 +43,8 @@ def variable_sections(evaluations: Evaluations) -> list[Section]:
             " The shares come from a model that was fitted to the evaluations, and "
             "hold for the region that the search has seen."
         )
+    if len(found) == len(charts) == 1:
+        return [Section(title, text, charts, beside=_tables(found))]
     return [Section(title, text.strip(), charts, _tables(found))]
 
 
