@@ -27,7 +27,7 @@ def describe(problem: Problem) -> Tree:
         "equality": problem.constraints.equality,
         "tolerance": problem.constraints.tolerance,
         "objectives": problem.objectives,
-        "is_exact": problem.is_exact,
+        "scalars": {name: value for name, value in vars(problem).items() if type(value) in (bool, int)},
     }
 
 
@@ -37,7 +37,7 @@ def described_problem(tree: Tree) -> Problem:
         constraints=Constraints(equality=tree["equality"], tolerance=tree["tolerance"]),
         limits=tuple(Limit(*limit) for limit in tree["limits"]),
         objectives=tuple(tree["objectives"]),
-        is_exact=tree["is_exact"],
+        **{name: value for name, value in tree["scalars"].items() if name in Problem.__dataclass_fields__},
     )
 
 
