@@ -1,6 +1,5 @@
 """Optimisation with parallel island-model evolutionary algorithms."""
 
-import gc
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -82,21 +81,10 @@ _MODULES = ("benchmarks", "categories", "circuits", "methods")
 
 def _load(name: str) -> Any:
     if name in _MODULES:
-        return _import(name)
+        return importlib.import_module(f"skerry.{name}")
     if name in _HOMES:
-        return getattr(_import(_HOMES[name]), name)
+        return getattr(importlib.import_module(f"skerry.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'skerry' has no attribute {name!r}")
-
-
-def _import(module: str) -> Any:
-    """Importing makes many objects and little garbage, so the collector rests meanwhile."""
-    collects = gc.isenabled()
-    gc.disable()
-    try:
-        return importlib.import_module(f"skerry.{module}")
-    finally:
-        if collects:
-            gc.enable()
 
 
 if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
