@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from skerry.engine.evaluation import Constraints
 from skerry.errors import InputError, Salvage
+from skerry.notices import logger
 from skerry.objectives.failures import EvaluationFailed
 from skerry.objectives.programs import Program, ProgramLauncher
 from skerry.objectives.programs.folders import RunFolders, new_run_folder
@@ -66,7 +66,7 @@ def _publish_snapshot(folders: RunFolders, options: RunOptions) -> None:
         if options.ranks.speaks:
             folders.publish_snapshot()
             if (listing := folders.listing) and listing.size > _NOTABLE_BYTES:
-                print(f"skerry: {listing.advice()}", file=sys.stderr)
+                logger.warning(listing.advice())
     except (InputError, OSError) as error:
         failure = error
     options.ranks.meet(failure)
