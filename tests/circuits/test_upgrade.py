@@ -89,6 +89,22 @@ def test_the_order_of_many_buses_is_found_from_the_saved_costs():
     assert sorted(path.name for path in Path().glob("ram*.npz")) == ["ram.npz"]
 
 
+def test_an_order_that_is_only_close_leaves_no_stale_cost(monkeypatch):
+    monkeypatch.setattr(BusOrderSearch, "run", lambda search: (search._latches([*range(33)][::-1]), 0.1))
+    for budget in (8, 12):
+        result = partition("ram.v", 3, max_evals=budget, checkpoint="ram.npz", workers=1)
+        names = load(Path("ram.npz")).header.labels
+        assert names
+        earlier = result.netlist.as_first_released()
+        start = {
+            "k": 3,
+            "latches": dict(zip(names, result.search.x.tolist())),
+            "outputs": dict(zip(earlier.output_names, result.search.x[len(names) :].tolist())),
+        }
+        cost = partition(earlier, start=start, max_evals=1).start_cycle_time
+        assert result.search.fun == pytest.approx(cost, abs=0.01)
+
+
 def test_a_checkpoint_of_another_design_is_still_refused():
     before = Path("core.npz").read_bytes()
     Path("core.v").write_text(Path("core.v").read_text().replace(" * ", " ^ "))

@@ -2,9 +2,11 @@
 
 import dataclasses
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from skerry.checkpoints.saved import SavedRun
 from skerry.errors import InputError, check_number
 
 
@@ -15,12 +17,14 @@ class Checkpoint:
     every: the seconds between saves. By default 5, or more if saving would take over 2% of the time.
     changed_objective: resume although the objective has changed, as after mending a crash in it.
     labels: what the positions of a solution stand for, such as a circuit's latches. The file keeps them.
+    revise: changes what was read from the file, before the run goes on from it.
     """
 
     path: str | os.PathLike[str]
     every: float | None = None
     changed_objective: bool = False
     labels: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    revise: Callable[[SavedRun], None] | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):

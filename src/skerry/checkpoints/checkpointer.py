@@ -33,6 +33,8 @@ class Checkpointer:
         self.every = self._settings.every or _EVERY_SECONDS
         self._due = time.perf_counter() + self.every
         self.latest = load(self.name)  # what was last read, or last meant to be written
+        if self.latest and self._settings.revise:
+            self._settings.revise(self.latest)
         self._saved_nfev = self.latest.header.nfev if self.latest else 0
 
     def check(self, problem: Problem, method: Method, seed: int | None) -> None:

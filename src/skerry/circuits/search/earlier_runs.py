@@ -12,7 +12,7 @@ from skerry.checkpoints.saved import SavedRun, refusal
 from skerry.circuits.netlist import Netlist
 from skerry.circuits.search.bus_order import EXACT, BusOrderSearch
 from skerry.circuits.search.cones import Cones
-from skerry.circuits.search.costs import TIE_BREAK, Costs
+from skerry.circuits.search.costs import TIE_BREAK, Costs, CycleTime
 from skerry.circuits.search.space import step
 from skerry.errors import InputError
 from skerry.notices import logger
@@ -25,6 +25,7 @@ class EarlierRun(NamedTuple):
     netlist: Netlist  # with its latches in the checkpoint's order
     best: np.ndarray  # the block of each of that netlist's cones
     is_confirmed: bool = True  # Its costs hold there. If that is not known, the engine's own check decides.
+    has_stale_costs: bool = False  # The order of the latches is only close to the checkpoint's.
 
 
 def earlier_run(path: Path, netlist: Netlist, cones: Cones, k: int, comm_cost: float) -> EarlierRun | None:
@@ -69,7 +70,7 @@ def _by_names(
         return run
     earlier = _first_released(netlist)
     if earlier is not None and sorted(names) == sorted(earlier.latch_names):
-        # The order was found when the run first went on, perhaps with costs that fit only roughly.
+        # The order was found when the run first went on.
         count = len(names) + len(earlier.output_names)
         return EarlierRun(_in_order(earlier, names), point[step(count, len(point))], is_confirmed=False)
     if has_same_names:
@@ -105,7 +106,29 @@ def _of_first_release(
             "note: release 0.1 did not record the order of this design's buses, and the best order "
             f"found gives the saved costs only within {error:.0%}, so the search loses some of its progress"
         )
-    return EarlierRun(_reordered(earlier, order), point[step(cones.count, len(point))])
+    return EarlierRun(_reordered(earlier, order), point[step(cones.count, len(point))], True, error > EXACT)
+
+
+def renew_costs(saved: SavedRun, objective: CycleTime) -> None:
+    """Give each partition in a file of format 1 what it costs now, or it might keep better ones out."""
+
+    def cost(genome: np.ndarray) -> float:
+        point = genome.view(np.int64)
+        blocks = point[step(objective.graph.vertices, len(point))]
+        if not 0 <= blocks.min() <= blocks.max() < len(objective.loads):
+            return np.inf
+        return objective.cost(blocks)
+
+    for state, island in zip(saved.engine["fields"]["states"], saved.islands):
+        fields = island.fields
+        for group in (state["best"], fields["population"], fields["guests"], fields["archive"]):
+            genomes, costs = (group[name][: group["size"][0]] for name in ("genomes", "costs"))
+            costs[:] = [cost(genome) for genome in genomes]
+            ranks = np.argsort(costs, kind="stable")
+            genomes[:], costs[:] = genomes[ranks], costs[ranks]
+        fields["trials"]["costs"][:] = [cost(genome) for genome in fields["trials"]["genomes"]]
+        fields["leader_cost"][:] = np.inf
+    saved.record["witness"]["cost"] = cost(saved.record["witness"]["point"])
 
 
 def _in_order(netlist: Netlist, names: list[str]) -> Netlist:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,7 +15,7 @@ from skerry.circuits.partition_file import MAX_BLOCKS, check_partition, read_par
 from skerry.circuits.readers import Files, read_netlist
 from skerry.circuits.search.cones import Cones
 from skerry.circuits.search.costs import TIE_BREAK, Costs, CycleTime
-from skerry.circuits.search.earlier_runs import EarlierRun, earlier_run
+from skerry.circuits.search.earlier_runs import EarlierRun, earlier_run, renew_costs
 from skerry.circuits.search.hypergraph import Hypergraph
 from skerry.circuits.search.memetic import Memetic, usual_children
 from skerry.circuits.search.result import Partitioning
@@ -184,6 +184,9 @@ class _PartitionSearch:
             if saved.is_confirmed:
                 checkpoint = dataclasses.replace(checkpoint, changed_objective=True)
             search = dataclasses.replace(self, netlist=saved.netlist)
+            if saved.has_stale_costs:
+                objective = CycleTime(*search.weighed, min(k, search.cones.count))
+                checkpoint = dataclasses.replace(checkpoint, revise=partial(renew_costs, objective=objective))
             if self.given_start is not None:
                 search.start = np.concatenate(_read_start(self.given_start, saved.netlist)[:2])
         checkpoint = dataclasses.replace(checkpoint, labels=tuple(search.netlist.latch_names))
