@@ -9,8 +9,8 @@ from skerry.backends.ranks import Ranks
 from skerry.engine.plan import Method
 from skerry.engine.record import FULL_RECORD, LEAN_RECORD, LONG_RUN
 from skerry.methods import resolve
-from skerry.objectives.choice import make_objective
-from skerry.objectives.compiled import CompiledObjective, show_python_line
+from skerry.objectives.choice import kind_of, make_objective
+from skerry.objectives.compiled import show_python_line
 from skerry.objectives.programs import Program
 from skerry.results.result import Result
 from skerry.runner import RunKeywords, RunOptions, run
@@ -114,11 +114,10 @@ def solve(
     # A front is read off the record, whose size must then not depend on the clock.
     is_long = (problem.max_evals or 0) > LONG_RUN and not problem.objectives
     is_long |= problem.max_evals is None and options.max_time is not None
-    is_compiled = isinstance(objective, CompiledObjective)
     problem = replace(
         problem,
         record_limit=LEAN_RECORD if is_long else FULL_RECORD,
-        objective_kind="program" if isinstance(fun, Program) else "compiled" if is_compiled else "python",
+        objective_kind=kind_of(fun),
     )
     try:
         return run(problem, method, objective, options)

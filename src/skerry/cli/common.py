@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -132,19 +131,3 @@ def search_and_show(
 def _has_answer(found: Any) -> bool:
     fun: Any = getattr(found, "fun", 0.0)
     return len(fun) > 0 if getattr(fun, "ndim", 0) else not math.isnan(fun)
-
-
-def to_json(value: Any) -> str:
-    """Strict JSON: arrays become lists, and numbers that are not finite become null."""
-    return json.dumps(_plain(value), ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Path):
-        return str(value)
-    return None if isinstance(value, float) and not math.isfinite(value) else value

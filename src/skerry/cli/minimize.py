@@ -4,7 +4,7 @@ import argparse
 import functools
 from typing import TYPE_CHECKING, Any
 
-from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.common import add_run_arguments, search_and_show
 from skerry.cli.problems import (
     add_problem_arguments,
     kept_folders,
@@ -16,6 +16,7 @@ from skerry.cli.problems import (
 )
 from skerry.cli.results import anchored
 from skerry.files import write_text
+from skerry.tables.json_text import to_json
 
 if TYPE_CHECKING:
     from skerry.results.result import Result

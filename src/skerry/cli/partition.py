@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.backends.ranks import Ranks
-from skerry.cli.common import add_run_arguments, search_and_show, to_json
+from skerry.cli.common import add_run_arguments, search_and_show
 from skerry.cli.netlists import add_netlist_arguments, load_netlist
 from skerry.errors import InputError, protect_inputs
+from skerry.tables.json_text import to_json
 
 if TYPE_CHECKING:
     from skerry.circuits import Partitioning

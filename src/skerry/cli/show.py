@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.cli import minimize, pareto
-from skerry.cli.common import check_writable, load_reports, to_json
+from skerry.cli.common import check_writable, load_reports
 from skerry.cli.results import protect_checkpoint
 from skerry.errors import protect_inputs
+from skerry.tables.json_text import to_json
 
 if TYPE_CHECKING:
     from skerry.results.causes import Cause

@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skerry.cli.common import check_writable, to_json
+from skerry.cli.common import check_writable
 from skerry.cli.netlists import add_netlist_arguments, load_netlist
 from skerry.errors import InputError, protect_inputs
+from skerry.tables.json_text import to_json
 
 if TYPE_CHECKING:
     from skerry.circuits.simulation import Simulation

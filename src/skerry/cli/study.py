@@ -5,8 +5,9 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skerry.cli.common import check_writable, load_reports, one_voice, to_json
+from skerry.cli.common import check_writable, load_reports, one_voice
 from skerry.errors import check_count, import_extra
+from skerry.tables.json_text import to_json
 
 if TYPE_CHECKING:
     from skerry.studies.statistics import Claim

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numba.extending import is_jitted
@@ -16,6 +16,13 @@ from skerry.objectives.limits import ReturnedValues
 from skerry.objectives.programs import Program
 from skerry.objectives.python import PythonObjective
 from skerry.objectives.several import ReturnedObjectives
+
+
+def kind_of(fun: object) -> Literal["compiled", "python", "program"]:
+    """It goes by the function alone, so that options such as a log never change a result."""
+    if isinstance(fun, Program):
+        return "program"
+    return "compiled" if isinstance(fun, Benchmark) or is_jitted(fun) else "python"
 
 
 def make_objective(

@@ -13,6 +13,7 @@ from skerry.api.optimizer import Optimizer
 from skerry.api.problem import as_space
 from skerry.testing.searches import SearchUnderTest, erase, first_objective
 
+_FROM_PYTHON = {"on_failure": "continue"}  # With this, even a compiled objective is called from Python.
 _NO_LIMIT = 10**6  # evaluations, for a run that something else must end
 
 
@@ -47,8 +48,10 @@ class _Promises:
         expected = outcome(cost, workers=1)
         if search.space.is_plain:  # Only a compiled objective runs on threads.
             assert outcome(cost, workers=3) == expected
-        assert outcome(lambda x: cost(x)) == expected
-        assert outcome(lambda rows: [cost(x) for x in rows], batch=True) == expected
+        assert outcome(cost, **_FROM_PYTHON) == expected
+        # A method may think longer about a Python function than about a compiled one.
+        in_batches = outcome(lambda rows: [cost(x) for x in rows], batch=True)
+        assert outcome(lambda x: cost(x)) == in_batches
         assert outcome(cost, rng=8) != expected
 
     @pytest.mark.parametrize("max_evals", [1, 2, 99, None])
@@ -110,7 +113,7 @@ class _Promises:
 
         expected = search.fingerprint(search(cost))
         assert search.fingerprint(search(erasing)) == expected
-        assert search.fingerprint(search(lambda x: erasing(x))) == expected
+        assert search.fingerprint(search(erasing, **_FROM_PYTHON)) == expected
         search(keeping)
         assert all(search.numbers(x) == numbers for x, numbers in kept)
 
@@ -184,7 +187,7 @@ class MinimizePromises(_Promises):
         assert result.fun <= target
         assert result.nfev < _NO_LIMIT
         assert result.message == "reached the target"
-        in_python = search(lambda x: cost(x), target=target, max_evals=_NO_LIMIT)
+        in_python = search(cost, target=target, max_evals=_NO_LIMIT, **_FROM_PYTHON)
         assert search.fingerprint(in_python) == search.fingerprint(result)
         assert not search(cost, target=-1e9).success
 
