@@ -2,14 +2,19 @@
 
     python benchmarks/pareto.py coco --evaluations 10000
     python benchmarks/pareto.py classic
+    python benchmarks/pareto.py costly
+    python benchmarks/pareto.py rugged
     python benchmarks/pareto.py migration
     python benchmarks/pareto.py speed
+    python benchmarks/pareto.py tune --set hops_claim=4 samples=80
 
 Each solver is scored on the front that it returns; a peer's is that of all that it evaluated. With --keep,
 the peers' fronts and the long runs that stand in for true fronts are kept in a folder, and made only once.
 """
 
 import argparse
+import ast
+import dataclasses
 import functools
 import math
 import resource
@@ -24,6 +29,7 @@ from pareto_peers import PEERS
 
 import skerry
 from skerry import methods
+from skerry.strategies.pareto import auto, models
 
 TARGETS = np.logspace(0, -5, 51)
 LONG_RUN = 30  # times the budget
@@ -130,6 +136,46 @@ def classic(arguments):
     print(f"All: {geometric_mean(everything):.2f} of the best peer's gap")
 
 
+def costly(arguments):
+    """Three objectives and 150 evaluations: the share of a long run's hypervolume, in the mean over seeds."""
+    entrants, everything = solvers(arguments, ["Optuna TPE", "Optuna GP"]), []
+    print(f"{'':16}" + "".join(f"{name:>14}" for name in entrants))
+    for case in problems.costly():
+        everything.append([costly_share(case, solver, arguments) for solver in entrants.values()])
+        print(f"{case.name:16}" + "".join(f"{share:14.3f}" for share in everything[-1]), flush=True)
+    print(f"{'Mean':16}" + "".join(f"{share:14.3f}" for share in np.mean(everything, axis=0)))
+
+
+def costly_share(case, solver, arguments, budget=150):
+    best = kept_front(arguments.keep, "skerry", run_skerry, case, 30_000, 0)[1]
+    ideal, span = best.min(axis=0), np.ptp(best, axis=0)
+    fronts = [solver(case, budget, seed)[1] for seed in range(1, arguments.seeds + 1)]
+    volumes = [problems.hypervolume((values - ideal) / span) for values in (best, *fronts)]
+    return np.mean(volumes[1:]) / volumes[0]
+
+
+def rugged(arguments):
+    """The coating of 8 layers after 1,000 evaluations: the hypervolume to (1, 1), over 40 seeds."""
+    case = problems.coating()
+    for name, solver in solvers(arguments, ["pymoo NSGA-II"]).items():
+        volumes = [moocore.hypervolume(solver(case, 1000, seed)[1], ref=[1, 1]) for seed in range(100, 140)]
+        print(f"{name:16}mean {np.mean(volumes):.3f}, median {np.median(volumes):.3f}", flush=True)
+
+
+def tune(arguments):
+    """Scores on problems that no table reports, with the constants that --set changes."""
+    for name, value in (setting.split("=") for setting in arguments.set):
+        module = auto if hasattr(auto.TUNING, name) else models
+        module.TUNING = dataclasses.replace(module.TUNING, **{name: ast.literal_eval(value)})
+    shares = [costly_share(case, run_skerry, arguments) for case in problems.costly_for_tuning()]
+    print(f"150 evaluations: {np.mean(shares):.3f}", flush=True)
+    for layers in (6, 8, 10):
+        fronts = [run_skerry(problems.coating(layers), 1000, seed)[1] for seed in range(40)]
+        print(f"{layers} layers: {np.mean([moocore.hypervolume(each, ref=1) for each in fronts]):.3f}")
+    for budget in (1000, 10_000):
+        print(f"bbob-biobj, {budget}: {coco_scores(run_skerry, budget, (4, 5, 6, 7)).mean():.3f}", flush=True)
+
+
 def migration(arguments):
     """Paired with no migration, for a row of six islands. The brackets are 95% intervals."""
     offer = {"most": 1, "departure": "best", "rate": 1.0, "interval": 1, "arrival": "visit"}
@@ -213,9 +259,10 @@ def speed(arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["coco", "classic", "migration", "speed"])
+    parser.add_argument("part", choices=["coco", "classic", "costly", "rugged", "migration", "speed", "tune"])
     parser.add_argument("--evaluations", type=int, default=10_000)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE")
     given = parser.parse_args()
     globals()[given.part](given)

@@ -118,7 +118,27 @@ def _fcmaes(case, budget, seed):
     return tally.front()
 
 
+def _optuna(sampler, case, budget, seed):
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    tally, samplers = Tally(case, budget), optuna.samplers
+    made = {
+        "tpe": lambda: samplers.TPESampler(seed=seed, multivariate=True),
+        "gp": lambda: samplers.GPSampler(seed=seed, deterministic_objective=True),
+    }[sampler]()
+
+    def objective(trial):
+        point = [trial.suggest_float(f"x{at}", *ends) for at, ends in enumerate(zip(case.low, case.high))]
+        return tally(np.array([point]))[0].tolist()
+
+    optuna.create_study(directions=["minimize"] * case.objectives, sampler=made).optimize(objective, budget)
+    return tally.front()
+
+
 PEERS = {
+    "Optuna TPE": functools.partial(_optuna, "tpe"),
+    "Optuna GP": functools.partial(_optuna, "gp"),
     "fcmaes MODE": _fcmaes,
     "pygmo NSGA-II": _pygmo,
     "pymoo NSGA-II": functools.partial(_pymoo, "nsga2"),

@@ -1,4 +1,4 @@
-"""The problems of benchmarks/pareto.py. The functions are COCO's and pymoo's own."""
+"""The problems of benchmarks/pareto.py. Most functions are COCO's and pymoo's own."""
 
 import functools
 import math
@@ -106,8 +106,8 @@ def _stretch(shares, best, original):
     return np.where(shares < best, shares * original / best, above)
 
 
-def dtlz(number, objectives, shift=0):
-    name, distances = f"dtlz{number}-{objectives}", {1: 5, 7: 20}.get(number, 10)
+def dtlz(number, objectives, shift=0, distances=None):
+    name, distances = f"dtlz{number}-{objectives}", distances or {1: 5, 7: 20}.get(number, 10)
     problem = get_problem(f"dtlz{number}", n_var=objectives - 1 + distances, n_obj=objectives)
     best = _optimum(name, distances, shift)
 
@@ -157,6 +157,59 @@ def tour(cities=30, seed=0):
         return lengths[points, np.roll(points, 1, axis=1)].sum(axis=1)
 
     return Case(f"tour-{cities}", 2, np.zeros(cities), np.full(cities, cities - 1), evaluate, 0, "order")
+
+
+def coating(layers=8, bands=((0, 12, True), (16, 30, False))):
+    """A stack of films on glass, which has many local fronts. Each band is to be reflected, or passed."""
+    waves = np.linspace(420, 700, 30)
+
+    def evaluate(points):
+        electric, magnetic = np.ones((len(points), 30), complex), np.full((len(points), 30), 1.52 + 0j)
+        for layer, thickness in enumerate(10 + 190 * points.T):
+            index = (2.3, 1.45)[layer % 2]
+            phase = 2 * np.pi * index * thickness[:, None] / waves
+            cos, sin = np.cos(phase), 1j * np.sin(phase)
+            electric, magnetic = (
+                cos * electric + sin / index * magnetic,
+                index * sin * electric + cos * magnetic,
+            )
+        reflected = abs((electric - magnetic) / (electric + magnetic)) ** 2
+        return np.column_stack([abs(goal - reflected[:, low:high].mean(axis=1)) for low, high, goal in bands])
+
+    return Case(f"coating-{layers}-{len(bands)}", len(bands), np.zeros(layers), np.ones(layers), evaluate)
+
+
+def bbob_triple(functions, instance, variables):
+    """Three of BBOB's functions, each with its own optimum."""
+    parts = [cocoex.BareProblem("bbob", each, variables, instance + at) for at, each in enumerate(functions)]
+    bound, name = np.full(variables, 5.0), "bbob-" + "-".join(map(str, functions))
+    return Case(name, 3, -bound, bound, lambda points: np.array([[f(x) for f in parts] for x in points]))
+
+
+def costly():
+    """Three objectives in few variables, as where each evaluation takes minutes."""
+    return [
+        dtlz(2, 3, distances=4),
+        dtlz(7, 3, distances=4),
+        wfg(4, 3, distances=4),
+        wfg(7, 3, distances=4),
+        coating(6, ((0, 8, True), (11, 19, False), (22, 30, True))),
+        bbob_triple((1, 8, 14), 1, 10),
+        bbob_triple((7, 17, 21), 1, 5),
+    ]
+
+
+def costly_for_tuning():
+    return [
+        dtlz(2, 3, shift=1, distances=6),
+        dtlz(7, 3, shift=1, distances=3),
+        wfg(5, 3, distances=4),
+        wfg(6, 3, distances=2),
+        coating(5, ((0, 10, False), (12, 20, True), (23, 30, False))),
+        bbob_triple((2, 9, 13), 4, 6),
+        bbob_triple((6, 15, 22), 4, 4),
+        constrained("carside"),
+    ]
 
 
 def classic():

@@ -47,6 +47,19 @@ def test_a_gain_on_a_curve_is_the_hypervolume_that_is_added():
             )
 
 
+@pytest.mark.parametrize("capacity", [100, 1000])
+def test_the_rooms_on_a_surface_against_their_definition(capacity):
+    """The front moves so far that its index is built again, and in the smaller archive it is thinned too."""
+    rng, archive = np.random.default_rng(0), new_archive(3, 1, capacity)
+    for shift in np.linspace(1, 0, 60):
+        values = rng.dirichlet(np.ones(3), 300) + shift * np.array([1, 1, 0.1])
+        archive.offer_all(np.zeros((300, 1), np.int64), values)
+        held = members(archive)[1] / archive.span
+        leads = (np.maximum(held - held[:, None], 0) ** 2).sum(axis=2) + np.eye(len(held))
+        assert archive.room[archive.order[: archive.size]] == pytest.approx(leads.min(axis=1).clip(max=1))
+    assert archive.is_thinned == (capacity == 100)
+
+
 @pytest.mark.parametrize("objectives", [2, 3])
 def test_thinning_keeps_the_ends_and_sparse_parts(objectives):
     rng = np.random.default_rng(0)

@@ -9,6 +9,7 @@ import pytest
 
 import skerry
 from skerry.methods import AllToAll, AutoPareto, NoMigration
+from skerry.strategies.pareto.gains import RayFan
 from skerry.strategies.pareto.nsga2 import CrowdedOrder
 
 SHIFT = np.linspace(0.15, 0.8, 7)
@@ -63,6 +64,60 @@ def test_many_local_fronts():
     problem = curve(SHAPES["concave"], rugged)
     fronts = [skerry.pareto(problem, [(0, 1)] * 8, max_evals=6000, rng=seed) for seed in range(11)]
     assert np.median([gap(front, SHAPES["concave"]) for front in fronts]) < 2e-3
+
+
+def test_hops_leave_the_local_fronts_of_an_optical_coating():
+    def coating(points):
+        waves, electric, magnetic = np.linspace(420, 700, 30), 1.0, 1.52
+        for layer, thickness in enumerate(10 + 190 * points.T):
+            index = (2.3, 1.45)[layer % 2]
+            phase = 2 * np.pi * index * thickness[:, None] / waves
+            cos, sin = np.cos(phase), 1j * np.sin(phase)
+            electric, magnetic = (
+                cos * electric + sin / index * magnetic,
+                index * sin * electric + cos * magnetic,
+            )
+        reflected = abs((electric - magnetic) / (electric + magnetic)) ** 2
+        return 1 - reflected[:, :12].mean(axis=1), reflected[:, 16:].mean(axis=1)
+
+    def volume(*names):
+        options = {"method": AutoPareto(strategies=names), "max_evals": 1000, "batch": True}
+        fronts = [skerry.pareto(coating, [(0, 1)] * 8, rng=seed, **options) for seed in range(7)]
+        return np.median([front.hypervolume([1, 1]) for front in fronts])
+
+    assert volume("descent", "hops") > 0.87 > volume("descent")
+
+
+@pytest.mark.parametrize("width", [1, 8])
+def test_models_find_a_front_in_few_evaluations_with_a_choice_and_a_constraint(width):
+    space = {"x": skerry.Real(0, 1), "y": skerry.Real(0, 1), "n": skerry.Integer(0, 9)}
+    space["kind"] = skerry.Choice(["a", "b", "c"])
+
+    def design(p):
+        excess = ((p["n"] - 6) / 5) ** 2 + 0.3 * (p["kind"] != "b")
+        distances = [(p["x"] - x) ** 2 + (p["y"] - y) ** 2 for x, y in [(0, 0), (1, 0), (0, 1)]]
+        return [distance + excess for distance in distances], [p["x"] - 0.7]
+
+    def volume(**settings):
+        method = AutoPareto(parallel=width, **settings)
+        front = skerry.pareto(design, space, objectives=3, limits=1, method=method, max_evals=80, rng=1)
+        return front.hypervolume([2, 2, 2])
+
+    grid = itertools.product(np.linspace(0, 0.7, 40), np.linspace(0, 1, 40))
+    best = moocore.hypervolume([design({"x": x, "y": y, "n": 6, "kind": "b"})[0] for x, y in grid], ref=2)
+    assert volume() > 0.93 * best > volume(strategies=("descent",))
+
+
+@pytest.mark.parametrize("objectives", [2, 4])
+def test_gains_along_rays_are_in_proportion_to_the_hypervolume(objectives):
+    rng, fan, corner = np.random.default_rng(0), RayFan(objectives, 50_000), np.full(objectives, 1.2)
+    front, newcomers = rng.dirichlet(np.ones(objectives), 10), rng.uniform(0, 0.2, (4, objectives))
+    fan.spread(corner, np.ones(objectives), rng)
+    fan.cover(front)
+    gains = np.array([fan.gain(values) for values in newcomers]) / (fan.reached**objectives).sum()
+    volumes = np.array([moocore.hypervolume([*front, values], ref=corner) for values in newcomers])
+    assert gains == pytest.approx(volumes / moocore.hypervolume(front, ref=corner) - 1, rel=0.05)
+    assert fan.gain(front[0] + 0.1) < 0
 
 
 def test_values_that_are_printed_with_six_digits():

@@ -9,8 +9,10 @@ from skerry.compiled import FloatRows, Floats, Indices, IntRows, Ints, Rng, Stru
 from skerry.engine.front.motion import FrontMotion, Slots
 
 _THINNED_SHARE = 0.125  # of a full archive
-_FIRST_OFFERS = 32  # until the front has a span, that of these stands in
-_USUAL_SHARE, _OUTLYING = 0.9, 3.0  # a member is an outlier at this many times that quantile from the ideal
+_FIRST_OFFERS = 32  # Until the front has a span, the range of these first offers stands in for it.
+# The span ends at three times the distance from the ideal that nine members in ten lie within.
+_USUAL_SHARE, _OUTLYING = 0.9, 3.0
+_SPAN_SLACK = 1.25  # The span is renewed only when it is wrong by this factor, as all rooms depend on it.
 _SAMPLE = 64  # members, from which a quantile is estimated
 
 
@@ -39,7 +41,7 @@ class MaxTree(Struct):
 
 
 class FrontArchive(Struct):
-    """Feasible solutions of which none beats another; until there is one, the least infeasible.
+    """Holds the feasible solutions that no other beats. Until there is one, it holds the least infeasible.
 
     A member keeps its slot while it stays. Lengths and volumes are in spans of the front.
     """
@@ -53,7 +55,7 @@ class FrontArchive(Struct):
     room: Floats  # how much of the front is empty around each
     tries: Floats  # the steps from each that have been tried
     strides: Floats  # the length of a random step from each; 0 if unknown
-    promise: MaxTree  # room, less for each try
+    promise: MaxTree  # by slot, the room, discounted for the tries
     newest: int  # the slot of the latest member
     ends: Ints  # by objective, the slot that has its least value
 
@@ -64,14 +66,14 @@ class FrontArchive(Struct):
     lowest: Floats  # among the first offers
     highest: Floats
     sample: Floats
-    piers: Ints
+    bridge_ends: Ints  # two slots, from the latest `bridge`
 
     offers: int
     offered: Floats  # the objectives of a solution that no strategy proposed
     is_thinned: bool
     motion: FrontMotion
     look_every: int  # offers; 0 if the motion is not watched
-    next_look: int
+    next_look: int  # the count of offers at which the motion is measured again
 
     def __init__(self, objectives: int, genes: int, capacity: int, **fields: Any) -> None:
         super().__init__(
@@ -88,7 +90,7 @@ class FrontArchive(Struct):
             lowest=np.full(objectives, math.inf),
             highest=np.full(objectives, -math.inf),
             motion=FrontMotion(objectives),
-            piers=np.zeros(2, np.int64),
+            bridge_ends=np.zeros(2, np.int64),
             sample=np.zeros(_SAMPLE),
             offered=np.zeros(objectives),
             **{name: np.zeros(capacity) for name in ("room", "tries", "strides")},
@@ -97,32 +99,35 @@ class FrontArchive(Struct):
 
     @virtual
     def admit(self, values: Floats) -> float:
-        """Unless a member is as good, `release` the worse ones, `occupy` a slot, and return the gain."""
+        """Unless a member is as good, remove those that are beaten and `occupy` a slot. Return the gain."""
 
     @virtual
     def crowding(self, place: int) -> float:
-        """What would be lost with the member at this place in `order`. Released members do not count."""
+        """Return what the front would lose with the member at this place in `order`."""
 
     @virtual
-    def measure(self, has_new_span: bool) -> None:
-        """Renew `spacing`, and whatever depends on the span."""
+    def measure(self, is_stale: bool) -> None:
+        """Renew `spacing`. The rooms are stale after thinning, or a change of the span."""
 
     @virtual
     def neighbour(self, slot: int, reach: int, rng: Rng) -> int:
-        """One of about `reach` members that are nearest, or the member itself if it is alone."""
+        """Return one of about `reach` members that are nearest, or the member itself if it is alone."""
 
     @virtual
     def donor(self, rng: Rng) -> int:
-        """A member from anywhere, whose genes may be worth copying."""
+        """Return a member from anywhere, whose genes may be worth copying."""
         return self.any_member(rng)
 
     @virtual
     def bridge(self, slot: int, reach: int, rng: Rng) -> float:
-        """Set `piers` to two members across a gap near this one. Return where the gap lies between them."""
+        """Set `bridge_ends` to two members across a gap near this one.
+
+        Return where the gap lies, as a share of the way from the first to the second.
+        """
 
     @virtual
     def offer(self, genome: Ints, values: Floats, violation: float, finder: int) -> float:
-        """Return about the hypervolume that the solution adds, which is above 0 if it has become `newest`."""
+        """Return roughly the hypervolume that the solution adds. If that is above 0, it is now `newest`."""
         self.offers += 1
         if self.offers <= _FIRST_OFFERS and violation < math.inf:
             self._take_first_scale(values)
@@ -177,14 +182,19 @@ class FrontArchive(Struct):
         for objective in range(len(values)):
             self.values[objective, slot] = values[objective]
 
-    @kernel
+    @virtual
     def release(self, slot: int) -> None:
+        """Remove a member. Its slot keeps its place in `order` for now."""
+        self.vacate(slot)
+
+    @kernel(inline=True)
+    def vacate(self, slot: int) -> None:
         for objective in range(len(self.values)):
             self.values[objective, slot] = np.nan
         self.promise.set(slot, 0.0)
 
     @kernel
-    def close_ranks(self) -> None:
+    def _close_ranks(self) -> None:
         """Move the released slots behind the others, which keep their order."""
         order, kept = self.order, 0
         for place in range(self.size):
@@ -220,7 +230,7 @@ class FrontArchive(Struct):
                 is_end |= end == slot
             if not is_end and self.crowding(place) <= limit:
                 self.release(slot)
-        self.close_ranks()
+        self._close_ranks()
         self.measure(True)
         self.is_thinned = True
 
@@ -236,7 +246,7 @@ class FrontArchive(Struct):
                 self.sample[index] = values[self.order[index * self.size // count]] - least
             usual = _OUTLYING * _quantile(self.sample[:count], _USUAL_SHARE)
             span = min(most - least, usual) if usual > 0.0 else most - least
-            if _is_usable(span) and not 0.8 < span / self.span[objective] < 1.25:
+            if _is_usable(span) and not 1 / _SPAN_SLACK < span / self.span[objective] < _SPAN_SLACK:
                 self.span[objective], has_new_span = span, True
         self.unscaled = 0
         self.measure(has_new_span)

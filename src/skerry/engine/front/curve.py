@@ -9,11 +9,18 @@ from skerry.engine.front.archive import FrontArchive
 from skerry.engine.front.motion import Slots
 
 _LEAST_GAIN = 1e-300
+_MOST_COMPARED = 64  # members on each side of a gap, for the ends of a bridge
 _BEYOND = 0.1  # how far the hypervolume reaches past an end
 
 
 class CurveArchive(FrontArchive):
     """The first objective rises along `order`. A member's room is the larger of the boxes beside it."""
+
+    corner: Floats  # by objective, where the stretch that `bridge` looks at begins
+    scales: Floats  # and one over its extent
+
+    def __init__(self, objectives: int, genes: int, capacity: int) -> None:
+        super().__init__(objectives, genes, capacity, corner=np.zeros(2), scales=np.zeros(2))
 
     @kernel
     def admit(self, values: Floats) -> float:
@@ -31,7 +38,7 @@ class CurveArchive(FrontArchive):
         while end < self.size and seconds[order[end]] >= second:
             gain += self._area(firsts[order[end]] - left, top - second)
             left, top = firsts[order[end]], min(top, seconds[order[end]])
-            self.release(order[end])
+            self.vacate(order[end])
             end += 1
         right = firsts[order[end]] if end < self.size else math.inf
         right = min(right, max(self.ideal[0] + self.span[0], left) + _BEYOND * self.span[0])
@@ -50,12 +57,13 @@ class CurveArchive(FrontArchive):
 
     @kernel
     def _count_below(self, first: float) -> int:
-        low, count = 0, self.size
-        while count > 0:
+        """Return how many members have less in the first objective. The search has no branch to guess."""
+        firsts, order, low, count = self.values[0], self.order, 0, self.size
+        while count > 1:
             half = count >> 1
-            is_below = self.values[0, self.order[low + half]] < first
-            low, count = low + is_below * (half + 1), count - half - 1 if is_below else half
-        return low
+            low += half * (firsts[np.uint64(order[np.uint64(low + half - 1)])] < first)
+            count -= half
+        return low + (count > 0 and firsts[order[low]] < first)
 
     @kernel(inline=True)
     def _area(self, width: float, height: float) -> float:
@@ -76,7 +84,7 @@ class CurveArchive(FrontArchive):
 
     @kernel
     def crowding(self, place: int) -> float:
-        """The hypervolume that only this member covers."""
+        """Return the hypervolume that only this member covers."""
         if not 0 < place < self.size - 1:
             return math.inf
         before = place - 1
@@ -88,17 +96,17 @@ class CurveArchive(FrontArchive):
         )
 
     @kernel
-    def measure(self, has_new_span: bool) -> None:
+    def measure(self, is_stale: bool) -> None:
         total = 0.0
         for place in range(self.size):
-            if has_new_span:
+            if is_stale:
                 self._renew_room(place)
             total += math.sqrt(self.room[self.order[place]])
         self.spacing = total / self.size if total > 0.0 else 1.0
 
     @kernel
     def neighbour(self, slot: int, reach: int, rng: Rng) -> int:
-        """With a reach of 1, mostly the one across the larger gap."""
+        """With a reach of 1, the neighbour across the larger gap is the likelier."""
         place = self._count_below(self.values[0, slot])
         if reach == 1:
             before, after = self._box_before(place), self._box_before(place + 1)
@@ -110,51 +118,46 @@ class CurveArchive(FrontArchive):
 
     @kernel
     def bridge(self, slot: int, reach: int, rng: Rng) -> float:
-        """The piers are the members on each side that lie furthest below a parabola along the front.
+        """The bridge's ends are the members on each side that lie furthest below a parabola along the front.
 
         A point between next neighbours would inherit their errors.
         """
         place = self._count_below(self.values[0, slot])
         place += self._box_before(place + 1) > self._box_before(place)
         if not 0 < place < self.size:
-            self.piers[0] = self.piers[1] = slot
+            self.bridge_ends[0] = self.bridge_ends[1] = slot
             return 0.0
         first, last = max(0, place - reach), min(place + reach, self.size) - 1
-        gap = 0.5 * (self._along(first, last, place - 1) + self._along(first, last, place))
-        middle = (first + last) // 2
-        along = self._along(first, last, middle)
-        bend = self._above(first, last, middle) / (along * (1.0 - along)) if 0.1 < along < 0.9 else 0.0
-        bend *= 0.5 if bend < 0.0 else 1.0  # on a convex stretch, that favours near piers
-        left, right = (
-            self._lowest(first, last, first, place, bend),
-            self._lowest(first, last, place, last + 1, bend),
-        )
-        self.piers[0], self.piers[1] = self.order[left], self.order[right]
-        start = self._along(first, last, left)
-        return (gap - start) / (self._along(first, last, right) - start)
+        for objective, values in enumerate(self.values):
+            self.corner[objective] = values[self.order[first]]
+            self.scales[objective] = 1.0 / (values[self.order[last]] - values[self.order[first]])
+        gap = 0.5 * (self._on_chord(place - 1)[0] + self._on_chord(place)[0])
+        along, above = self._on_chord((first + last) // 2)
+        bend = above / (along * (1.0 - along)) if 0.1 < along < 0.9 else 0.0
+        bend *= 0.5 if bend < 0.0 else 1.0  # On a convex stretch, that favours near members.
+        left, right = self._lowest(first, place, bend), self._lowest(place, last + 1, bend)
+        self.bridge_ends[0], self.bridge_ends[1] = self.order[left], self.order[right]
+        start = self._on_chord(left)[0]
+        return (gap - start) / (self._on_chord(right)[0] - start)
 
     @kernel
-    def _lowest(self, first: int, last: int, start: int, end: int, bend: float) -> int:
+    def _lowest(self, start: int, end: int, bend: float) -> int:
+        """Return the place, among a sample of these, that lies furthest below the parabola."""
         chosen, lowest = start, math.inf
-        for place in range(start, end):
-            along = self._along(first, last, place)
-            height = self._above(first, last, place) - bend * along * (1.0 - along)
+        for place in range(start, end, 1 + (end - start) // _MOST_COMPARED):
+            along, above = self._on_chord(place)
+            height = above - bend * along * (1.0 - along)
             if height < lowest:
                 chosen, lowest = place, height
         return chosen
 
     @kernel(inline=True)
-    def _share(self, objective: int, first: int, last: int, place: int) -> float:
-        values, order = self.values[objective], self.order
-        return (values[order[place]] - values[order[first]]) / (values[order[last]] - values[order[first]])
-
-    @kernel(inline=True)
-    def _along(self, first: int, last: int, place: int) -> float:
-        return 0.5 * (self._share(0, first, last, place) + self._share(1, first, last, place))
-
-    @kernel(inline=True)
-    def _above(self, first: int, last: int, place: int) -> float:
-        return self._share(0, first, last, place) - self._share(1, first, last, place)
+    def _on_chord(self, place: int) -> tuple[float, float]:
+        """Return how far a member lies along the chord of the stretch, from 0 to 1, and how far above it."""
+        slot = np.uint64(self.order[np.uint64(place)])
+        first = (self.values[0, slot] - self.corner[0]) * self.scales[0]
+        second = (self.values[1, slot] - self.corner[1]) * self.scales[1]
+        return 0.5 * (first + second), first - second
 
 
 @kernel

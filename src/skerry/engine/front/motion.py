@@ -8,18 +8,19 @@ from numpy.typing import NDArray
 
 from skerry.compiled import FloatRows, Floats, Struct, copy_into, fill, kernel
 
-# Half the usual width, as a curve moves half of its slots for each newcomer.
+# Slots have only 16 bits, as a curve shifts half of them in memory for each newcomer.
 Slots = Annotated[NDArray[np.int16], np.int16, 1]
 
 _RAYS = 64
 _LEAST_MOVE = 2e-4  # in spans of the front
-_LEAST_SHARE = 0.02  # of the distance between neighbours, as a sparse front moves by chance
+_LEAST_SHARE = 0.02  # of the distance between neighbours, because a sparse front moves by chance
 
 
 class FrontMotion(Struct):
-    """How far the front lies along some rays. They stay as they were at its last move, so small ones add up.
+    """Counts the front's moves, by how far it lies along some rays from near its ideal point.
 
-    Thinning and filling the same gaps again is no move, as it would be to a sum of gains.
+    The rays stay as they were at the last move that counted, so small moves add up. Unlike a sum of gains,
+    this does not count it as a move when the same gaps are thinned and filled again.
     """
 
     moves: int

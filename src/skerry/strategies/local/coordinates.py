@@ -13,9 +13,10 @@ from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, as_floats, cop
 from skerry.spaces.box import Box
 from skerry.strategies.restarting import MANY_GENES, ROUNDING, RestartingStrategy
 
-_BASE, _AXES, _JOINT = range(3)
+BASE, AXES, JOINT = range(3)
 NO_POSITION = -1.0
 _CLOSEST = 1e-13
+_LEAST_DIP = 1e-9
 _SHORT_SWEEP = 24  # in rounds, each of which tries a position on every axis
 _LONG_SWEEP = 200  # if the terms add up
 _PATIENCE = 60
@@ -46,7 +47,7 @@ class Axes(Struct):
     def next_position(
         self, gene: int, rounds: int, margin: float, depth: float, levels: float, rng: Rng
     ) -> float:
-        """One that may gain the margin. A search of the gaps looks for `depth` more."""
+        """Return a position that may gain the margin. A search of the gaps looks for `depth` more."""
         if rounds < 3:
             # Both ends, and one random point, so that a second sweep does not repeat the first.
             position = snap(rng.random() if rounds == 0 else rounds - 1.0, levels)
@@ -69,8 +70,29 @@ class Axes(Struct):
         self.counts[gene] += 1
 
     @kernel
+    def promised_rise(self) -> float:
+        """Return the rise at the best positions of all axes together, if the cost is a sum of their terms."""
+        total = 0.0
+        for rise in self.best_rises:
+            total += rise
+        return total
+
+    @kernel
+    def has_several_minima(self) -> bool:
+        """Return whether the positions tried show more than one local minimum on any axis."""
+        for gene in range(len(self.counts)):
+            rises, minima = self.rises[gene, : self.counts[gene]], 0
+            for place in range(len(rises)):
+                left = rises[place - 1] if place else math.inf
+                right = rises[place + 1] if place + 1 < len(rises) else math.inf
+                minima += rises[place] + _LEAST_DIP < left and rises[place] < right
+            if minima > 1:
+                return True
+        return False
+
+    @kernel
     def vertex(self, gene: int, margin: float, levels: float) -> float:
-        """The lowest vertex of a parabola through three neighbours, if it promises to gain the margin."""
+        """Return the lowest vertex of a parabola through three neighbours, if it would gain the margin."""
         positions, rises = self.positions[gene], self.rises[gene]
         chosen, lowest = NO_POSITION, self.best_rises[gene] - margin
         for middle in range(1, self.counts[gene] - 1):
@@ -86,7 +108,7 @@ class Axes(Struct):
 
     @kernel
     def easiest_gap(self, gene: int, margin: float, levels: float) -> float:
-        """The middle of the interval that needs the least curvature to hide a gain of the margin."""
+        """Return the middle of the interval that needs the least curvature to hide a gain of the margin."""
         positions, rises, goal = self.positions[gene], self.rises[gene], self.best_rises[gene] - margin
         chosen, width, depth = NO_POSITION, 0.0, 1.0
         right = math.sqrt(rises[0] - goal)
@@ -102,7 +124,7 @@ class Axes(Struct):
 
 @kernel(inline=True)
 def snap(position: float, levels: float) -> float:
-    """An integer's position is the middle of its cell."""
+    """Move an integer's position to the middle of its cell, and leave a real one as it is."""
     return (min(np.floor(position * levels), levels - 1.0) + 0.5) / levels if levels else position
 
 
@@ -138,7 +160,7 @@ class CoordinateStrategy(RestartingStrategy):
         trials, positions = self.trials, as_floats(self.trials.genomes)
         self.meet_guests()
         trials.size = 0
-        while self.phase == _AXES and trials.size < len(trials.costs) and self.next_gene < len(self.base):
+        while self.phase == AXES and trials.size < len(trials.costs) and self.next_gene < len(self.base):
             position = self._next_position(self.next_gene)
             if position != NO_POSITION:
                 copy_into(positions[trials.size], self.base)
@@ -148,8 +170,8 @@ class CoordinateStrategy(RestartingStrategy):
         if trials.size:
             return
         trials.size = 1
-        if self.phase != _BASE:
-            self.phase = _JOINT
+        if self.phase != BASE:
+            self.phase = JOINT
             copy_into(positions[0], self.axes.best)
             return
         known = self.best_known()
@@ -167,9 +189,9 @@ class CoordinateStrategy(RestartingStrategy):
     def tell(self) -> None:
         self.review()
         trials, axes, positions = self.trials, self.axes, as_floats(self.trials.genomes)
-        if self.phase == _BASE:
+        if self.phase == BASE:
             self._begin_sweep()
-        elif self.phase == _AXES:
+        elif self.phase == AXES:
             for trial in range(trials.size):
                 gene, rise = self.moved[trial], trials.costs[trial] - self.base_cost
                 axes.add(gene, positions[trial, gene], rise)
@@ -178,9 +200,9 @@ class CoordinateStrategy(RestartingStrategy):
             if self.next_gene == len(self.base) and self.rounds % 4 != 3:
                 self.next_gene, self.rounds = 0, self.rounds + 1
         elif self._goes_on():
-            self.phase, self.next_gene, self.rounds = _AXES, 0, self.rounds + 1
+            self.phase, self.next_gene, self.rounds = AXES, 0, self.rounds + 1
         else:
-            self.phase = _BASE
+            self.phase = BASE
             self.end_run()
         if self.is_separable and self.runs < 2:
             factor = _SEPARABLE_CLAIM if self.rounds < self.gained_round + _PATIENCE // 3 else 1.0
@@ -196,15 +218,15 @@ class CoordinateStrategy(RestartingStrategy):
             self.base[gene] = snap(as_floats(self.trials.genomes)[0, gene], self.levels[gene])
             self.axes.counts[gene], self.reach[gene] = 0, 0.0
             self.axes.add(gene, self.base[gene], 0.0)
-        self.phase, self.gained = _AXES, 0.0
+        self.phase, self.gained = AXES, 0.0
         self.rounds = self.next_gene = self.gained_round = 0
 
     @kernel
     def _goes_on(self) -> bool:
-        """Judge the sweep by its joint trial."""
-        promised, largest = 0.0, 0.0
+        """Return whether the sweep goes on, judging by the trial of all its best positions together."""
+        promised, largest = self.axes.promised_rise(), 0.0
         for rise in self.axes.best_rises:
-            promised, largest = promised + rise, min(largest, rise)
+            largest = min(largest, rise)
         noise = len(self.base) * ROUNDING * (abs(self.base_cost) - promised)
         if promised < largest - noise and self.runs == 0:
             error = abs(self.trials.costs[0] - self.base_cost - promised)

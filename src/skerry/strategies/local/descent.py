@@ -4,11 +4,20 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Struct, as_floats, clip, kernel
+from skerry.compiled import FloatRows, Floats, Struct, as_floats, clip, copy_into, kernel
 from skerry.compiled.algebra import add_scaled, dot
 from skerry.spaces.box import Box
 from skerry.strategies.local.base import PROBING, STARTING, STEPPING, LocalSearchStrategy
 from skerry.strategies.restarting import ROUNDING
+
+_FINEST_SPACING = 1e-10
+_HOP_CHANCE = 0.15  # that a later run starts near the best known solution
+_FIRST_STEP, _FIRST_NEAR_STEP = 0.3, 0.02  # from a random start, and from a good one
+_LONGEST_STEP = 0.5  # in any gene
+_SCALE_EXCESS = 10.0
+# A run ends when an iteration gains less than this share of its lag behind the best known cost. Every fourth
+# run is patient, because a curved valley is slow all the way down.
+_FIRST_CATCH_UP, _PATIENT_CATCH_UP, _USUAL_CATCH_UP = 0.08, 0.005, 0.2
 
 
 class Curvature(Struct):
@@ -28,8 +37,8 @@ class Curvature(Struct):
         move, change = self.moves[slot], self.changes[slot]
         product, square = dot(move, change), dot(change, change)
         if product > 1e-10 * math.sqrt(square * dot(move, move)):
-            # Larger than is usual: BFGS corrects steps that are too long far sooner than short ones.
-            self.scale = max(10.0 * product / square, self.scale if self.count else 0.0)
+            # The scale errs on the large side, as BFGS corrects long steps far sooner than short ones.
+            self.scale = max(_SCALE_EXCESS * product / square, self.scale if self.count else 0.0)
             self.products[slot] = product
             self.count += 1
 
@@ -51,7 +60,7 @@ class Curvature(Struct):
 
 
 class LineSearch(Struct):
-    """Parabolic steps along a line. A rise is a cost less that at length 0."""
+    """Successive parabolic interpolation along a line. A rise is a cost minus the cost at length 0."""
 
     slope: float
     length: float  # to try next
@@ -121,8 +130,23 @@ class DescentStrategy(LocalSearchStrategy):
             direction=np.zeros(genes),
             curvature=curvature,
             line=LineSearch(),
-            hop_chance=0.15,
+            hop_chance=_HOP_CHANCE,
         )
+
+    @kernel
+    def forget_curvature(self) -> None:
+        self.curvature.count = 0
+
+    @kernel
+    def learn_curvature(self, move: Floats, change: Floats) -> None:
+        curvature = self.curvature
+        copy_into(curvature.moves[curvature.count % len(curvature.moves)], move)
+        copy_into(curvature.changes[curvature.count % len(curvature.moves)], change)
+        curvature.accept()
+
+    @kernel
+    def prefers_trial(self) -> bool:
+        return self.trials.costs[0] - self.cost < self.line.best_rise
 
     @kernel
     def ask(self) -> None:
@@ -141,12 +165,12 @@ class DescentStrategy(LocalSearchStrategy):
     def tell(self) -> None:
         self.review()
         if self.phase == STARTING:
-            goes_on = self.begin_run(1e-10)
+            goes_on = self.begin_run(_FINEST_SPACING)
             if not self.is_borrowed:
                 self.curvature.count = 0
         elif self.phase == PROBING:
             self._read_probes()
-            goes_on = self.needs_probes() or self._aim() or self._sharpen()
+            goes_on = self.needs_probes() or self._begin_line() or self._refine_gradient()
         else:
             goes_on = self.line.advance(self.trials.costs[0] - self.cost) or self._move()
         if not goes_on or (self.probed == 0 and self.is_retracing()):
@@ -164,11 +188,11 @@ class DescentStrategy(LocalSearchStrategy):
 
     @kernel(inline=True)
     def _is_held(self, gene: int, slope: float) -> bool:
-        """Whether a bound stops the gene from going down this slope."""
+        """Return whether a bound stops the gene from going down this slope."""
         return self.point[gene] == (0.0 if slope > 0.0 else 1.0)
 
     @kernel
-    def _aim(self) -> bool:
+    def _begin_line(self) -> bool:
         """Begin a line search. Return whether there is a way down."""
         curvature, direction, gradient = self.curvature, self.direction, self.gradient
         if self.iterations and self.line.best:
@@ -176,16 +200,15 @@ class DescentStrategy(LocalSearchStrategy):
         for gene in range(len(direction)):
             direction[gene] = 0.0 if self._is_held(gene, gradient[gene]) else -gradient[gene]
         if curvature.count == 0:
-            curvature.scale = self.first_step(0.02 if self.is_borrowed else 0.3) / math.sqrt(
-                dot(direction, direction)
-            )
+            length = self.first_step(_FIRST_NEAR_STEP if self.is_borrowed else _FIRST_STEP)
+            curvature.scale = length / math.sqrt(dot(direction, direction))
         curvature.apply(direction)
         longest = 0.0
         for gene in range(len(direction)):
             if self._is_held(gene, gradient[gene]) or self._is_held(gene, -direction[gene]):
                 direction[gene] = 0.0
             longest = max(longest, abs(direction[gene]))
-        self.line.begin(dot(direction, gradient), min(1.0, 0.5 / longest))
+        self.line.begin(dot(direction, gradient), min(1.0, _LONGEST_STEP / longest))
         self.phase = STEPPING
         return -self.line.slope > ROUNDING * abs(self.cost) and longest > 1e-15
 
@@ -194,7 +217,7 @@ class DescentStrategy(LocalSearchStrategy):
         """Go to the best point on the line. Return whether the run goes on."""
         line, curvature = self.line, self.curvature
         if line.best == 0.0:
-            return self._sharpen()
+            return self._refine_gradient()
         move = curvature.moves[curvature.count % len(curvature.moves)]
         for gene in range(len(move)):
             position = self._on_line(gene, line.best)
@@ -205,12 +228,12 @@ class DescentStrategy(LocalSearchStrategy):
         self.phase = PROBING
         # A forward difference misleads once the moves are hardly longer than it is.
         if dot(move, move) < (10.0 * self.spacing) ** 2 and self.sides == 1:
-            return self._sharpen()
-        # A run that lags is given up early, but for some, as a curved valley is slow all the way down.
-        least = 0.08 if self.runs == 0 else 0.005 if self.runs % 4 == 2 else 0.2
+            return self._refine_gradient()
+        later = _PATIENT_CATCH_UP if self.runs % 4 == 2 else _USUAL_CATCH_UP
+        least = later if self.runs else _FIRST_CATCH_UP
         return self.pace > least * self.lag() and 2 * self.idle < self.spent + 100
 
     @kernel(inline=True)
-    def _sharpen(self) -> bool:
-        self.line.best = 0.0  # gradients of two kinds say nothing of curvature
+    def _refine_gradient(self) -> bool:
+        self.line.best = 0.0  # A forward and a central gradient together say nothing of curvature.
         return self.take_both_sides()

@@ -1,7 +1,8 @@
 """Descent where ranges are open or very wide.
 
-Positions there are uneven, which bends a straight valley and hides a slope. So this strategy lays an even
-frame round the best point, lets a local search work inside it, and moves or widens the frame as needed.
+There, positions do not map linearly to values, which bends a straight valley and hides a slope. So this
+strategy lays a small box with a linear map, the frame, round the best point. A local search works inside it,
+and the frame moves or widens as needed.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from skerry.engine.individuals import Individuals
 from skerry.engine.plan import Problem
 from skerry.spaces.box import Box
 from skerry.spaces.scales import Scales
-from skerry.strategies.local.base import PROBING, STARTING, LocalSearchStrategy
+from skerry.strategies.local.base import PROBING, STARTING, LocalSearchStrategy, forget_runs
 from skerry.strategies.local.descent import DescentStrategy
 from skerry.strategies.local.sqp import SqpStrategy
 from skerry.strategies.restarting import RestartingStrategy
@@ -55,6 +56,8 @@ class FramedStrategy(RestartingStrategy):
     low: Floats  # the frame, by framed gene
     high: Floats
     growth: float  # since the run began
+
+    version = 2
 
     def __init__(self, problem: Problem, box: Box) -> None:
         start, residuals = problem.start, len(problem.constraints.tolerance)
@@ -109,10 +112,10 @@ class FramedStrategy(RestartingStrategy):
 
     @kernel
     def _lay_frame(self) -> None:
-        """Round the one trial, which becomes the start of a search that remembers nothing."""
+        """Lay the frame round the one trial, and start the search afresh from there."""
         search, layout, scales = self.search, self.layout, self.layout.scales
-        search.runs = search.spent = search.idle = search.probed = 0
-        search.population.size = search.run_best.size = search.archive.size = 0
+        forget_runs(search)
+        search.runs = search.probed = 0
         search.is_borrowed, search.trials.size = False, 1
         search.coarseness = self.runs // 5 % 3 if self.runs % 5 != _FINEST else 1
         start = as_floats(search.trials.genomes[0])
@@ -137,7 +140,7 @@ class FramedStrategy(RestartingStrategy):
 
     @kernel
     def _meets_side(self) -> bool:
-        """Whether the search stands at a side of the frame that is no bound."""
+        """Return whether the search stands at a side of the frame that is no bound."""
         scales, point = self.layout.scales, self.search.point
         for index, gene in enumerate(self.layout.genes):
             if point[gene] < 1e-9 and self.low[index] > scales.low[gene]:

@@ -8,10 +8,11 @@ from skerry.compiled import Struct, clip, kernel
 from skerry.engine.strategy import Trials
 from skerry.strategies.restarting import ROUNDING
 
-_SIGNAL = 300.0  # a probe should change the cost by this many times its grain
+_SIGNAL = 300.0  # A probe should change the cost by this many times its grain: its rounding or noise.
 _NOISE_GRAIN = 0.3  # of the noise's deviation
 _NARROWEST, _WIDEST = 1e-10, 0.02
-_LEAP = 100.0
+_LEAP = 100.0  # the most that the spacing grows at once
+_BLURRED = 30.0  # A gradient whose spacing should be this many times as wide is measured again.
 
 
 class Precision(Struct):
@@ -21,7 +22,7 @@ class Precision(Struct):
     probes: int
     total: float  # of the changes' sizes
     grain: float  # their greatest common divisor
-    moves_constraints: bool  # then a cost that stays the same is no sign of rounding
+    moves_constraints: bool  # If so, a cost that stays the same is no sign of rounding.
 
     @kernel
     def note(self, trials: Trials, base: float) -> None:
@@ -41,7 +42,7 @@ class Precision(Struct):
         if noise or self.spacing:
             grain = max(self.grain, _NOISE_GRAIN * noise)
             factor = clip(_SIGNAL * grain * self.probes / self.total, 0.1, _LEAP) if self.total else _LEAP
-            is_blind = factor > 30.0
+            is_blind = factor > _BLURRED
         elif self.probes and self.total == 0.0 and not self.moves_constraints:
             is_blind, factor = True, _LEAP
         if noise or self.spacing or is_blind:

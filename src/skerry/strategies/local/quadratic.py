@@ -1,4 +1,4 @@
-"""The quadratic programme of one SQP step, solved by an active-set method on its dual.
+"""The quadratic programme of an SQP step, solved by a dual active-set method (Goldfarb and Idnani, 1983).
 
 Minimise `gradient @ step + step @ hessian @ step / 2` where no row exceeds its limit. A row's multiplier is
 capped, which makes the row a penalty when the rows contradict each other.
@@ -68,7 +68,7 @@ class Programme(Struct, saved=False):
             if not self.is_settled:
                 self.is_settled = self._move(cap)
             elif not self._activate_next(factor, cap):
-                self._move(cap)  # takes out what the ridge left, which can hide a row that is broken
+                self._move(cap)  # This removes the ridge's error, which can hide a broken row.
                 if not self._activate_next(factor, cap):
                     self.is_under_way = False
                     return True
@@ -94,7 +94,7 @@ class Programme(Struct, saved=False):
 
     @kernel
     def _most_wrong(self, cap: float) -> int:
-        """The inactive row that most wants another multiplier, or -1."""
+        """Return the inactive row that is furthest from its condition of optimality, or -1 if none is."""
         chosen, worst = -1, _SLACK
         for place in range(self.count):
             worst = max(worst, 2.0 * abs(self._excess(self.active[place])))
@@ -112,7 +112,7 @@ class Programme(Struct, saved=False):
 
     @kernel
     def _activate(self, row: int, factor: FloatRows) -> bool:
-        """False if rounding has made the row depend on the active ones."""
+        """Make a row active. Return False if rounding has made it depend on the active ones."""
         last, bound = self.count, row - len(self.normals)
         image = self.images[last]
         if bound < 0:
@@ -133,8 +133,10 @@ class Programme(Struct, saved=False):
 
     @kernel
     def _move(self, cap: float) -> bool:
-        """Go to meet all active rows, and return True. Or stop where a multiplier reaches an end of its
-        range, and drop its row."""
+        """Move until all active rows are met, and return True.
+
+        If a multiplier reaches an end of its range first, stop there, drop its row, and return False.
+        """
         change, multipliers = self.change[: self.count], self.multipliers
         for place in range(self.count):
             change[place] = self._excess(self.active[place])

@@ -30,7 +30,7 @@ class FeatureMap:
         self._options = (np.arange(len(self.genes)) - self.columns[self.genes])[self._is_option]
 
     def snapped(self, genomes: np.ndarray) -> np.ndarray:
-        """Integers go to their values' own positions, and inactive genes to their resting ones."""
+        """Move integers to their values' own positions, and inactive genes to their resting ones."""
         if self.is_smooth:
             return genomes
         positions = self._scales.positions(self._points(genomes))
@@ -53,11 +53,11 @@ class FeatureMap:
         return features
 
     def on_bounds(self, features: np.ndarray) -> np.ndarray:
-        """For the lower and the upper bounds, by row and column, whether a real gene lies there."""
+        """Return for the lower and the upper bounds, by row and column, whether a real gene lies there."""
         return np.array([features == 0.0, features == 1.0]) & (self.levels == 0)[self.genes]
 
     def stepped(self, genome: np.ndarray) -> np.ndarray:
-        """The genomes that differ from this one by one step of an integer, or by one other option."""
+        """Return the genomes that differ from this one by one step of an integer, or by one other option."""
         scales, point = self._scales, self._points(genome[None])[0]
         moves = []
         for gene in np.flatnonzero((self.levels > 0) & self.active(genome[None])[0]):

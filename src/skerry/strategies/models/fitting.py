@@ -74,7 +74,7 @@ class Settings(Struct):
 
     @kernel(reorder=True)
     def measure(self, offsets: FloatRows, squares: Floats) -> None:
-        """The offsets' squared lengths in the metric."""
+        """Fill `squares` with the offsets' squared lengths in the metric."""
         for row in range(len(offsets)):
             total = 0.0
             for column in range(len(self.factor)):
@@ -87,7 +87,7 @@ class Settings(Struct):
 
 @kernel
 def _median(values: Floats) -> float:
-    """Of those above 0, or else 1."""
+    """Return the median of the values that are above 0, or 1 if there are none."""
     short_loops()
     zeros = 0
     for value in values:
@@ -140,7 +140,7 @@ class ProcessFitter(Struct, saved=False):
     def fit(
         self, process: GaussianProcess, settings: Settings, offsets: FloatRows, values: Floats, noise: float
     ) -> None:
-        """The process has its pivot and its centre's value. `noise` is a least standard deviation."""
+        """Set the process's pivot and centre value first. `noise` is the least standard deviation."""
         process.size = len(values)
         self._place(process, settings, offsets)
         self._scale(process, values)
@@ -369,7 +369,7 @@ class ProcessFitter(Struct, saved=False):
 
     @kernel(reorder=True)
     def _choose_stretches(self, factor: FloatRows, rate: float) -> None:
-        """A faster step for each variable's own scale, which slows as the variable becomes tied to others."""
+        """Choose a faster step for each variable's own scale. It slows as that is correlated with others."""
         inverse = self.metric
         invert_lower(factor, inverse)
         for variable in range(len(factor)):

@@ -17,6 +17,17 @@ _FINE_GRAIN = 1000  # costs that have fallen by this many grains are rounded, an
 _FAR = 1e300
 
 
+def finite_columns(values: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the samples' values as a row for each function, and the centre's, all finite.
+
+    A sample that failed counts as the worst of the others.
+    """
+    centre, columns = np.clip(centre, -_LARGEST, _LARGEST), np.clip(values.T, -_LARGEST, _LARGEST, order="C")
+    if (has_failed := values[:, 0] == math.inf).any():
+        columns[:, has_failed] = np.vstack([columns.T[~has_failed], centre]).max(axis=0)[:, None]
+    return columns, centre
+
+
 class LocalModel:
     """It takes offsets from the centre, in radii. What outlasts a step is in the settings and the region."""
 
@@ -32,13 +43,10 @@ class LocalModel:
         self.residual_noise = np.zeros(len(settings) - 1)
 
     def fit(self, samples: Samples, region: Region, noise: float) -> np.ndarray:
-        """Return the rows that it used. A point that failed counts as the worst of the others."""
+        """Fit all processes, and return the rows of the samples that they used."""
         rows = self._nearest(samples, region, noise)
-        centre = np.clip(samples.values[region.centre], -_LARGEST, _LARGEST)
-        values, offsets = samples.values[rows], region.offsets(samples, samples.features[rows])
-        columns = np.clip(values.T, -_LARGEST, _LARGEST, order="C")
-        if (has_failed := values[:, 0] == math.inf).any():
-            columns[:, has_failed] = np.vstack([columns.T[~has_failed], centre]).max(axis=0)[:, None]
+        columns, centre = finite_columns(samples.values[rows], samples.values[region.centre])
+        offsets = region.offsets(samples, samples.features[rows])
         self.cost.pivot, scatter = min(columns[0].min(), centre[0]), noise or region.grain / math.sqrt(12.0)
         scatters = [scatter, *self.residual_noise]
         for process, settings, column, value, least in zip(

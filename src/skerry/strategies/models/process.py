@@ -1,5 +1,6 @@
 """A Gaussian process that is pinned to a centre: its predictions, their spread and their derivatives.
 
+The method is that of Rasmussen and Williams (2006), conditioned on the centre's value.
 Points are offsets from the centre, and values are changes from the centre's. The covariance is a sum of
 parts, so that one model is an exact quadratic where the data allow it and a smoother where they do not.
 """
@@ -20,7 +21,10 @@ _FARTHEST = 1e50  # of levels, whose squares must stay finite
 
 @kernel(inline=True)
 def matern_less_one(distance: float, decay: float) -> float:
-    """`decay` is exp(-distance). Near 0 a series keeps the digits that the subtraction would lose."""
+    """Return Matern's 5/2 covariance less one. `decay` is exp(-distance).
+
+    Near 0, a series keeps the digits that the subtraction would lose.
+    """
     square = distance * distance
     series = square * (
         -1 / 6 + square * (1 / 24 + distance * (-1 / 45 + distance * (1 / 144 - distance / 630)))
@@ -73,20 +77,30 @@ class GaussianProcess(Struct, saved=False):
 
     @kernel
     def level(self, value: float) -> float:
-        """A value in the units that the process predicts."""
+        """Return a value in the units that the process predicts."""
         if self.power == 1.0:
             return clip((value - self.centre_value) / self.unit, -_FARTHEST, _FARTHEST)
         warped = self._warp(value) - self._warp(self.centre_value)
         return clip(warped * (self.knee / self.unit), -_FARTHEST, _FARTHEST)
 
+    @kernel
+    def value(self, level: float) -> float:
+        """Invert `level`. Below the pivot, where there are no data, the warp goes on as a straight line."""
+        if self.power == 1.0:
+            return self.centre_value + level * self.unit
+        warped = self._warp(self.centre_value) + level * (self.unit / self.knee)
+        if warped > 0.0:
+            warped = math.expm1(math.log1p(self.power * warped) / self.power if self.power else warped)
+        return self.pivot + self.knee * warped
+
     def believed_centre(self) -> float:
-        """The centre's value, less the noise that the other points show it to have."""
+        """Return the centre's value, less the noise that the other points show it to have."""
         shift = float(self.amplitudes[NOISE] * self.weights[: self.size].sum())
         return self.centre_value + shift * self.centre_unit()
 
     @virtual
     def centre_unit(self) -> float:
-        """What a change of 1 in `level` is worth near the centre."""
+        """Return what a change of 1 in `level` is worth near the centre."""
         unit = self.unit * (1.0 + abs(self.centre_value - self.pivot) / self.knee) ** (1.0 - self.power)
         return clip(unit, 1e-300, 1e300)
 
@@ -122,18 +136,19 @@ class GaussianProcess(Struct, saved=False):
 
     @kernel
     def pin(self, square: float) -> float:
+        """Return the rough part's covariance with the centre, less one, at this squared distance."""
         distance = self.sharpness * math.sqrt(square)
         return matern_less_one(distance, math.exp(-distance))
 
     @kernel
     def pin_slope(self, square: float) -> float:
-        """The derivative of `pin`."""
+        """Return the derivative of `pin`."""
         distance = self.sharpness * math.sqrt(square)
         return -(self.sharpness**2) / 6.0 * (1.0 + distance) * math.exp(-distance)
 
     @kernel(reorder=True)
     def deviation(self) -> float:
-        """The standard deviation of the prediction's error."""
+        """Return the standard deviation of the prediction's error."""
         short_loops()
         parts, square, explained = self.amplitudes, self.square, 0.0
         fill(self.shares[: self.size], 0.0)
@@ -147,7 +162,10 @@ class GaussianProcess(Struct, saved=False):
 
     @kernel(reorder=True)
     def gradient(self, caution: float, target: Floats) -> None:
-        """That of the mean plus `caution` times the variance. If that is not 0, call `deviation` first."""
+        """Write the gradient of the mean plus `caution` times the variance.
+
+        Unless `caution` is 0, call `deviation` first.
+        """
         short_loops()
         parts, pulls, pin_slope = self.amplitudes, self.pulls[: self.size], self.pin_slope(self.square)
         outwards = parts[LINEAR] + 2.0 * (parts[QUADRATIC] + parts[BOWL]) * self.square
@@ -164,14 +182,14 @@ class GaussianProcess(Struct, saved=False):
 
     @kernel(inline=True)
     def _rough_slope(self, row: int) -> float:
-        """The derivative of the rough part by the squared distance."""
+        """Return the derivative of the rough part by the squared distance."""
         return (
             -self.amplitudes[ROUGH] * self.sharpness**2 / 6.0 * (1.0 + self.distances[row]) * self.decays[row]
         )
 
     @kernel(reorder=True)
     def add_hessian(self, target: FloatRows, factor: float) -> None:
-        """That of the mean."""
+        """Add a multiple of the mean's Hessian to the target."""
         short_loops()
         parts, point, weights = self.amplitudes, self.point, self.weights[: self.size]
         rough = parts[ROUGH] * self.sharpness**4 / 3.0

@@ -8,15 +8,18 @@ import math
 
 import numpy as np
 
+from skerry.strategies.local.limits import Limits
 from skerry.strategies.models.features import FeatureMap
 from skerry.strategies.models.local_model import LocalModel
 from skerry.strategies.models.region import Promise, Region
 from skerry.strategies.models.samples import Samples
-from skerry.strategies.models.steps import Limits, StepSearch
+from skerry.strategies.models.steps import StepSearch
 from skerry.strategies.models.tuning import TRUST
 
 _ITERATIONS = 4  # of the search for a step
-_SHY = 0.9  # the share of the way that a step may go to a bound on which the objective has failed
+_SHORT_OF_FAILURE = (
+    0.9  # the share of the way that a step may go to a bound on which the objective has failed
+)
 
 
 class StepProposer:
@@ -33,7 +36,7 @@ class StepProposer:
         is_batch: bool,
         random: np.random.Generator,
     ) -> np.ndarray:
-        """A step for each boldness in the plan, within the metric whose Cholesky factor is given.
+        """Return a step for each boldness in the plan, within the metric whose Cholesky factor is given.
 
         The steps of a wide batch past the first few are not searched, but scattered round the likeliest.
         """
@@ -43,12 +46,12 @@ class StepProposer:
         search.improve(likeliest, _ITERATIONS)
         if region.is_constrained:
             units = np.array([process.centre_unit() for process in model.processes])
-            region.weigh(self._limits.multipliers * (units[0] / units[self._limits.source]))
+            region.weigh(self._limits.multipliers * (units[0] / units[1 + self._limits.source]))
         if region.is_blurred:
             source = self._limits.source
-            deviations = model.residual_noise[source - 1]
+            deviations = model.residual_noise[source]
             signal = (
-                (self._limits.norms * units[source])[deviations > 0.0] / deviations[deviations > 0.0]
+                (self._limits.norms * units[1 + source])[deviations > 0.0] / deviations[deviations > 0.0]
             ).max()
         genomes, unit = [], model.cost.centre_unit()
         jitter = TRUST.batch_jitter if is_batch else TRUST.jitter
@@ -79,7 +82,7 @@ class StepProposer:
         search, features, samples, region = self._search, self._features, self._samples, self._region
         centre, shape = samples.features[region.centre], factor @ factor.T
         shape.flat[:: len(centre) + 1] += (region.radius / TRUST.widest) ** 2 / len(centre)
-        reach = np.where(samples.failed_bounds, _SHY, 1.0) / region.radius
+        reach = np.where(samples.failed_bounds, _SHORT_OF_FAILURE, 1.0) / region.radius
         if not features.is_smooth:
             is_active = features.active(samples.genomes[region.centre][None])[0]
             reach *= (is_active & ~features.is_choice)[features.genes]
@@ -96,7 +99,7 @@ class StepProposer:
         return np.where(features.is_choice, samples.genomes[centre], positions[features.columns])
 
     def _discrete(self, step: np.ndarray, is_searched: bool, random: np.random.Generator) -> np.ndarray:
-        """Round the integers, search the reals again, and weigh other choices. The step follows."""
+        """Round the integers, search the reals again, and weigh other choices. Update `step` to match."""
         search, features = self._search, self._features
         genome, is_whole = self._moved(step), (features.levels > 0)[features.genes]
         if is_searched and not is_whole.all():

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skerry.engine.python_island import Saveable
+from skerry.strategies.local.limits import Limits
 from skerry.strategies.models.samples import Samples
-from skerry.strategies.models.steps import Limits
 from skerry.strategies.models.tuning import TRUST
 from skerry.strategies.restarting import ROUNDING
 
@@ -35,9 +35,8 @@ class Region(Saveable):
         self.span = int((TRUST.patience * variables + 5) / width**0.7) + 3 * (width > 1)
         self.following = TRUST.batch_following if width > 1 else TRUST.following
         self.is_constrained, self.penalties = limits > 0, np.zeros(limits)
-        self.is_first = (
-            False  # it takes all points as its own until it makes steps, as the user's are among them
-        )
+        # The first run takes all points as its own until it makes steps, as the user's are among them.
+        self.is_first = False
         self.scouts: list[bytes] = []  # the genomes of its design
         self.promises: dict[bytes, tuple[float, ...]] = {}  # by the genome of a step that is under way
         self.quorum = math.ceil(TRUST.quorum_share * width)
@@ -60,7 +59,7 @@ class Region(Saveable):
         if not self.is_constrained:
             return values[:, 0]
         with np.errstate(all="ignore"):
-            excess = np.maximum(0.0, limits.sign * values[:, limits.source] - limits.allowance)
+            excess = np.maximum(0.0, limits.sign * values[:, 1 + limits.source] - limits.tolerance)
             merits = values[:, 0] + (excess * self.penalties).sum(axis=1)
         return np.where(merits < math.inf, merits, math.inf)
 
@@ -130,7 +129,7 @@ class Region(Saveable):
         self.radius *= factor if factor > 1.0 else factor**self.following
 
     def _shrink(self, length: float, signal: float, spent_share: float) -> None:
-        """But widen if the steps changed the cost too little to be told from its grain."""
+        """Shrink the radius, or widen it if the steps changed the cost by less than its noise or rounding."""
         if signal < self.grain and not self.is_constrained:
             self.radius *= math.exp(self.shrinkage) if length > 0.5 else 1.0
             return
@@ -143,7 +142,7 @@ class Region(Saveable):
         self.radius = min(self.radius * factor, TRUST.first_radius)
 
     def note_grain(self, changes: np.ndarray, noise: float) -> None:
-        """From how far the nearest samples' costs are from the centre's, in rising order."""
+        """Estimate the grain from how far the nearest samples' costs, sorted, are from the centre's."""
         if noise:
             self.grain = noise
         elif (self.grain or changes[0] == 0.0) and not self.is_constrained:
@@ -154,12 +153,12 @@ class Region(Saveable):
         return self.centre not in self.trail[: -self.span]
 
     def weigh(self, multipliers: np.ndarray) -> None:
-        """After Powell (1978): a penalty rises at once above its multiplier, and falls slowly."""
+        """Renew the penalties. Each rises at once above its multiplier, and falls slowly (Powell, 1978)."""
         multipliers = np.nan_to_num(multipliers, posinf=1e150)
         self.penalties = np.maximum(1.5 * multipliers, 0.5 * self.penalties + 0.75 * multipliers)
 
     def has_stalled(self, samples: Samples, limits: Limits, to_beat: float) -> bool:
-        """Whether it gains nothing, or too slowly to reach the cost `to_beat`."""
+        """Return whether it gains nothing, or too slowly to reach the cost `to_beat`."""
         if self.is_spent or self.radius < _SMALLEST_RADIUS:
             return True
         if len(self.trail) <= self.span:

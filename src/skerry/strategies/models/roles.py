@@ -44,7 +44,7 @@ class NoiseScoutStrategy(TrustRegionStrategy):
         return len(self.samples)
 
     def news(self) -> range:
-        """Clusters of finite differences would mislead its models."""
+        """Take in nothing, as the other strategies' clusters of finite differences would mislead it."""
         return range(0)
 
     def learn(self, trials: Evaluated) -> None:

@@ -8,7 +8,15 @@ from skerry.engine.python_island import Evaluated, Saveable
 from skerry.engine.ranking import Ranking
 from skerry.strategies.models.features import FeatureMap
 
-_MOST_NEWS = 2000  # of a large table of known evaluations, the best
+_MOST_NEWS = 2000  # Of a larger table of known evaluations, only this many of the best are used.
+
+
+def latin_hypercube(
+    count: int, genes: int, random: np.random.Generator, is_centred: bool = False
+) -> np.ndarray:
+    """Return points of the unit box, of which each lies in another of `count` slices of every axis."""
+    cells = random.permuted(np.broadcast_to(np.arange(count)[:, None], (count, genes)), axis=0)
+    return (cells + (0.5 if is_centred else random.random((count, genes)))) / count
 
 
 class Samples(Saveable):
@@ -23,8 +31,12 @@ class Samples(Saveable):
     def __len__(self) -> int:
         return len(self.values)
 
+    def has_values(self) -> np.ndarray:
+        """Return for each sample whether all its values are finite."""
+        return self.values[:, 0] < np.inf
+
     def find(self, features: np.ndarray) -> int:
-        """The row that has these features, or -1."""
+        """Return the row that has these features, or -1."""
         return self._rows().get(features.tobytes(), -1)
 
     def unseen(self, genomes: np.ndarray, feature_map: FeatureMap) -> np.ndarray:
@@ -36,7 +48,7 @@ class Samples(Saveable):
         return self._index
 
     def add(self, trials: Evaluated, feature_map: FeatureMap) -> list[int]:
-        """Return each trial's row."""
+        """Add the trials that are new, and return each trial's row."""
         features, index, known = feature_map.of(trials.genomes), self._rows(), len(self)
         rows = [index.setdefault(point.tobytes(), len(index)) for point in features]
         firsts = {row: trial for trial, row in reversed(list(enumerate(rows)))}
@@ -51,10 +63,18 @@ class Samples(Saveable):
             self.violations = np.concatenate([self.violations, trials.violations[new]])
         return rows
 
-    def take_in(self, news: Evaluated, ranking: Ranking, feature_map: FeatureMap) -> range:
-        """Add rows of the record, as the search would show them to a strategy. Return the new samples."""
+    def take_in(
+        self, news: Evaluated, ranking: Ranking, feature_map: FeatureMap, closest: float = 0.0
+    ) -> range:
+        """Add rows of the record, as the search would show them to a strategy. Return the new samples.
+
+        A row is left out if it is within `closest` of the row before it in every gene.
+        """
         first = len(self)
         self.read += len(news.costs)
+        if closest and len(news.costs) > 1:
+            is_apart = np.abs(np.diff(news.genomes, axis=0, prepend=-1.0)).max(axis=1) > closest
+            news = Evaluated(*(column[is_apart] for column in news))
         if len(news.costs) > _MOST_NEWS:
             best = np.sort(np.lexsort((news.costs, news.violations))[:_MOST_NEWS])
             news = Evaluated(*(column[best] for column in news))

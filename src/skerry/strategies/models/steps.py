@@ -4,51 +4,29 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Struct, clip, copy_into, fill, flat, kernel, virtual
+from skerry.compiled import FloatRows, Floats, Struct, clip, copy_into, fill, flat, kernel, virtual
 from skerry.compiled.algebra import add_scaled, cholesky, dot, solve_transposed
-from skerry.engine.evaluation import Constraints
+from skerry.strategies.local.limits import Limits
 from skerry.strategies.local.quadratic import Programme
 from skerry.strategies.models.process import GaussianProcess
 
 _CAP = 100.0  # on a multiplier, in lengths of the cost's gradient
 _SHIFTS = 14  # the tries at a shift of the Hessian that takes the step to the region's edge
 _CORRECTIONS = 2
-
-
-class Limits(Struct, saved=False):
-    """The constraints as `sign * residual <= allowance`. An equality gives two."""
-
-    source: Ints  # by limit, its process
-    sign: Floats
-    allowance: Floats
-    caution: Floats  # 1 if a step keeps a margin from it, and 0 for an equality
-    excess: Floats  # at the point that was looked at last, in its process's units
-    accepted: Floats  # and at the point that the search has reached
-    norms: Floats  # of the gradients
-    multipliers: Floats
-
-    def __init__(self, constraints: Constraints) -> None:
-        count, equalities = len(constraints.tolerance), np.flatnonzero(constraints.equality)
-        source = np.concatenate([np.arange(count), equalities])
-        super().__init__(
-            source=1 + source,
-            sign=np.repeat([1.0, -1.0], [count, len(equalities)]),
-            allowance=constraints.tolerance[source],
-            caution=1.0 - constraints.equality[source],
-            **{name: np.zeros(len(source)) for name in ("excess", "accepted", "norms", "multipliers")},
-        )
+_EQUALITY_SHARE = 0.999  # of its tolerance, so that a step to the edge still meets an equality
 
 
 class StepSearch(Struct, saved=False):
     """Points are offsets from the models' centre."""
 
     processes: list[GaussianProcess]  # the cost's, and then each constraint's
-    limits: Limits
+    limits: Limits  # Their excesses are at the point that was looked at last, in each process's units.
+    accepted: Floats  # the excesses at the point that the search has reached
     region: FloatRows  # a point is inside if its square by this matrix is at most 1
     low: Floats
     high: Floats
-    boldness: float  # the cost is taken to be this many deviations below its mean
-    margin: float  # and each constraint this many above
+    boldness: float  # The cost is taken to be this many standard deviations below its mean,
+    margin: float  # and each constraint this many above.
 
     mean: float  # of the cost, at the point that was looked at last
     deviation: float
@@ -65,6 +43,7 @@ class StepSearch(Struct, saved=False):
         super().__init__(
             processes=processes,
             limits=limits,
+            accepted=np.zeros(len(limits.source)),
             programme=Programme(variables, len(limits.source)),
             **{name: np.zeros(variables) for name in ("low", "high", "gradient", "slope", "trial")},
             **{name: np.zeros((variables, variables)) for name in ("region", "hessian", "shifted", "factor")},
@@ -76,11 +55,11 @@ class StepSearch(Struct, saved=False):
         limits, trial = self.limits, self.trial
         value = self._correct(point)
         for _ in range(iterations):
-            copy_into(limits.accepted, limits.excess)
+            copy_into(self.accepted, limits.excess)
             self._linearise()
             self._stiffen(point)
             self._solve_in_region(point)
-            merit, trial_value, is_better = value + self._penalty(limits.accepted), value, False
+            merit, trial_value, is_better = value + self._penalty(self.accepted), value, False
             for _ in range(3):
                 trial_value = self._correct(trial)
                 is_better = trial_value + self._penalty(limits.excess) < merit
@@ -123,9 +102,10 @@ class StepSearch(Struct, saved=False):
         self.mean = cost.look_at(point)
         self.deviation = cost.deviation() if self.boldness else 0.0
         for row in range(len(limits.source)):
-            process, sign = self.processes[limits.source[row]], limits.sign[row]
-            allowed = process.level(sign * limits.allowance[row] * (1.0 if limits.caution[row] else 0.999))
-            excess, margin = sign * (process.look_at(point) - allowed), self.margin * limits.caution[row]
+            process, sign = self.processes[1 + limits.source[row]], limits.sign[row]
+            is_equality = limits.is_equality[row]
+            allowed = process.level(sign * limits.tolerance[row] * (_EQUALITY_SHARE if is_equality else 1.0))
+            excess, margin = sign * (process.look_at(point) - allowed), 0.0 if is_equality else self.margin
             limits.excess[row] = excess + (margin * process.deviation() if margin else 0.0)
         return self.mean - self.boldness * self.deviation
 
@@ -169,13 +149,13 @@ class StepSearch(Struct, saved=False):
         self._linearise_limits()
         for row in range(len(limits.source)):
             if limits.multipliers[row]:
-                self.processes[limits.source[row]].add_hessian(
+                self.processes[1 + limits.source[row]].add_hessian(
                     self.hessian, limits.sign[row] * limits.multipliers[row]
                 )
 
     @kernel
     def _stiffen(self, point: Floats) -> None:
-        """Curve the model upwards across what holds the point, where its own curvature must not matter."""
+        """Add curvature across the active constraints and bounds, so that only that along them matters."""
         limits, hessian, pull = self.limits, self.hessian, self.slope
         stiffness = 3.0 * math.sqrt(dot(flat(hessian), flat(hessian)))
         copy_into(pull, self.gradient)
@@ -194,14 +174,14 @@ class StepSearch(Struct, saved=False):
         limits = self.limits
         for row in range(len(limits.source)):
             normal = self.programme.normals[row]
-            self.processes[limits.source[row]].gradient(0.0, normal)
+            self.processes[1 + limits.source[row]].gradient(0.0, normal)
             limits.norms[row] = math.sqrt(dot(normal, normal)) + 1e-150
             for variable in range(len(normal)):
                 normal[variable] *= limits.sign[row] / limits.norms[row]
 
     @kernel
     def _set_programme(self, point: Floats, from_centre: float) -> None:
-        """For a step from the point, or with `from_centre` 1 for the offset that the step leads to."""
+        """Pose the limits for a step from the point, or, if `from_centre` is 1, from the centre."""
         limits, programme = self.limits, self.programme
         for row in range(len(limits.source)):
             reached = from_centre * dot(point, programme.normals[row])

@@ -1,5 +1,6 @@
 """A trust region on Gaussian processes, from one start after another.
 
+It is related to TuRBO (Eriksson et al., 2019), but takes its steps by SQP on the models.
 The region is an ellipsoid in the metric that the cost's model learns. Under constraints it is a ball.
 """
 
@@ -14,13 +15,13 @@ from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.ranking import Ranking
 from skerry.engine.record import Record
 from skerry.spaces.box import Box
+from skerry.strategies.local.limits import Limits
 from skerry.strategies.models.features import FeatureMap
 from skerry.strategies.models.fitting import Settings
 from skerry.strategies.models.local_model import LocalModel
 from skerry.strategies.models.proposals import StepProposer
 from skerry.strategies.models.region import Region
-from skerry.strategies.models.samples import Samples
-from skerry.strategies.models.steps import Limits
+from skerry.strategies.models.samples import Samples, latin_hypercube
 from skerry.strategies.models.tuning import MODEL, MODEL_WITH_CHOICES, TRUST
 
 _MOST_KEPT = 4000  # samples, beyond which those of earlier runs are forgotten
@@ -74,7 +75,7 @@ class TrustRegionStrategy(PythonIsland):
         return self.record.size - self.record.known
 
     def horizon(self) -> int:
-        """The budget. It doubles whenever a run goes past it, as a resumed one does."""
+        """Return the budget. It doubles whenever a run goes past it, as a resumed one does."""
         return self.planned << (self.spent() // self.planned).bit_length()
 
     def news(self) -> range:
@@ -111,13 +112,11 @@ class TrustRegionStrategy(PythonIsland):
                 self.claim = TRUST.leading_claim if is_leading else 1.0
 
     def _spread(self, count: int, is_centred: bool = False) -> np.ndarray:
-        """A Latin hypercube, of whole batches."""
-        shape = (count + -count % self._width, self._genes)
-        cells = self.random.permuted(np.broadcast_to(np.arange(shape[0])[:, None], shape), axis=0)
-        return (cells + (0.5 if is_centred else self.random.random(shape))) / shape[0]
+        """Return a Latin hypercube of at least `count` points, in whole batches."""
+        return latin_hypercube(count + -count % self._width, self._genes, self.random, is_centred)
 
     def _begin_run(self) -> Region:
-        """From a design over the whole box; or from the user's point, or a discrete neighbour of the best."""
+        """Start from a design over the whole box, the user's point, or discrete neighbours of the best."""
         samples, genes, left = (
             self.samples,
             self._genes,
@@ -156,7 +155,7 @@ class TrustRegionStrategy(PythonIsland):
             self.leader = 0
 
     def _count(self) -> int:
-        """How many to propose. A fit takes too long to make one for each of many steps."""
+        """Return how many to propose. A fit takes too long to make one for each of many steps."""
         least = int(TRUST.least_share * self._width)
         return min(max(self.trials_wanted, least), len(self.new_trials.costs))
 
@@ -186,7 +185,7 @@ class TrustRegionStrategy(PythonIsland):
             return self._proposer.propose(samples, region, factor, plan, is_batch, self.random)
 
     def _boldness(self, region: Region, count: int) -> list[float]:
-        """For each of the next steps; 0 for the likeliest step."""
+        """Return the boldness of each of the next steps. The likeliest step has 0."""
         most = TRUST.boldness_after_failure * self._breadth if region.has_failed else TRUST.boldness
         most *= (1.0 - self.spent() / self.horizon()) ** TRUST.boldness_fade + 1e-3
         if self._width > 1:

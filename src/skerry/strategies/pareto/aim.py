@@ -1,4 +1,4 @@
-"""Islands that aim at one part of the front, by making one cost of several."""
+"""The scalariser: it makes one cost of several objectives, so that any search can push the front."""
 
 import math
 from typing import Any
@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from skerry.compiled import Floats, Struct, copy_into, kernel, virtual
-from skerry.engine.coding import Coding
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.front.archive import FrontArchive
+from skerry.engine.strategy import Strategy
 from skerry.strategies.pareto.base import FrontStrategy
 
 ALMOST_LINEAR, ROUNDED = 10.0, 0.6  # softness, in spans of the front
-_MOST_COMPARED = 256
+IDLE_SHARE = 0.005  # of its claim, for a strategy that is of no use at present
+_MOST_COMPARED = 256  # members, in a search for the best
 
 
 class Aim(Struct):
-    """A smooth maximum of the weighted objectives (Lin et al., 2024).
+    """The smooth Tchebycheff scalarisation (Lin et al., 2024): a smooth maximum of weighted objectives.
 
     With much softness it is a weighted sum. With little, it reaches concave parts of the front too.
     """
@@ -24,7 +26,7 @@ class Aim(Struct):
     origin: Floats
     weights: Floats  # on the objectives in their own units
     softness: float
-    shares: Floats  # by objective, the slope of the latest cost, over its weight
+    shares: Floats  # by objective, its share in the slope of the latest cost
 
     def __init__(self, direction: np.ndarray) -> None:
         arrays = {name: np.zeros(len(direction)) for name in ("origin", "weights", "shares")}
@@ -60,7 +62,7 @@ class Aim(Struct):
 
     @virtual
     def best_member(self, front: FrontArchive) -> int:
-        """The slot with the least cost, among the ends and a sample of the others."""
+        """Return the slot with the least cost, among the ends and a sample of the other members."""
         best, least, step = front.newest, self.cost_of(front, front.newest), 1 + front.size // _MOST_COMPARED
         for place in range(-len(front.ends), (front.size + step - 1) // step):
             slot = front.order[place * step] if place >= 0 else front.ends[place]
@@ -70,37 +72,42 @@ class Aim(Struct):
         return best
 
     @kernel
-    def lag(self, cost: float, front: FrontArchive) -> float:
-        """How far a cost lies above the best on the front."""
-        return cost - self.cost_of(front, self.best_member(front))
+    def least_cost(self, front: FrontArchive) -> float:
+        return self.cost_of(front, self.best_member(front))
 
 
 class AimedStrategy(FrontStrategy):
+    """Runs a search for one objective on the cost of an aim.
+
+    The two share their trials, their random stream and their population.
+    """
+
     aim: Aim
+    usual_claim: float
     precision: float  # in spans of the front, about the best that the budget can reach
+    runs: int  # those that have ended
 
     def __init__(
-        self,
-        coding: Coding,
-        front: FrontArchive,
-        batch_size: int,
-        direction: np.ndarray | None = None,
-        **fields: Any,
+        self, search: Strategy, /, front: FrontArchive, direction: np.ndarray | None = None, **fields: Any
     ) -> None:
         middle = np.full(len(front.ideal), 1 / len(front.ideal))
+        shared = {name: getattr(search, name) for name in ("trials", "rng", "population")}
         aim = Aim(middle if direction is None else direction)
-        super().__init__(coding, front, 1, batch_size, aim=aim, **fields)
+        super().__init__(search.coding, front, 1, len(search.trials.costs), aim=aim, **shared, **fields)
+        self.usual_claim, search.trials_wanted = self.claim, UNLIMITED
+        self.notes_per_trial, self.first_batch = search.notes_per_trial, search.first_batch
+
+    @virtual
+    def offer_trials(self) -> None:
+        self.read_values()
+        for trial in range(self.trials.size):
+            self.submit(trial)
 
     @virtual
     def score_trials(self) -> None:
-        """Offer the trials to the front, and give them their costs under the aim at its new scale."""
-        trials = self.trials
-        self.read_values()
-        for trial in range(trials.size):
-            self.submit(trial)
-        self.aim.point(self.front, ROUNDED)
-        for trial in range(trials.size):
-            trials.costs[trial] = self.aim.cost(self.values[trial])
+        """Replace the trials' first objective by their cost under the aim. Their values must be read."""
+        for trial in range(self.trials.size):
+            self.trials.costs[trial] = self.aim.cost(self.values[trial])
 
     @kernel
     def try_guest(self) -> bool:

@@ -1,4 +1,4 @@
-"""Annealing with a direction: one of a row of islands along the front, for spaces other than boxes."""
+"""Annealing behind an aim: one of a row of searches along the front, for spaces other than boxes."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,38 +6,27 @@ from typing import Any
 import numpy as np
 
 from skerry.compiled import Floats, copy_into, kernel
-from skerry.engine.budget import UNLIMITED
 from skerry.engine.front.archive import FrontArchive
 from skerry.engine.plan import Problem
 from skerry.strategies.annealing import Annealing, AnnealingIsland
 from skerry.strategies.pareto.aim import ROUNDED, AimedStrategy
 
 _ACCEPTANCE = 0.05
-_COLDEST = 0.9  # of the annealer's schedule, whose end returns to a best cost that the aim has outdated
+_COLDEST = 0.9  # The annealer's schedule stops here, as its end returns to a best cost that is outdated.
 
 
 class AimedAnnealingStrategy(AimedStrategy):
-    """It shares its trials, its random stream and its one solution with an annealer."""
+    """The annealer's population is its one current solution."""
 
     annealer: AnnealingIsland
     current: Floats  # the objectives of that solution
-
-    notes_per_trial = AnnealingIsland.notes_per_trial
 
     def __init__(self, problem: Problem, front: FrontArchive, direction: np.ndarray, **fields: Any) -> None:
         annealer = Annealing(islands=1, acceptance=_ACCEPTANCE).plan(replace(problem, width=1)).islands[0]
         assert isinstance(annealer, AnnealingIsland)
         super().__init__(
-            annealer.coding,
-            front,
-            len(annealer.trials.costs),
-            direction,
-            annealer=annealer,
-            current=np.zeros(len(direction)),
-            **{name: getattr(annealer, name) for name in ("trials", "rng", "population")},
-            **fields,
+            annealer, front, direction, annealer=annealer, current=np.zeros(len(direction)), **fields
         )
-        annealer.trials_wanted = UNLIMITED
 
     @kernel
     def ask(self) -> None:
@@ -51,6 +40,8 @@ class AimedAnnealingStrategy(AimedStrategy):
     @kernel
     def tell(self) -> None:
         trials, population = self.trials, self.population
+        self.offer_trials()
+        self.aim.point(self.front, ROUNDED)
         self.score_trials()
         population.costs[0] = self.aim.cost(self.current)
         self.annealer.tell()

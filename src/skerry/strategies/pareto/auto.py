@@ -1,44 +1,96 @@
-"""The default for several objectives: islands that aim at parts of the front, and one that fills it."""
+"""The default for several objectives: strategies that push the front forward, and one that fills it."""
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.plan import MAX_WIDTH, LazyIslands, Plan, Portfolio, Problem, check_size, even_widths
+from skerry.engine.plan import (
+    MAX_WIDTH,
+    LazyIslands,
+    Plan,
+    Portfolio,
+    Problem,
+    check_size,
+    even_widths,
+    window_for,
+)
+from skerry.engine.strategy import Strategy
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
-from skerry.strategies.cma.strategy import default_population
+from skerry.strategies.cma.strategy import Cma, default_population
+from skerry.strategies.local.base import LocalSearchStrategy
+from skerry.strategies.local.coordinates import CoordinateStrategy
+from skerry.strategies.local.descent import DescentStrategy
+from skerry.strategies.local.sqp import SqpStrategy, sqp_fits
+from skerry.strategies.models.features import feature_count
 from skerry.strategies.pareto.annealing import AimedAnnealingStrategy
 from skerry.strategies.pareto.axes import AimedAxesStrategy
-from skerry.strategies.pareto.base import FrontStrategy, front_for, front_plan, front_portfolio, patience_of
+from skerry.strategies.pareto.base import front_for, front_plan, front_portfolio, patience_of
 from skerry.strategies.pareto.box_filling import BoxFillingStrategy
 from skerry.strategies.pareto.cma import AimedCmaStrategy
 from skerry.strategies.pareto.descent import AimedDescentStrategy
 from skerry.strategies.pareto.filling import FillingStrategy
+from skerry.strategies.pareto.hops import AimedHopsStrategy
+from skerry.strategies.pareto.models import FrontModelStrategy
 
-STRATEGIES = ("descent", "axes", "row")
-# Claims on the budget, beside the filling island's 1. The row's is shared by its islands.
-_DESCENT_CLAIM, _AXES_CLAIM, _CMA_CLAIM, _ANNEALING_CLAIM = 4.0, 2.0, 1.1, 1.0
-_SURFACE_SHARE = 0.3  # of the row's claim, as a few directions cover little of a surface
-_AXES_BUDGET, _CMA_BUDGET = 200, 300  # for each gene, below which they are left out
-_ANNEALING_BUDGETS = (1000, 100)  # without and with constraints, along which single steps are slow
-_MOST_DESCENDED = 300  # variables; a step takes cubic time
+STRATEGIES = ("models", "descent", "hops", "axes", "row")
 _WIDEST_ISLAND = 512
 _BETWEEN_ISLANDS = SomMigration(departure="best")
-_END_WEIGHT = 0.03  # of the other objectives, for an island at an end of the row
+_END_WEIGHT = 0.03  # of the other objectives, for a strategy at an end of the row
+
+
+@dataclass(frozen=True)
+class FrontTuning:
+    """From factorial experiments. `benchmarks/pareto.py tune` compares other values."""
+
+    # Claims on the budget, beside filling's 1. The members of the row share theirs.
+    model_claim: float = 1000.0
+    descent_claim: float = 8.0
+    hops_claim: float = 12.0
+    axes_claim: float = 2.0
+    cma_claim: float = 1.1
+    annealing_claim: float = 1.0
+    surface_share: float = 0.3  # of the row's claim, as a few directions cover little of a surface
+    row_share: float = 0.3  # of the budget, that the row plans for
+
+    # A strategy is left out if the budget has fewer evaluations than this for each variable.
+    descent_budget: int = 8
+    hops_budget: int = 50
+    axes_budget: int = 200
+    lone_axes_budget: int = 10  # in more variables than `most_constrained_variables`
+    cma_budget: int = 300
+    annealing_budget: int = 1000
+    constrained_annealing_budget: int = 100  # Along a constraint, single steps are slow.
+    most_constrained_variables: int = 300  # for descent, whose steps then take cubic time
+
+    # Models make all of a budget up to the first number. Beyond it, their part falls with the budget's root,
+    # and beyond the second there are none, as their steps take a millisecond each.
+    model_budgets: tuple[int, int] = (250, 2500)
+    model_features: int = 40
+    model_residuals: int = 30
+    model_width: int = 64  # the most trials that they keep under way
+
+    scout_share: float = 0.02  # of the budget, for random solutions at the start
+    scouts_per_gene: int = 10
+    discrete_scouts: int = 20
+    scouts_beside_known: int = 3
+
+
+TUNING = FrontTuning()
 
 
 @dataclass(frozen=True, kw_only=True)
 class AutoPareto:
-    """One island fills the front's gaps. Others push it forward, each by its own aim.
+    """One strategy fills the front's gaps. Others push it forward.
 
-    strategies: those that may push. "row" is a row of islands along the front, of CMA-ES in a box and of
+    strategies: those that may push. "row" is a row of searches along the front, of CMA-ES in a box and of
         annealing elsewhere. One that does not suit the problem or the budget is left out.
     islands:    the number in the row. By default it follows from the budget.
-    migration:  between neighbours in the row. All islands also share the front.
+    migration:  between neighbours in the row. All strategies also share the front.
     parallel:   the evaluations to keep going at once. By default, one for each worker.
     """
 
@@ -70,84 +122,107 @@ class AutoPareto:
         )
 
     def _portfolio(self, problem: Problem) -> Portfolio:
-        fleet, leaders = _Fleet(problem), []
-        if "descent" in self.strategies:
-            leaders += fleet.descent()
-        if "axes" in self.strategies:
-            leaders += fleet.axes()
-        directions = _directions(len(problem.objectives), self.islands or fleet.row_size())
-        row = fleet.row(directions) if "row" in self.strategies and (self.islands or fleet.row_size()) else []
-        strategies = [*leaders, *row, fleet.filler()]
+        maker = _StrategyMaker(problem)
+        leaders = maker.in_box(problem.space, self.strategies) if isinstance(problem.space, Box) else []
+        count = (self.islands or maker.row_size()) if "row" in self.strategies else 0
+        directions = _directions(len(problem.objectives), count)
+        strategies = [*leaders, *(maker.row(directions) if count else []), maker.filler()]
         links = np.zeros((len(strategies), len(strategies)), bool)
-        if row:
+        if count:
             links[len(leaders) : -1, len(leaders) : -1] = _neighbours(directions)
         return front_portfolio(problem, strategies, migration=self.migration, topology=links)
 
 
-class _Fleet:
-    """The islands for one problem. The numbers come from factorial experiments."""
+class _StrategyMaker:
+    """Makes the strategies that suit one problem, over one archive of the front."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.front = problem, front_for(problem)
         self.box = problem.space if isinstance(problem.space, Box) else None
+        self.is_constrained = bool((problem.constraints.tolerance < np.inf).any())
         self.genes = self.front.genomes.shape[1]
         self.budget = problem.max_evals or 3 * patience_of(problem)
+        self.per_gene = self.budget / self.genes
 
-    def _shared(self, claim: float) -> dict[str, float]:
-        return {"claim": claim, "usual_claim": claim, "precision": 1 / self.budget}
+    def _aimed(self, claim: float) -> dict[str, Any]:
+        return {"front": self.front, "claim": claim, "precision": 1 / self.budget}
 
-    def filler(self) -> FrontStrategy:
-        scouts, width = int(min(0.02 * self.budget, 10 * self.genes)), self.problem.width
-        scouts = min(scouts, 3) if self.problem.known else scouts
+    def filler(self) -> Strategy:
+        scouts = int(min(TUNING.scout_share * self.budget, TUNING.scouts_per_gene * self.genes))
+        scouts = min(scouts, TUNING.scouts_beside_known) if self.problem.known else scouts
         if self.box:
-            return BoxFillingStrategy(self.box, self.front, width, scouts=scouts)
-        return FillingStrategy(self.problem.space, self.front, width, scouts=min(scouts, 20))
+            return BoxFillingStrategy(self.box, self.front, self.problem.width, scouts=scouts)
+        scouts = min(scouts, TUNING.discrete_scouts)
+        return FillingStrategy(self.problem.space, self.front, self.problem.width, scouts=scouts)
 
-    def descent(self) -> list[FrontStrategy]:
-        reals = int((self.box.scales.levels == 0).sum()) if self.box else 0
-        constraints = self.problem.constraints
-        fits = (
-            0 < reals <= min(_MOST_DESCENDED, self.budget / 8) and reals * len(constraints.tolerance) <= 2**18
-        )
-        if not self.box or not fits:
-            return []
-        return [AimedDescentStrategy(self.box, self.front, constraints, **self._shared(_DESCENT_CLAIM))]
+    def in_box(self, box: Box, names: tuple[str, ...]) -> list[Strategy]:
+        """All but the row and the filler."""
+        problem, made = self.problem, list[Strategy]()
+        if "models" in names and (evaluations := self._model_evaluations(box)) > problem.spent:
+            made.append(FrontModelStrategy(problem, box, self.front, evaluations - problem.spent))
+            made[0].claim = TUNING.model_claim
+            made[0].most_out = window_for(problem, min(problem.width, TUNING.model_width))
+            if evaluations == problem.max_evals and problem.width <= TUNING.model_width:
+                return made
+        if "descent" in names and self._may_descend(box):
+            made.append(AimedDescentStrategy(self._local_search(box), **self._aimed(TUNING.descent_claim)))
+        if "hops" in names and self._may_descend(box) and self.per_gene >= TUNING.hops_budget:
+            made.append(AimedHopsStrategy(self._local_search(box), **self._aimed(TUNING.hops_claim)))
+        is_large = self.genes > TUNING.most_constrained_variables
+        if "axes" in names and self.per_gene >= (TUNING.lone_axes_budget if is_large else TUNING.axes_budget):
+            made.append(AimedAxesStrategy(CoordinateStrategy(box), **self._aimed(TUNING.axes_claim)))
+        return made
 
-    def axes(self) -> list[FrontStrategy]:
-        if not self.box or self.budget < (_AXES_BUDGET if self.genes <= _MOST_DESCENDED else 10) * self.genes:
-            return []
-        return [AimedAxesStrategy(self.box, self.front, **self._shared(_AXES_CLAIM))]
+    def _model_evaluations(self, box: Box) -> int:
+        """A wide search has fewer steps that build on each other, so its models serve a larger budget."""
+        problem, constraints = self.problem, self.problem.constraints
+        fits = feature_count(box) <= TUNING.model_features and problem.columns[1] <= TUNING.model_residuals
+        if not fits or constraints.equality.any():
+            return 0
+        breadth = math.isqrt(min(problem.width, TUNING.model_width))
+        whole, last = (breadth * each for each in TUNING.model_budgets)
+        if problem.is_open_ended:
+            return whole
+        if not problem.max_evals or problem.max_evals > last:
+            return 0
+        return min(self.budget, int(whole * math.sqrt(whole / self.budget)))
+
+    def _may_descend(self, box: Box) -> bool:
+        reals = int((box.scales.levels == 0).sum())
+        fits = reals <= TUNING.most_constrained_variables and sqp_fits(reals, self.problem.constraints)
+        return 0 < TUNING.descent_budget * reals <= self.budget and (fits or not self.is_constrained)
+
+    def _local_search(self, box: Box) -> LocalSearchStrategy:
+        if self.is_constrained:
+            return SqpStrategy(box, self.problem.constraints, is_strict=True)
+        return DescentStrategy(box)
 
     def row_size(self) -> int:
-        per_gene = self.budget / self.genes
-        is_constrained = bool((self.problem.constraints.tolerance < np.inf).any())
-        if per_gene < (_CMA_BUDGET if self.box else _ANNEALING_BUDGETS[is_constrained]):
+        least = TUNING.constrained_annealing_budget if self.is_constrained else TUNING.annealing_budget
+        if self.per_gene < (TUNING.cma_budget if self.box else least):
             return 0
-        return round(min(8, 3 * (per_gene / 1000) ** 0.25))
+        return round(min(8, 3 * (self.per_gene / 1000) ** 0.25))
 
-    def row(self, directions: np.ndarray) -> list[FrontStrategy]:
+    def row(self, directions: np.ndarray) -> list[Strategy]:
         count, problem = len(directions), self.problem
         if not self.box:
-            claim = _ANNEALING_CLAIM / count
-            return [
-                AimedAnnealingStrategy(problem, self.front, direction, claim=claim)
-                for direction in directions
-            ]
-        least, each = default_population(self.genes), 0.5 * self.budget / count
-        size = int(max(least, min(each / (100 + 10 * self.genes), 40 * least, 2**18 / self.genes)))
-        settings = {
-            "diagonal": self.genes > 200 or (self.genes > 40 and each < 10 * self.genes**2),
-            "least_size": least,
-            "has_start": problem.start is not None,
-            **self._shared(_CMA_CLAIM / count * (1.0 if len(problem.objectives) == 2 else _SURFACE_SHARE)),
-        }
+            claim = TUNING.annealing_claim / count
+            return [AimedAnnealingStrategy(problem, self.front, each, claim=claim) for each in directions]
+        claim = TUNING.cma_claim / count * (1.0 if len(problem.objectives) == 2 else TUNING.surface_share)
+        sized, least = replace(problem, max_evals=self.budget), default_population(self.genes)
         return [
-            AimedCmaStrategy(self.box, self.front, direction, size, **settings) for direction in directions
+            AimedCmaStrategy(
+                Cma().strategy(sized, TUNING.row_share / count, least),
+                direction=direction,
+                has_start=problem.start is not None,
+                **self._aimed(claim),
+            )
+            for direction in directions
         ]
 
 
 def _directions(objectives: int, count: int) -> np.ndarray:
-    """Weights on the objectives: evenly along a curve; on a surface, its middle and then far apart."""
+    """Return weights on the objectives: evenly along a curve; on a surface, its middle and then far apart."""
     if objectives == 2 and count > 1:
         shares = np.linspace(_END_WEIGHT, 1 - _END_WEIGHT, count)
         return np.column_stack([shares, 1 - shares])
@@ -162,7 +237,7 @@ def _directions(objectives: int, count: int) -> np.ndarray:
 
 
 def _neighbours(directions: np.ndarray) -> np.ndarray:
-    """Each is linked with those that are nearest to it."""
+    """Return which directions are linked: each with those that are nearest to it."""
     distances = np.linalg.norm(directions[:, None] - directions, axis=2)
     np.fill_diagonal(distances, np.inf)
     links = (distances <= 1.01 * distances.min(axis=1)) & (distances < np.inf)

@@ -18,8 +18,10 @@ from skerry.spaces.box import Box
 
 class FrontStrategy(Strategy):
     front: FrontArchive
-    index: int
+    index: int  # its place in the portfolio, which the archive notes with what it finds
     values: FloatRows  # by trial, its objectives
+
+    version = 2
 
     def __init__(
         self, coding: Coding, front: FrontArchive, population_size: int, batch_size: int, **fields: Any
@@ -67,14 +69,14 @@ def front_for(problem: Problem) -> FrontArchive:
 
 
 def patience_of(problem: Problem) -> int:
-    """The evaluations that a run with no budget waits for its front to move, at least."""
+    """Return how many evaluations a run with no budget waits, at least, for its front to move."""
     count = problem.space.dimension
     if isinstance(problem.space, Box):
         return min(1500 + 500 * count, 50_000 + 100 * count)
     return min(2000 + 5 * count**2, 2_000_000)
 
 
-def front_portfolio(problem: Problem, strategies: list[FrontStrategy], **links: Any) -> Portfolio:
+def front_portfolio(problem: Problem, strategies: list[Any], **links: Any) -> Portfolio:
     front = strategies[0].front
     front.look_every = 0 if problem.max_evals else patience_of(problem) // 4
     for index, strategy in enumerate(strategies):

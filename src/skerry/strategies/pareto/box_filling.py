@@ -11,21 +11,26 @@ from skerry.engine.front.archive import FrontArchive
 from skerry.spaces.box import Box, reflect
 from skerry.strategies.pareto.filling import KIND, PARENT, STRIDE, FillingStrategy
 
-# The kinds of step: along the lines between members, at random, as an earlier advance, and in single genes.
+# The first kinds of step combine members, the next are random or repeat an advance, the last change genes.
 _BRIDGE, _BEYOND, _DIFFERENCE, _CENTRE = range(4)
 _NORMAL, _SHAPED, _REPEAT = range(4, 7)
 _NUDGE, _LEAP, _COPY, _GENE_DIFFERENCE, _MIX, _KINDS = range(7, 13)
 _KEPT_STEPS, _KEPT_PARENTS = 32, 128
+_LONGEST_FIRST_STRIDE = 0.2
+_LEAST_REACH, _REACH_RANGE = 8.0, 70.0  # A bridge looks at 8 to 560 members on each side of its gap.
+_NUDGE_SIZE, _LEAP_SIZE = 0.1, 0.35  # as shares of a gene's range
 _SHRINKAGE, _GROWTH = 0.85, 1.6  # of a member's stride at each try, and of a successful child's
 
 
 class BoxFillingStrategy(FillingStrategy):
+    """Near a smooth front the best points lie on a smooth surface, so many steps follow their lines."""
+
     levels: Floats
     unordered: Flags
     has_integers: bool
-    advances: int
+    advances: int  # the trials that have beaten a member
     steps: FloatRows  # of the latest advances, in a ring
-    retired: FloatRows  # their parents, in a ring
+    parents: FloatRows  # of those advances, in a ring
 
     def __init__(self, box: Box, front: FrontArchive, width: int, **fields: Any) -> None:
         levels = box.scales.levels.copy()
@@ -38,7 +43,7 @@ class BoxFillingStrategy(FillingStrategy):
             unordered=box.scales.unordered.copy(),
             has_integers=bool(levels.any()),
             steps=np.zeros((_KEPT_STEPS, len(levels))),
-            retired=np.zeros((_KEPT_PARENTS, len(levels))),
+            parents=np.zeros((_KEPT_PARENTS, len(levels))),
             **fields,
         )
 
@@ -46,7 +51,7 @@ class BoxFillingStrategy(FillingStrategy):
     def vary(self, genome: Ints, notes: Ints, parent: int) -> None:
         front, kind, child = self.front, notes[KIND], as_floats(genome)
         if front.strides[parent] == 0.0:
-            front.strides[parent] = min(front.spacing, 0.2)
+            front.strides[parent] = min(front.spacing, _LONGEST_FIRST_STRIDE)
         stride = as_floats(notes)[STRIDE] = front.strides[parent]
         if kind <= _CENTRE and front.size > 2:
             self._combine(child, parent, kind)
@@ -70,9 +75,10 @@ class BoxFillingStrategy(FillingStrategy):
     def _combine(self, child: Floats, parent: int, kind: int) -> None:
         front, rng, members = self.front, self.rng, as_floats(self.front.genomes)
         if kind == _BRIDGE:
-            share = front.bridge(parent, int(8.0 * 70.0 ** rng.random()), rng)
-            copy_into(child, members[front.piers[0]])
-            _add_difference(child, share, members[front.piers[1]], members[front.piers[0]])
+            share = front.bridge(parent, int(_LEAST_REACH * _REACH_RANGE ** rng.random()), rng)
+            start, end = members[front.bridge_ends[0]], members[front.bridge_ends[1]]
+            copy_into(child, start)
+            _add_difference(child, share, end, start)
         elif kind == _BEYOND:
             _add_difference(child, rng.random(), members[parent], members[self.mate(parent)])
         elif kind == _DIFFERENCE:
@@ -101,13 +107,13 @@ class BoxFillingStrategy(FillingStrategy):
     def _change_genes(self, child: Floats, kind: int) -> None:
         rng = self.rng
         gene, donor = rng.below(len(child)), as_floats(self.front.genomes[self.front.donor(rng)])
-        other = self.retired[self._recent(_KEPT_PARENTS)] if self.advances else donor
+        other = self.parents[self._recent(_KEPT_PARENTS)] if self.advances else donor
         if rng.random() < 0.5:
             donor, other = other, donor
         if kind == _NUDGE:
-            child[gene] += 0.1 * math.exp(-6.0 * rng.random()) * rng.normal()
+            child[gene] += _NUDGE_SIZE * math.exp(-6.0 * rng.random()) * rng.normal()
         elif kind == _LEAP:
-            child[gene] += 0.35 * rng.normal()
+            child[gene] += _LEAP_SIZE * rng.normal()
         elif kind == _COPY:
             child[gene] = donor[gene]
         elif kind == _GENE_DIFFERENCE:
@@ -143,7 +149,7 @@ class BoxFillingStrategy(FillingStrategy):
             step, parent = self.steps[self.advances % _KEPT_STEPS], notes[PARENT:]
             copy_into(step, as_floats(self.trials.genomes[trial]))
             add_scaled(step, -1.0, parent)
-            copy_into(self.retired[self.advances % _KEPT_PARENTS], parent)
+            copy_into(self.parents[self.advances % _KEPT_PARENTS], parent)
             self.advances += 1
 
 

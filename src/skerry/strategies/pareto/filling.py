@@ -1,4 +1,4 @@
-"""The strategy that fills the front: steps from the members with most room, of the kinds that have paid."""
+"""The strategy that fills the front. It steps from the members that have most room around them."""
 
 import math
 from typing import Any
@@ -16,16 +16,21 @@ _SCOUT = -1
 _CROSS_NEAR, _CROSS_FAR, _MOVES = range(3)  # the space's own moves follow
 _END_CHANCE, _ANY_CHANCE = 0.05, 0.07  # of a parent that is not the most promising
 _TRY = 0.3  # what a step from a member adds to its tries
-_LAST_GREED = 1.5
+_LAST_GREED = 1.5  # of the odds, at the end of the run
 _FEWEST_TRIALS, _MOST_TRIALS = 3, 64
+_BATCHES = 500  # A batch is at most this many times smaller than all trials so far.
+_INHERITED_TRIES = 0.1  # for a newcomer whose gain equals its room
 
 
 class FillingStrategy(FrontStrategy):
-    """For any space, with that space's moves and crossover."""
+    """An evolutionary search whose population is the front, after SEMO (Laumanns et al., 2004).
+
+    It suits any space, and draws among that space's moves and crossover by what they have gained lately.
+    """
 
     operators: Operators
     odds: MoveOdds
-    scouts: int  # it tries random solutions until it has made this many
+    scouts: int  # It tries random solutions until it has made this many trials.
     made: int
 
     can_overlap = True
@@ -40,7 +45,7 @@ class FillingStrategy(FrontStrategy):
     def ask(self) -> None:
         proposals, front = self.new_trials, self.front
         self.odds.greed = _LAST_GREED * self.progress**2
-        usual = min(max(_FEWEST_TRIALS, self.made // 500), _MOST_TRIALS)
+        usual = min(max(_FEWEST_TRIALS, self.made // _BATCHES), _MOST_TRIALS)
         proposals.size = (
             usual if self.trials_wanted == UNLIMITED else min(self.trials_wanted, len(proposals.costs))
         )
@@ -67,7 +72,7 @@ class FillingStrategy(FrontStrategy):
 
     @kernel
     def mate(self, parent: int) -> int:
-        """A neighbour, as likely to be among the nearest ten as among the next ninety."""
+        """Return a neighbour, which is as likely to be among the nearest ten as among the next ninety."""
         reach = math.exp(self.rng.random() * math.log(self.front.size))
         return self.front.neighbour(parent, int(reach) + 1, self.rng)
 
@@ -88,7 +93,7 @@ class FillingStrategy(FrontStrategy):
 
     @virtual
     def note_success(self, trial: int, is_advance: bool) -> None:
-        """The trial has become the newest member. In an advance, it has beaten others."""
+        """Learn from a trial that has become the newest member. It is an advance if it has beaten others."""
         self.operators.learn(self.trials.notes[trial, PARENT:], self.trials.genomes[trial])
 
     @kernel
@@ -102,8 +107,9 @@ class FillingStrategy(FrontStrategy):
                 continue
             self.odds.learn(notes[KIND], gain)
             if gain > 0.0:
-                # One that gains little on its parent has no better prospects.
+                # A child that gains little has no better prospects than its parent, so it inherits its tries.
                 front.count_tries(
-                    front.newest, min(as_floats(notes)[_TRIES], 0.1 * front.room[front.newest] / gain)
+                    front.newest,
+                    min(as_floats(notes)[_TRIES], _INHERITED_TRIES * front.room[front.newest] / gain),
                 )
                 self.note_success(trial, front.size <= size)

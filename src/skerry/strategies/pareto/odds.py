@@ -1,4 +1,4 @@
-"""Which kinds of move pay."""
+"""The odds of each kind of move, from what it has gained lately."""
 
 import math
 
@@ -7,12 +7,16 @@ import numpy as np
 from skerry.compiled import Floats, Rng, Struct, kernel
 
 _MEMORY = 500  # trials
-_LEAST_ODDS = 0.03  # beside the best kind's
+_LEAST_ODDS = 0.03  # as a share of the best kind's
+_USUAL_RATE = 0.01  # of the running mean
 _LARGEST_REWARD = 20.0  # in usual gains
 
 
 class MoveOdds(Struct):
-    """Draws kinds of move by their recent gains. Roots keep rare, large gains from deciding all."""
+    """Probability matching (Goldberg, 1990): each kind is drawn in proportion to its recent reward.
+
+    The reward is the square root of the gain, so that rare, large gains do not decide everything.
+    """
 
     rewards: Floats  # by kind, fading sums
     counts: Floats
@@ -34,7 +38,7 @@ class MoveOdds(Struct):
     @kernel
     def learn(self, kind: int, gain: float) -> None:
         gain = math.sqrt(min(gain, 1.0))
-        self.usual += 0.01 * (gain - self.usual)
+        self.usual += _USUAL_RATE * (gain - self.usual)
         self.counts[kind] += 1.0
         self.rewards[kind] += min(gain / self.usual, _LARGEST_REWARD) if self.usual > 0.0 else 0.0
         self.unseen += 1

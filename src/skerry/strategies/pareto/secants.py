@@ -1,0 +1,82 @@
+"""What a descent learns of each objective's curvature, which outlasts its aim."""
+
+import numpy as np
+
+from skerry.compiled import FloatRows, Floats, Struct, copy_into, fill, kernel
+from skerry.compiled.algebra import add_scaled, dot
+from skerry.strategies.local.base import LocalSearchStrategy
+from skerry.strategies.pareto.aim import Aim
+
+_PAIRS_PER_GENE, _MOST_PAIRS, _MOST_WORDS = 10, 200, 2**20
+_LARGEST_COUNT = 1e4
+
+
+class Secants(Struct):
+    """The latest moves, and the change that each brought in the gradient of every objective.
+
+    One gradient's probes give the slopes of all objectives. So these pairs can be weighed for any aim, and
+    a new run knows its curvature from its first step.
+    """
+
+    values: Floats  # the objectives at the search's point
+    point: Floats  # where `slopes` were measured
+    slopes: FloatRows  # by objective and gene
+    moves: FloatRows  # in a ring
+    changes: FloatRows  # for each move, the changes of `slopes`, end to end
+    count: int
+    change: Floats  # scratch, by gene
+
+    def __init__(self, objectives: int, genes: int) -> None:
+        pairs = max(2, min(_PAIRS_PER_GENE * genes, _MOST_PAIRS, _MOST_WORDS // (objectives * genes)))
+        super().__init__(
+            values=np.zeros(objectives),
+            slopes=np.zeros((objectives, genes)),
+            moves=np.zeros((pairs, genes)),
+            changes=np.zeros((pairs, objectives * genes)),
+            **{name: np.zeros(genes) for name in ("point", "change")},
+        )
+
+    @kernel
+    def read_probes(self, search: LocalSearchStrategy, values: FloatRows) -> bool:
+        """Take the objectives of the probes before the search does. Return whether the slopes are whole."""
+        slot, genes = self.count % len(self.moves), len(self.point)
+        for trial in range(0, search.trials.size, search.sides):
+            gene, last = search.reals[(search.probed + trial) // search.sides], trial + search.sides - 1
+            for objective, value in enumerate(self.values):
+                slope = search.slope_at(trial, value, values[trial, objective], values[last, objective])
+                self.changes[slot, objective * genes + gene] = slope - self.slopes[objective, gene]
+                self.slopes[objective, gene] = slope
+        if search.probed + search.trials.size < search.sides * len(search.reals):
+            return False
+        copy_into(self.moves[slot], search.point)
+        add_scaled(self.moves[slot], -1.0, self.point)
+        copy_into(self.point, search.point)
+        self.count += search.iterations > 0 and dot(self.moves[slot], self.moves[slot]) > 0.0
+        return True
+
+    @kernel
+    def looks_rounded(self) -> bool:
+        """Return whether no probe changed an objective, unless that is a small whole number, like a count."""
+        for objective, value in enumerate(self.values):
+            is_count = value == np.floor(value) and abs(value) <= _LARGEST_COUNT
+            if not is_count and dot(self.slopes[objective], self.slopes[objective]) == 0.0:
+                return True
+        return False
+
+    @kernel
+    def teach(self, search: LocalSearchStrategy, aim: Aim) -> None:
+        """Give the search each pair as it would be under this aim, whose own curvature is known exactly."""
+        aim.cost(self.values)
+        search.forget_curvature()
+        for pair in range(max(0, self.count - len(self.moves) + 1), self.count):
+            move, changes = self.moves[pair % len(self.moves)], self.changes[pair % len(self.moves)]
+            mean = 0.0
+            for objective, share in enumerate(aim.shares):
+                mean += share * aim.weights[objective] * dot(move, self.slopes[objective])
+            fill(self.change, 0.0)
+            for objective, share in enumerate(aim.shares):
+                weight, slopes = aim.weights[objective], self.slopes[objective]
+                add_scaled(self.change, share * weight, changes[objective * len(move) :])
+                bend = (weight * dot(move, slopes) - mean) / aim.softness
+                add_scaled(self.change, share * weight * bend, slopes)
+            search.learn_curvature(move, self.change)
