@@ -9,7 +9,7 @@ from skerry.engine.coding import Space, points_of
 from skerry.engine.evaluation import Constraints
 from skerry.engine.noise.estimates import Noise
 from skerry.engine.queue import EVALUATED
-from skerry.engine.record import GIVEN, RecordRows
+from skerry.engine.record import GIVEN, SETTLED, RecordRows
 from skerry.engine.search import Search
 
 _RECENT, _NEIGHBOURS, _OUTLYING, _LEAST_JUMP = 300, 7, 20.0, 1e-6
@@ -100,8 +100,8 @@ def _members(search: Search, space: Space) -> RecordRows:
 
 def with_recorded(search: Search, members: RecordRows) -> RecordRows:
     """Members of the front as the record has them, with their exact points and constraints, where it does."""
-    rows = search.record.settled_rows()
-    found = [np.flatnonzero(rows.costs == cost)[:1] for cost in members.costs]
+    rows, is_settled = search.record.rows(), search.record.states[: search.record.size] == SETTLED
+    found = [np.flatnonzero((rows.costs == cost) & is_settled)[:1] for cost in members.costs]
     parts = [
         rows.take(row) if len(row) else members.take(np.array([place])) for place, row in enumerate(found)
     ]
