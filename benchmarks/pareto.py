@@ -6,6 +6,7 @@
     python benchmarks/pareto.py rugged
     python benchmarks/pareto.py migration
     python benchmarks/pareto.py speed
+    python benchmarks/pareto.py wide
     python benchmarks/pareto.py tune --set hops_claim=4 samples=80
 
 Each solver is scored on the front that it returns; a peer's is that of all that it evaluated. With --keep,
@@ -75,13 +76,15 @@ def solvers(arguments, peers):
     return OURS | kept
 
 
+def coco_score(solver, budget, function, instance):
+    points, _ = solver(problems.coco(function, instance), budget, instance)
+    return (problems.coco_gap(function, instance, points) <= TARGETS).mean()
+
+
 def coco_scores(solver, budget, instances):
-    scores = []
-    for instance in instances:
-        for function in range(1, 56):
-            points, _ = solver(problems.coco(function, instance), budget, instance)
-            scores.append((problems.coco_gap(function, instance, points) <= TARGETS).mean())
-    return np.array(scores)
+    return np.array(
+        [coco_score(solver, budget, function, at) for at in instances for function in range(1, 56)]
+    )
 
 
 def coco(arguments):
@@ -162,6 +165,14 @@ def rugged(arguments):
         print(f"{name:16}mean {np.mean(volumes):.3f}, median {np.median(volumes):.3f}", flush=True)
 
 
+def wide(arguments):
+    """The score on bbob-biobj after the time of 60 evaluations, which should rise with the workers."""
+    for width in (1, 16, 64, 256):
+        solver = functools.partial(run_skerry, method=methods.AutoPareto(parallel=width))
+        scores = [coco_score(solver, 60 * width, function, 1) for function in range(1, 56, 4)]
+        print(f"{width:4} workers: {np.mean(scores):.3f}", flush=True)
+
+
 def tune(arguments):
     """Scores on problems that no table reports, with the constants that --set changes."""
     for name, value in (setting.split("=") for setting in arguments.set):
@@ -232,7 +243,7 @@ def speed(arguments):
 
     entrants = {name: functools.partial(ours, name) for name in ("auto", "nsga2")} | {"pygmo NSGA-II": theirs}
     for name, solver in entrants.items():
-        solver(200, 0)
+        solver(50_000, 0)
         times = []
         for seed in range(1, 8):
             started = time.perf_counter()
@@ -248,18 +259,20 @@ def speed(arguments):
         return level * math.cos(round_), level * math.sin(round_), radius * math.sin(up)
 
     for name, function, objectives in (("ZDT1", zdt1, 2), ("DTLZ2", sphere, 3)):
-        for budget in (200, 100_000, 1_000_000):
+        for budget in (20_000, 100_000, 1_000_000):
             started = time.perf_counter()
             skerry.pareto(function, [(0, 1)] * 30, objectives=objectives, max_evals=budget, rng=1, workers=1)
             seconds = time.perf_counter() - started
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            if budget > 200:
+            if budget > 20_000:  # The first run compiles.
                 print(f"{name}, {budget:,} evaluations: {seconds:.2f} s, peak {peak:.0f} MiB")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["coco", "classic", "costly", "rugged", "migration", "speed", "tune"])
+    parser.add_argument(
+        "part", choices=["coco", "classic", "costly", "rugged", "migration", "speed", "wide", "tune"]
+    )
     parser.add_argument("--evaluations", type=int, default=10_000)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
