@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from skerry.compiled import FloatRows, Floats, Ints, Rng, Struct, as_floats, copy_into, kernel
+from skerry.compiled import Flags, FloatRows, Floats, Ints, Rng, Struct, as_floats, copy_into, kernel
 from skerry.spaces.box import Box
 from skerry.strategies.restarting import MANY_GENES, ROUNDING, RestartingStrategy
 
@@ -78,17 +78,14 @@ class Axes(Struct):
         return total
 
     @kernel
-    def has_several_minima(self) -> bool:
-        """Return whether the positions tried show more than one local minimum on any axis."""
-        for gene in range(len(self.counts)):
-            rises, minima = self.rises[gene, : self.counts[gene]], 0
-            for place in range(len(rises)):
-                left = rises[place - 1] if place else math.inf
-                right = rises[place + 1] if place + 1 < len(rises) else math.inf
-                minima += rises[place] + _LEAST_DIP < left and rises[place] < right
-            if minima > 1:
-                return True
-        return False
+    def has_several_minima(self, gene: int) -> bool:
+        """Return whether the positions tried on an axis show more than one local minimum."""
+        rises, minima = self.rises[gene, : self.counts[gene]], 0
+        for place in range(len(rises)):
+            left = rises[place - 1] if place else math.inf
+            right = rises[place + 1] if place + 1 < len(rises) else math.inf
+            minima += rises[place] + _LEAST_DIP < left and rises[place] < right
+        return minima > 1
 
     @kernel
     def vertex(self, gene: int, margin: float, levels: float) -> float:
@@ -140,6 +137,9 @@ class CoordinateStrategy(RestartingStrategy):
     gained: float  # the sum of the axes' best rises, when it last fell by much
     gained_round: int
     is_separable: bool
+    is_done: Flags  # by gene. Whoever drives this search may set it, to have that axis passed over.
+
+    version = 2
 
     def __init__(self, box: Box) -> None:
         genes = len(box.scales.levels)
@@ -152,6 +152,7 @@ class CoordinateStrategy(RestartingStrategy):
             base=np.zeros(genes),
             reach=np.zeros(genes),
             moved=moved,
+            is_done=np.zeros(genes, bool),
             is_separable=genes == 1,
         )
 
@@ -181,6 +182,8 @@ class CoordinateStrategy(RestartingStrategy):
 
     @kernel
     def _next_position(self, gene: int) -> float:
+        if self.is_done[gene]:
+            return NO_POSITION
         noise = ROUNDING * (abs(self.base_cost) + abs(self.axes.best_rises[gene])) + 0.3 * self.noise + 1e-300
         depth = 1e-4 * self.reach[gene]
         return self.axes.next_position(gene, self.rounds, noise, depth, self.levels[gene], self.rng)
@@ -216,7 +219,7 @@ class CoordinateStrategy(RestartingStrategy):
             return
         for gene in range(len(self.base)):
             self.base[gene] = snap(as_floats(self.trials.genomes)[0, gene], self.levels[gene])
-            self.axes.counts[gene], self.reach[gene] = 0, 0.0
+            self.axes.counts[gene], self.reach[gene], self.is_done[gene] = 0, 0.0, False
             self.axes.add(gene, self.base[gene], 0.0)
         self.phase, self.gained = AXES, 0.0
         self.rounds = self.next_gene = self.gained_round = 0

@@ -3,13 +3,15 @@
 import math
 from typing import Any
 
-from skerry.compiled import as_floats, kernel
+import numpy as np
+
+from skerry.compiled import Floats, as_floats, kernel
 from skerry.engine.front.archive import FrontArchive
 from skerry.strategies.local.coordinates import BASE, JOINT, CoordinateStrategy, snap
 from skerry.strategies.pareto.aim import ALMOST_LINEAR, IDLE_SHARE, AimedStrategy
 
 _SCALING_OFFERS = 16  # After this many, the front's scale is good enough to aim by.
-_RUGGED_PATIENCE, _SMOOTH_PATIENCE = 60, 5  # the rounds without a gain after which a sweep ends
+_FEWEST_ROUNDS = 8  # on every axis
 _DELIVERED = 0.4  # the share of what the axes promised that their joint trial must gain
 _NEGLIGIBLE = 0.01  # of the precision; the search takes smaller gains for noise
 
@@ -18,9 +20,10 @@ class AimedAxesStrategy(AimedStrategy):
     """Sweeps all axes on a weighted sum, for as long as their gains add up. That passes local fronts."""
 
     search: CoordinateStrategy
+    last_rises: Floats  # by gene, its best at the last joint trial
 
     def __init__(self, search: CoordinateStrategy, front: FrontArchive, **fields: Any) -> None:
-        super().__init__(search, front, search=search, **fields)
+        super().__init__(search, front, search=search, last_rises=np.zeros(len(search.base)), **fields)
         # This class judges whether the gains add up, and more leniently than the search's first run does.
         search.runs, search.is_separable, search.noise = 1, True, _NEGLIGIBLE * self.precision
 
@@ -61,7 +64,11 @@ class AimedAxesStrategy(AimedStrategy):
 
     @kernel
     def _goes_on(self, promised: float) -> bool:
-        search = self.search
-        patience = _RUGGED_PATIENCE if search.axes.has_several_minima() else _SMOOTH_PATIENCE
-        delivers = self.trials.costs[0] - search.base_cost <= _DELIVERED * promised
-        return delivers and search.rounds - search.gained_round <= patience
+        """Judge a joint trial. An axis with one minimum is done once it has gained nothing since the last."""
+        search, axes, is_open = self.search, self.search.axes, False
+        for gene, rise in enumerate(axes.best_rises):
+            is_flat = search.rounds > _FEWEST_ROUNDS and rise >= self.last_rises[gene] - search.noise
+            search.is_done[gene] = is_flat and not axes.has_several_minima(gene)
+            self.last_rises[gene] = rise
+            is_open |= not search.is_done[gene]
+        return is_open and self.trials.costs[0] - search.base_cost <= _DELIVERED * promised
