@@ -101,5 +101,5 @@ class NoiseScoutStrategy(OpeningStrategy):
         return len(self.samples)
 
     def news(self) -> range:
-        """Clusters of finite differences would mislead its models."""
+        """Take in nothing, as the other strategies' clusters of finite differences would mislead it."""
         return range(0)
