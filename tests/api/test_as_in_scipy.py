@@ -114,9 +114,6 @@ def test_stop_iteration_is_no_success():
         ({"type": "eq", "fun": lambda x: bool(x[0] == 0)}, "True or False"),
         ({"type": "ineq", "fun": lambda x: [x[1], x[0] < 0]}, "True or False"),
         (NonlinearConstraint(lambda x: x < 0, -np.inf, 0), "True or False"),
-        (NonlinearConstraint(np.sum, 0, 1, keep_feasible=True), "keep_feasible"),
-        (LinearConstraint(np.eye(2), 0, 1, keep_feasible=[False, True]), "keep_feasible"),
-        (Bounds(0, 1, keep_feasible=True), "keep_feasible"),
     ],
 )
 def test_a_constraint_that_would_be_ignored_is_refused(constraint, cause):

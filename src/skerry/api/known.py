@@ -1,6 +1,8 @@
 """Evaluations from before the run: an earlier record, a log, or a table from elsewhere."""
 
 import os
+import re
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,19 +10,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skerry.checkpoints.files import is_checkpoint
+from skerry.checkpoints.files import is_checkpoint, load
 from skerry.checkpoints.salvage import saved_evaluations
+from skerry.checkpoints.state import FORMAT
 from skerry.engine.coding import Space
-from skerry.engine.plan import Limit, Problem
+from skerry.engine.plan import Limit, Problem, misfit_limits
 from skerry.engine.record import FULL_RECORD, RecordRows
 from skerry.errors import InputError
 from skerry.objectives.constraints import ConstraintSet
+from skerry.processes.mpi_launchers import launched_rank
 from skerry.results.evaluations import Evaluations, column_names
 from skerry.results.result import Result
 from skerry.results.rows import EvaluationRow, read_rows
 
 # A data frame, a dictionary of columns and a list of dictionaries are tables too.
 Known: TypeAlias = Evaluations | Result | str | os.PathLike[str] | Iterable[Any] | None
+_MISFIT = re.compile(r"r(0|[1-9]\d*)_*")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,17 @@ class KnownTable:
         best = min(self.entries, key=lambda entry: (np.isnan(entry.cost), entry.cost), default=None)
         return None if best is None else best.point
 
+    def misfit_count(self, problem: Problem) -> int:
+        """For a fit whose problem has no columns for them yet. 0 if the evaluations have only costs."""
+        names = self.entries[-1].cells if self.entries else ()
+        own = {
+            match[1]
+            for name in names
+            if name not in self.space.column_names and (match := _MISFIT.fullmatch(name))
+        }
+        saved = (saved_columns(path) - len(problem.limits) for path in self.checkpoints)
+        return max([len(own) * ("0" in own), *saved])
+
     def rows(self, problem: Problem, constraints: ConstraintSet, measured: list[Limit]) -> RecordRows | None:
         """Constraints that are functions are called again, as they may have changed. The rest is read."""
         points: np.ndarray = np.array([entry.point for entry in self.entries], self.space.dtype).reshape(
@@ -40,15 +56,37 @@ class KnownTable:
         )
         outcomes = np.zeros((len(points), 1 + len(problem.limits)))
         outcomes[:, 0] = [entry.cost for entry in self.entries]
+        last = outcomes.shape[1] - problem.misfits
         if measured and self.entries:
-            outcomes[:, -len(measured) :] = [entry.residuals(measured) for entry in self.entries]
+            outcomes[:, last - len(measured) : last] = [entry.residuals(measured) for entry in self.entries]
+        if problem.misfits:
+            wanted = [
+                *dict.fromkeys(limit.name for limit in measured),
+                *(each.name for each in misfit_limits(problem.misfits + 1)),
+            ]
+            *names, surplus = column_names(self.space, ["fun", *wanted])[-problem.misfits - 1 :]
+            for outcome, entry in zip(outcomes, self.entries):
+                outcome[last:] = entry.misfits(names, surplus)
         for path in self.checkpoints:
             saved = saved_evaluations(path, problem)
             points = np.vstack([points, saved.points.view(self.space.dtype)])
             outcomes = np.vstack([outcomes, saved.outcomes()])
+        if problem.region and not all(is_inside := [problem.region.admits(point) for point in points]):
+            if not launched_rank():
+                note = f"{is_inside.count(False):,} of {len(points):,} known rows miss a constraint"
+                print(f"skerry: {note} with keep_feasible=True, and are passed over", file=sys.stderr)
+            points, outcomes = points[is_inside], outcomes[is_inside]
         costs, residuals = outcomes[:, 0], outcomes[:, 1:].copy()
         constraints.fill_rows(points, residuals)
         return RecordRows.of(points, costs, residuals, problem.constraints) if len(costs) else None
+
+
+def saved_columns(path: Path) -> int:
+    """How many residuals a checkpoint has for each evaluation. 0 if there is none, or it is too old for fits."""
+    saved = load(path)
+    if not saved or saved.source_format < FORMAT:
+        return 0
+    return int(RecordRows(*saved.record["accounts"][0]["rows"]).residuals.shape[1])
 
 
 def read_known(known: Known, space: Space, objectives: tuple[str, ...] = ()) -> KnownTable | None:
@@ -80,7 +118,7 @@ def _own_best(result: Any) -> Any:
     if result.x is None or result.violation or result.fun_se:
         return []
     # Of its limited values, it is known only that they hold.
-    values = {name: [limit] for name, _, limit in result.evaluations.limits}
+    values = {name: [limit] for name, _, limit in result.evaluations.own_limits}
     own = dict(zip(column_names(result.space, ["fun", *values]), [[result.fun], *values.values()]))
     return result.space.columns(result.space.point(result.x)[None]) | own
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
+from skerry.api.first_misfits import counted
 from skerry.api.problem import Posed, ProblemKeywords, SpaceLike, make_problem
 from skerry.backends.ranks import Ranks
 from skerry.engine.plan import Method
@@ -11,7 +12,9 @@ from skerry.engine.record import FULL_RECORD, LEAN_RECORD, LONG_RUN
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
 from skerry.objectives.compiled import show_python_line
+from skerry.objectives.misfits import ReturnedMisfits
 from skerry.objectives.programs import Program
+from skerry.objectives.python import PythonObjective
 from skerry.results.result import Result
 from skerry.runner import RunKeywords, RunOptions, run
 
@@ -68,9 +71,13 @@ def minimize(
     constraints
         One or a list of SciPy's `NonlinearConstraint`, `LinearConstraint`, `Bounds` and dictionaries. Their
         functions take one candidate. Inequalities must hold exactly, equalities to `equality_tolerance`.
+        Where one has `keep_feasible=True`, `fun` is never called outside it, and checking costs nothing.
     limits
         `fun` returns `(cost, values)`. Either the number of values, each of which must be at most 0, or
         their names and limits, such as `{"stress": {"max": 250}}`.
+    residuals
+        `fun` returns a vector, and the cost is the sum of its squares. Give True, or the vector's length.
+        The result has `residuals`, the standard errors `x_se`, and the variables that are `unidentifiable`.
     integrality
         For each of plain bounds, whether the variable takes whole values only.
     callback
@@ -110,6 +117,13 @@ def solve(
 ) -> Result:
     args = tuple(args) if isinstance(args, tuple | list) else () if args is None else (args,)
     problem, constraints, returned = posed
+    if isinstance(returned, ReturnedMisfits):
+        fun = fun.fitting() if isinstance(fun, Program) else fun
+        if not problem.misfits:
+            first = make_objective(fun, problem.space, args, batch, constraints, returned, needs_python=True)
+            assert isinstance(first, PythonObjective)
+            problem, options = counted(problem, first, options)
+            returned = returned.counting(problem.misfits)
     objective = make_objective(fun, problem.space, args, batch, constraints, returned, options.needs_python)
     # A front is read off the record, whose size must then not depend on the clock.
     is_long = (problem.max_evals or 0) > LONG_RUN and not problem.objectives

@@ -14,12 +14,14 @@ from skerry.engine.plan import Method
 from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
 from skerry.objectives.constraints import ConstraintSet
+from skerry.objectives.misfits import ReturnedMisfits, sums_of_squares
 from skerry.objectives.several import Objectives, ReturnedObjectives, objective_names
 from skerry.objectives.values import as_numbers
 from skerry.results.result import Result
 from skerry.runner import make_seed
 
 _MOST_AT_ONCE = 10**6
+_OUTSIDE = "it misses a constraint with keep_feasible=True"
 
 
 class Optimizer:
@@ -34,8 +36,10 @@ class Optimizer:
 
     The keywords are those of `minimize` that say what is searched. Give `max_evals` if you know it: methods
     size themselves by it. With `objectives`, as in `pareto`, each cost is a row, and the result is a front.
-    It can be pickled at any point.
+    With `residuals`, each cost is a vector of them. It can be pickled at any point.
     """
+
+    _fit: ReturnedMisfits | None = None  # Pickles of earlier releases lack it.
 
     def __init__(
         self,
@@ -52,7 +56,12 @@ class Optimizer:
             raise InputError("a front has no `target`")
         problem, self._constraints, returned = make_problem(space, None, names, **keywords)
         self._several = returned if isinstance(returned, ReturnedObjectives) else None
-        self._returned = returned.limited if isinstance(returned, ReturnedObjectives) else returned
+        self._fit = returned if isinstance(returned, ReturnedMisfits) else None
+        self._returned = (
+            returned.limited if isinstance(returned, ReturnedObjectives | ReturnedMisfits) else returned
+        )
+        if problem.is_fit and not problem.misfits:  # One column stands in until the first vector is told.
+            problem = problem.with_misfits(1)
         settings = resolve(method, several=bool(names))
         target = None if target is None else check_number("target", target, -math.inf)
         self._stepper, self._space = Stepper(problem, settings, make_seed(rng), target), problem.space
@@ -134,6 +143,9 @@ class Optimizer:
         count, others = len(points), np.zeros((len(points), 0))
         if self._several and count:
             costs, others = self._several.costs(list(costs) if isinstance(costs, tuple) else costs, count)
+        if self._fit and count:
+            others = self._misfits(self._fit, costs, count)
+            costs = sums_of_squares(others)
         numbers = as_numbers(costs)
         if numbers.shape != (count,) or numbers.dtype.kind not in "fiub":
             raise InputError(f"tell() needs {count} numbers, not shape {numbers.shape} of {numbers.dtype}")
@@ -146,7 +158,25 @@ class Optimizer:
             others = np.hstack([self._returned.residuals(values, count), others])
         residuals[:, residuals.shape[1] - others.shape[1] :] = others
         self._constraints.fill_rows(points.view(self._space.dtype), residuals)
-        return numbers.astype(float), residuals
+        return np.where(self._are_admitted(points), numbers, math.nan), residuals
+
+    def _misfits(self, fit: ReturnedMisfits, vectors: Any, count: int) -> np.ndarray:
+        if isinstance(vectors, np.ndarray) and vectors.ndim == 1:
+            vectors = vectors.tolist()
+        misfits = fit.vectors(vectors, count)
+        if not fit.count and (misfits.shape[1] > 1 or np.isfinite(misfits).any()):
+            self._stepper.count_misfits(misfits.shape[1])
+            self._fit = fit.counting(misfits.shape[1])
+        return misfits
+
+    def _are_admitted(self, points: np.ndarray) -> np.ndarray:
+        """A candidate of the user's own that misses a constraint with `keep_feasible` counts as failed."""
+        assembly = self._stepper.assembly
+        if not (region := assembly.problem.region):
+            return np.ones(len(points), bool)
+        is_inside = np.array([region.admits(point) for point in points.view(self._space.dtype)], bool)
+        assembly.causes.update(dict.fromkeys(map(np.ndarray.tobytes, points[~is_inside]), _OUTSIDE))
+        return is_inside
 
     def result(self) -> Result:
         """The best so far. It may be called at any time."""

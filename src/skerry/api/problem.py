@@ -1,19 +1,22 @@
 """The arguments that say what is searched, checked and made into a `Problem`."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.api.known import Known, read_known
+from skerry.api.known import Known, KnownTable, read_known
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Limit, Problem
+from skerry.engine.plan import KeptRegion, Limit, Problem
 from skerry.engine.record import FULL_RECORD
 from skerry.errors import InputError, check_count, check_number
 from skerry.objectives.constraints import EQUALITY_TOLERANCE, ConstraintSet, ConstraintsLike
 from skerry.objectives.limits import Limits, ReturnedValues
+from skerry.objectives.misfits import MOST_MISFITS, ReturnedMisfits
+from skerry.objectives.python import Returned
 from skerry.objectives.several import ReturnedObjectives
 from skerry.spaces.box import Box
 from skerry.spaces.named import Named
@@ -39,6 +42,7 @@ class ProblemKeywords(TypedDict, total=False):
     limits: Limits | None
     equality_tolerance: float
     integrality: ArrayLike | None
+    residuals: bool | int
 
 
 def as_space(space: Any, integrality: ArrayLike | None = None) -> Space:
@@ -91,7 +95,7 @@ def _refuse_lows_and_highs(bounds: Any) -> None:
 class Posed(NamedTuple):
     problem: Problem
     constraints: ConstraintSet
-    returned: ReturnedValues | ReturnedObjectives | None
+    returned: Returned
 
 
 def make_problem(
@@ -106,6 +110,7 @@ def make_problem(
     limits: Limits | None = None,
     equality_tolerance: float = EQUALITY_TOLERANCE,
     integrality: ArrayLike | None = None,
+    residuals: bool | int = False,
 ) -> Posed:
     """Check the `ProblemKeywords`. `printed` holds the limits on what a program prints."""
     space = as_space(space, integrality)
@@ -115,6 +120,10 @@ def make_problem(
     space = space.around(start)
     tolerance = check_number("equality_tolerance", equality_tolerance, 0)
     constraint_set = ConstraintSet(constraints, space, start)
+    region = _region(constraint_set, space, tolerance, starts)
+    if region:
+        for row, point in enumerate(starts):
+            starts[row] = point if region.admits(point) else region.nearest(point)
     limited = ReturnedValues(limits) if limits else None
     measured = [Limit(*limit) for limit in (limited.limits if limited else printed or ())]
     measured += [Limit(name, 1.0, 0.0) for name in objectives[1:]]
@@ -131,18 +140,42 @@ def make_problem(
         record_limit=FULL_RECORD,
         objectives=objectives,
         is_exact=False,
+        is_fit=residuals is not None and residuals is not False and residuals is not np.False_,
+        region=region,
     )
     if len(starts) > (problem.max_evals or len(starts)):
         raise InputError(f"max_evals is {problem.max_evals}, too few for the {len(starts)} solutions in x0")
     if taken := {name for name, _, _ in constraint_set.limits} & {limit.name for limit in measured}:
         raise InputError(f"{min(taken)!r} is the record's name for a value of `constraints`; choose another")
-    rows = table.rows(problem, constraint_set, measured) if table else None
-    is_returned = objectives and printed is None
-    return Posed(
-        problem.knowing(rows),
-        constraint_set,
-        ReturnedObjectives(objectives, limited) if is_returned else limited,
+    returned: Returned = (
+        ReturnedObjectives(objectives, limited) if objectives and printed is None else limited
     )
+    if problem.is_fit:
+        problem = problem.with_misfits(_misfit_count(residuals, problem, table))
+        returned = ReturnedMisfits(problem.misfits, limited, None if printed is None else len(printed))
+    rows = table.rows(problem, constraint_set, measured) if table else None
+    return Posed(problem.knowing(rows), constraint_set, returned)
+
+
+def _region(
+    constraints: ConstraintSet, space: Space, tolerance: float, starts: np.ndarray
+) -> KeptRegion | None:
+    if not constraints.kept:
+        return None
+    from skerry.objectives.feasible.region import FeasibleRegion
+
+    return FeasibleRegion.of(constraints.kept, space, tolerance, starts)
+
+
+def _misfit_count(residuals: Any, problem: Problem, table: KnownTable | None) -> int:
+    """0 if only an evaluation can tell."""
+    if problem.objectives:
+        raise InputError("`residuals` makes one cost of a vector; for a front, return each sum of squares")
+    if taken := [limit.name for limit in problem.limits if re.fullmatch(r"r\d+", limit.name)]:
+        raise InputError(f"{taken[0]!r} is the record's name for a residual; choose another")
+    if residuals is not True and residuals is not np.True_:
+        return check_count("residuals, unless it is True or False,", residuals, most=MOST_MISFITS)
+    return table.misfit_count(problem) if table else 0
 
 
 def _starts(space: Space, x0: Any) -> np.ndarray:

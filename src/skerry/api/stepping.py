@@ -16,7 +16,7 @@ from skerry.engine.coding import genomes_of
 from skerry.engine.conclusion import conclude, standings_of
 from skerry.engine.construction import Stops
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Method, Problem, is_far_from, width_for
+from skerry.engine.plan import Method, Problem, is_far_from, padded, width_for
 from skerry.engine.python_island import strategy_errors
 from skerry.results.findings import RunFindings
 
@@ -49,6 +49,8 @@ class Stepper:
         self._most_out, self._period, self._period_end = 0, _FIRST_PERIOD, 0
 
     def _move_to(self, placed: Deployment, is_as_it_was: bool = False) -> None:
+        if hasattr(self, "assembly"):
+            placed.assembly.causes.update(self.assembly.causes)
         self.assembly, self._sized_for = placed.assembly, placed.sized_for
         self._archipelago = placed.assembly.archipelago
         self._handout, self._searches = self._archipelago.handout(), self._archipelago.searches
@@ -59,6 +61,14 @@ class Stepper:
         points = np.array([np.frombuffer(question.point, np.int64) for question in questions])
         for question, name in zip(questions, self.assembly.adopt_anywhere(points)):
             question.island, question.ticket = name
+
+    def count_misfits(self, count: int) -> None:
+        """Begin again with room for them. Whatever has been told so far gave no vector, and is told again."""
+        assembly = self.assembly
+        rows, problem = assembly.whole_account(assembly.accounts()).rows, assembly.problem.with_misfits(count)
+        rows = rows._replace(residuals=padded(rows.residuals, len(problem.limits)))
+        paid = (rows, assembly.causes) if len(rows.costs) else None
+        self._move_to(self._builder.new(dataclasses.replace(problem, paid=paid), assembly.seed))
 
     def _saved(self) -> SavedRun:
         return saved_run(self.assembly, capture_islands(self.assembly), 0.0, self._sized_for, False)

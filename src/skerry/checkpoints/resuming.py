@@ -93,7 +93,12 @@ class Builder:
 
     def new(self, problem: Problem, seed: int) -> Deployment:
         plan = self._plan(problem, problem.max_evals, None, 0)
-        return Deployment(self._assemble(problem, plan, seed), self.place(plan), problem.max_evals)
+        assembly = self._assemble(problem, plan, seed)
+        if problem.paid and 0 in assembly.numbers:
+            rows, causes = problem.paid
+            assembly.adopt_anywhere(rows.points, rows.outcomes())
+            assembly.causes.update(causes)
+        return Deployment(assembly, self.place(plan), problem.max_evals)
 
     def resumed(self, problem: Problem, outline: Outline, saved: SavedRun | None) -> tuple[Deployment, bool]:
         """The islands, and whether they are just as they were. The problem is the outline's `settled` one."""
@@ -110,7 +115,7 @@ class Builder:
         start = problem.start if start is None or problem.objectives else start.view(problem.space.dtype)
         with needing_memory(_job(problem)):
             return self.method.plan(
-                dataclasses.replace(problem, max_evals=budget, start=start, spent=spent)
+                dataclasses.replace(problem, max_evals=budget, start=start, spent=spent).searched()
             ).merged()
 
     def _assemble(
@@ -182,6 +187,8 @@ class Builder:
             is_over = earlier.is_concluded and self._holds(earlier.verdict, problem, saved.header, least)
             is_alike = len(saved.islands) == len(plan.islands) > 1
             strategies = saved.islands[numbers.start : numbers.stop] if is_alike else saved.islands
+            if problem.region and saved.source_format < FORMAT:  # Its genomes were not coded for a region.
+                strategies = []
             return (
                 earlier,
                 [_lasting(each, plan.is_sized or bool(problem.objectives)) for each in strategies],

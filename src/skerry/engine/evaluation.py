@@ -11,7 +11,7 @@ PENDING = 0  # the state of a row that needs evaluating; engine/queue.py has the
 class Constraints(Struct, saved=False):
     """A residual is met when it, or for an equality its size, is at most its tolerance.
 
-    The second and later objectives of a front are the last residuals, and have an infinite tolerance.
+    The later objectives of a front, or a fit's misfits, are the last residuals. Their tolerance is infinite.
     """
 
     equality: Flags
@@ -35,7 +35,7 @@ class Constraints(Struct, saved=False):
 
     def violations(self, residuals: np.ndarray) -> np.ndarray:
         # The sum runs in the kernel's order, so that both give the same bits.
-        return sum(self.excesses(residuals).T, np.zeros(len(residuals)))
+        return sum(self.excesses(residuals).T[self.tolerance < np.inf], np.zeros(len(residuals)))
 
     @kernel(inline=True)
     def excess(self, index: int, residual: float) -> float:

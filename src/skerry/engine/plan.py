@@ -35,6 +35,36 @@ class Limit(NamedTuple):
     limit: float
 
 
+def misfit_limits(count: int) -> list[Limit]:
+    """Tables call a fit's misfits r0, r1 and so on."""
+    return [Limit(f"r{index}", 1.0, 0.0) for index in range(count)]
+
+
+def padded(residuals: np.ndarray, columns: int) -> np.ndarray:
+    """The rows, cut to this many columns or filled up with NaN."""
+    missing = max(0, columns - residuals.shape[1])
+    return np.pad(residuals[:, :columns], ((0, 0), (0, missing)), constant_values=np.nan)
+
+
+class KeptRegion(Protocol):
+    """The solutions at which the objective may be called."""
+
+    def restrict(self, space: Space) -> Space:
+        """The same space, coded so that every genome stands for a solution in the region."""
+
+    def admits(self, point: np.ndarray) -> bool:
+        """Whether the point meets the constraints that have `keep_feasible`."""
+
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        """A point of the region near this one; itself, if it is one."""
+
+    def values(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """A column for each constrained value, by name."""
+
+    def equalities(self, point: np.ndarray) -> np.ndarray:
+        """The residuals of the equalities that it keeps."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """What a method may know when it sizes itself."""
@@ -55,6 +85,12 @@ class Problem:
     is_open_ended: bool = False  # it has no `max_evals`, but may well end after few evaluations
     # The names of several objectives. The first is the cost, and the others end the row of residuals.
     objectives: tuple[str, ...] = ()
+    is_fit: bool = False  # The objective returns a vector, and the cost is the sum of its squares.
+    # The length of that vector, or 0 while it is unknown. Its entries, the misfits, end the row of residuals.
+    misfits: int = 0
+    # The evaluations of this run that were made before it was planned, and by point, why any failed.
+    paid: tuple[RecordRows, dict[bytes, str]] | None = None
+    region: KeptRegion | None = None
 
     @property
     def own_starts(self) -> np.ndarray:
@@ -68,6 +104,21 @@ class Problem:
     def columns(self) -> tuple[int, int]:
         """The lengths of a point and of its residuals."""
         return self.space.dimension, len(self.constraints.tolerance)
+
+    def with_misfits(self, count: int) -> "Problem":
+        """With columns for this many misfits, in place of any that it has. No tolerance limits them."""
+        own, constraints = len(self.constraints.tolerance) - self.misfits, self.constraints
+        widened = Constraints(
+            equality=np.pad(constraints.equality[:own], (0, count)),
+            tolerance=np.pad(constraints.tolerance[:own], (0, count), constant_values=np.inf),
+        )
+        limits = (*self.limits[:own], *misfit_limits(count))
+        known = self.known and self.known._replace(residuals=padded(self.known.residuals, own + count))
+        return replace(self, constraints=widened, limits=limits, misfits=count, known=known)
+
+    def searched(self) -> "Problem":
+        """As a method sees it, whose genomes must stand for solutions in the region."""
+        return replace(self, space=self.region.restrict(self.space)) if self.region else self
 
     def part(self, width: int) -> "Problem":
         """As an island of this width sees it, with its share of the budget."""

@@ -115,10 +115,12 @@ class PythonIsland(Island):
 
 @contextlib.contextmanager
 def strategy_errors(strategies: Iterable[Strategy]) -> Iterator[None]:
-    """Around kernels, so that what a strategy in Python raises comes out as it is."""
+    """Around kernels, so that what a strategy or a coding in Python raises comes out as it is."""
     try:
         yield
     except CallbackFailed:
-        own = (strategy for strategy in strategies if isinstance(strategy, PythonIsland))
-        error = next(hook.error for each in own for hook in (each.on_ask, each.on_tell) if hook.error)
+        parts = (
+            part for each in strategies for owner in (each, each.coding) for part in vars(owner).values()
+        )
+        error = next(part.error for part in parts if isinstance(part, Callback) and part.error)
         raise error from error.__cause__

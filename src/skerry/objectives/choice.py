@@ -12,9 +12,9 @@ from skerry.engine.coding import Space
 from skerry.errors import InputError
 from skerry.objectives.compiled import CompiledObjective, compile_function
 from skerry.objectives.constraints import ConstraintSet
-from skerry.objectives.limits import ReturnedValues
+from skerry.objectives.misfits import ReturnedMisfits
 from skerry.objectives.programs import Program
-from skerry.objectives.python import PythonObjective
+from skerry.objectives.python import PythonObjective, Returned
 from skerry.objectives.several import ReturnedObjectives
 
 
@@ -24,31 +24,39 @@ def make_objective(
     args: tuple[Any, ...],
     batch: bool,
     constraints: ConstraintSet,
-    returned: ReturnedValues | ReturnedObjectives | None = None,
+    returned: Returned = None,
     needs_python: bool = False,
 ) -> CompiledObjective | PythonObjective:
     if not callable(fun):
         raise InputError(f"the objective must be a function, not {fun!r}")
     convert = None if space.is_plain else space.solutions if batch else space.solution
     host = PythonObjective(fun, args, space.dtype, convert, batch, constraints or None)
+    fit = returned if isinstance(returned, ReturnedMisfits) else None
     if isinstance(fun, Program):
         if batch or args:
             raise InputError("a program takes one candidate at a time, and no args")
-        if returned:
+        if returned and (not fit or fit.limited):
             raise InputError("give a program's limits as Program(..., constraints=...)")
         fun.check_variables(space.whole_solution(space.example()))
         return replace(
             host,
             convert=convert and space.whole_solution,
-            measures=len(fun.limits) + len(fun.objectives[1:]),
+            measures=fit.columns if fit else len(fun.limits) + len(fun.objectives[1:]),
+            returned=fit,
             external=True,
         )
+    may_compile = space.is_plain and not constraints and not needs_python
+    if fit:
+        host = replace(host, measures=fit.columns, returned=fit)
+        may_compile &= is_jitted(fun) and not batch and not fit.limited and fit.count > 0
+        make_evaluator = compile_function(fun, space, args, misfits=fit.count) if may_compile else None
+        return CompiledObjective(make_evaluator, host.identity, host) if make_evaluator else host
     objectives = (
         len(returned.names) if isinstance(returned, ReturnedObjectives) and not returned.limited else 1
     )
     if returned:
         host = replace(host, measures=len(returned.limits), returned=returned)
-    if space.is_plain and not constraints and not needs_python and (objectives > 1 or not returned):
+    if may_compile and (objectives > 1 or not returned):
         if isinstance(fun, Benchmark) and space.dtype == np.float64 and not args and objectives == 1:
             return CompiledObjective(lambda: fun.evaluator(space.dimension), host.identity, host)
         if (

@@ -17,7 +17,7 @@ from skerry.compiled.internals import can_compile, native_address, starts_thread
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Evaluator
 from skerry.errors import Salvage
-from skerry.objectives.compiled_several import SPREADING_SIGNATURE, SeveralFunction, spreading
+from skerry.objectives.compiled_several import SPREADING_SIGNATURE, SeveralFunction, spreading, squaring
 from skerry.objectives.python import PythonObjective
 from skerry.processes.mpi_launchers import launched_rank
 
@@ -60,11 +60,13 @@ class _NeedsPython(BaseException):
 
 
 def compile_function(
-    fun: Any, space: Space, args: tuple[Any, ...], objectives: int = 1
+    fun: Any, space: Space, args: tuple[Any, ...], objectives: int = 1, misfits: int = 0
 ) -> Callable[[], Evaluator] | None:
     """None, after a line that says why, if it must be called from Python."""
     try:
-        fun = _as_cost_function(fun, (numba.from_dtype(np.dtype(space.dtype))[::1],), args, objectives)
+        fun = _as_cost_function(
+            fun, (numba.from_dtype(np.dtype(space.dtype))[::1],), args, objectives, misfits
+        )
     except _NeedsPython as reason:
         if not launched_rank():
             print(
@@ -72,17 +74,23 @@ def compile_function(
             )
         return None
     evaluator: type[Evaluator] = RealFunction if space.dtype == np.float64 else IntegerFunction
-    evaluator = SeveralFunction if objectives > 1 else evaluator
+    evaluator = SeveralFunction if objectives > 1 or misfits else evaluator
     return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
 
 
-def _as_cost_function(fun: Any, signature: tuple[Any], args: tuple[Any, ...], objectives: int) -> Any:
+def _as_cost_function(
+    fun: Any, signature: tuple[Any], args: tuple[Any, ...], objectives: int, misfits: int
+) -> Any:
     """What an evaluator calls, which returns a float. It holds `args` as constants, for all threads."""
     if not _is_constant(args):
         raise _NeedsPython("its args are not all numbers, strings, plain arrays and tuples")
     if args or fun.py_func.__defaults__ or not can_compile(fun, signature):
         fun = _with_constants(fun, signature, args)
     returned = native_address(fun, signature)[1]
+    if misfits:
+        if not (cost := squaring(fun, signature[0].dtype, returned, misfits)):
+            raise _NeedsPython(f"it returns {returned}, and not an array of numbers")
+        return _for_threads(cost, SPREADING_SIGNATURE)
     if objectives > 1:
         if not (cost := spreading(fun, signature[0].dtype, returned, objectives)):
             raise _NeedsPython(f"it returns {returned}, and not {objectives} numbers")

@@ -1,4 +1,4 @@
-"""Numba functions that return several objectives."""
+"""Numba functions that return several objectives, or a fit's misfits."""
 
 import functools
 import math
@@ -67,3 +67,22 @@ def spreading(fun: Any, element: Any, returned: Any, objectives: int) -> Any:
         return first
 
     return numba.njit(spread)
+
+
+@functools.lru_cache(16)
+def squaring(fun: Any, element: Any, returned: Any, count: int) -> Any:
+    """A function that stores the misfits and returns the sum of their squares. None if `fun` gives no array."""
+    if not (isinstance(returned, types.Array) and isinstance(returned.dtype, types.Float | types.Integer)):
+        return None
+    message, dtype = f"the objective must always return {count:,} residuals", np.dtype(element.name).type
+
+    def square(words: Ints, misfits: Floats) -> float:
+        values, total = fun(words.view(dtype)), 0.0
+        if values.size != count:
+            raise InputError(message)
+        for place, value in enumerate(values.flat):
+            misfits[place] = value
+            total += misfits[place] * misfits[place]
+        return total
+
+    return numba.njit(square)

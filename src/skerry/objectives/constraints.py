@@ -1,7 +1,7 @@
 """SciPy's constraints, as residuals for the engine."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ ConstraintsLike: TypeAlias = "Constraint | Iterable[Constraint] | None"
 
 
 @dataclass(frozen=True)
-class _Constraint:
+class ConstraintPart:
     """`low <= fun(x) <= high`, as `sign * (fun(x)[source] - limit)` for each finite limit."""
 
     fun: Callable[[Any], Any]
@@ -31,6 +31,29 @@ class _Constraint:
     limit: np.ndarray
     equality: np.ndarray
     reads_truth: bool  # its limits admit True and not False
+    first: int  # the number of its first value among those of all constraints
+    matrix: Any  # if it is linear
+    keeps: np.ndarray  # by residual, whether it has `keep_feasible`
+
+    @property
+    def is_strict(self) -> bool:
+        return bool(self.keeps.all())
+
+    @property
+    def names(self) -> list[str]:
+        return [f"c{self.first + source}" for source in self.source]
+
+    def take(self, chosen: np.ndarray) -> "ConstraintPart":
+        """With only these of its residuals."""
+        names = ("source", "sign", "limit", "equality", "keeps")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
+
+    def rows(self, dimension: int) -> np.ndarray:
+        """The slopes of its residuals if it is linear, and otherwise zeros."""
+        if self.matrix is None:
+            return np.zeros((len(self.source), dimension))
+        dense = self.matrix.toarray() if hasattr(self.matrix, "toarray") else np.asarray(self.matrix, float)
+        return self.sign[:, None] * dense[self.source]
 
     def residuals(self, solution: Any) -> np.ndarray:
         if (returned := self.fun(solution)) is None:
@@ -69,7 +92,7 @@ def _read(constraint: Any, space: "Space") -> tuple[Callable[[Any], Any], Any, A
     return constraint.A.dot, constraint.lb, constraint.ub
 
 
-def _prepare(constraint: Any, space: "Space", probe: np.ndarray) -> _Constraint:
+def _prepare(constraint: Any, space: "Space", probe: np.ndarray, first: int) -> ConstraintPart:
     fun, low, high = _read(constraint, space)
     # Bounds that are single numbers leave the size open, so only then is the function tried here.
     size = max(np.size(low), np.size(high))
@@ -81,32 +104,40 @@ def _prepare(constraint: Any, space: "Space", probe: np.ndarray) -> _Constraint:
         raise InputError(f"a constraint's limits must be numbers, or -inf below and inf above: {low}, {high}")
     if not (low <= high).all():
         raise InputError(f"a constraint's limits are reversed: {low} is not below {high}")
-    # As in SciPy, it means nothing for an equality.
-    if (
-        np.any(getattr(constraint, "keep_feasible", False))
-        and (constraint.keep_feasible & (low < high)).any()
-    ):
-        raise InputError(
-            "keep_feasible=True cannot be kept, as the search also tries points outside the constraints; "
-            "leave it out, and have the objective return inf where it cannot be evaluated"
-        )
+    if (keeps := np.asarray(getattr(constraint, "keep_feasible", False), bool).ravel()).size not in (1, size):
+        raise InputError(f"a constraint has {size} values, but {keeps.size} in keep_feasible")
     upper, lower = np.flatnonzero(np.isfinite(high)), np.flatnonzero(np.isfinite(low) & (low < high))
-    return _Constraint(
+    source = np.concatenate([upper, lower])
+    return ConstraintPart(
         fun,
         size,
-        source=np.concatenate([upper, lower]),
+        source=source,
         sign=np.repeat([1.0, -1.0], [len(upper), len(lower)]),
         limit=np.concatenate([high[upper], low[lower]]),
         equality=np.concatenate([(low == high)[upper], np.zeros(len(lower), bool)]),
         reads_truth=bool(((low > 0) & (low <= 1) & (high >= 1)).all()),
+        first=first,
+        matrix=_matrix(constraint, space) if not isinstance(constraint, Mapping) else None,
+        keeps=np.broadcast_to(keeps, size)[source],
     )
+
+
+def _matrix(constraint: Any, space: "Space") -> Any:
+    if hasattr(constraint, "fun") or hasattr(constraint, "A"):
+        return getattr(constraint, "A", None)
+    from scipy.sparse import identity
+
+    return identity(space.dimension)
 
 
 def _definition(constraint: Any) -> tuple[Any, ...]:
     """What the user gave. A checkpoint is matched by this, so that it outlives a change to the code here."""
     if isinstance(constraint, Mapping):
         return constraint["type"], constraint["fun"], tuple(constraint.get("args", ()))
-    return getattr(constraint, "fun", None), getattr(constraint, "A", None), constraint.lb, constraint.ub
+    given = getattr(constraint, "fun", None), getattr(constraint, "A", None), constraint.lb, constraint.ub
+    return (
+        (*given, constraint.keep_feasible) if np.any(getattr(constraint, "keep_feasible", False)) else given
+    )
 
 
 def _listed(constraints: Any) -> list[Any]:
@@ -115,18 +146,33 @@ def _listed(constraints: Any) -> list[Any]:
     return [constraints] if constraints else []
 
 
+def _filled(parts: Iterable[ConstraintPart]) -> list[ConstraintPart]:
+    return [part for part in parts if len(part.source)]
+
+
 class ConstraintSet:
-    """The user's constraints, as one row of residuals for each point."""
+    """The user's constraints, as one row of residuals for each point.
+
+    An inequality with `keep_feasible` holds at every point that is evaluated, so it has no place in the row.
+    """
 
     def __init__(self, constraints: Any, space: "Space", start: np.ndarray | None) -> None:
         self.given = given = _listed(constraints)
         probe = space.example() if given and start is None else start
         self._space = space
-        self._parts = [_prepare(constraint, space, probe) for constraint in given if probe is not None]
+        whole: list[ConstraintPart] = []
+        for constraint in given if probe is not None else ():
+            whole.append(_prepare(constraint, space, probe, sum(part.size for part in whole)))
+        self._parts = _filled(part.take(part.equality | ~part.keeps) for part in whole)
+        # Those that must be met before an evaluation, and the linear equalities, which can be.
+        self.kept = _filled(part.take(part.keeps) for part in whole)
+        self.kept += _filled(
+            part.take(part.equality & ~part.keeps) for part in whole if part.matrix is not None
+        )
         self.definitions = tuple(map(_definition, given))
 
     def __bool__(self) -> bool:
-        return bool(self._parts)
+        return bool(self.given)
 
     @property
     def equality(self) -> np.ndarray:
@@ -136,17 +182,17 @@ class ConstraintSet:
     @property
     def limits(self) -> list[tuple[str, float, float]]:
         """For each residual, a name for the value that it limits, the sign of an excess, and the limit."""
-        firsts = np.cumsum([0, *(part.size for part in self._parts)])
         return [
-            (f"c{first + source}", sign, limit)
-            for first, part in zip(firsts, self._parts)
-            for source, sign, limit in zip(part.source, part.sign.tolist(), part.limit.tolist())
+            limit
+            for part in self._parts
+            for limit in zip(part.names, part.sign.tolist(), part.limit.tolist())
         ]
 
     def fill(self, point: np.ndarray, residuals: np.ndarray) -> None:
         """Fill the first residuals, which are those of these constraints."""
         parts = [part.residuals(self._space.solution(point.copy())) for part in self._parts]
-        np.concatenate(parts, out=residuals[: sum(map(len, parts))])
+        if parts:
+            np.concatenate(parts, out=residuals[: sum(map(len, parts))])
 
     def fill_rows(self, points: np.ndarray, residuals: np.ndarray) -> None:
         for point, row in zip(points, residuals) if self._parts else ():

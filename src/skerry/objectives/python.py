@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,11 +12,14 @@ from skerry.errors import InputError, Salvage
 from skerry.objectives.constraints import ConstraintSet
 from skerry.objectives.failures import FailureTally, cause_of
 from skerry.objectives.limits import ReturnedValues
+from skerry.objectives.misfits import ReturnedMisfits
 from skerry.objectives.several import ReturnedObjectives
 from skerry.objectives.values import as_cost, as_numbers
 
 if TYPE_CHECKING:
     from skerry.objectives.programs.folders import RunFolders
+
+Returned: TypeAlias = ReturnedValues | ReturnedObjectives | ReturnedMisfits | None
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,7 @@ class PythonObjective:
     whole_batches: bool = False  # `fun` takes many points at once
     constraints: ConstraintSet | None = None
     measures: int = 0  # the last residuals, which come with the cost
-    returned: ReturnedValues | ReturnedObjectives | None = (
-        None  # reads those; without it, `fun` returns the cost and then them
-    )
+    returned: Returned = None  # reads those; without it, `fun` returns the cost and then them
     external: bool = False  # `fun` is a Program or, once it runs, its Launcher, which minds the time-out
     folders: "RunFolders | None" = None  # where a Program runs
 

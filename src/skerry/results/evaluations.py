@@ -24,10 +24,13 @@ class Evaluations:
     fun:         their costs, with a column for each of several objectives; NaN where an evaluation failed.
     violation:   by how much each misses the constraints.
     constraints: a column for each constrained value, by name.
+    residuals:   for a fit, a row of them for each; otherwise None.
     island:      the strategy that asked, or -1 for starting points and repeats.
     cause:       why it failed, or "".
     omitted:     the evaluations that were left out, as the record has a limited size.
     """
+
+    misfits = 0  # Pickles of earlier releases lack it.
 
     def __init__(
         self,
@@ -37,7 +40,9 @@ class Evaluations:
         limits: tuple[Limit, ...],
         omitted: int = 0,
         objectives: tuple[str, ...] = (),
+        misfits: int = 0,
     ) -> None:
+        self.misfits = misfits
         self.rows, self._causes = rows, causes
         self.space, self.limits, self.omitted, self.objectives = space, limits, omitted, objectives
 
@@ -47,6 +52,11 @@ class Evaluations:
     def __repr__(self) -> str:
         more = f", and {self.omitted:,} omitted" if self.omitted else ""
         return f"<{len(self):,} evaluations{more}>"
+
+    @property
+    def own_limits(self) -> tuple[Limit, ...]:
+        """Without those that stand for a fit's misfits."""
+        return self.limits[: len(self.limits) - self.misfits]
 
     @property
     def complete(self) -> bool:
@@ -69,9 +79,14 @@ class Evaluations:
     @functools.cached_property
     def constraints(self) -> dict[str, np.ndarray]:
         pairs = zip(
-            self.limits[: 1 - len(self.objectives)] if self.objectives else self.limits, self.rows.residuals.T
+            self.limits[: 1 - len(self.objectives)] if self.objectives else self.own_limits,
+            self.rows.residuals.T,
         )
         return {name: sign * residuals + limit for (name, sign, limit), residuals in pairs}
+
+    @property
+    def residuals(self) -> np.ndarray | None:
+        return self.rows.residuals[:, -self.misfits :] if self.misfits else None
 
     @property
     def island(self) -> np.ndarray:
@@ -86,16 +101,17 @@ class Evaluations:
 
     def take(self, rows: np.ndarray) -> "Evaluations":
         """Those of these rows, which are in order."""
-        facts = self._causes, self.space, self.limits, 0, self.objectives
+        facts = self._causes, self.space, self.limits, 0, self.objectives, self.misfits
         return Evaluations(self.rows.take(rows), *facts)
 
     def columns(self) -> dict[str, np.ndarray]:
-        """The table: the variables, `fun`, the constrained values, `violation`, `island` and `cause`."""
+        """The table: the variables, `fun`, constrained values, residuals, `violation`, `island` and `cause`."""
         variables = self.space.columns(self.rows.points.view(self.space.dtype))
         columns = [
             *variables.values(),
             *(self.fun.T if self.objectives else [self.fun]),
             *(column for name, column in self.constraints.items() if name not in self.objectives),
+            *self.rows.residuals.T[len(self.limits) - self.misfits :],
             self.violation,
             self.island,
             self.cause,

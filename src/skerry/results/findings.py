@@ -22,6 +22,8 @@ from skerry.engine.noise.estimates import CONFIDENCE, Measured, differ
 from skerry.engine.record import GIVEN, RecordRows
 from skerry.results.evaluations import Evaluations
 from skerry.results.result import Alternative, History, Result
+from skerry.results.standard_errors import parameter_errors
+from skerry.spaces.box import Box
 
 _MOST_ALTERNATIVES = 10
 _STEADY_REPEATS = 6
@@ -77,7 +79,10 @@ class RunFindings:
             message, complaint = self._after_repeats(best, message)
         if has_number and account.is_noisy and self._contradicts_known(best.points[0]):
             complaint = "`known` seems to be from another objective, as its best now costs something else"
-        values = self._table(best).constraints if has_number else {}
+        values = self._constraint_values(best) if has_number else {}
+        fit, remark = self._fit(best) if problem.misfits and math.isfinite(fun) else ({}, None)
+        facts = self._facts(message, success, complaint, measured)
+        facts["message"] += f"; {remark}" if remark else ""
         return Result(
             x=None if point is None else space.solution(point),
             fun=fun,
@@ -86,8 +91,39 @@ class RunFindings:
             constraints={name: float(column[0]) for name, column in values.items()},
             # Under noise, the costs that strategies hold are lucky draws.
             alternatives=self._alternatives(point) if math.isfinite(fun) and not account.is_noisy else [],
-            **self._facts(message, success, complaint, measured),
+            **facts,
+            **fit,
         )
+
+    def _constraint_values(self, rows: RecordRows) -> dict[str, np.ndarray]:
+        """The record lacks those of inequalities with `keep_feasible`."""
+        problem = self.assembly.problem
+        kept = problem.region.values(rows.points.view(problem.space.dtype)) if problem.region else {}
+        return kept | self._table(rows).constraints
+
+    def _fit(self, best: RecordRows) -> tuple[dict[str, Any], str | None]:
+        """What the result says of a fit, and any remark for its message."""
+        problem, box = self.assembly.problem, self.assembly.problem.space
+        rows = RecordRows.join([*filter(None, [problem.known]), self.account.rows])
+        # A known best may have come without its misfits.
+        draws = np.vstack([best.residuals, rows.residuals[_rows_at(rows, best.points[0])]])
+        misfits = draws[np.isnan(draws[:, -1]).argmin(), -problem.misfits :].copy()
+        if not isinstance(box, Box) or np.isnan(misfits).any():
+            return {"residuals": misfits}, None
+        with np.errstate(all="ignore"):
+            found = parameter_errors(
+                problem, box, best.points[0].view(float), misfits, rows, self.account.is_noisy
+            )
+        if not found:
+            return {"residuals": misfits}, None
+        names: Any = box.names or range(box.dimension)
+        facts = {
+            "residuals": misfits,
+            "x_se": dict(zip(names, found.errors.tolist())) if box.names else found.errors,
+            "x_cov": found.covariance,
+            "unidentifiable": [name for name, is_loose in zip(names, found.unidentifiable) if is_loose],
+        }
+        return facts, found.remark
 
     def _contradicts_known(self, point: np.ndarray) -> bool:
         """Ask and tell cannot check known evaluations beforehand, so a change first looks like noise."""
@@ -136,7 +172,7 @@ class RunFindings:
             fun=table.fun,
             fun_se=errors,
             violation=float(rows.violations.max(initial=0.0)),
-            constraints=table.constraints,
+            constraints=self._constraint_values(rows),
             alternatives=[],
             table=table,
             thinned=is_thinned,
@@ -175,7 +211,13 @@ class RunFindings:
     def _table(self, rows: RecordRows, omitted: int = 0) -> Evaluations:
         problem = self.assembly.problem
         return Evaluations(
-            rows, self.assembly.causes, problem.space, problem.limits, omitted, problem.objectives
+            rows,
+            self.assembly.causes,
+            problem.space,
+            problem.limits,
+            omitted,
+            problem.objectives,
+            problem.misfits,
         )
 
     def _facts(

@@ -158,7 +158,9 @@ class EvaluationLog:
 
     def append(self, rows: RecordRows) -> None:
         problem = self._problem
-        table = Evaluations(rows, self._causes, problem.space, problem.limits, 0, problem.objectives)
+        table = Evaluations(
+            rows, self._causes, problem.space, problem.limits, 0, problem.objectives, problem.misfits
+        )
         lines = zip(*(column.tolist() for column in table.columns().values()))
         if self._is_json:
             objects = (dict(zip(self._columns, map(_json_cell, line))) for line in lines)

@@ -62,6 +62,12 @@ class Result(Viewable):
     history: History = field(repr=False)
     # Good solutions unlike `x` and each other, best first.
     alternatives: list[Alternative] = field(repr=False)
+    # For a fit: the residuals at `x`, and the standard errors of its real variables, in the form of `x`.
+    residuals: np.ndarray | None = field(default=None, repr=False)
+    x_se: Any = field(default=None, repr=False)
+    x_cov: np.ndarray | None = field(default=None, repr=False)  # a row and a column for each variable
+    # The names or indices of the variables that the data do not determine.
+    unidentifiable: list[Any] = field(default_factory=list, repr=False)
     # For a Program: what the evaluation of `x`, and each failed one, printed and wrote.
     folder: Path | None = field(default=None, repr=False)
     failed_folders: list[Path] = field(default_factory=list, repr=False)

@@ -1,5 +1,6 @@
 """Reading evaluations from a table."""
 
+import collections
 import json
 import math
 import os
@@ -46,6 +47,14 @@ class EvaluationRow(NamedTuple):
         return [
             sign * (_number(self.cells, columns[name], self.where) - limit) for name, sign, limit in limits
         ]
+
+    def misfits(self, names: list[str], surplus: str) -> list[float]:
+        """From the columns of these names, which must be all that there are. NaN if the table has none."""
+        if surplus in self.cells:
+            raise InputError(f"{self.where}: there are more than the {len(names):,} residuals of this fit")
+        if math.isnan(self.cost) or names[0] not in self.cells:
+            return [math.nan] * len(names)
+        return [_number(self.cells, name, self.where) for name in names]
 
 
 def read_rows(source: Any, space: Space, objectives: tuple[str, ...] = ()) -> Iterator[EvaluationRow]:
@@ -147,7 +156,7 @@ def _file_cells(path: Path, space: Space) -> Iterator[tuple[str, Mapping[str, An
 
     with open_table(path, find_header, "known") as (table, header):
         names = list(map(column_name, table.head[header]))
-        if twice := [name for name in names if name and names.count(name) > 1]:
+        if twice := [name for name, count in collections.Counter(names).items() if name and count > 1]:
             raise table.error(header, f"two columns are named {twice[0]!r}")
         has_commas = any(
             _DECIMAL_COMMA.fullmatch(cell)

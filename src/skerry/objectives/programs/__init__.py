@@ -43,6 +43,8 @@ class Program:
     folders:     where the copies are made, and the best and failed evaluations kept; by default skerry-runs.
     """
 
+    is_fit = False
+
     def __init__(
         self,
         command: str | Sequence[str | os.PathLike[str]],
@@ -95,6 +97,12 @@ class Program:
         program.objectives, program._are_named = objectives, are_named
         return program
 
+    def fitting(self) -> "Program":
+        """The same for a fit. It prints residuals, under the name in `objective` if there is one."""
+        program = copy.copy(self)
+        program.is_fit = True
+        return program
+
     def files(self) -> dict[str, Path]:
         """The templates, and the files that the command names, such as a script or a model."""
         names = [*(for_system(word).rpartition("=")[2] for word in self.words), *self.templates]
@@ -130,12 +138,15 @@ class Program:
         return fill_in(self.words, solution)
 
     def read(self, output: str) -> list[float]:
-        """The cost, and then by how much each limit is exceeded, and then any other objectives."""
+        """The cost, and then by how much each limit is exceeded, and then any other objectives or residuals."""
         names = [name for name, *_ in self.limits]
         printed = PrintedValues(
             output, [self.objective, *names] if self.objective else [*self.objectives, *names]
         )
-        if self.objectives:
+        if self.is_fit:
+            misfits = printed.vector(self.objective or "residuals", may_be_bare=not self.objective)
+            costs = [sum(misfit * misfit for misfit in misfits), *misfits]
+        elif self.objectives:
             costs = printed.values(self.objectives, may_be_bare=not self._are_named)
         else:
             costs = [printed.value(self.objective) if self.objective else printed.cost()]

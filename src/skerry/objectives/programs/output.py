@@ -99,6 +99,25 @@ class PrintedValues:
             )
         return [_to_float(number) for number in numbers if number]
 
+    def vector(self, name: str, may_be_bare: bool) -> list[float]:
+        """The last list of that name; or else, if it may be bare, all the output, if that is only numbers."""
+        named = [mention for mention in self._mentions(name) if mention.is_whole]
+        if named:
+            label = re.compile(rf"{re.escape(name)}[\"']?[ \t]*[=:][ \t]*(?:array\()?", re.IGNORECASE)
+            text = label.split(named[-1].line)[-1]
+            if text.startswith("["):  # NumPy and JSON may break the list over lines.
+                text = "\n".join([text, *self._lines[named[-1].row + 1 :]]).partition("]")[0]
+        else:
+            text = "\n".join(self._unnamed_lines()) * may_be_bare
+        text = text.strip().strip("[]()").strip()
+        numbers = [_BARE.fullmatch(part) for part in re.split(r"\s*[,;]\s*|\s+", text)]
+        # In `1,5 2,5` the commas may be decimal, and in `[[1 2]` the list goes on.
+        is_unclear = re.search(r"\d,\d", text) and (re.search(r"[\s;]", text) or "." not in text)
+        if not all(numbers) or is_unclear or (named and "[[" in named[-1].line.replace(" ", "")):
+            seen = f"printed {_quoted(named[-1].line)}" if named else f"did not print `{name} = ...`"
+            raise ProgramFailed(f"{seen}; print all the residuals, as in `{name} = 0.12 -1.5e-3 0.4`")
+        return [_to_float(number) for number in numbers if number]
+
     def _unnamed_lines(self) -> list[str]:
         named = {mention.row for name in self._names for mention in self._mentions(name) if mention.is_whole}
         return [line for row, line in enumerate(self._lines) if line.strip() and row not in named]

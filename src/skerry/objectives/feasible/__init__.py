@@ -1,0 +1,5 @@
+"""Cheap constraints, which are met before the objective is called.
+
+A space is recoded so that every genome stands for a feasible solution. Every strategy and back end then
+keeps the constraints without knowing of them.
+"""

@@ -1,0 +1,202 @@
+"""The solutions that meet the cheap constraints: finding them, and mending any other into one."""
+
+import math
+
+import numpy as np
+
+from skerry.engine.coding import Space, genomes_of
+from skerry.errors import InputError
+from skerry.objectives.constraints import ConstraintPart
+from skerry.objectives.feasible.conditions import KeptConstraints
+from skerry.objectives.feasible.projection import Projector
+from skerry.objectives.feasible.spaces import restricted
+from skerry.objectives.feasible.walk import MendingWalk
+from skerry.spaces.box import Box
+
+MOST_REALS = 500
+MOST_REALS_UNASKED = 100  # Above this, a linear equality is kept only if it has `keep_feasible`.
+_SEARCH_STARTS, _SEARCH_STEPS_PER_START = 100, 300  # before a region counts as empty
+_ANCHORS = 8
+_WALK_STEPS, _WALK_STEPS_PER_GENE = 100, 20
+_FRAME_ROUNDS, _EXTRA_SAMPLES = 6, 20
+_FAR_FLAT, _FAR_CURVED = 100.0, 2.0  # how far out along each axis the region's edge is sought from
+# Genomes that lie outside by less than the first distance stand for the nearest point of the edge. Beyond
+# it they stand for inner points again, halfway to the centre at the sum of both. Without that, most
+# genomes would stand for the edge. Both are multiples of the root of the number of coordinates.
+EDGE_BAND, FOLD_LENGTH = 0.1, 0.15
+_MOST_NAMED = 5
+
+
+class EmptyRegion(InputError):
+    pass
+
+
+class FeasibleRegion:
+    """It depends only on the problem, and not on the seed, so a resumed run finds the same one."""
+
+    def __init__(
+        self, parts: list[ConstraintPart], space: Space, tolerance: float, hints: np.ndarray
+    ) -> None:
+        """The hints are points that may be feasible."""
+        self.kept = kept = KeptConstraints(parts, space, tolerance)
+        strict = [part for part in parts if part.is_strict]
+        self._strict = KeptConstraints(strict, space, tolerance) if strict else None
+        self.space = kept.tightened(space) if isinstance(space, Box) else space
+        self.projector: Projector | None = None
+        self._has_discrete = True
+        if isinstance(self.space, Box):
+            scales = self.space.scales
+            if (reals := int((scales.levels == 0).sum())) > MOST_REALS:
+                raise InputError(f"keep_feasible takes up to {MOST_REALS} real variables, not {reals:,}")
+            projector, self._has_discrete = Projector(kept, self.space), bool((scales.levels > 1).any())
+            self.projector = projector if len(projector.reals) else None
+        self._walk = MendingWalk(kept, self.space)
+        self._centre: np.ndarray | None = None  # the reals' positions, if the region seems convex
+        self._anchors = self._find([point for point in hints if kept.hold_at(point)][:_ANCHORS])
+        if self.projector and len(self.projector.frame.axes):
+            self._survey(self.projector)
+
+    @classmethod
+    def of(
+        cls, parts: list[ConstraintPart], space: Space, tolerance: float, hints: np.ndarray
+    ) -> "FeasibleRegion | None":
+        """A linear equality without `keep_feasible` is kept too, where a change of coordinates does that."""
+        strict = [part for part in parts if part.is_strict]
+        unasked = [part for part in parts if not part.is_strict]
+        if unasked and isinstance(space, Box) and space.dimension <= MOST_REALS_UNASKED:
+            box = KeptConstraints(parts, space, tolerance).tightened(space)
+            unasked = [
+                part
+                for part in unasked
+                if Projector(KeptConstraints([part], space, tolerance), box).is_flat.all()
+            ]
+            try:
+                if unasked and tolerance > 0.0:
+                    return cls([*strict, *unasked], space, tolerance, hints)
+            except EmptyRegion:  # The search then reports how near it came.
+                pass
+        return cls(strict, space, tolerance, hints) if strict else None
+
+    def restrict(self, space: Space) -> Space:
+        return restricted(self)
+
+    def admits(self, point: np.ndarray) -> bool:
+        return self._strict is None or self._strict.hold_at(point)
+
+    def values(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        signs = np.concatenate([part.sign for part in self.kept.parts])
+        rows = [signs * (self.kept.residuals(point) + self.kept.offsets) for point in points]
+        return dict(zip(self.kept.names, np.reshape(rows, (len(points), len(signs))).T))
+
+    def equalities(self, point: np.ndarray) -> np.ndarray:
+        return self.kept.residuals(point)[self.kept.equality]
+
+    def _genome(self, point: np.ndarray) -> np.ndarray:
+        return genomes_of(self.space, point[None])[0].copy()
+
+    def _find(self, hints: list[np.ndarray]) -> list[np.ndarray]:
+        """Some feasible points, or an error that says how near the search came."""
+        found, nearest, least = list(hints), None, math.inf
+        is_convex = self.projector is not None and self.projector.is_flat.all()
+        for seed in range(1 if is_convex else _SEARCH_STARTS):
+            if len(found) >= _ANCHORS or (found and seed >= 2 * _ANCHORS):
+                break
+            genome = self._walk.draw(seed)
+            if (point := self._projected(genome)) is None:
+                # A few long walks suit a large space, and many short ones a rugged constraint.
+                steps = _SEARCH_STEPS_PER_START if seed >= 2 else self._walk_steps(genome) * 5
+                genome, violation = self._walk.walk(genome, steps, seed)
+                point = self._projected(genome) if self.projector else None
+                point = self._walk.point(genome) if point is None and violation == 0.0 else point
+                if nearest is None or violation < least:
+                    nearest, least = genome, violation
+            found += [] if point is None else [point]
+        if found:
+            return found
+        assert nearest is not None
+        excesses = self.kept.excesses(self.kept.residuals(self._walk.point(nearest)))
+        missed = [f"{name} by {excess:.3g}" for name, excess in zip(self.kept.names, excesses) if excess]
+        verdict = "no solution within the bounds meets" if is_convex else "no solution was found that meets"
+        raise EmptyRegion(
+            f"{verdict} the constraints with keep_feasible=True, so the objective was never called; the "
+            f"nearest that was found misses {', '.join(missed[:_MOST_NAMED])}"
+            + "; if you know one that does, give it as x0"
+            * (not is_convex)
+        )
+
+    @staticmethod
+    def _walk_steps(genome: np.ndarray) -> int:
+        return _WALK_STEPS + _WALK_STEPS_PER_GENE * len(genome)
+
+    def _projected(self, genome: np.ndarray) -> np.ndarray | None:
+        if not (projector := self.projector):
+            return None
+        frame, genome = projector.frame, genome.view(float)
+        found = projector.project(genome, frame.positions(frame.coordinates(genome[projector.reals])))
+        return None if found is None else projector.point(found)
+
+    def _survey(self, projector: Projector) -> None:
+        """Sample the region's edge, and fit the frame to it."""
+        random, count = np.random.default_rng(0), len(projector.frame.axes)
+        far = _FAR_FLAT if projector.is_flat.all() else _FAR_CURVED
+        samples = [self._genome(point).view(float) for point in self._anchors]
+        for _ in range(_FRAME_ROUNDS):
+            frame = projector.frame
+            middle = frame.coordinates(np.mean(samples, axis=0)[projector.reals])
+            ends = middle + far * np.vstack([np.eye(count), -np.eye(count)])
+            for coordinates in (*ends, *random.random((count + _EXTRA_SAMPLES, count))):
+                genome = random.random(len(samples[0]))
+                samples.append(self._genome(self.mend(genome, frame.positions(coordinates))).view(float))
+            positions = np.array(samples)[:, projector.reals]
+            projector.frame = frame.fitted_to(positions, may_turn=not projector.box.conditions)
+            if projector.frame is frame:
+                break
+        if not projector.is_flat.all():
+            projector.frame = projector.frame.with_rims()
+        latest = samples[-count - _EXTRA_SAMPLES :]
+        centre = positions[-3 * count - _EXTRA_SAMPLES :].mean(axis=0)
+        halfway = (projector.placed(each, (each[projector.reals] + centre) / 2) for each in latest)
+        if not projector.has_curved_equality and all(
+            self.kept.hold_at(projector.point(each)) for each in halfway
+        ):
+            self._centre = centre
+        self._anchors += [
+            point for each in latest[:_EXTRA_SAMPLES] if self.kept.hold_at(point := projector.point(each))
+        ]
+
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        """A feasible point near this one; itself, if it is feasible."""
+        if self.kept.hold_at(point):
+            return point
+        genome = self._genome(point)
+        if not (projector := self.projector):
+            genome, violation = self._walk.walk(genome, self._walk_steps(genome))
+            return self._nearest_anchor(point) if violation else self._walk.point(genome)
+        frame, genome = projector.frame, genome.view(float)
+        return self.mend(genome, frame.positions(frame.coordinates(genome[projector.reals])))
+
+    def mend(self, genome: np.ndarray, positions: np.ndarray, folds: bool = False) -> np.ndarray:
+        """The feasible point for a box's genome whose reals have these positions, perhaps outside the box."""
+        projector = self.projector
+        assert projector
+        if (found := projector.project(genome, positions)) is None:
+            genome = projector.placed(genome, positions)
+            anchor = self._nearest_anchor(projector.point(genome))
+            if not projector.has_curved_equality:
+                found = projector.bisect(genome, positions, self._genome(anchor).view(float))
+            if found is None and self._has_discrete:
+                walked = self._walk.walk(genome.view(np.int64), self._walk_steps(genome))[0].view(float)
+                found = projector.project(walked, positions)
+            if found is None:
+                return anchor
+        if folds and self._centre is not None:
+            frame, edge = projector.frame, found[projector.reals]
+            outside = np.linalg.norm(frame.coordinates(positions) - frame.coordinates(edge))
+            if (beyond := (outside / math.sqrt(len(frame.axes)) - EDGE_BAND) / FOLD_LENGTH) > 0.0:
+                inner = self._centre + (edge - self._centre) / (1.0 + beyond**2)
+                if self.kept.hold_at(point := projector.point(projector.placed(found, inner))):
+                    return point
+        return projector.point(found)
+
+    def _nearest_anchor(self, point: np.ndarray) -> np.ndarray:
+        return self._anchors[int(self.space.separation(np.array(self._anchors), point).argmin())]

@@ -1,0 +1,41 @@
+"""What `auto` runs on a fit."""
+
+from dataclasses import replace
+from typing import Any
+
+from skerry.engine.plan import LazyIslands, Plan, Portfolio, Problem, check_size
+from skerry.spaces.box import Box
+from skerry.strategies.fits.tuning import FIT
+
+_COPIES_OF_A_TRIAL = 8  # in the queue, the strategies and the back end
+_PATIENT_ROUNDS = 50
+
+
+def fit_plan(auto: Any, problem: Problem) -> Plan:
+    """Its usual plan, in which models of the misfits take the place of those of the cost, and of descent."""
+    box, plain = problem.space, problem.with_misfits(0)
+    check_size(_COPIES_OF_A_TRIAL * problem.width, problem.misfits)
+    genes = len(box.scales.levels) if isinstance(box, Box) else 0
+    is_modelled = "models" in auto.strategies and 0 < genes <= FIT.most_genes
+    replaced = ("models", "descent", "coordinates") if is_modelled else ("models",)
+    others = tuple(name for name in auto.strategies if name not in replaced)
+    plan: Plan = replace(auto, strategies=others or ("cma",)).plan(plain)
+    if not (is_modelled and isinstance(box, Box)) or plan.solutions:
+        return plan
+    from skerry.strategies.fits.strategy import FitStrategy
+
+    def portfolio(number: int) -> Portfolio:
+        usual: Any = plan.islands[number]
+        fit = FitStrategy(problem.part(plan.weights[number]), box, is_first=number == 0)
+        return replace(usual, strategies=[fit, *(usual.strategies if others else ())])
+
+    patience = max(FIT.patience_per_gene * (genes + 1), _PATIENT_ROUNDS * problem.width)
+    per_epoch = min(plan.per_epoch, max(2 * genes, 4 * problem.width, (problem.max_evals or 0) // 1000))
+    return replace(
+        plan,
+        islands=LazyIslands(len(plan.islands), portfolio),
+        opening=per_epoch,
+        per_epoch=per_epoch,
+        patience=patience,
+        longest_wait=2 * patience,
+    )

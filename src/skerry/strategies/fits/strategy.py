@@ -1,0 +1,192 @@
+"""Local searches of a fit from one start after another, and several at once if there are many workers."""
+
+import math
+
+import numpy as np
+
+from skerry.engine.plan import Problem, window_for
+from skerry.engine.python_island import Evaluated, PythonIsland
+from skerry.engine.record import GIVEN
+from skerry.spaces.box import Box
+from skerry.strategies.fits.run import FitRun
+from skerry.strategies.fits.terrain import FitTerrain
+from skerry.strategies.fits.tuning import FIT
+
+_MOST_AT_ONCE = 32  # proposals in one call, so that the run can mind the clock
+_IDLE_TURNS = 100  # Each halves the radius of a run that has nothing to propose.
+
+
+class FitStrategy(PythonIsland):
+    can_overlap = True
+
+    def __init__(self, problem: Problem, box: Box, is_first: bool) -> None:
+        """Only the first island's starts from the user's point, or from the middle of the box."""
+        self._terrain = FitTerrain(problem, box)
+        self._per_run = min(problem.width, self._terrain.genes + len(FIT.steps_out))
+        most_out = min(window_for(problem, problem.width), FIT.most_runs * self._per_run)
+        rows = min(most_out, _MOST_AT_ONCE)
+        super().__init__(box, rows, claim=FIT.leading_claim, most_out=most_out, is_capped=problem.width > 1)
+        start = np.full(self._terrain.genes, 0.5) if problem.start is None else box.genome(problem.start)
+        self.starts = [start] * is_first  # where runs are still to begin
+        self.has_start = problem.start is not None
+        self.runs: list[FitRun] = []
+        self.begun = self.in_vain = 0  # the runs so far, and those that have ended since the best improved
+        self.best: np.ndarray | None = None  # where the best of them ended
+        self.best_cost = math.inf
+        self.read = 0  # rows of the record
+
+    @property
+    def _noise(self) -> float:
+        return float(np.linalg.norm(self.residual_noise[self._terrain.first_misfit :]))
+
+    def propose(self) -> np.ndarray:
+        wanted = min(self.trials_wanted if self.overlaps_batches else 1, len(self.new_trials.costs))
+        genomes: list[np.ndarray] = []
+        with np.errstate(all="ignore"):
+            self._read_record()
+            while len(genomes) < max(1, wanted):
+                genomes.append(self._next_genome())
+        return np.array(genomes)
+
+    def _next_genome(self) -> np.ndarray:
+        """From the best run that can use another evaluation, or else from a new one."""
+        for run in sorted(self.runs, key=lambda run: run.cost):
+            if (
+                len(run.pending) < max(self._per_run, 1 + self.trials_out)
+                and (genome := self._ask_run(run)) is not None
+            ):
+                return genome
+        if len(self.runs) < 2 * FIT.most_runs and (genome := self._ask_run(self._begin_run())) is not None:
+            return genome
+        return self.random.random(self._terrain.genes)
+
+    def _ask_run(self, run: FitRun) -> np.ndarray | None:
+        for _ in range(_IDLE_TURNS):
+            if run.is_over or self._has_stalled(run):
+                break
+            if (genome := run.propose(self._terrain, self._noise, self.random)) is not None or run.pending:
+                return genome
+        self._end_run(run)
+        return None
+
+    def learn(self, trials: Evaluated) -> None:
+        for genome, cost, residuals in zip(trials.genomes, trials.costs, trials.residuals):
+            key, residuals = genome.tobytes(), residuals if cost < math.inf else residuals * math.nan
+            owners = [run for run in self.runs if key in run.pending]
+            for run in owners:
+                run.learn(self._terrain, genome, residuals, self._noise)
+        if not self.trials_out:  # The search has put other points in place of any that are left.
+            for run in self.runs:
+                for key in list(run.pending):
+                    run.learn(self._terrain, np.frombuffer(key), trials.residuals[0] * math.nan, 0.0)
+        self._review()
+
+    def _review(self) -> None:
+        feasible = [run for run in self.runs if run.is_feasible(self._terrain)]
+        leader = min(feasible, key=lambda run: run.cost, default=None)
+        is_leading = leader is not None and self._improves(leader.cost)
+        if self._noise and leader and is_leading:
+            self.recommend(leader.centre, leader.cost + self._noise**2)
+        usual = FIT.claim / (1.0 + self.in_vain / FIT.claim_halving_runs) ** 2
+        self.claim = FIT.leading_claim if is_leading or self.begun <= len(self.runs) else usual
+
+    def _improves(self, cost: float) -> bool:
+        return cost < (1.0 - FIT.stalled_gain) * self.best_cost
+
+    def _read_record(self) -> None:
+        """Begin a run at a point that the user gave or another strategy found, if it beats all of its own."""
+        record = self.record
+        rows, self.read = record.arrivals[self.read : record.arrived], record.arrived
+        rows = rows[record.violations[rows] < math.inf]
+        is_first = not (self.begun or self.has_start)
+        if not len(rows) or (self.is_noisy and self.begun):
+            return
+        best = rows[np.lexsort((record.costs[rows], record.violations[rows]))[0]]
+        least = min([self.best_cost, *(run.cost for run in self.runs)])
+        is_better = record.violations[best] == 0.0 and record.costs[best] < (1.0 - FIT.stalled_gain) * least
+        is_foreign = record.islands[best] == GIVEN or not any(run.pending for run in self.runs)
+        if (is_better and is_foreign) or is_first:
+            self.starts.insert(0, record.genomes[best].view(float).copy())
+            self.starts[1:] = self.starts[1:] if self.begun else []
+
+    def _begin_run(self) -> FitRun:
+        terrain, radius = (
+            self._terrain,
+            FIT.start_radius if self.has_start and not self.begun else FIT.first_radius,
+        )
+        if self.starts:
+            starts = self.starts.pop(0)[None]
+        elif self.best is not None and self.random.random() < FIT.hop_chance:
+            starts = self._hop(self.best)[None]
+        else:
+            starts = self.random.random((FIT.scouts, terrain.genes))
+        run = FitRun(terrain, np.array([terrain.settled(start) for start in starts]), radius)
+        if len(starts) == 1:
+            self._recall_near(run, starts[0])
+        self.runs.append(run)
+        self.begun += 1
+        return run
+
+    def _hop(self, genome: np.ndarray) -> np.ndarray:
+        """Move all genes a little, or one anywhere."""
+        if self.random.random() < 0.5:
+            return genome + FIT.hop_radius * self._terrain.units(genome) * self.random.normal(
+                size=len(genome)
+            )
+        is_moved = np.arange(len(genome)) == self.random.integers(len(genome))
+        return np.where(is_moved, self.random.random(), genome)
+
+    def _recall_near(self, run: FitRun, start: np.ndarray) -> None:
+        """If the record has the start, it is not asked for again. Known points near it are samples too."""
+        record, terrain = self.record, self._terrain
+        rows = record.arrivals[: record.arrived]
+        distances = np.linalg.norm((record.genomes[rows].view(float) - start) / run.units, axis=1)
+        order = np.argsort(distances, kind="stable")[: FIT.samples_per_gene * (terrain.genes + 1)]
+        if len(order) and distances[order[0]] == 0.0:
+            for row in rows[order[distances[order] <= run.radius]]:
+                if terrain.is_usable(record.residuals[row]):
+                    run.learn(terrain, record.genomes[row].view(float), record.residuals[row], 0.0)
+            run.starts, run.trail = run.starts * (not len(run.genomes)), run.trail[-1:]
+
+    def _has_stalled(self, run: FitRun) -> bool:
+        """Whether its recent gains are negligible, or will not close the gap to the best."""
+        terrain, trail, size = self._terrain, run.trail, self._terrain.genes + 1
+        if not run.models:
+            return False
+        others = [other.cost for other in self.runs if other.is_feasible(terrain)]
+        gap = trail[-1] - min([self.best_cost, *others])
+        if self._noise:
+            steps, least = FIT.noisy_steps_per_gene * size, max(FIT.hopeless_gain * gap, 0.0)
+        elif gap > 0.0 or not self._improves(trail[-1]):
+            steps, least = FIT.hopeless_steps_per_gene * size, FIT.hopeless_gain * gap
+            if self.best is not None and gap > 0.0:
+                if np.linalg.norm((run.centre - self.best) / run.units) < FIT.retracing_distance:
+                    return True
+        else:
+            steps, least = FIT.stalled_steps_per_gene * size, FIT.stalled_gain * trail[-1]
+        return len(trail) > steps and abs(trail[-1 - steps] - trail[-1]) <= least
+
+    def _end_run(self, run: FitRun) -> None:
+        self.runs.remove(run)
+        self.in_vain += 1
+        if run.is_feasible(self._terrain):
+            ended = self.trials.empty(1, self._terrain.genes)
+            ended.genomes[0], ended.costs[0] = run.centre.view(np.int64), run.cost
+            if not self.is_noisy:
+                self.remember(ended, 0)
+            if self._improves(run.cost):
+                self.best, self.best_cost, self.in_vain = run.centre.copy(), run.cost, 0
+                self.starts = self._neighbours(run.centre)
+
+    def _neighbours(self, genome: np.ndarray) -> list[np.ndarray]:
+        """With one integer a step higher or lower, or one choice changed. The reals must then be fitted anew."""
+        terrain, neighbours = self._terrain, []
+        for gene in np.flatnonzero(terrain.levels > 1):
+            levels = terrain.levels[gene]
+            for step in range(1, min(int(levels), FIT.most_runs)) if terrain.is_choice[gene] else (-1, 1):
+                neighbour = genome.copy()
+                neighbour[gene] += step / levels
+                if terrain.is_choice[gene] or 0.0 < neighbour[gene] < 1.0:
+                    neighbour[gene] %= 1.0
+                    neighbours.append(neighbour)
+        return [neighbours[index] for index in self.random.permutation(len(neighbours))]

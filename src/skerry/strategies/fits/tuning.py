@@ -1,0 +1,54 @@
+"""The constants of a fit's search. `benchmarks/fits.py --set NAME=VALUE` shows what each is worth."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class FitTuning:
+    """Radii are shares of each variable's range. Counts that are `per_gene` are for each gene and one more."""
+
+    first_radius: float = 0.1
+    start_radius: float = 0.1  # from the user's point
+    first_probe: float = 0.3  # as a share of the radius
+    largest_radius: float = 1.0
+    least_radius: float = 1e-13
+    poor_ratio: float = 0.1  # of a step's gain to the model's promise
+    good_ratio: float = 0.6
+    growth: float = 2.0
+    shrinkage: float = 0.5
+    blind_shrinkage: float = 0.8  # after a failure that the lack of samples may explain
+    probe_share: float = 0.5  # of the radius
+    least_coverage: float = 0.01  # of the direction that near samples show least; a probe gives 1
+
+    samples_per_gene: int = 6
+    most_extra_samples: int = 100  # beyond one for each gene
+    noisy_samples: int = 200
+    outlying_slope: float = 100.0  # times the median
+    stiffness_exponent: float = 0.5  # The model expects curvature where the misfits are steep.
+    least_stiffness: float = 0.2
+    model_iterations: int = 4
+
+    converged_gain: float = 1e-11  # as a share of the cost
+    converged_radius: float = 1e-6
+    hopeless_gain: float = 0.03  # as a share of the gap to the best, over the last steps
+    hopeless_steps_per_gene: int = 2
+    stalled_gain: float = 1e-7  # as a share of the cost, over the last steps of a run that leads
+    stalled_steps_per_gene: int = 8
+    retracing_distance: float = 0.02
+    signal_to_noise: float = 10.0  # Under noise, probes change the misfits by this many deviations.
+    noisy_steps_per_gene: int = 20
+
+    scouts: int = 3  # A later run starts from the best of this many points.
+    hop_chance: float = 0.3
+    hop_radius: float = 0.2
+    steps_out: tuple[float, ...] = (1.0, 0.35, 2.5)  # the radii of the steps that a run has under way at once
+    most_runs: int = 8  # at once
+    most_genes: int = 200
+
+    leading_claim: float = 1000.0  # in the first run, and while a run improves on the best
+    claim: float = 10.0
+    claim_halving_runs: float = 10.0  # After this many runs in vain, the claim is a quarter.
+    patience_per_gene: int = 200
+
+
+FIT = FitTuning()
