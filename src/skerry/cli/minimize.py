@@ -25,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "FILE.py:FUNCTION, or one of sphere, rastrigin, rosenbrock, ackley and griewank"
     )
     parser.add_argument("--target", type=float, metavar="COST", help="stop at a cost this low")
+    parser.add_argument(
+        "--residuals", action="store_true", help="fit: the cost is the sum of the squares of a vector"
+    )
     add_run_arguments(
         parser, "auto, de, cma, som, pga, fasga, faspga or dm-faspga", "write the result as JSON"
     )
@@ -38,7 +41,10 @@ def _show(arguments: argparse.Namespace, result: "Result") -> None:
         if result.fun_se
         else f"{result.fun:.12g}"
     )
-    summary = f"best cost    {cost}\nat           {to_json(result.x)}\n{run_summary(result)}"
+    errors = "" if result.x_se is None else f"std. errors  {to_json(result.x_se)}\n"
+    summary = f"best cost    {cost}\nat           {to_json(result.x)}\n{errors}{run_summary(result)}"
+    if result.residuals is not None:
+        facts |= {name: getattr(result, name) for name in ("residuals", "x_se", "x_cov", "unidentifiable")}
     if result.folder or result.failed_folders:
         facts |= {"folder": result.folder, "failed_folders": result.failed_folders}
     print(to_json(facts) if arguments.json else summary + kept_folders(result, "its files", result.folder))
@@ -52,5 +58,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     with anchored(arguments):
         problem = load_problem(arguments)
-    search = functools.partial(search_with, minimize, Auto(), arguments, *problem, target=arguments.target)
+    options = {"target": arguments.target, "residuals": arguments.residuals}
+    search = functools.partial(search_with, minimize, Auto(), arguments, *problem, **options)
     search_and_show(arguments, search, functools.partial(_show, arguments))
