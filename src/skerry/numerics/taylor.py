@@ -76,6 +76,12 @@ class TaylorModel:
         growth = (products * (1 + products / 2))[:, None] * self._features
         return values, self.slopes + self._weights.T @ (growth @ self._metric.T)
 
+    def curvature(self, offset: np.ndarray) -> np.ndarray:
+        """The Hessian of the first function."""
+        weights = self._weights[:, 0] * (1 + self._features @ (offset @ self._metric))
+        directions = self._features @ self._metric.T
+        return directions.T @ (weights[:, None] * directions)
+
     @property
     def amplitude(self) -> float:
         """The size of the judged functions' higher terms at the prior's length, over all of them."""

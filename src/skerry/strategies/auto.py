@@ -16,7 +16,7 @@ from skerry.spaces.box import Box
 from skerry.spaces.permutation import Permutation
 from skerry.strategies.annealing import Annealing
 from skerry.strategies.exhaustive import exhaustive_plan
-from skerry.strategies.fits.plan import fit_plan
+from skerry.strategies.fits.plan import fit_plan, kept_plan
 from skerry.strategies.portfolio import BoxLayout
 from skerry.strategies.restarting import patience_for
 
@@ -57,8 +57,8 @@ class Auto:
             settle_count(self, "parallel", most=MAX_WIDTH)
 
     def plan(self, problem: Problem) -> Plan:
-        if problem.misfits:
-            return fit_plan(self, problem)
+        if problem.misfits or problem.region:
+            return (fit_plan if problem.misfits else kept_plan)(self, problem)
         box = problem.space
         # Reals seldom repeat, and in a long run of cheap evaluations looking for that would cost more.
         is_real = isinstance(box, Box) and not box.integer.any()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-_NARROW = 0.5  # A region that spans less of an axis than this fills the axis of a new frame.
+_NARROW = 0.7  # A region that spans less of an axis than this fills the axis of a new frame.
 _THIN = 0.1  # A region that is this much thinner in some oblique direction gets turned axes.
 _PADDING = 0.1  # of a region's extent, on each side
 _LEAST_EXTENT = 1e-9

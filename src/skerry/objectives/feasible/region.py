@@ -21,8 +21,9 @@ _WALK_STEPS, _WALK_STEPS_PER_GENE = 100, 20
 _FRAME_ROUNDS, _EXTRA_SAMPLES = 6, 20
 _FAR_FLAT, _FAR_CURVED = 100.0, 2.0  # how far out along each axis the region's edge is sought from
 # Genomes that lie outside by less than the first distance stand for the nearest point of the edge. Beyond
-# it they stand for inner points again, halfway to the centre at the sum of both. Without that, most
-# genomes would stand for the edge. Both are multiples of the root of the number of coordinates.
+# it they stand for inner points again, halfway to the centre at the sum of both. That is done only where most
+# genomes would otherwise stand for the edge, and the region seems convex.
+# Both are multiples of the root of the number of coordinates.
 EDGE_BAND, FOLD_LENGTH = 0.1, 0.15
 _MOST_NAMED = 5
 
@@ -51,7 +52,7 @@ class FeasibleRegion:
             projector, self._has_discrete = Projector(kept, self.space), bool((scales.levels > 1).any())
             self.projector = projector if len(projector.reals) else None
         self._walk = MendingWalk(kept, self.space)
-        self._centre: np.ndarray | None = None  # the reals' positions, if the region seems convex
+        self._centre: np.ndarray | None = None  # the reals' positions, if genomes are folded towards it
         self._anchors = self._find([point for point in hints if kept.hold_at(point)][:_ANCHORS])
         if self.projector and len(self.projector.frame.axes):
             self._survey(self.projector)
@@ -144,7 +145,8 @@ class FeasibleRegion:
             frame = projector.frame
             middle = frame.coordinates(np.mean(samples, axis=0)[projector.reals])
             ends = middle + far * np.vstack([np.eye(count), -np.eye(count)])
-            for coordinates in (*ends, *random.random((count + _EXTRA_SAMPLES, count))):
+            draws = random.random((count + _EXTRA_SAMPLES, count))
+            for coordinates in (*ends, *draws):
                 genome = random.random(len(samples[0]))
                 samples.append(self._genome(self.mend(genome, frame.positions(coordinates))).view(float))
             positions = np.array(samples)[:, projector.reals]
@@ -156,9 +158,9 @@ class FeasibleRegion:
         latest = samples[-count - _EXTRA_SAMPLES :]
         centre = positions[-3 * count - _EXTRA_SAMPLES :].mean(axis=0)
         halfway = (projector.placed(each, (each[projector.reals] + centre) / 2) for each in latest)
-        if not projector.has_curved_equality and all(
-            self.kept.hold_at(projector.point(each)) for each in halfway
-        ):
+        outside = np.linalg.norm(draws - frame.coordinates(positions[-len(draws) :]), axis=1)
+        needs_fold = np.median(outside) > EDGE_BAND * math.sqrt(count) and not projector.has_curved_equality
+        if needs_fold and all(self.kept.hold_at(projector.point(each)) for each in halfway):
             self._centre = centre
         self._anchors += [
             point for each in latest[:_EXTRA_SAMPLES] if self.kept.hold_at(point := projector.point(each))

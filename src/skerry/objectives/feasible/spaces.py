@@ -8,7 +8,7 @@ import numpy as np
 
 from skerry.compiled import IntRows, Ints, copy_into, kernel
 from skerry.compiled.callbacks import Callback
-from skerry.engine.coding import Coding, Space
+from skerry.engine.coding import Coding, Space, points_of
 from skerry.spaces.box import Box
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class RestrictedBox(RestrictedSpace, Box):
         assert projector
         return projector.variables[: len(projector.frame.axes)]
 
-    def _mended(self, decoded: np.ndarray) -> np.ndarray:
+    def _mended(self, decoded: np.ndarray, folds: bool = True) -> np.ndarray:
         region, projector = self.region, self.region.projector
         if not projector:
             return region.nearest(decoded)
@@ -82,13 +82,13 @@ class RestrictedBox(RestrictedSpace, Box):
             if not projector.has_curved_equality and region.kept.hold_at(decoded):
                 return decoded
             genome = projector.box.genome(decoded)
-            return region.mend(genome, genome[projector.reals], folds=True)
+            return region.mend(genome, genome[projector.reals], folds)
         positions = projector.frame.positions(projector.frame.from_genes(decoded[self._framed]))
         genome = np.zeros(len(projector.box.scales.levels))
         if len(projector.reals) < len(genome):
             decoded[projector.variables] = projector.box.scales.resting[projector.variables]
             genome = projector.box.genome(decoded)
-        return region.mend(genome, positions, folds=True)
+        return region.mend(genome, positions, folds)
 
     def genome(self, point: np.ndarray) -> np.ndarray:
         if self.is_framed and (projector := self.region.projector):
@@ -97,6 +97,15 @@ class RestrictedBox(RestrictedSpace, Box):
             point[..., projector.variables] = 0.0
             point[..., self._framed] = projector.frame.to_genes(coordinates)
         return super().genome(point)
+
+    @functools.cached_property
+    def _plain_coding(self) -> Coding:
+        return Box.coding(self)
+
+    def nearest(self, genome: np.ndarray) -> np.ndarray:
+        """The feasible point that is nearest to a genome. Unlike its coding, this never folds."""
+        decoded = points_of(self._plain_coding, genome[None].view(np.int64), self.dimension)
+        return self._mended(decoded.view(float)[0], folds=False)
 
     def separation(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         return self.region.space.separation(points, point)

@@ -1,4 +1,4 @@
-"""What `auto` runs on a fit."""
+"""What `auto` runs on a fit, and where cheap constraints are kept."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ _PATIENT_ROUNDS = 50
 
 def fit_plan(auto: Any, problem: Problem) -> Plan:
     """Its usual plan, in which models of the misfits take the place of those of the cost, and of descent."""
-    box, plain = problem.space, problem.with_misfits(0)
+    box, plain = problem.space, replace(problem.with_misfits(0), region=None)
     check_size(_COPIES_OF_A_TRIAL * problem.width, problem.misfits)
     genes = len(box.scales.levels) if isinstance(box, Box) else 0
     is_modelled = "models" in auto.strategies and 0 < genes <= FIT.most_genes
@@ -39,3 +39,21 @@ def fit_plan(auto: Any, problem: Problem) -> Plan:
         patience=patience,
         longest_wait=2 * patience,
     )
+
+
+def kept_plan(auto: Any, problem: Problem) -> Plan:
+    """Its usual plan, with one more strategy that steps along the region's edge."""
+    box = problem.space
+    plan: Plan = auto.plan(replace(problem, region=None))
+    if not (isinstance(box, Box) and "models" in auto.strategies) or plan.solutions:
+        return plan
+    if box.scales.levels.all() or len(box.scales.levels) > FIT.most_genes:
+        return plan
+    from skerry.strategies.fits.strategy import KeptStrategy
+
+    def portfolio(number: int) -> Portfolio:
+        usual: Any = plan.islands[number]
+        kept = KeptStrategy(problem.part(plan.weights[number]), box, is_first=number == 0)
+        return replace(usual, strategies=[kept, *usual.strategies])
+
+    return replace(plan, islands=LazyIslands(len(plan.islands), portfolio))

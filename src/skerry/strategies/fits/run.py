@@ -17,6 +17,7 @@ from skerry.strategies.fits.tuning import FIT
 
 _ROUNDING = 1e-15
 _TUNINGS_UNDER_NOISE = 4
+_BEND_TRIALS = 3
 
 
 @dataclass
@@ -45,6 +46,7 @@ class FitRun(Saveable):
         # The merit adds to the cost each constraint's excess, times its weight and the penalty.
         self.weights, self.margins = np.zeros((2, len(terrain.tolerances)))
         self.penalty = self.noise_radius = 0.0
+        self.bend = 0.0  # the curvature that the cheap constraints add to the cost along their edge
         self.models = 0
         self.has_failed = self.is_over = False
 
@@ -62,8 +64,7 @@ class FitRun(Saveable):
         return float(self.weights @ np.maximum(sides, 0.0))
 
     def _merit_of(self, terrain: FitTerrain, residuals: np.ndarray) -> float:
-        misfits = residuals[terrain.first_misfit :]
-        return self._merit(float(misfits @ misfits), terrain.sides(residuals))
+        return self._merit(terrain.cost(residuals[terrain.first_misfit :]), terrain.sides(residuals))
 
     def learn(self, terrain: FitTerrain, genome: np.ndarray, residuals: np.ndarray, noise: float) -> None:
         """`noise` is the length of the misfits' noise."""
@@ -73,7 +74,7 @@ class FitRun(Saveable):
             error = np.abs(terrain.sides(residuals) - promise.sides)
             self.margins = np.minimum(error, 0.1 * promise.length / np.maximum(self.weights, 1e-300))
         if promise:
-            self._resize(promise, merit - noise**2, 2.0 * noise * math.sqrt(self.cost / len(residuals)))
+            self._resize(promise, merit - noise**2, 2.0 * noise * math.sqrt(abs(self.cost) / len(residuals)))
         if is_usable:
             is_better = not len(self.genomes) or merit < self._merit_of(terrain, self.residuals[0])
             self._add(terrain, genome, residuals, is_better and not (noise and self.models), bool(noise))
@@ -90,8 +91,10 @@ class FitRun(Saveable):
         self.genomes = np.vstack([self.genomes, genome])
         self.residuals = np.vstack([self.residuals.reshape(-1, len(residuals)), residuals])
         if is_centre:
-            self.cost = float(residuals[terrain.first_misfit :] @ residuals[terrain.first_misfit :])
+            self.cost = terrain.cost(residuals[terrain.first_misfit :])
         extra = min((FIT.samples_per_gene - 1) * (terrain.genes + 1), FIT.most_extra_samples)
+        if not terrain.is_sum:  # The whole curvature must come from the samples.
+            extra = min(max(extra, (terrain.genes + 1) * (terrain.genes + 4) // 2), FIT.most_cost_samples)
         self._sort(-1 if is_centre else 0, terrain.genes + 1 + (FIT.noisy_samples if is_noisy else extra))
 
     def _sort(self, centre: int, most: int) -> None:
@@ -191,10 +194,12 @@ class FitRun(Saveable):
         if noise and len(self.trail) % 2:
             return self._scatter(terrain, model.slopes[:misfits], noise, random), None
         genome, promise = self._step(terrain, model, misfits, FIT.steps_out[steps_out] * self.radius)
-        if promise.gain > FIT.converged_gain * promise.merit and not self._has_tried(genome):
-            if promise.length > FIT.least_radius:
-                self.aim = genome
-                return genome, promise
+        is_worthwhile = (
+            promise.gain > FIT.converged_gain * abs(promise.merit) and promise.length > FIT.least_radius
+        )
+        if is_worthwhile and not self._has_tried(genome):
+            self.aim = genome
+            return genome, promise
         if noise:
             return self._scatter(terrain, model.slopes[:misfits], noise, random), None
         return self._confirm(terrain, promise.length, random), None
@@ -229,7 +234,7 @@ class FitRun(Saveable):
         rises = np.linalg.norm(misfits - misfits[0], axis=1)
         steepness = rises / np.maximum(np.linalg.norm(offsets, axis=1), 1e-300)
         is_outlying = (steepness > FIT.outlying_slope * np.median(steepness)) & (
-            rises**2 > self.cost + noise**2
+            rises**2 > terrain.is_sum * (self.cost + noise**2)
         )
         is_outlying &= len(offsets) - is_outlying.sum() > 2 * terrain.genes
         rows = ~(is_outlying | offsets[:, terrain.is_choice].any(axis=1))
@@ -237,7 +242,8 @@ class FitRun(Saveable):
         model = TaylorModel(offsets[rows], values, self.shape, TaylorPrior(*self.prior), count)
         for _ in range(_TUNINGS_UNDER_NOISE if noise else 1):
             model, self.models = model.tuned(self.models), self.models + 1
-        self.prior, self.shape = tuple(model.prior), _stiffness(model.slopes, count)
+        self.prior = tuple(model.prior)
+        self.shape = _stiffness(model.slopes, count) if terrain.is_sum else self.shape
         norms = np.linalg.norm(model.slopes[count:], axis=1)
         self.weights = np.divide(1.0, norms, out=np.ones(len(norms)), where=norms > 0.0)
         if noise:
@@ -256,22 +262,36 @@ class FitRun(Saveable):
         )
         before = model.value.copy()
         model.value[misfits:] += margins
-        step = best_step(model, misfits, bounds, np.zeros(terrain.genes))
-        genome = terrain.settled(self.centre + step * self.units)
+        for _ in range(_BEND_TRIALS):
+            step = best_step(model, misfits, bounds, np.zeros(terrain.genes), terrain.is_sum, self.bend)
+            genome = terrain.settled(self.centre + step * self.units)
+            if not (len(rows) and step.any() and self._rebends(terrain, model, misfits, step, genome)):
+                break
         if terrain.levels[is_movable].any():  # The reals make up for the rounding of the integers.
             step, is_whole = (genome - self.centre) / self.units, terrain.levels > 0
             bounds = bounds._replace(low=np.where(is_whole, step, low), high=np.where(is_whole, step, high))
-            genome = terrain.settled(self.centre + best_step(model, misfits, bounds, step) * self.units)
+            genome = terrain.settled(
+                self.centre + best_step(model, misfits, bounds, step, terrain.is_sum, self.bend) * self.units
+            )
         model.value, step = before, (genome - self.centre) / self.units
         after = model.at(step)[0]
-        costs = [float(values[:misfits] @ values[:misfits]) for values in (before, after)]
+        costs = [terrain.cost(values[:misfits]) for values in (before, after)]
         if (relief := self._excess(before[misfits:]) - self._excess(after[misfits:])) > 0.0:
-            least = max(costs[1] - costs[0], FIT.poor_ratio * costs[0] * relief, 1e-300)
+            least = max(costs[1] - costs[0], FIT.poor_ratio * abs(costs[0]) * relief, 1e-300)
             self.penalty = max(self.penalty, FIT.growth * least / relief)
         merit, expected = self._merit(costs[0], before[misfits:]), self._merit(costs[1], after[misfits:])
         self.trail[-1] = merit
         length = float(np.linalg.norm(step[terrain.levels == 0] if step[terrain.levels == 0].any() else step))
         return genome, StepPromise(merit, merit - expected, length, after[misfits:])
+
+    def _rebends(
+        self, terrain: FitTerrain, model: TaylorModel, misfits: int, step: np.ndarray, genome: np.ndarray
+    ) -> bool:
+        """Learn what it costs to bring a step back to the region. Return whether that calls for another step."""
+        kept = np.where(terrain.levels > 0, step, (genome - self.centre) / self.units)
+        here, free, mended = (terrain.cost(model.at(each)[0][:misfits]) for each in (0.0 * step, step, kept))
+        before, self.bend = self.bend, max(0.0, 2.0 * (mended - free) / (step @ step))
+        return bool(abs(self.bend - before) * (step @ step) > FIT.shrinkage * abs(here - free))
 
 
 def _stiffness(slopes: np.ndarray, misfits: int) -> np.ndarray:

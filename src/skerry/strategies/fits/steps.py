@@ -13,6 +13,8 @@ _LEAST_CONSTRAINED_DAMPING = 1e-10
 _DAMPING_ITERATIONS, _RADIUS_SLACK = 20, 1.05
 _RELAXATIONS = (1.0, 0.5, 0.2, 0.05, 0.01, 0.0)  # the shares of a violation that a step tries to remove
 _CONSTRAINED_SLACK = 1.5
+_LEAST_CURVATURE = 1e-3  # as a share of that at which a step along the gradient would end at the radius
+_DAMPING_TRIALS = 4
 _BACKTRACKS = (1.0, 0.5, 0.2)
 
 
@@ -26,16 +28,32 @@ class StepLimits(NamedTuple):
     limits: np.ndarray
 
 
-def best_step(model: TaylorModel, misfits: int, bounds: StepLimits, start: np.ndarray) -> np.ndarray:
-    """Gauss-Newton on the model, which is not linear."""
+def best_step(
+    model: TaylorModel, misfits: int, bounds: StepLimits, start: np.ndarray, is_sum: bool, bend: float
+) -> np.ndarray:
+    """Gauss-Newton on the model, which is not linear; or Newton, unless the cost `is_sum` of squares.
+
+    `bend` is a curvature that is added in all directions, for what curved constraints cost.
+    """
+
+    def cost(values: np.ndarray, step: np.ndarray) -> float:
+        return (values[:misfits] @ values[:misfits] if is_sum else values[0]) + bend * (step @ step) / 2
+
     step, (values, slopes) = start, model.at(start)
     is_constrained = len(values) > misfits
-    for iteration in range(FIT.model_iterations):
-        target = _linear_step(values - slopes @ step, slopes, misfits, bounds)
+    for iteration in range(FIT.model_iterations if is_sum or is_constrained else FIT.cost_iterations):
+        levels = values - slopes @ step
+        if is_sum:
+            root = np.sqrt(bend / 2) * np.eye(len(step))[: len(step) * (bend > 0.0)]
+            squares = np.pad(levels[:misfits], (0, len(root))), np.vstack([slopes[:misfits], root])
+        else:
+            squares = _as_squares(slopes[0], model.curvature(step), step, bend, bounds.radius)
+        rows, limits = np.vstack([slopes[misfits:], bounds.rows]), np.append(-levels[misfits:], bounds.limits)
+        target = _linear_step(*squares, bounds._replace(rows=rows, limits=limits))
         for share in _BACKTRACKS:
             trial = step + share * (target - step)
             new_values, new_slopes = model.at(trial)
-            if is_constrained or new_values @ new_values < values @ values:
+            if is_constrained or cost(new_values, trial) < cost(values, step):
                 step, values, slopes = trial, new_values, new_slopes
                 break
         else:
@@ -43,25 +61,32 @@ def best_step(model: TaylorModel, misfits: int, bounds: StepLimits, start: np.nd
     return step
 
 
-def _linear_step(values: np.ndarray, slopes: np.ndarray, misfits: int, bounds: StepLimits) -> np.ndarray:
+def _as_squares(
+    gradient: np.ndarray, hessian: np.ndarray, step: np.ndarray, bend: float, radius: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Linear misfits whose half sum of squares has this gradient at the step, and a convex Hessian like this."""
+    curvatures, directions = np.linalg.eigh(hessian)
+    least = _LEAST_CURVATURE * float(np.linalg.norm(gradient)) / radius + 1e-100
+    roots = np.sqrt(np.maximum(curvatures + bend, least))
+    slopes = (directions * roots).T
+    return (gradient + bend * step) @ directions / roots - slopes @ step, slopes
+
+
+def _linear_step(values: np.ndarray, slopes: np.ndarray, bounds: StepLimits) -> np.ndarray:
     """Levenberg and Marquardt's step. A variable that it would take beyond a bound stays on that bound."""
     is_free = bounds.low < bounds.high
     step = np.where(is_free, 0.0, bounds.low)
-    rows = np.vstack([slopes[misfits:], bounds.rows])
-    limits = np.concatenate([-values[misfits:], bounds.limits])
-    values, slopes = values[:misfits], slopes[:misfits]
-    if len(rows) and is_free.any():
-        values, limits = values + slopes @ step, limits - rows @ step
-        free = StepLimits(bounds.radius, bounds.low[is_free], bounds.high[is_free], rows[:, is_free], limits)
-        step[is_free] = _constrained_step(values, slopes[:, is_free], free)
+    if len(bounds.rows) and is_free.any():
+        rows, limits = bounds.rows[:, is_free], bounds.limits - bounds.rows @ step
+        free = StepLimits(bounds.radius, bounds.low[is_free], bounds.high[is_free], rows, limits)
+        step[is_free] = _constrained_step(values + slopes @ step, slopes[:, is_free], free)
         return step
     descent = -(values @ slopes)
     is_free &= ~(((bounds.low == 0.0) & (descent < 0.0)) | ((bounds.high == 0.0) & (descent > 0.0)))
     while is_free.any():
         target = np.where(is_free, 0.0, step)
-        target[is_free] = _damped(
-            values + slopes @ target, slopes[:, is_free], bounds.radius, _LEAST_DAMPING
-        )[0]
+        squares = _Squares(values + slopes @ target, slopes[:, is_free])
+        target[is_free] = squares.step(squares.damping_for(bounds.radius))
         inside = np.clip(target, bounds.low, bounds.high)
         if not len(beyond := np.flatnonzero(inside != target)):
             return target
@@ -71,35 +96,61 @@ def _linear_step(values: np.ndarray, slopes: np.ndarray, misfits: int, bounds: S
     return step
 
 
-def _damped(
-    values: np.ndarray, slopes: np.ndarray, radius: float, least: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The step within the radius, and a root of the inverse of its damped Hessian."""
-    missing = max(0, slopes.shape[1] - len(slopes))
-    left, singular, right = np.linalg.svd(np.vstack([slopes, np.zeros((missing, slopes.shape[1]))]), False)
-    unit = singular[0] or 1.0
-    singular = singular / unit
-    pull, curvatures, damping = singular * (values @ left[: len(values)]) / unit, singular**2, least
-    for _ in range(_DAMPING_ITERATIONS):  # Newton's method on the reciprocal of the length (Hebden, 1973).
-        parts = pull / (curvatures + damping)
-        if (length := np.sqrt(parts @ parts)) <= _RADIUS_SLACK * radius:
-            break
-        damping += (length / radius - 1.0) * length**2 / (parts @ (parts / (curvatures + damping)))
-    return -parts @ right, right.T / np.sqrt(curvatures + damping)
+class _Squares:
+    """A linear least-squares problem, in units in which its largest curvature is 1."""
+
+    def __init__(self, values: np.ndarray, slopes: np.ndarray) -> None:
+        missing = np.zeros((max(0, slopes.shape[1] - len(slopes)), slopes.shape[1]))
+        left, singular, self._axes = np.linalg.svd(np.vstack([slopes, missing]), False)
+        unit = singular[0] or 1.0
+        self._pull, self._curvatures = (
+            singular / unit * (values @ left[: len(values)]) / unit,
+            (singular / unit) ** 2,
+        )
+
+    def damping_for(self, radius: float) -> float:
+        """By Newton's method on the reciprocal of the step's length (Hebden, 1973)."""
+        damping = _LEAST_DAMPING
+        for _ in range(_DAMPING_ITERATIONS):
+            parts = self._pull / (self._curvatures + damping)
+            if (length := np.sqrt(parts @ parts)) <= _RADIUS_SLACK * radius:
+                break
+            damping += (length / radius - 1.0) * length**2 / (parts @ (parts / (self._curvatures + damping)))
+        return damping
+
+    def step(self, damping: float) -> np.ndarray:
+        return -(self._pull / (self._curvatures + damping)) @ self._axes
+
+    def step_within(self, rows: np.ndarray, limits: np.ndarray, damping: float) -> np.ndarray | None:
+        step, root = self.step(damping), self._axes.T / np.sqrt(self._curvatures + damping)
+        change = shortest_vector(rows @ root, limits - rows @ step)
+        return None if change is None else step + root @ change
 
 
 def _constrained_step(values: np.ndarray, slopes: np.ndarray, bounds: StepLimits) -> np.ndarray:
-    """The damped step, moved as little as its Hessian allows to meet the rows, or else to come nearer."""
-    step, root = _damped(values, slopes, bounds.radius, _LEAST_CONSTRAINED_DAMPING)
-    identity = np.eye(len(step))
-    rows = np.vstack([bounds.rows, identity, -identity])
+    """The damped step that meets the rows or, if none within the radius does, comes nearer to that."""
+    identity = np.eye(slopes.shape[1])
+    rows, squares = np.vstack([bounds.rows, identity, -identity]), _Squares(values, slopes)
     for share in _RELAXATIONS:
         limits = np.concatenate([np.maximum(bounds.limits, share * bounds.limits), bounds.high, -bounds.low])
         nearest = shortest_vector(rows, limits)
-        if nearest is None or np.linalg.norm(nearest) > bounds.radius:
-            continue
-        change = shortest_vector(rows @ root, limits - rows @ step)
-        onward = (nearest if change is None else step + root @ change) - nearest
-        reach = _CONSTRAINED_SLACK * bounds.radius / max(float(np.linalg.norm(onward)), 1e-300)
-        return np.clip(nearest + min(1.0, reach) * onward, bounds.low, bounds.high)
-    return np.zeros(len(step))
+        if nearest is not None and np.linalg.norm(nearest) <= bounds.radius:
+            break
+    else:
+        return np.zeros(len(identity))
+    # The rows hold back a part of the step, so the rest needs less damping than a free step would.
+    step, damping = nearest, max(squares.damping_for(bounds.radius), _LEAST_CONSTRAINED_DAMPING)
+    for _ in range(_DAMPING_TRIALS):
+        if (trial := squares.step_within(rows, limits, damping)) is None:
+            break
+        step, before = trial, step
+        share = float(np.linalg.norm(step - nearest)) / bounds.radius
+        if (
+            share > 1.0 / _CONSTRAINED_SLACK
+            or damping == _LEAST_CONSTRAINED_DAMPING
+            or np.allclose(step, before, 1e-6, 0)
+        ):
+            break
+        damping = max(damping * max(share, _LEAST_CURVATURE), _LEAST_CONSTRAINED_DAMPING)
+    reach = _CONSTRAINED_SLACK * bounds.radius / max(float(np.linalg.norm(step - nearest)), 1e-300)
+    return np.clip(nearest + min(1.0, reach) * (step - nearest), bounds.low, bounds.high)

@@ -16,6 +16,10 @@ _MOST_AT_ONCE = 32  # proposals in one call, so that the run can mind the clock
 _IDLE_TURNS = 100  # Each halves the radius of a run that has nothing to propose.
 
 
+def _is_below(cost: float, other: float) -> bool:
+    return cost + FIT.stalled_gain * abs(cost) < other
+
+
 class FitStrategy(PythonIsland):
     can_overlap = True
 
@@ -25,7 +29,8 @@ class FitStrategy(PythonIsland):
         self._per_run = min(problem.width, self._terrain.genes + len(FIT.steps_out))
         most_out = min(window_for(problem, problem.width), FIT.most_runs * self._per_run)
         rows = min(most_out, _MOST_AT_ONCE)
-        super().__init__(box, rows, claim=FIT.leading_claim, most_out=most_out, is_capped=problem.width > 1)
+        super().__init__(box, rows, most_out=most_out, is_capped=problem.width > 1)
+        self.claim = self._claims()[0]
         start = np.full(self._terrain.genes, 0.5) if problem.start is None else box.genome(problem.start)
         self.starts = [start] * is_first  # where runs are still to begin
         self.has_start = problem.start is not None
@@ -71,14 +76,19 @@ class FitStrategy(PythonIsland):
 
     def learn(self, trials: Evaluated) -> None:
         for genome, cost, residuals in zip(trials.genomes, trials.costs, trials.residuals):
-            key, residuals = genome.tobytes(), residuals if cost < math.inf else residuals * math.nan
+            key, residuals = genome.tobytes(), self._terrain.row(cost, residuals)
             owners = [run for run in self.runs if key in run.pending]
             for run in owners:
                 run.learn(self._terrain, genome, residuals, self._noise)
         if not self.trials_out:  # The search has put other points in place of any that are left.
             for run in self.runs:
                 for key in list(run.pending):
-                    run.learn(self._terrain, np.frombuffer(key), trials.residuals[0] * math.nan, 0.0)
+                    run.learn(
+                        self._terrain,
+                        np.frombuffer(key),
+                        self._terrain.row(math.inf, trials.residuals[0]),
+                        0.0,
+                    )
         self._review()
 
     def _review(self) -> None:
@@ -87,11 +97,16 @@ class FitStrategy(PythonIsland):
         is_leading = leader is not None and self._improves(leader.cost)
         if self._noise and leader and is_leading:
             self.recommend(leader.centre, leader.cost + self._noise**2)
-        usual = FIT.claim / (1.0 + self.in_vain / FIT.claim_halving_runs) ** 2
-        self.claim = FIT.leading_claim if is_leading or self.begun <= len(self.runs) else usual
+        leading, usual = self._claims()
+        usual /= (1.0 + self.in_vain / FIT.claim_halving_runs) ** 2
+        self.claim = leading if is_leading or self.begun <= len(self.runs) else usual
+
+    def _claims(self) -> tuple[float, float]:
+        """While it leads, and otherwise."""
+        return FIT.leading_claim, FIT.claim
 
     def _improves(self, cost: float) -> bool:
-        return cost < (1.0 - FIT.stalled_gain) * self.best_cost
+        return _is_below(cost, self.best_cost)
 
     def _read_record(self) -> None:
         """Begin a run at a point that the user gave or another strategy found, if it beats all of its own."""
@@ -103,7 +118,7 @@ class FitStrategy(PythonIsland):
             return
         best = rows[np.lexsort((record.costs[rows], record.violations[rows]))[0]]
         least = min([self.best_cost, *(run.cost for run in self.runs)])
-        is_better = record.violations[best] == 0.0 and record.costs[best] < (1.0 - FIT.stalled_gain) * least
+        is_better = record.violations[best] == 0.0 and _is_below(record.costs[best], least)
         is_foreign = record.islands[best] == GIVEN or not any(run.pending for run in self.runs)
         if (is_better and is_foreign) or is_first:
             self.starts.insert(0, record.genomes[best].view(float).copy())
@@ -144,8 +159,8 @@ class FitStrategy(PythonIsland):
         order = np.argsort(distances, kind="stable")[: FIT.samples_per_gene * (terrain.genes + 1)]
         if len(order) and distances[order[0]] == 0.0:
             for row in rows[order[distances[order] <= run.radius]]:
-                if terrain.is_usable(record.residuals[row]):
-                    run.learn(terrain, record.genomes[row].view(float), record.residuals[row], 0.0)
+                if terrain.is_usable(values := terrain.row(record.costs[row], record.residuals[row])):
+                    run.learn(terrain, terrain.settled(record.genomes[row].view(float)), values, 0.0)
             run.starts, run.trail = run.starts * (not len(run.genomes)), run.trail[-1:]
 
     def _has_stalled(self, run: FitRun) -> bool:
@@ -159,11 +174,11 @@ class FitStrategy(PythonIsland):
             steps, least = FIT.noisy_steps_per_gene * size, max(FIT.hopeless_gain * gap, 0.0)
         elif gap > 0.0 or not self._improves(trail[-1]):
             steps, least = FIT.hopeless_steps_per_gene * size, FIT.hopeless_gain * gap
-            if self.best is not None and gap > 0.0:
-                if np.linalg.norm((run.centre - self.best) / run.units) < FIT.retracing_distance:
-                    return True
+            distance = math.inf if self.best is None else np.linalg.norm((run.centre - self.best) / run.units)
+            if gap > 0.0 and distance < FIT.retracing_distance:
+                return True
         else:
-            steps, least = FIT.stalled_steps_per_gene * size, FIT.stalled_gain * trail[-1]
+            steps, least = FIT.stalled_steps_per_gene * size, FIT.stalled_gain * abs(trail[-1])
         return len(trail) > steps and abs(trail[-1 - steps] - trail[-1]) <= least
 
     def _end_run(self, run: FitRun) -> None:
@@ -179,7 +194,7 @@ class FitStrategy(PythonIsland):
                 self.starts = self._neighbours(run.centre)
 
     def _neighbours(self, genome: np.ndarray) -> list[np.ndarray]:
-        """With one integer a step higher or lower, or one choice changed. The reals must then be fitted anew."""
+        """With one integer a step higher or lower, or one choice changed."""
         terrain, neighbours = self._terrain, []
         for gene in np.flatnonzero(terrain.levels > 1):
             levels = terrain.levels[gene]
@@ -190,3 +205,15 @@ class FitStrategy(PythonIsland):
                     neighbour[gene] %= 1.0
                     neighbours.append(neighbour)
         return [neighbours[index] for index in self.random.permutation(len(neighbours))]
+
+
+class KeptStrategy(FitStrategy):
+    """The same search on a model of the cost itself, for a problem with cheap constraints.
+
+    Other strategies see a region's edge only as a kink in the cost. This one knows where it lies.
+    """
+
+    def _claims(self) -> tuple[float, float]:
+        if self.is_noisy:
+            return FIT.noisy_cost_claim, FIT.noisy_cost_claim
+        return FIT.mixed_cost_claims if self._terrain.levels.any() else FIT.cost_claims

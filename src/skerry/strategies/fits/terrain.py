@@ -11,10 +11,13 @@ _LARGEST_MISFIT = 1e100  # Products of larger ones would overflow.
 
 
 class FitTerrain:
+    """Where the problem is no fit, the cost itself stands in for the misfits, as one more residual."""
+
     def __init__(self, problem: Problem, box: Box) -> None:
         self.box, self.levels, self.is_choice = box, box.scales.levels, box.scales.unordered
         self.genes, self._coding = len(self.levels), box.coding()
         self.first_misfit = len(problem.constraints.tolerance) - problem.misfits
+        self.is_sum = problem.misfits > 0
         # An equality is two inequalities, each halfway to an edge of its tolerance.
         is_equality = problem.constraints.equality[: self.first_misfit]
         upper, lower = np.arange(self.first_misfit), np.flatnonzero(is_equality)
@@ -23,6 +26,14 @@ class FitTerrain:
             np.repeat([1, -1], [len(upper), len(lower)]),
         )
         self.tolerances = problem.constraints.tolerance[self._sources]
+
+    def row(self, cost: float, residuals: np.ndarray) -> np.ndarray:
+        """What a run keeps of an evaluation. It is NaN if that failed."""
+        row = residuals if self.is_sum else np.append(residuals, cost)
+        return row if cost < np.inf else np.full(len(row), np.nan)
+
+    def cost(self, misfits: np.ndarray) -> float:
+        return float(misfits @ misfits if self.is_sum else misfits[0])
 
     def sides(self, residuals: np.ndarray) -> np.ndarray:
         """The constraints as values that must not exceed 0."""
@@ -35,10 +46,10 @@ class FitTerrain:
         return points_of(self._coding, genomes.view(np.int64), self.box.dimension).view(float)
 
     def settled(self, genome: np.ndarray) -> np.ndarray:
-        """The genome of the very point that this one stands for, with integers in the middle of their cells."""
+        """The nearest genome that is feasible, with its integers in the middle of their cells."""
         genome = np.clip(genome, 0.0, 1.0)
         if isinstance(self.box, RestrictedBox):
-            genome = self.box.genome(self.points(genome[None]))[0]
+            genome = self.box.genome(self.box.nearest(genome))
         cells = np.minimum(np.floor(genome * self.levels), self.levels - 1)
         return np.where(self.levels > 0, (cells + 0.5) / np.maximum(self.levels, 1.0), genome)
 
@@ -49,7 +60,7 @@ class FitTerrain:
         return np.zeros((0, self.genes)), np.zeros(0)
 
     def units(self, genome: np.ndarray) -> np.ndarray:
-        """By gene, the length that counts as its range. Without useful bounds, that is the value's own size."""
+        """By gene, the length that counts as its range. Without useful bounds, that is its value's size."""
         scales = self.box.scales
         if not scales.is_warped.any():
             return np.ones(self.genes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass
 class FitTuning:
-    """Radii are shares of each variable's range. Counts that are `per_gene` are for each gene and one more."""
+    """Radii are shares of each variable's range. A count `per_gene` is for each gene and one more."""
 
     first_radius: float = 0.1
     start_radius: float = 0.1  # from the user's point
@@ -22,11 +22,13 @@ class FitTuning:
 
     samples_per_gene: int = 6
     most_extra_samples: int = 100  # beyond one for each gene
+    most_cost_samples: int = 160  # the same, for a model of the cost itself
     noisy_samples: int = 200
     outlying_slope: float = 100.0  # times the median
     stiffness_exponent: float = 0.5  # The model expects curvature where the misfits are steep.
     least_stiffness: float = 0.2
     model_iterations: int = 4
+    cost_iterations: int = 2
 
     converged_gain: float = 1e-11  # as a share of the cost
     converged_radius: float = 1e-6
@@ -47,6 +49,9 @@ class FitTuning:
 
     leading_claim: float = 1000.0  # in the first run, and while a run improves on the best
     claim: float = 10.0
+    cost_claims: tuple[float, float] = (20.0, 1.0)  # the same two, for a model of the cost itself
+    mixed_cost_claims: tuple[float, float] = (1.0, 0.3)  # and for that beside integers or choices
+    noisy_cost_claim: float = 0.001
     claim_halving_runs: float = 10.0  # After this many runs in vain, the claim is a quarter.
     patience_per_gene: int = 200
 
