@@ -182,7 +182,8 @@ def test_a_program_prints_its_residuals(command, tmp_path, monkeypatch):
     (tmp_path / "line.toml").write_text("[variables]\nmean = { min = 0, max = 10 }")
     program = f"'{sys.executable}' -S line.py {{mean}}"
     done = command(
-        *["minimize", "--variables", "line.toml", "--residuals", "--max-evals", "12", "--json", "--command"], program
+        *["minimize", "--variables", "line.toml", "--residuals", "--max-evals", "12", "--json", "--command"],
+        program,
     )
     facts = json.loads(done.stdout)
     assert facts["residuals"] == pytest.approx([2, 1, -3]) and facts["nfev"] == 12

@@ -130,7 +130,7 @@ def solve(
     is_long |= problem.max_evals is None and options.max_time is not None
     problem = replace(
         problem,
-        record_limit=LEAN_RECORD if is_long else FULL_RECORD,
+        record_limit=problem.record_limit if problem.is_fit or not is_long else LEAN_RECORD,
         is_open_ended=not problem.max_evals and (options.max_time is not None or isinstance(fun, Program)),
     )
     try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
@@ -11,7 +12,7 @@ from skerry.api.known import Known, KnownTable, read_known
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import KeptRegion, Limit, Problem
-from skerry.engine.record import FULL_RECORD
+from skerry.engine.record import FULL_RECORD, RecordLimit
 from skerry.errors import InputError, check_count, check_number
 from skerry.objectives.constraints import EQUALITY_TOLERANCE, ConstraintSet, ConstraintsLike
 from skerry.objectives.limits import Limits, ReturnedValues
@@ -24,6 +25,7 @@ from skerry.spaces.named import Named
 if TYPE_CHECKING:
     from scipy.optimize import Bounds
 
+FIT_RECORD = RecordLimit(FULL_RECORD.rows, 128 * 2**20)  # Rows with misfits are long.
 _FORMS = "write [(0, 1), (-5, 5)] or, for the lows and the highs, skerry.Box([0, -5], [1, 5])"
 
 
@@ -152,6 +154,7 @@ def make_problem(
     )
     if problem.is_fit:
         problem = problem.with_misfits(_misfit_count(residuals, problem, table))
+        problem = replace(problem, record_limit=FIT_RECORD)
         returned = ReturnedMisfits(problem.misfits, limited, None if printed is None else len(printed))
     rows = table.rows(problem, constraint_set, measured) if table else None
     return Posed(problem.knowing(rows), constraint_set, returned)

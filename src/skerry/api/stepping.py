@@ -49,8 +49,6 @@ class Stepper:
         self._most_out, self._period, self._period_end = 0, _FIRST_PERIOD, 0
 
     def _move_to(self, placed: Deployment, is_as_it_was: bool = False) -> None:
-        if hasattr(self, "assembly"):
-            placed.assembly.causes.update(self.assembly.causes)
         self.assembly, self._sized_for = placed.assembly, placed.sized_for
         self._archipelago = placed.assembly.archipelago
         self._handout, self._searches = self._archipelago.handout(), self._archipelago.searches
@@ -168,6 +166,7 @@ class Stepper:
         problem = dataclasses.replace(assembly.problem, width=width)
         if self.told:
             self._move_to(self._builder.carried_over(problem, assembly.seed, self._saved()))
+            self.assembly.causes.update(assembly.causes)
         else:
             self._move_to(self._builder.new(problem, assembly.seed))
         self._period_end = self.told + self._period * width

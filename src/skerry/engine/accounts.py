@@ -43,6 +43,8 @@ class Account:
     # By link that migrants crossed: the sender's island and strategy, the receiver, and the count.
     traffic: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.int64))
     alternatives: tuple[np.ndarray, ...]  # good feasible points, and their costs
+    # Pairs of points and their residuals near a fit's best, if the record had no room for all evaluations.
+    samples: list[list[np.ndarray]] = field(default_factory=list)
 
     @staticmethod
     def of(island: IslandState, numbers: np.ndarray, space: Space) -> "Account":
@@ -69,6 +71,7 @@ class Account:
             stride=members[0].log.stride,
             traffic=_traffic(island, numbers),
             alternatives=_alternatives(search, space),
+            samples=_samples(search),
         )
 
     @staticmethod
@@ -101,6 +104,7 @@ class Account:
             stride=stride,
             traffic=traffic,
             alternatives=tuple(map(np.concatenate, zip(*(account.alternatives for account in accounts)))),
+            samples=[pair for account in accounts for pair in account.samples],
         )
 
     def followed_by(self, later: "Account") -> "Account":
@@ -122,6 +126,7 @@ class Account:
             history=_continued(self.history, later.history, first),
             traffic=np.concatenate([self.traffic, later.traffic + np.array([0, first, first, 0])]),
             alternatives=tuple(map(np.concatenate, zip(self.alternatives, later.alternatives))),
+            samples=later.samples or self.samples,
         )
 
     def reusable_rows(self, whole_record: bool) -> RecordRows:
@@ -173,6 +178,12 @@ def _traffic(island: IslandState, numbers: np.ndarray) -> np.ndarray:
             for sender, count in zip(inner.senders.tolist(), inner.traffic.tolist())
         ]
     return np.array([link for link in links if link[-1]], np.int64).reshape(-1, 4)
+
+
+def _samples(search: Search) -> list[list[np.ndarray]]:
+    is_full = search.record.size == len(search.record.costs)
+    sources = (getattr(member.strategy, "samples_near_best", list) for member in search.members)
+    return [pair for source in sources for pair in source()] if is_full else []
 
 
 def _alternatives(search: Search, space: Space) -> tuple[np.ndarray, np.ndarray]:

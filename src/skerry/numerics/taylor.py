@@ -30,7 +30,7 @@ def condensed(values: np.ndarray) -> np.ndarray:
     if values.shape[1] <= len(values):
         return values
     # Differences from the first row may be tiny, and would lose their digits beside it.
-    rows = np.linalg.qr(np.vstack([values[1:] - values[0], values[0]]).T, mode="r").T
+    rows = np.transpose(np.linalg.qr(np.vstack([values[1:] - values[0], values[0]]).T, mode="r"))
     return np.vstack([rows[-1], rows[:-1] + rows[-1]])
 
 

@@ -161,7 +161,8 @@ class ConstraintSet:
         probe = space.example() if given and start is None else start
         self._space = space
         whole: list[ConstraintPart] = []
-        for constraint in given if probe is not None else ():
+        for constraint in given:
+            assert probe is not None
             whole.append(_prepare(constraint, space, probe, sum(part.size for part in whole)))
         self._parts = _filled(part.take(part.equality | ~part.keeps) for part in whole)
         # Those that must be met before an evaluation, and the linear equalities, which can be.

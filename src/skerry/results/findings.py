@@ -104,9 +104,13 @@ class RunFindings:
     def _fit(self, best: RecordRows) -> tuple[dict[str, Any], str | None]:
         """What the result says of a fit, and any remark for its message."""
         problem, box = self.assembly.problem, self.assembly.problem.space
-        rows = RecordRows.join([*filter(None, [problem.known]), self.account.rows])
+        kept = (
+            RecordRows.of(points, np.zeros(len(points)), residuals, problem.constraints)
+            for points, residuals in self.account.samples
+        )
+        rows = RecordRows.join([*filter(None, [problem.known]), self.account.rows, *kept])
         # A known best may have come without its misfits.
-        draws = np.vstack([best.residuals, rows.residuals[_rows_at(rows, best.points[0])]])
+        draws = np.vstack([best.residuals, rows.residuals[_rows_at(rows, best.points[0])[-1:]]])
         misfits = draws[np.isnan(draws[:, -1]).argmin(), -problem.misfits :].copy()
         if not isinstance(box, Box) or np.isnan(misfits).any():
             return {"residuals": misfits}, None

@@ -183,9 +183,13 @@ class FeasibleRegion:
         assert projector
         if (found := projector.project(genome, positions)) is None:
             genome = projector.placed(genome, positions)
-            anchor = self._nearest_anchor(projector.point(genome))
-            if not projector.has_curved_equality:
-                found = projector.bisect(genome, positions, self._genome(anchor).view(float))
+            order = np.argsort(self.space.separation(np.array(self._anchors), projector.point(genome)))
+            anchor = self._anchors[order[0]]
+            for row in order[: 0 if projector.has_curved_equality else None]:
+                if (
+                    found := projector.bisect(genome, positions, self._genome(self._anchors[row]).view(float))
+                ) is not None:
+                    break
             if found is None and self._has_discrete:
                 walked = self._walk.walk(genome.view(np.int64), self._walk_steps(genome))[0].view(float)
                 found = projector.project(walked, positions)

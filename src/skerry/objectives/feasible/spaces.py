@@ -133,7 +133,7 @@ def _mixed_into(kind: type) -> Any:
 
 def restricted(region: "FeasibleRegion") -> Space:
     space = object.__new__(_mixed_into(type(region.space)))
-    vars(space).update(region.space.__getstate__() or {}, region=region)  # type: ignore[call-overload]
+    vars(space).update(region.space.__getstate__() or {}, region=region)
     if isinstance(space, RestrictedBox):
         space.take_frame()
     return space

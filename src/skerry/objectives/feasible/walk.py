@@ -31,7 +31,7 @@ class MendingWalk:
     @staticmethod
     def _rng(seed: int) -> Rng:
         rng = Rng()
-        rng.position = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+        rng.position = np.random.SeedSequence(seed).generate_state(1, np.uint64).tolist()[0]
         return rng
 
     def point(self, genome: np.ndarray) -> np.ndarray:

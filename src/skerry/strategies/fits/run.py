@@ -18,6 +18,7 @@ from skerry.strategies.fits.tuning import FIT
 _ROUNDING = 1e-15
 _TUNINGS_UNDER_NOISE = 4
 _BEND_TRIALS = 3
+_BLUR = 4.0  # about two deviations of a noisy sum of squares, in the terms that `learn` has
 
 
 @dataclass
@@ -73,11 +74,19 @@ class FitRun(Saveable):
         if promise and is_usable:
             error = np.abs(terrain.sides(residuals) - promise.sides)
             self.margins = np.minimum(error, 0.1 * promise.length / np.maximum(self.weights, 1e-300))
+        blur = (
+            _BLUR * noise * (noise + math.sqrt(abs(self.cost))) / math.sqrt(len(residuals))
+            if promise
+            else 0.0
+        )
+        ratio = (promise.merit - merit + noise**2 + blur) / promise.gain if promise else 0.0
         if promise:
-            self._resize(promise, merit - noise**2, 2.0 * noise * math.sqrt(abs(self.cost) / len(residuals)))
+            self._resize(promise, ratio)
         if is_usable:
             is_better = not len(self.genomes) or merit < self._merit_of(terrain, self.residuals[0])
-            self._add(terrain, genome, residuals, is_better and not (noise and self.models), bool(noise))
+            if noise and self.models:  # The model is believed, unless the evaluation clearly contradicts it.
+                is_better = ratio > FIT.poor_ratio
+            self._add(terrain, genome, residuals, is_better, bool(noise))
         else:
             self.lost = [*self.lost[-2 * terrain.genes :], genome]
             self.radius *= 1.0 if promise or not len(self.genomes) else FIT.blind_shrinkage
@@ -104,8 +113,7 @@ class FitRun(Saveable):
         order = np.argsort(distances, kind="stable")[:most]
         self.genomes, self.residuals = self.genomes[order], self.residuals[order]
 
-    def _resize(self, promise: StepPromise, merit: float, blur: float) -> None:
-        ratio = (promise.merit - merit + blur) / promise.gain
+    def _resize(self, promise: StepPromise, ratio: float) -> None:
         if ratio > FIT.good_ratio:
             self.radius = max(FIT.shrinkage * self.radius, FIT.growth * promise.length)
         elif ratio > FIT.poor_ratio:

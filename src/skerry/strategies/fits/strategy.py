@@ -38,6 +38,7 @@ class FitStrategy(PythonIsland):
         self.begun = self.in_vain = 0  # the runs so far, and those that have ended since the best improved
         self.best: np.ndarray | None = None  # where the best of them ended
         self.best_cost = math.inf
+        self.best_samples: list[np.ndarray] = []  # that run's genomes and residuals
         self.read = 0  # rows of the record
 
     @property
@@ -49,6 +50,7 @@ class FitStrategy(PythonIsland):
         genomes: list[np.ndarray] = []
         with np.errstate(all="ignore"):
             self._read_record()
+            self._meet_guests()
             while len(genomes) < max(1, wanted):
                 genomes.append(self._next_genome())
         return np.array(genomes)
@@ -124,6 +126,19 @@ class FitStrategy(PythonIsland):
             self.starts.insert(0, record.genomes[best].view(float).copy())
             self.starts[1:] = self.starts[1:] if self.begun else []
 
+    def _meet_guests(self) -> None:
+        """Once the record's index is full, only migrants tell of what other strategies find."""
+        guests, least = self.guests, min([self.best_cost, *(run.cost for run in self.runs)])
+        for row in range(guests.size * (self.record.size >= len(self.record.genomes) and not self.is_noisy)):
+            if guests.violations[row] == 0.0 and _is_below(guests.costs[row], least) and not self.starts:
+                self.starts = [guests.genomes[row].view(float).copy()]
+
+    def samples_near_best(self) -> list[list[np.ndarray]]:
+        """The points and residuals of its best run, and of one under way that has passed it."""
+        runs = [[run.genomes, run.residuals] for run in self.runs if run.cost < self.best_cost]
+        found = filter(None, [self.best_samples, *runs[:1]] if self._terrain.is_sum else [])
+        return [[self._terrain.points(genomes), residuals] for genomes, residuals in found]
+
     def _begin_run(self) -> FitRun:
         terrain, radius = (
             self._terrain,
@@ -191,6 +206,7 @@ class FitStrategy(PythonIsland):
                 self.remember(ended, 0)
             if self._improves(run.cost):
                 self.best, self.best_cost, self.in_vain = run.centre.copy(), run.cost, 0
+                self.best_samples = [run.genomes, run.residuals]
                 self.starts = self._neighbours(run.centre)
 
     def _neighbours(self, genome: np.ndarray) -> list[np.ndarray]:
