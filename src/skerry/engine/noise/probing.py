@@ -147,7 +147,8 @@ def _outlier_near(record: Record, space: Space, best: RecordRows) -> np.ndarray:
 
     Noise that only now and then raises a value shows nowhere else, as the best is a draw without it.
     """
-    first = max(record.known, record.size - min(_RECENT_ROWS, _RECENT_WORDS // space.dimension))
+    words = max(space.dimension, record.residuals.shape[1] // _NEIGHBOURS)
+    first = max(record.known, record.size - min(_RECENT_ROWS, _RECENT_WORDS // words))
     rows = record.rows().take(slice(first, None))
     outcomes = rows.outcomes()
     usable = np.flatnonzero(
