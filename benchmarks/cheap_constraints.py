@@ -1,4 +1,4 @@
-"""What `keep_feasible=True` gains and costs: the gap to the optimum, and the share of calls that were outside.
+"""What `keep_feasible=True` gains and costs: the gap to the optimum, and the share of calls outside.
 
     python benchmarks/cheap_constraints.py [--budgets 100 2000] [--seeds 3] [--set EDGE_BAND=0.2]
 

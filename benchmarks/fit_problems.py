@@ -1,4 +1,4 @@
-"""Made-up calibration jobs. Each gives a function of residuals in units of their errors, bounds, and the truth."""
+"""Made-up calibration jobs. Each gives its residuals, in units of their errors, its bounds and the truth."""
 
 import numpy as np
 from numba import njit
@@ -28,7 +28,7 @@ def _culture(p):
 
 
 def _in_logarithms(model, true, share, draw):
-    """Each parameter is known within a factor of a hundred, and each column measured to a share of its peak."""
+    """Each parameter is known within a factor of 100, and each column measured to a share of its peak."""
     rng, true = np.random.default_rng(draw), np.array(true, float)
     lows, exact = np.log10(true) - rng.uniform(0.4, 1.6, len(true)), model(true)
     errors = share * np.abs(exact).max(0)

@@ -18,7 +18,7 @@ def in_disc(x):
     return x[0] + x[1]
 
 
-@pytest.mark.parametrize("method", ["auto", "cma", "de", "som", Genetic(coding="gray"), Auto(parallel=16)])
+@pytest.mark.parametrize("method", ["auto", "cma", "de", "som", Genetic(coding="gray"), Auto(parallel=8)])
 def test_no_method_calls_the_objective_outside(method):
     calls = []
     result = skerry.minimize(
@@ -27,10 +27,10 @@ def test_no_method_calls_the_objective_outside(method):
         constraints=DISC,
         x0=[2, 2],
         method=method,
-        max_evals=1100,
+        max_evals=400,
         rng=1,
     )
-    assert result.success and result.nfev == len(calls) == 1100
+    assert result.success and result.nfev == len(calls) == 400
     assert result.fun < -math.sqrt(2) + (1e-8 if method == "auto" else 1e-2)
     assert np.allclose(calls[0], math.sqrt(0.5), atol=0.05)
     assert result.constraints == {"c0": pytest.approx(result.x @ result.x)}
@@ -68,7 +68,7 @@ def test_the_weights_of_a_mixture_always_sum_to_one(keeps, bounds, x0):
         LinearConstraint(np.ones(5), 1, 1, keep_feasible=keeps),
     )
     result = skerry.minimize(
-        lambda w: ((w - wanted) ** 2).sum(), [bounds] * 5, constraints=simplex, x0=x0, max_evals=1100, rng=1
+        lambda w: ((w - wanted) ** 2).sum(), [bounds] * 5, constraints=simplex, x0=x0, max_evals=60, rng=1
     )
     assert np.abs(result.evaluations.x.sum(axis=1) - 1).max() < 1e-12 and result.evaluations.x.min() >= 0
     assert np.allclose(result.x, [0.5, 0.4, 0.1, 0, 0], atol=1e-5)
@@ -165,7 +165,8 @@ def test_evaluations_from_outside_are_never_the_result_nor_asked_for(capsys):
     optimizer.tell([-2, -2], -4.0)
     while not optimizer.done:
         optimizer = pickle.loads(pickle.dumps(optimizer))
-        assert ((costs := optimizer.ask(8).sum(axis=1)) >= 0).all()
+        costs = optimizer.ask(8).sum(axis=1)
+        assert (costs >= 0).all()
         optimizer.tell(costs)
     result = optimizer.result()
     assert 0 <= result.fun < 1e-9 and "keep_feasible" in result.evaluations.cause[0]

@@ -82,7 +82,7 @@ class KnownTable:
 
 
 def saved_columns(path: Path) -> int:
-    """How many residuals a checkpoint has for each evaluation. 0 if there is none, or it is too old for fits."""
+    """The length of a checkpoint's rows of residuals. 0 if there is none, or it is too old for fits."""
     saved = load(path)
     if not saved or saved.source_format < FORMAT:
         return 0

@@ -8,7 +8,7 @@ from skerry.api.first_misfits import counted
 from skerry.api.problem import Posed, ProblemKeywords, SpaceLike, make_problem
 from skerry.backends.ranks import Ranks
 from skerry.engine.plan import Method
-from skerry.engine.record import FULL_RECORD, LEAN_RECORD, LONG_RUN
+from skerry.engine.record import LEAN_RECORD, LONG_RUN
 from skerry.methods import resolve
 from skerry.objectives.choice import make_objective
 from skerry.objectives.compiled import show_python_line

@@ -34,6 +34,14 @@ def condensed(values: np.ndarray) -> np.ndarray:
     return np.vstack([rows[-1], rows[:-1] + rows[-1]])
 
 
+def stiffness(slopes: np.ndarray, exponent: float, least: float) -> np.ndarray:
+    """A model's `shape` that expects curvature in the directions in which these slopes are steep."""
+    squares, directions = np.linalg.eigh(slopes.T @ slopes)
+    if not squares[-1] > 0.0:
+        return np.eye(len(squares))
+    return directions * np.maximum(np.maximum(squares / squares[-1], 0.0) ** (exponent / 2), least)
+
+
 class TaylorModel:
     """The samples are in the order of their distance. `shape` stretches the directions that curve most.
 
@@ -90,6 +98,10 @@ class TaylorModel:
     def slope_errors(self) -> np.ndarray:
         """A matrix whose product with a direction has the length of the error in the slopes along it."""
         return self.amplitude * np.linalg.inv(self._triangle)[1:].T
+
+    def slope_doubt(self) -> float:
+        """The mean logarithm of the slopes' errors, over their principal directions."""
+        return math.log(self.amplitude + 1e-300) - float(np.log(np.abs(self._triangle.diagonal()[1:])).mean())
 
     def tuned(self, turn: int) -> "TaylorModel":
         """This model, or one with a neighbouring prior if that explains the samples better."""

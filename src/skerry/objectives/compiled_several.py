@@ -71,7 +71,7 @@ def spreading(fun: Any, element: Any, returned: Any, objectives: int) -> Any:
 
 @functools.lru_cache(16)
 def squaring(fun: Any, element: Any, returned: Any, count: int) -> Any:
-    """A function that stores the misfits and returns the sum of their squares. None if `fun` gives no array."""
+    """A function that stores the misfits and returns their sum of squares. None if `fun` gives no array."""
     if not (isinstance(returned, types.Array) and isinstance(returned.dtype, types.Float | types.Integer)):
         return None
     message, dtype = f"the objective must always return {count:,} residuals", np.dtype(element.name).type

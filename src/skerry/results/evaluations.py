@@ -105,7 +105,7 @@ class Evaluations:
         return Evaluations(self.rows.take(rows), *facts)
 
     def columns(self) -> dict[str, np.ndarray]:
-        """The table: the variables, `fun`, constrained values, residuals, `violation`, `island` and `cause`."""
+        """The variables, `fun`, constrained values, residuals, `violation`, `island` and `cause`."""
         variables = self.space.columns(self.rows.points.view(self.space.dtype))
         columns = [
             *variables.values(),

@@ -7,19 +7,24 @@ import numpy as np
 
 from skerry.engine.plan import Problem
 from skerry.engine.record import RecordRows
-from skerry.numerics.taylor import TaylorModel, TaylorPrior, condensed
+from skerry.numerics.taylor import TaylorModel, TaylorPrior, condensed, stiffness
 from skerry.spaces.box import Box
 
 _MOST_PARAMETERS = 200
 _NEAREST = 1e-9  # Nearer samples show only rounding.
+_FARTHEST = 10.0
 _SAMPLES_PER_PARAMETER, _MOST_SAMPLES, _LEAST_SAMPLES_PER_PARAMETER = 12, 400, 3
 _MOST_CANDIDATES = 2000  # at each distance
 _NOISES = 10.0 ** np.arange(-14, 1, 2)
 _TUNINGS = 12
-_RESOLVED = 5.0  # A slope counts as measured if it is this many times its own error,
+_STIFFNESSES = ((0.25, 0.3), (0.5, 0.1))
+_REACHES = (1e-3, 0.03, 0.3, 1.0)
+_LEAST_FREEDOM = 4  # samples beyond those that the slopes need, to judge their error by
+_LARGEST_COST = 1e200
+_RESOLVED = 3.0  # A slope counts as measured if it is this many times its own error,
 _ROUNDING = 1e-9  # and this share of the steepest.
 _FLAT = 1e-4  # A slope below this share of the steepest may be none at all.
-_INVOLVED = 0.02  # the share of a direction from which a parameter takes part in it
+_INVOLVED = 0.02  # the share of a direction from which a parameter surely takes part in it
 _SPACING = 1e-7
 
 
@@ -89,13 +94,13 @@ def _samples(
     from scipy.linalg import qr
 
     points, count = rows.points.view(float), len(units)
-    is_usable = (rows.costs < math.inf) & (points[:, ~is_free] == point[~is_free]).all(axis=1)
+    is_usable = (rows.costs < _LARGEST_COST) & (points[:, ~is_free] == point[~is_free]).all(axis=1)
     usable = np.flatnonzero(is_usable & np.isfinite(rows.residuals[:, -1]))
     offsets = (points[usable][:, is_free] - point[is_free]) / units
     distances = np.linalg.norm(offsets, axis=1)
     orders = np.floor(np.log10(np.maximum(distances, _NEAREST)) * (2 if is_noisy else 1))
     chosen = np.flatnonzero(distances == 0.0)[: _MOST_SAMPLES // 8 if is_noisy else 1].tolist()
-    for order in np.unique(orders[distances > _NEAREST]):
+    for order in np.unique(orders[(distances > _NEAREST) & (distances < _FARTHEST)]):
         shell = np.flatnonzero((orders == order) & (distances > _NEAREST))[-_MOST_CANDIDATES:]
         for _ in range(max(2, _MOST_SAMPLES // (6 * count)) if is_noisy else 2):
             if len(shell):
@@ -108,9 +113,21 @@ def _samples(
 
 
 def _best_model(offsets: np.ndarray, values: np.ndarray, judged: int) -> TaylorModel:
+    """Far samples outweigh rounding and noise, but may be wild. The surest of some reaches is taken."""
+    distances, least = np.linalg.norm(offsets, axis=1), offsets.shape[1] + 1 + _LEAST_FREEDOM
+    counts = {min(max(int((distances <= reach).sum()), least), len(offsets)) for reach in _REACHES}
+    models = [_tuned_model(offsets[:count], values[:count], judged) for count in sorted(counts)]
+    return min(models, key=lambda model: np.nan_to_num(model.slope_doubt(), nan=math.inf))
+
+
+def _tuned_model(offsets: np.ndarray, values: np.ndarray, judged: int) -> TaylorModel:
     shape = np.eye(offsets.shape[1])
     models = (TaylorModel(offsets, values, shape, TaylorPrior(noise=noise), judged) for noise in _NOISES)
     model = min(models, key=lambda model: model.deviance)
+    if np.isfinite(model.slopes).all():
+        shapes = (stiffness(model.slopes[:judged], *each) for each in _STIFFNESSES)
+        models = (TaylorModel(offsets, values, each, model.prior, judged) for each in shapes)
+        model = min([model, *models], key=lambda model: model.deviance)
     for turn in range(_TUNINGS):
         model = model.tuned(turn)
     return model
@@ -139,7 +156,7 @@ def _tangents(normals: np.ndarray) -> np.ndarray:
 
 
 def _invert(slopes: np.ndarray, doubts: np.ndarray, tangents: np.ndarray, misfits: np.ndarray) -> Any:
-    """The covariance; the parameters on which the fit has no hold, and those that are in doubt; the freedom."""
+    """The covariance, the parameters that are unidentifiable and those in doubt, and the freedom."""
     norms = np.linalg.norm(slopes, axis=0)
     steepest = norms.max(initial=0.0) or 1.0
     sizes = np.maximum(norms, np.maximum(_RESOLVED**2 * np.linalg.norm(doubts, axis=0), _FLAT * steepest))
@@ -153,8 +170,11 @@ def _invert(slopes: np.ndarray, doubts: np.ndarray, tangents: np.ndarray, misfit
     # A direction is flat if a move across the whole range could be lost in the misfits' scatter.
     most = (singular + errors) / np.linalg.norm(moves, axis=1)
     is_flat = ~is_resolved & (most < np.fmax(math.sqrt(variance), _FLAT * steepest))
-    shares = np.abs(moves @ tangents.T) * (np.abs(tangents) @ sizes)
-    is_involved = shares > _INVOLVED * shares.max(axis=1, keepdims=True, initial=0.0)
     root = (moves[is_resolved] / singular[is_resolved, None]) @ tangents.T
+    # A parameter takes part in a direction if its share is more than the slopes' errors could have put there.
+    parts, scales = np.abs(moves @ tangents.T), np.abs(tangents) @ sizes
+    chance = _RESOLVED * np.outer(np.maximum(errors + singular, _ROUNDING), np.linalg.norm(root, axis=0))
+    largest = (parts * scales).max(axis=1, keepdims=True, initial=0.0)
+    is_involved = (parts > chance) | (parts * scales > _INVOLVED * largest)
     is_unknown = is_involved[~is_resolved & ~is_flat].any(axis=0)
     return variance * root.T @ root, is_involved[is_flat].any(axis=0), is_unknown, freedom

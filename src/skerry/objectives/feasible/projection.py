@@ -98,14 +98,14 @@ class Projector:
                     break
                 positions = (here + last[0]) / 2  # The constraint has no value here.
                 continue
-            if not is_met or self.has_curved_equality:
+            if not is_met or self.has_curved_equality or self.is_flat.all():
                 outside = positions
             slopes = self._updated(slopes, genome, residuals, last, is_met)
             last, expected = (here, residuals), residuals + slopes @ (outside - here)
             if (move := self._move(outside, expected, slopes, inside)) is None:
                 break
             positions = outside + move @ self.frame.axes
-            if np.abs(positions - here).max(initial=0.0) <= _SETTLED + 4.0 * inside:
+            if np.abs(np.clip(positions, 0.0, 1.0) - here).max(initial=0.0) <= _SETTLED + 4.0 * inside:
                 if is_met:
                     break
                 inside *= 4.0  # Rounding has left the point outside.

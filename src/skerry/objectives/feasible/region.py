@@ -13,12 +13,13 @@ from skerry.objectives.feasible.spaces import restricted
 from skerry.objectives.feasible.walk import MendingWalk
 from skerry.spaces.box import Box
 
-MOST_REALS = 500
-MOST_REALS_UNASKED = 100  # Above this, a linear equality is kept only if it has `keep_feasible`.
+MOST_REALS = 200
+MOST_REALS_UNASKED = 30  # Above this, a linear equality is kept only if it has `keep_feasible`.
 _SEARCH_STARTS, _SEARCH_STEPS_PER_START = 100, 300  # before a region counts as empty
 _ANCHORS = 8
 _WALK_STEPS, _WALK_STEPS_PER_GENE = 100, 20
 _FRAME_ROUNDS, _EXTRA_SAMPLES = 6, 20
+_MANY_AXES, _ROUNDS_FOR_MANY = 50, 2  # A round takes time in the fourth power of the axes.
 _FAR_FLAT, _FAR_CURVED = 100.0, 2.0  # how far out along each axis the region's edge is sought from
 # Genomes that lie outside by less than the first distance stand for the nearest point of the edge. Beyond
 # it they stand for inner points again, halfway to the centre at the sum of both. That is done only where most
@@ -141,7 +142,7 @@ class FeasibleRegion:
         random, count = np.random.default_rng(0), len(projector.frame.axes)
         far = _FAR_FLAT if projector.is_flat.all() else _FAR_CURVED
         samples = [self._genome(point).view(float) for point in self._anchors]
-        for _ in range(_FRAME_ROUNDS):
+        for _ in range(_FRAME_ROUNDS if count <= _MANY_AXES else _ROUNDS_FOR_MANY):
             frame = projector.frame
             middle = frame.coordinates(np.mean(samples, axis=0)[projector.reals])
             ends = middle + far * np.vstack([np.eye(count), -np.eye(count)])
@@ -153,7 +154,7 @@ class FeasibleRegion:
             projector.frame = frame.fitted_to(positions, may_turn=not projector.box.conditions)
             if projector.frame is frame:
                 break
-        if not projector.is_flat.all():
+        if projector.frame is not frame or not projector.is_flat.all():
             projector.frame = projector.frame.with_rims()
         latest = samples[-count - _EXTRA_SAMPLES :]
         centre = positions[-3 * count - _EXTRA_SAMPLES :].mean(axis=0)

@@ -138,7 +138,7 @@ class Program:
         return fill_in(self.words, solution)
 
     def read(self, output: str) -> list[float]:
-        """The cost, and then by how much each limit is exceeded, and then any other objectives or residuals."""
+        """The cost, by how much each limit is exceeded, and then any other objectives or residuals."""
         names = [name for name, *_ in self.limits]
         printed = PrintedValues(
             output, [self.objective, *names] if self.objective else [*self.objectives, *names]

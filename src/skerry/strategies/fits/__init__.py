@@ -1,1 +1,4 @@
-"""Least squares without derivatives. A fit's residuals are called misfits here, unlike a constraint's."""
+"""Trust regions on Taylor models: for least squares, and for a cost within cheap constraints.
+
+A fit's residuals are called misfits here, as the engine's residuals are those of constraints.
+"""

@@ -56,4 +56,11 @@ def kept_plan(auto: Any, problem: Problem) -> Plan:
         kept = KeptStrategy(problem.part(plan.weights[number]), box, is_first=number == 0)
         return replace(usual, strategies=[kept, *usual.strategies])
 
-    return replace(plan, islands=LazyIslands(len(plan.islands), portfolio))
+    # Mending a candidate takes far longer than proposing it, so a run with no budget gives up sooner.
+    patience = min(
+        plan.patience,
+        max(FIT.kept_patience_per_gene * (len(box.scales.levels) + 1), _PATIENT_ROUNDS * problem.width),
+    )
+    return replace(
+        plan, islands=LazyIslands(len(plan.islands), portfolio), patience=patience, longest_wait=2 * patience
+    )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.engine.python_island import Saveable
-from skerry.numerics.taylor import TaylorModel, TaylorPrior, condensed
+from skerry.numerics.taylor import TaylorModel, TaylorPrior, condensed, stiffness
 from skerry.strategies.fits.steps import StepLimits, best_step
 from skerry.strategies.fits.terrain import FitTerrain
 from skerry.strategies.fits.tuning import FIT
@@ -49,6 +49,7 @@ class FitRun(Saveable):
         self.penalty = self.noise_radius = 0.0
         self.bend = 0.0  # the curvature that the cheap constraints add to the cost along their edge
         self.models = 0
+        self.measured_cost = math.inf  # at which it last measured its slopes
         self.has_failed = self.is_over = False
 
     @property
@@ -140,6 +141,27 @@ class FitRun(Saveable):
             return None
         self.pending[genome.tobytes()] = promise
         return genome
+
+    def measure(self, terrain: FitTerrain, is_last: bool) -> None:
+        """Plan differences along the misfits' principal directions, for the standard errors.
+
+        If they are the last evaluations, none may lead so far that the best leaves the others behind.
+        """
+        (model, misfits), is_real = self._model(terrain, 0.0), terrain.levels == 0
+        slopes, self.measured_cost = model.slopes[:misfits, is_real], self.cost
+        curvatures, directions = np.linalg.eigh(slopes.T @ slopes)
+        scatter = math.sqrt(self.cost / (self.residuals.shape[1] - terrain.first_misfit))
+        lengths = np.clip(scatter / np.sqrt(np.maximum(curvatures, 1e-200)), *FIT.measuring_lengths)
+        moves = np.zeros((len(lengths), terrain.genes))
+        moves[:, is_real] = lengths[:, None] * directions.T * self.units[is_real]
+        # Very near samples are best, unless outputs are rounded. A run that has converged has them already.
+        near = np.diag(FIT.converged_radius * self.units * np.where(self.centre < 0.5, 1, -1))[is_real]
+        is_converged = self.radius < FIT.measuring_lengths[0]
+        first, second = (moves, -moves) if is_converged else (near, -near if is_last else moves)
+        probes = (terrain.settled(self.centre + move) for move in (*first, *second))
+        self.starts = list(
+            {probe.tobytes(): probe for probe in probes if not self._has_tried(probe)}.values()
+        )
 
     def _movable(self, terrain: FitTerrain) -> np.ndarray:
         """An integer stays as it is once the radius is far below its step, and a choice always does."""
@@ -251,7 +273,8 @@ class FitRun(Saveable):
         for _ in range(_TUNINGS_UNDER_NOISE if noise else 1):
             model, self.models = model.tuned(self.models), self.models + 1
         self.prior = tuple(model.prior)
-        self.shape = _stiffness(model.slopes, count) if terrain.is_sum else self.shape
+        if terrain.is_sum and not len(terrain.tolerances):  # Constraints may curve in any direction.
+            self.shape = stiffness(model.slopes, FIT.stiffness_exponent, FIT.least_stiffness)
         norms = np.linalg.norm(model.slopes[count:], axis=1)
         self.weights = np.divide(1.0, norms, out=np.ones(len(norms)), where=norms > 0.0)
         if noise:
@@ -300,12 +323,3 @@ class FitRun(Saveable):
         here, free, mended = (terrain.cost(model.at(each)[0][:misfits]) for each in (0.0 * step, step, kept))
         before, self.bend = self.bend, max(0.0, 2.0 * (mended - free) / (step @ step))
         return bool(abs(self.bend - before) * (step @ step) > FIT.shrinkage * abs(here - free))
-
-
-def _stiffness(slopes: np.ndarray, misfits: int) -> np.ndarray:
-    """A model's `shape`. Constraints may curve in any direction."""
-    curvatures, directions = np.linalg.eigh(slopes[:misfits].T @ slopes[:misfits])
-    if len(slopes) > misfits or not curvatures[-1] > 0.0:
-        return np.eye(len(curvatures))
-    shares = np.maximum(curvatures / curvatures[-1], 0.0) ** (FIT.stiffness_exponent / 2)
-    return directions * np.maximum(shares, FIT.least_stiffness)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from skerry.engine.noise.terms import final_reserve
 from skerry.engine.plan import Problem, window_for
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.record import GIVEN
@@ -13,6 +14,7 @@ from skerry.strategies.fits.terrain import FitTerrain
 from skerry.strategies.fits.tuning import FIT
 
 _MOST_AT_ONCE = 32  # proposals in one call, so that the run can mind the clock
+_REPEATS = 3  # about how many of the last evaluations go to repeats of the best
 _IDLE_TURNS = 100  # Each halves the radius of a run that has nothing to propose.
 
 
@@ -26,12 +28,16 @@ class FitStrategy(PythonIsland):
     def __init__(self, problem: Problem, box: Box, is_first: bool) -> None:
         """Only the first island's starts from the user's point, or from the middle of the box."""
         self._terrain = FitTerrain(problem, box)
+        self._budget = (
+            problem.max_evals - problem.spent - final_reserve(problem.max_evals) if problem.max_evals else 0
+        )
         self._per_run = min(problem.width, self._terrain.genes + len(FIT.steps_out))
         most_out = min(window_for(problem, problem.width), FIT.most_runs * self._per_run)
         rows = min(most_out, _MOST_AT_ONCE)
         super().__init__(box, rows, most_out=most_out, is_capped=problem.width > 1)
         self.claim = self._claims()[0]
         start = np.full(self._terrain.genes, 0.5) if problem.start is None else box.genome(problem.start)
+        self._start = start
         self.starts = [start] * is_first  # where runs are still to begin
         self.has_start = problem.start is not None
         self.runs: list[FitRun] = []
@@ -69,12 +75,27 @@ class FitStrategy(PythonIsland):
 
     def _ask_run(self, run: FitRun) -> np.ndarray | None:
         for _ in range(_IDLE_TURNS):
-            if run.is_over or self._has_stalled(run):
+            has_ended = run.is_over or self._has_stalled(run)
+            if (has_ended or self._is_last_chance()) and self._needs_measuring(run):
+                run.measure(self._terrain, self._is_last_chance())
+            if has_ended and not run.starts:
                 break
             if (genome := run.propose(self._terrain, self._noise, self.random)) is not None or run.pending:
                 return genome
         self._end_run(run)
         return None
+
+    def _is_last_chance(self) -> bool:
+        """Whether the budget has just enough left to measure the slopes."""
+        left, needed = self._budget - self.record.size + self.record.known, self._terrain.genes + _REPEATS
+        return (
+            self._budget >= FIT.measuring_budget_per_gene * (self._terrain.genes + 1) and 0 < left <= needed
+        )
+
+    def _needs_measuring(self, run: FitRun) -> bool:
+        is_best = self._improves(run.cost) and run.cost <= min(other.cost for other in self.runs)
+        is_new = run.cost < (1.0 - FIT.hopeless_gain) * run.measured_cost
+        return self._terrain.is_sum and run.models > 0 and is_best and is_new and not self.is_noisy
 
     def learn(self, trials: Evaluated) -> None:
         for genome, cost, residuals in zip(trials.genomes, trials.costs, trials.residuals):
@@ -150,6 +171,11 @@ class FitStrategy(PythonIsland):
             starts = self._hop(self.best)[None]
         else:
             starts = self.random.random((FIT.scouts, terrain.genes))
+            if self.has_start and self.random.random() > FIT.hop_chance:
+                spread = (
+                    FIT.open_spread * terrain.units(self._start) * self.random.standard_t(3, starts.shape)
+                )
+                starts = np.where(terrain.box.scales.is_warped, self._start + spread, starts)
         run = FitRun(terrain, np.array([terrain.settled(start) for start in starts]), radius)
         if len(starts) == 1:
             self._recall_near(run, starts[0])

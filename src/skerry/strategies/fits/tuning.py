@@ -30,8 +30,10 @@ class FitTuning:
     model_iterations: int = 4
     cost_iterations: int = 2
 
-    converged_gain: float = 1e-11  # as a share of the cost
+    converged_gain: float = 1e-13  # as a share of the cost
     converged_radius: float = 1e-6
+    measuring_lengths: tuple[float, float] = (1e-5, 0.02)
+    measuring_budget_per_gene: int = 10  # A run with this budget measures its slopes before that is spent.
     hopeless_gain: float = 0.03  # as a share of the gap to the best, over the last steps
     hopeless_steps_per_gene: int = 2
     stalled_gain: float = 1e-7  # as a share of the cost, over the last steps of a run that leads
@@ -43,6 +45,7 @@ class FitTuning:
     scouts: int = 3  # A later run starts from the best of this many points.
     hop_chance: float = 0.3
     hop_radius: float = 0.2
+    open_spread: float = 0.5  # A start without bounds lies about this share of its size from the first.
     steps_out: tuple[float, ...] = (1.0, 0.35, 2.5)  # the radii of the steps that a run has under way at once
     most_runs: int = 8  # at once
     most_genes: int = 200
@@ -54,6 +57,7 @@ class FitTuning:
     noisy_cost_claim: float = 0.001
     claim_halving_runs: float = 10.0  # After this many runs in vain, the claim is a quarter.
     patience_per_gene: int = 200
+    kept_patience_per_gene: int = 500
 
 
 FIT = FitTuning()
