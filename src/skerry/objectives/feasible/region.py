@@ -161,6 +161,7 @@ class FeasibleRegion:
         halfway = (projector.placed(each, (each[projector.reals] + centre) / 2) for each in latest)
         outside = np.linalg.norm(draws - frame.coordinates(positions[-len(draws) :]), axis=1)
         needs_fold = np.median(outside) > EDGE_BAND * math.sqrt(count) and not projector.has_curved_equality
+        needs_fold &= not self._has_discrete or projector.is_flat.all()  # Otherwise there is no one centre.
         if needs_fold and all(self.kept.hold_at(projector.point(each)) for each in halfway):
             self._centre = centre
         self._anchors += [

@@ -318,7 +318,7 @@ class FitRun(Saveable):
     def _rebends(
         self, terrain: FitTerrain, model: TaylorModel, misfits: int, step: np.ndarray, genome: np.ndarray
     ) -> bool:
-        """Learn what it costs to bring a step back to the region. Return whether that calls for another step."""
+        """Learn what it costs to bring a step back to the region. Return whether to step anew."""
         kept = np.where(terrain.levels > 0, step, (genome - self.centre) / self.units)
         here, free, mended = (terrain.cost(model.at(each)[0][:misfits]) for each in (0.0 * step, step, kept))
         before, self.bend = self.bend, max(0.0, 2.0 * (mended - free) / (step @ step))

@@ -64,7 +64,7 @@ def best_step(
 def _as_squares(
     gradient: np.ndarray, hessian: np.ndarray, step: np.ndarray, bend: float, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Linear misfits whose half sum of squares has this gradient at the step, and a convex Hessian like this."""
+    """Linear misfits whose half sum of squares has this gradient at the step, and this Hessian if convex."""
     curvatures, directions = np.linalg.eigh(hessian)
     least = _LEAST_CURVATURE * float(np.linalg.norm(gradient)) / radius + 1e-100
     roots = np.sqrt(np.maximum(curvatures + bend, least))

@@ -15,6 +15,7 @@ from skerry.strategies.fits.tuning import FIT
 
 _MOST_AT_ONCE = 32  # proposals in one call, so that the run can mind the clock
 _REPEATS = 3  # about how many of the last evaluations go to repeats of the best
+_ROUNDING = 1e-15
 _IDLE_TURNS = 100  # Each halves the radius of a run that has nothing to propose.
 
 
@@ -93,7 +94,9 @@ class FitStrategy(PythonIsland):
         )
 
     def _needs_measuring(self, run: FitRun) -> bool:
-        is_best = self._improves(run.cost) and run.cost <= min(other.cost for other in self.runs)
+        # Along a flat valley, a run that is better only by rounding holds the result all the same.
+        is_best = run.cost < self.best_cost or run.cost <= (1.0 + _ROUNDING) * self.leader_cost
+        is_best &= run.cost <= min(other.cost for other in self.runs) and run.is_feasible(self._terrain)
         is_new = run.cost < (1.0 - FIT.hopeless_gain) * run.measured_cost
         return self._terrain.is_sum and run.models > 0 and is_best and is_new and not self.is_noisy
 
@@ -143,9 +146,23 @@ class FitStrategy(PythonIsland):
         least = min([self.best_cost, *(run.cost for run in self.runs)])
         is_better = record.violations[best] == 0.0 and _is_below(record.costs[best], least)
         is_foreign = record.islands[best] == GIVEN or not any(run.pending for run in self.runs)
-        if (is_better and is_foreign) or is_first:
-            self.starts.insert(0, record.genomes[best].view(float).copy())
-            self.starts[1:] = self.starts[1:] if self.begun else []
+        genome = record.genomes[best].view(float).copy()
+        if is_first:
+            self.starts = [genome]
+        elif is_better and is_foreign:
+            self._follow(genome, self._terrain.row(record.costs[best], record.residuals[best]))
+
+    def _follow(self, genome: np.ndarray, values: np.ndarray) -> None:
+        """A better point becomes the centre of a run that it lies near, or else the start of a new one."""
+        terrain, settled = self._terrain, self._terrain.settled(genome)
+        for run in self.runs if terrain.is_usable(values) else ():
+            offset = (settled - run.centre) / run.units if run.models else np.full(terrain.genes, math.inf)
+            if np.linalg.norm(offset) <= FIT.first_radius and not offset[terrain.levels > 0].any():
+                run.learn(terrain, settled, values, 0.0)
+                return
+        self.starts = [genome, *self.starts[: len(self.starts) * (self.begun > 0)]]
+        if self.runs and all(run.models for run in self.runs) and len(self.runs) < FIT.most_runs:
+            self._begin_run()
 
     def _meet_guests(self) -> None:
         """Once the record's index is full, only migrants tell of what other strategies find."""
@@ -230,9 +247,10 @@ class FitStrategy(PythonIsland):
             ended.genomes[0], ended.costs[0] = run.centre.view(np.int64), run.cost
             if not self.is_noisy:
                 self.remember(ended, 0)
+            if run.cost < self.best_cost:
+                self.best_samples = [run.genomes, run.residuals]
             if self._improves(run.cost):
                 self.best, self.best_cost, self.in_vain = run.centre.copy(), run.cost, 0
-                self.best_samples = [run.genomes, run.residuals]
                 self.starts = self._neighbours(run.centre)
 
     def _neighbours(self, genome: np.ndarray) -> list[np.ndarray]:
