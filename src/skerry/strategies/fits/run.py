@@ -18,6 +18,7 @@ from skerry.strategies.fits.tuning import FIT
 _ROUNDING = 1e-15
 _TUNINGS_UNDER_NOISE = 4
 _BEND_TRIALS = 3
+_PENALTY_MARGIN = 2.0
 _BLUR = 4.0  # about two deviations of a noisy sum of squares, in the terms that `learn` has
 
 
@@ -270,7 +271,7 @@ class FitRun(Saveable):
         rows = ~(is_outlying | offsets[:, terrain.is_choice].any(axis=1))
         values, count = np.hstack([misfits, terrain.sides(self.residuals)])[rows], misfits.shape[1]
         model = TaylorModel(offsets[rows], values, self.shape, TaylorPrior(*self.prior), count)
-        for _ in range(_TUNINGS_UNDER_NOISE if noise else 1):
+        for _ in range(_TUNINGS_UNDER_NOISE if noise else FIT.tunings):
             model, self.models = model.tuned(self.models), self.models + 1
         self.prior = tuple(model.prior)
         if terrain.is_sum and not len(terrain.tolerances):  # Constraints may curve in any direction.
@@ -286,6 +287,11 @@ class FitRun(Saveable):
     ) -> tuple[np.ndarray, StepPromise]:
         is_movable, (rows, limits) = self._movable(terrain), terrain.kept_rows(self.centre)
         low, high = -self.centre / self.units * is_movable, (1.0 - self.centre) / self.units * is_movable
+        if terrain.is_sum and not (len(rows) or len(terrain.tolerances) or self.noise_radius):
+            # While the cost falls quickly, small gains in weakly determined directions are not trusted.
+            self.bend = FIT.caution * max(0.0, self.trail[-FIT.caution_steps :][0] - self.trail[-1])
+        elif not len(rows):
+            self.bend = 0.0
         bounds = StepLimits(radius, low, high, rows * self.units, limits)
         # Constraints must hold exactly, so a step aims inside them by the last one's error.
         margins = np.where(
@@ -309,7 +315,7 @@ class FitRun(Saveable):
         costs = [terrain.cost(values[:misfits]) for values in (before, after)]
         if (relief := self._excess(before[misfits:]) - self._excess(after[misfits:])) > 0.0:
             least = max(costs[1] - costs[0], FIT.poor_ratio * abs(costs[0]) * relief, 1e-300)
-            self.penalty = max(self.penalty, FIT.growth * least / relief)
+            self.penalty = max(self.penalty, _PENALTY_MARGIN * least / relief)
         merit, expected = self._merit(costs[0], before[misfits:]), self._merit(costs[1], after[misfits:])
         self.trail[-1] = merit
         length = float(np.linalg.norm(step[terrain.levels == 0] if step[terrain.levels == 0].any() else step))

@@ -7,26 +7,29 @@ from dataclasses import dataclass
 class FitTuning:
     """Radii are shares of each variable's range. A count `per_gene` is for each gene and one more."""
 
-    first_radius: float = 0.1
+    first_radius: float = 0.15
     start_radius: float = 0.1  # from the user's point
     first_probe: float = 0.3  # as a share of the radius
     largest_radius: float = 1.0
+    caution: float = 10.0  # Steps are damped by this multiple of the recent gain,
+    caution_steps: int = 3  # over this many evaluations.
     least_radius: float = 1e-13
     poor_ratio: float = 0.1  # of a step's gain to the model's promise
     good_ratio: float = 0.6
-    growth: float = 2.0
-    shrinkage: float = 0.5
-    blind_shrinkage: float = 0.8  # after a failure that the lack of samples may explain
-    probe_share: float = 0.5  # of the radius
-    least_coverage: float = 0.01  # of the direction that near samples show least; a probe gives 1
+    growth: float = 1.5
+    shrinkage: float = 0.4
+    blind_shrinkage: float = 0.7  # after a failure that the lack of samples may explain
+    probe_share: float = 0.35  # of the radius
+    least_coverage: float = 0.0003  # of the direction that near samples show least; a probe gives 1
 
-    samples_per_gene: int = 6
+    samples_per_gene: int = 5
     most_extra_samples: int = 100  # beyond one for each gene
     most_cost_samples: int = 160  # the same, for a model of the cost itself
     noisy_samples: int = 200
-    outlying_slope: float = 100.0  # times the median
+    outlying_slope: float = 5.0  # times the median
     stiffness_exponent: float = 0.5  # The model expects curvature where the misfits are steep.
     least_stiffness: float = 0.2
+    tunings: int = 1  # of the model's prior, at each step
     model_iterations: int = 4
     cost_iterations: int = 2
 
