@@ -17,6 +17,7 @@ _SAMPLES_PER_PARAMETER, _MOST_SAMPLES, _LEAST_SAMPLES_PER_PARAMETER = 12, 400, 3
 _MOST_CANDIDATES = 2000  # at each distance
 _NOISES = 10.0 ** np.arange(-14, 1, 2)
 _TUNINGS = 12
+_EQUAL_COST, _EQUAL_DISTANCE, _MOST_EQUALS = 1e-10, 0.05, 50
 _STIFFNESSES = ((0.25, 0.3), (0.5, 0.1))
 _REACHES = (1e-3, 0.03, 0.3, 1.0)
 _LEAST_FREEDOM = 4  # samples beyond those that the slopes need, to judge their error by
@@ -49,6 +50,7 @@ def parameter_errors(
         return None
     covariance, is_loose = np.full((box.dimension,) * 2, math.nan), np.zeros(box.dimension, bool)
     units = _units(box, point)[is_free]
+    point = point if is_noisy else _best_sampled_equal(rows, point, misfits @ misfits, is_free, units)
     offsets, values = _samples(rows, point, is_free, units, is_noisy)
     if len(offsets) < count + 3 - int(problem.constraints.equality.sum()):
         return ParameterErrors(covariance, is_loose, "too few evaluations lie near x to give standard errors")
@@ -85,6 +87,28 @@ def _units(box: Box, point: np.ndarray) -> np.ndarray:
     is_relative = box.log.copy()
     is_relative[box.scales.variables] |= box.scales.is_warped
     return np.where(is_relative, np.where(point != 0.0, np.abs(point), 1.0), box.high - box.low)
+
+
+def _best_sampled_equal(
+    rows: RecordRows, point: np.ndarray, cost: float, is_free: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """In a flat direction, rounding may make a lone probe the best. Its equal in the crowd then stands in."""
+    points = rows.points.view(float)
+    offsets = (points[:, is_free] - point[is_free]) / units
+    is_near = (np.linalg.norm(offsets, axis=1) < _EQUAL_DISTANCE) & (
+        points[:, ~is_free] == point[~is_free]
+    ).all(axis=1)
+    near, is_equal = offsets[is_near][-_MOST_CANDIDATES:], np.abs(rows.costs - cost) <= _EQUAL_COST * cost
+    if len(near) <= len(units):
+        return point
+
+    def loneliness(offset: np.ndarray) -> float:
+        return float(np.sort(np.linalg.norm(near - offset, axis=1))[len(units)])
+
+    equals = np.flatnonzero(is_near & is_equal)[:_MOST_EQUALS]
+    if not len(equals) or loneliness(np.zeros(len(units))) < _REACHES[0]:
+        return point
+    return points[min(equals, key=lambda row: loneliness(offsets[row]))]
 
 
 def _samples(
