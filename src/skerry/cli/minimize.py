@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "FILE.py:FUNCTION, or one of sphere, rastrigin, rosenbrock, ackley and griewank"
     )
     parser.add_argument("--target", type=float, metavar="COST", help="stop at a cost this low")
+    parser.add_argument(
+        "--residuals", action="store_true", help="fit: the cost is the sum of the squares of a vector"
+    )
     add_run_arguments(
         parser, "auto, de, cma, som, pga, fasga, faspga or dm-faspga", "write the result as JSON"
     )
@@ -36,6 +39,8 @@ def facts_of(result: "Result") -> dict[str, Any]:
     """What `--json` prints."""
     facts = run_facts(result) | {"fun_se": result.fun_se}
     facts["alternatives"] = [vars(alternative) for alternative in result.alternatives]
+    if result.residuals is not None:
+        facts |= {name: getattr(result, name) for name in ("residuals", "x_se", "x_cov", "unidentifiable")}
     if result.folder or result.failed_folders:
         facts |= {"folder": result.folder, "failed_folders": result.failed_folders}
     return facts
@@ -47,6 +52,7 @@ def summary_of(result: "Result", state_label: str = "ended") -> str:
         cost = f"{result.fun:.6g} +- {result.fun_se:.2g}, a mean, as it is noisy"
     return (
         f"best cost    {cost}\nat           {to_json(result.x)}\n"
+        + ("" if result.x_se is None else f"std. errors  {to_json(result.x_se)}\n")
         + limits_summary("limits", result.constraints, result)
         + run_summary(result, state_label)
         + kept_folders(result, "its files", result.folder)
@@ -66,5 +72,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     with anchored(arguments):
         problem = load_problem(arguments)
-    search = functools.partial(search_with, minimize, Auto(), arguments, *problem, target=arguments.target)
+    options = {"target": arguments.target, "residuals": arguments.residuals}
+    search = functools.partial(search_with, minimize, Auto(), arguments, *problem, **options)
     search_and_show(arguments, search, functools.partial(_show, arguments))

@@ -46,7 +46,7 @@ class Noise(Saveable):
         if not samples:
             return
         freedom = sum(len(sample) - 1 for sample in samples)
-        variances = sum((sample**2).sum(axis=0) for sample in samples) / freedom
+        variances = (np.concatenate(samples) ** 2).sum(axis=0) / freedom
         weight = np.where(self.deviations > 0.0, freedom / (freedom + 3), 1.0) * (variances > 0.0)
         earlier = self._credible(variances, freedom + 1)
         self.deviations = np.sqrt(weight * variances + (1.0 - weight) * earlier**2)

@@ -8,7 +8,7 @@ _SIX_DIGITS = 5e-6  # the most that rounding to six digits changes a number, as 
 _NEIGHBOURS, _STEEPEST = 8, 30.0  # A point may be this many times as steep as its neighbours suggest.
 
 
-def rounding_effect(table: RecordRows, point: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def rounding_effect(table: RecordRows, point: np.ndarray, dtype: type) -> np.ndarray:
     """By column of an outcome, how far it may have moved when the table's point was rounded to six digits.
 
     That follows from the slopes to the point's nearest neighbours in the table.
