@@ -238,3 +238,39 @@ def test_damaged_input_gives_a_result_or_a_clear_error(tmp_path_factory, workboo
         assert set(result.groups.values()) == {1, 2}
         assert "" not in result.groups
         assert str(result)
+
+
+@pytest.mark.parametrize("name", ["agg", "reconciliation", "code_consensus"])
+def test_other_names_for_a_consensus(write, name):
+    assert counted(read_pairs(write([("Anna", "Ben", name), *((*pair, pair[0]) for pair in ROWS)]))) == COUNTS
+
+
+def test_a_consensus_under_any_name_is_asked_about(choices):
+    rng, labels = np.random.default_rng(0), np.array(["anger", "fear", "joy", "pride"])
+    true = rng.integers(4, size=200)
+    anna, ben, cleo = labels[np.where(rng.random((3, 200)) < 0.7, true, rng.integers(4, size=(3, 200)))]
+    table = pd.DataFrame({"Anna": anna, "Ben": ben, "ours": np.where(rng.random(200) < 0.5, anna, ben)})
+    assert choices(table, "'ours' hardly ever differs") == [
+        {"columns": ["Anna", "Ben"]},
+        {"columns": ["Anna", "Ben", "ours"]},
+    ]
+    assert read_pairs(table.assign(ours=cleo)).total == 600
+
+
+def test_votes_joined_by_commas_are_not_one_label(choices, read):
+    votes = ["0,0,0", "0,0,1", "1,1,0", "2,1,2", "0,1,2"] * 8
+    table = pd.DataFrame({"hate": votes, "insult": [*votes[:-1], "0,0,0"]})
+    options = {"columns": ["hate"], "rater": ""}
+    assert options in choices(table, "whose labels the lists in 'hate' hold")
+    lists = pd.DataFrame({"hate": [f"[{cell}]" for cell in votes]})
+    assert read(table, **options) == read(lists, **options)
+    assert sum(read(table, **options).values()) == 120
+
+
+def test_numbers_joined_by_commas_may_be_several_labels(choices):
+    def table(*cells):
+        return pd.DataFrame({"rater 1": ["1", "2", "5", *cells], "rater 2": ["1", "5", "2", *cells]})
+
+    assert choices(table("1,2", "1,5"), "may hold several labels") == [{"split": ","}, {"split": ""}]
+    assert sorted(read_pairs(table("1,2", "1,5"), split=",").labels) == ["1", "2", "5"]
+    assert sorted(read_pairs(table("1,5", "2,5")).labels) == ["1", "1,5", "2", "2,5", "5"]

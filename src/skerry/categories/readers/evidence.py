@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Sequence
 
 from skerry.categories.readers.preview import TICK_KINDS, Preview
@@ -9,6 +10,8 @@ from skerry.tables.cells import listing
 
 _ENOUGH_ROWS = 10
 _CHANCE_KAPPA = 0.1
+_RARE_DISSENT = 0.1  # of the other columns' mean
+_TOO_LUCKY = 1e-4  # a probability
 
 
 def are_alike(first: Sequence[str], second: Sequence[str]) -> bool:
@@ -89,6 +92,28 @@ def doubt_as_raters(view: Preview, columns: list[int], must_beat_chance: bool) -
         if must_beat_chance and excess < _CHANCE_KAPPA * room
         else ""
     )
+
+
+def consensus_among(view: Preview, columns: list[int]) -> int | None:
+    """Return the column that hardly ever stands alone against the others, as their consensus would not.
+
+    Only rows that all the columns fill are counted, so that each has the same occasions to dissent.
+    """
+    rows = [row for row in zip(*(view.cells[column] for column in columns)) if all(row)]
+    if len(columns) < 3 or not rows:
+        return None
+    dissents = [0] * len(columns)
+    for row in rows:
+        uses = collections.Counter(row)
+        for place, label in enumerate(row):
+            dissents[place] += uses[label] == 1
+    least, total = min(dissents), sum(dissents)
+    if least >= _RARE_DISSENT * (total - least) / (len(columns) - 1):
+        return None
+    # This is Chernoff's bound on the chance that one of equally good raters dissents so seldom.
+    expected = total / len(columns)
+    log_luck = least - expected + least * math.log(expected / max(least, 1))
+    return columns[dissents.index(least)] if log_luck < math.log(_TOO_LUCKY / len(columns)) else None
 
 
 def two_levels(view: Preview, columns: list[int]) -> str:

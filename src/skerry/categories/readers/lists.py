@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from skerry.errors import InputError
@@ -16,6 +16,19 @@ _LEVELS = " > "  # between the levels of a taxonomy
 
 def is_list(cell: str) -> bool:
     return bool(_LIST.match(cell)) and cell[-1] in "]}"
+
+
+def separator_of_votes(cells: Collection[str]) -> str:
+    """Return the mark that joins the labels of several raters in cells such as "0,0,1", or else "".
+
+    One rater would not give a label twice, so most of the different cells must repeat one.
+    """
+    for separator in ",;|":
+        lists = ([part.strip() for part in cell.split(separator)] for cell in cells if not is_list(cell))
+        repeating = sum(len(parts) > 2 and all(parts) and len(set(parts)) < len(parts) for parts in lists)
+        if 2 * repeating > len(cells):
+            return separator
+    return ""
 
 
 def unpack(cell: str, where: Callable[[], str]) -> list[str]:

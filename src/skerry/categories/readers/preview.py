@@ -16,6 +16,7 @@ WHO = "rater|coder|annotator|judge|observer|reviewer|worker|labell?er|assessor|g
 WHAT = "rating|code|label|category|diagnosis"
 NAMED_PAIRS = ("first second", "true predicted", "actual predicted", "true pred", "primary secondary")
 _ID = " ?(id|no|nr|number|index|idx)"
+_VERDICT = "consensus|gold|majority|adjudicat(ed|ion)|agg(regated?)?|reconcil(ed|iation)"
 # The usual names of columns, by role. The first that fits counts.
 _ROLES = {
     "count": "counts?|n|freq|frequency|pairs",
@@ -28,7 +29,7 @@ _ROLES = {
     "series": rf"({WHO}|{WHAT}|r) ?(\d+|(?<= )[a-z])",
     "pair": f"(y )?({'|'.join(NAMED_PAIRS).replace(' ', '|')})( choice)?",
     # A consensus of the raters would inflate their agreement.
-    "aside": r"(consensus|final|gold|majority|adjudicated|agreed)\b.*|total|sum|unnamed: 0|"
+    "aside": rf"({_VERDICT}|final|agreed)\b.*|.* ({_VERDICT})|total|sum|unnamed: 0|"
     r"(.* )?(ids?|at|time|timestamp|date|duration|confidence|comments?|notes?|remarks?|url)",
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items()))

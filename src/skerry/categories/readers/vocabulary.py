@@ -25,6 +25,8 @@ NOT_RATED = re.compile(
     re.IGNORECASE,
 )
 _NINES = re.compile(r"-9+|99+")  # mean "not rated" where no other number comes near
+_NUMBERS = re.compile(r"[-\d,]+")
+_NUMBER = re.compile(r"-?\d+,(5?0*|[27]5)|-?\d{1,3}(,\d{3})+")  # with a decimal comma, or in thousands
 _PLAIN_SEPARATORS, _OTHER_SEPARATORS = ";|,", "/+ "
 _NEWLINE = ("newline", "\\n", "\n")  # what the option `split` may call a line break
 
@@ -175,9 +177,7 @@ class Vocabulary:
         found, everything = [], "".join(labels)
         for separator in filter(everything.__contains__, _PLAIN_SEPARATORS + _OTHER_SEPARATORS):
             parts = {label: _parts(label, separator) for label in labels if not self._is_gap(label)}
-            joined = [
-                label for label in parts if len(parts[label]) > 1 and not re.fullmatch(r"[-\d,]+", label)
-            ]
+            joined = [label for label in parts if len(parts[label]) > 1 and not _NUMBER.fullmatch(label)]
             uses = collections.Counter(part for some in parts.values() for part in set(some))
             alone = [sum(part in labels for part in parts[label]) for label in joined]
             # "neither agree nor disagree" is one label, so at spaces every part must be known.
@@ -187,6 +187,8 @@ class Vocabulary:
             ]
             if suspects:
                 is_plain = all(uses[part] > 1 for label in joined for part in parts[label])
+                # "1,3" may be a decimal or a subcode, so it is never split unasked.
+                is_plain &= not any(_NUMBERS.fullmatch(label) for label in joined)
                 found.append((separator, is_plain and separator in _PLAIN_SEPARATORS, suspects))
         if not found:
             return ""

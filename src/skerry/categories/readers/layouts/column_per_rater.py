@@ -13,6 +13,7 @@ from skerry.categories.ratings import MAX_PAIRS, Ratings, add_up
 from skerry.categories.readers import evidence, keys
 from skerry.categories.readers.blocks import Counts, Identifiers, origins
 from skerry.categories.readers.layouts.base import NOT_CLEAR, ROWS_OR_COLUMNS, Guess, Layout
+from skerry.categories.readers.lists import separator_of_votes
 from skerry.categories.readers.pairing import pairs_of
 from skerry.categories.readers.preview import WHO, Preview, plain
 from skerry.categories.readers.recoding import Recoder
@@ -46,7 +47,7 @@ class ColumnPerRater(Layout):
         if doubt:
             yield Guess(doubt, "", {})
             yield from (_as_raters(view, columns) for columns in _likely_raters(view, raters))
-        elif guesses := list(_guess_counts(view, raters, counts)):
+        elif guesses := list(_guess_consensus(view, raters)) or list(_guess_counts(view, raters, counts)):
             yield from guesses
         else:
             yield cls(view, raters, keys.unit_column(view), count=next(iter(counts), None))
@@ -155,6 +156,8 @@ def _unnamed_raters(view: Preview, is_counted: bool) -> tuple[list[int], str]:
     labels = {label for column in raters for label in view.uses[column]}
     if len(families) != 1 or (len(labels) < 3 and len(view.free) > 2):
         return [], (not view.is_by_rating and evidence.two_levels(view, words)) or NOT_CLEAR
+    if any(separator_of_votes(view.uses[column]) for column in raters):
+        return raters, NOT_CLEAR
     if len(raters) > max(len(view.body), 5) and not view.table.is_long:
         return raters, ROWS_OR_COLUMNS
     for column in sorted(set(view.with_role("", "label")).difference(raters)):
@@ -209,6 +212,16 @@ def _as_raters(view: Preview, columns: list[int]) -> Guess:
     if len(columns) == 2:
         condition += ", or are first and second choices"
     return Guess(NOT_CLEAR, condition, {"columns": view.spelled(columns)})
+
+
+def _guess_consensus(view: Preview, raters: list[int]) -> Iterator[Guess]:
+    """Yield both readings of a column that behaves like a consensus, unless it is named as a rater's."""
+    if view.chosen or view.rater_columns or (column := evidence.consensus_among(view, raters)) is None:
+        return
+    name, others = view.brief([column]), [other for other in raters if other != column]
+    cause = f"{name} hardly ever differs from all the other columns, so it may be their consensus"
+    yield Guess(cause, f"If {name} is a consensus or the true label", {"columns": view.spelled(others)})
+    yield Guess(cause, f"If {name} is a rater's", {"columns": view.spelled(raters)})
 
 
 def _guess_counts(view: Preview, raters: list[int], counts: list[int]) -> Iterator[Guess]:

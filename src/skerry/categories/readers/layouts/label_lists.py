@@ -12,7 +12,7 @@ from skerry.categories.ratings import Ratings
 from skerry.categories.readers import keys
 from skerry.categories.readers.blocks import Identifiers, origins
 from skerry.categories.readers.layouts.base import Guess, Layout
-from skerry.categories.readers.lists import is_list, unpack
+from skerry.categories.readers.lists import is_list, separator_of_votes, unpack
 from skerry.categories.readers.pairing import pairs_of
 from skerry.categories.readers.preview import Preview
 from skerry.categories.readers.recoding import Recoder
@@ -32,7 +32,8 @@ class LabelLists(Layout):
         if len(view.chosen) > 1 or view.options.categories or view.options.item_columns:
             return
         for column in view.chosen or view.free:
-            if not (view.uses[column] and all(map(is_list, view.uses[column]))):
+            cells = view.uses[column]
+            if not (cells and (all(map(is_list, cells)) or separator_of_votes(cells))):
                 continue
             if view.chosen and view.options.rater == ():
                 yield cls(view, [column], keys.unit_column(view))
@@ -43,7 +44,13 @@ class LabelLists(Layout):
                 ({} if view.chosen else {"columns": view.spelled([column])}) | {"rater": ""},
             )
 
+    @functools.cached_property
+    def _separator(self) -> str:
+        return separator_of_votes(self.view.uses[self.values[0]])
+
     def _labels(self, number: int, cell: str) -> list[str]:
+        if self._separator and not is_list(cell):
+            return sorted(filter(None, map(str.strip, cell.split(self._separator))))
         return unpack(cell, lambda: self.view.table.where(number, self.values[0])) if cell else []
 
     def read(self, vocabulary: Vocabulary, others: Iterator[Layout]) -> Pairs:
