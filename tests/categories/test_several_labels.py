@@ -98,3 +98,10 @@ def test_the_search_raises_the_figure_of_the_recoded_ratings(seed, objective):
 
 def test_two_labels_at_most_still_allow_a_proof():
     assert cluster(read(ratings(1, most=2)), 3, rng=1, folds=0, prove=True).proof.optimal
+
+
+@pytest.mark.parametrize(("name", "joint"), [("X; more", "|"), ("X; more | less", "newline")])
+def test_the_groups_of_a_cell_are_joined_by_a_mark_that_no_name_holds(name, joint, tmp_path):
+    result = cluster(read(ratings(1)), adopt=GROUPS | dict.fromkeys("abc", name))
+    result.save_recoded(tmp_path / "recoded.csv")
+    assert sorted(read_pairs(tmp_path / "recoded.csv", split=joint).labels) == [name, "Y", "Z"]

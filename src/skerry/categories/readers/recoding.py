@@ -11,6 +11,7 @@ from skerry.categories.readers.vocabulary import Vocabulary
 from skerry.tables.cells import text
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,14}[1-9])?")
+_JOINTS = ("; ", " | ")  # The first that no group has in its name joins the groups of a cell.
 
 
 def as_written(cell: Any) -> Any:
@@ -37,6 +38,8 @@ class Recoder:
         self.left_out, self._raters = set(left_out), raters
         self._left_out_keys = set(raters.keys(list(left_out)))
         self._cells: dict[Any, str] = {}
+        names = "".join(set(groups.values()))
+        self._joint = next((joint for joint in _JOINTS if joint.strip() not in names), "\n")
 
     def keeps_rater(self, name: Any) -> bool:
         """Tell whether the rater that this cell names is kept, however the name is spelt."""
@@ -49,7 +52,7 @@ class Recoder:
 
     def cell(self, cell: Any) -> str:
         if cell not in self._cells:
-            self._cells[cell] = "; ".join(self._groups_of(cell))
+            self._cells[cell] = self._joint.join(self._groups_of(cell))
         return self._cells[cell]
 
     def membership(self, labels: Sequence[str]) -> tuple[list[str], np.ndarray]:
