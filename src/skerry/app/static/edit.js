@@ -4,6 +4,7 @@ import * as parts from "./parts.js";
 
 const { ask, button, capital, counted, decimal, element, fill, heading, percent, signed } = parts;
 const HINT = "Drag a category to another group, or click it to see what each move would do. Keys: arrows choose, Enter picks up and puts down, P pins.";
+const PREVIEW_WAIT = 100; // milliseconds
 
 export async function editStep(place, app) {
   const editor = new Editor(place, app);
@@ -31,7 +32,8 @@ class Editor {
     this.picked = null;
     this.queue = Promise.resolve();
     this.chips = this.study.labels.map((label, category) => this.makeChip(label, category));
-    this.live = element("div");
+    this.live = parts.figure("–", `${this.study.leading} on the ratings you are editing, so it runs high. Ungrouped: `);
+    this.ungrouped = this.live.lastChild.appendChild(new Text());
     this.held = element("div");
     this.undo = button("Undo", () => this.edit({ action: "undo" }));
     this.redo = button("Redo", () => this.edit({ action: "redo" }));
@@ -72,7 +74,7 @@ class Editor {
     const remove = button("Remove this empty group", () => this.edit({ action: "remove", group }), ".link");
     move.disabled = true;
     const [figures, members] = [element("div.line"), element("div.wrap.members")];
-    const card = element("section.card.group", {}, name, move, figures, members, remove);
+    const card = element("section.card.group", {}, name, element("div.slot", {}, move, figures), members, remove);
     card.ondragover = (event) => {
       if (this.picked === null) return;
       event.preventDefault();
@@ -88,15 +90,15 @@ class Editor {
   }
 
   show(board) {
-    const { leading } = this.study;
     this.board = board;
     while (this.cards.length > board.groups.length) this.cards.pop().remove();
     while (this.cards.length < board.groups.length) this.cards.push(this.grid.appendChild(this.makeCard(this.cards.length)));
     const pinned = new Set(board.pinned);
     board.groups.forEach((group, index) => this.showGroup(this.cards[index], group, pinned));
-    const where = `${leading} on the ratings you are editing, so it runs high. Ungrouped: ${decimal(board.ungrouped)}`;
-    fill(this.live, parts.figure(decimal(board.value), where));
-    fill(this.held, heldOut(board, this.study, async () => this.show(await ask("look"))));
+    parts.setText(this.live.firstChild.firstChild, decimal(board.value));
+    parts.setText(this.ungrouped, decimal(board.ungrouped));
+    const looks = JSON.stringify([board.look, board.looks]);
+    if (looks !== this.held.key) fill(this.held, heldOut(board, this.study, async () => this.show(await ask("look")))).key = looks;
     for (const [control, what] of [[this.undo, board.undo], [this.redo, board.redo]]) {
       Object.assign(control, { disabled: !what, title: what && `${control.textContent}: ${what}` });
     }
@@ -116,7 +118,7 @@ class Editor {
       const note = pinned.has(category) ? "pinned" : percent(this.board.category_shares[category]);
       chip.tabIndex = index ? -1 : 0;
       chip.classList.toggle("pinned", pinned.has(category));
-      if (chip.lastChild.textContent !== note) chip.lastChild.textContent = note;
+      parts.setText(chip.lastChild, note);
     });
     parts.arrange(members, group.members.map((category) => this.chips[category]));
     remove.hidden = group.members.length > 0;
@@ -129,8 +131,10 @@ class Editor {
   async pick(category) {
     this.picked = category;
     this.preview = null;
-    this.showPicked();
-    if (category === null) return;
+    if (category === null) return this.showPicked();
+    // A quick preview is drawn together with the pick, which spares redrawing every card twice.
+    clearTimeout(this.pickTimer);
+    this.pickTimer = setTimeout(() => this.showPicked(), PREVIEW_WAIT);
     await this.queue;
     const preview = await ask("preview", { category });
     if (this.picked !== category) return;
@@ -139,6 +143,7 @@ class Editor {
   }
 
   showPicked() {
+    clearTimeout(this.pickTimer);
     const { picked, preview, board } = this;
     const home = picked === null ? -1 : this.home(picked);
     this.grid.querySelector(".picked")?.classList.remove("picked");
@@ -155,7 +160,8 @@ class Editor {
     const isOffered = home >= 0 && group !== home;
     if (!isOffered && move.disabled) return;
     move.disabled = !isOffered;
-    if (!isOffered || !this.preview) return fill(move, isOffered && "Move here");
+    if (!isOffered) return fill(move);
+    if (!this.preview) return fill(move, "Move here").setAttribute("aria-label", `${this.board.groups[group].name}. Move here`);
     const { board } = this;
     const [value, now] = [this.preview.values[group], board.value];
     const change = value === null || now === null ? null : value - now;
@@ -228,6 +234,7 @@ class Editor {
     } else if (key.toLowerCase() === "p") {
       done = this.pin(category);
     } else if (step) {
+      if (this.picked !== null && !this.preview) this.showPicked();
       this.neighbour(target, step, key === "ArrowUp" || key === "ArrowDown")?.focus();
     } else {
       return;

@@ -28,6 +28,11 @@ export function arrange(parent, children) {
   }
 }
 
+// Writing the same text again would have the browser lay it out afresh.
+export function setText(node, words) {
+  if (node.textContent !== words) node.textContent = words;
+}
+
 export const paragraph = (...children) => element("p", {}, ...children);
 export const quiet = (...children) => element("p.quiet", {}, ...children);
 export const button = (words, onclick, kind = "") => element(`button${kind}`, { type: "button", onclick }, words);
