@@ -129,6 +129,9 @@ def test_with_several_labels_the_figures_are_those_of_the_recoded_ratings(serve,
     (tmp_path / "recoded.csv").write_bytes(server.post("download", name="recoded.csv")[1])
     recoded = cluster(tmp_path / "recoded.csv", adopt={label: label for label in "adf"})
     assert board["value"] == pytest.approx(recoded.alpha)
+    by_members = [group["value"] for group in board["groups"] if group["members"]]
+    assert by_members == pytest.approx([recoded.by_group[label].beyond_chance for label in "adf"])
+    assert all(group["value"] is None for group in board["groups"] if not group["members"])
     assert f"{recoded.agreement.alpha} for the new groups" in server.ask("finish")["methods"]
 
 

@@ -19,11 +19,13 @@ class BoardFigures(NamedTuple):
 class LiveFigures:
     """Scores boards from a matrix over the categories, so that the number of ratings makes no difference.
 
-    Only where merging categories merges a rater's labels must the items be counted again.
+    Only where merging categories merges a rater's labels must items be counted again, and then only those
+    that a change touches.
     """
 
     def __init__(self, coefficient: Coefficient) -> None:
         self._coefficient, size = coefficient, len(coefficient.pairs.labels)
+        self._tally: RecodedTally | None = None
         if coefficient.is_additive:
             first, second, links = coefficient.links
             ties = np.zeros((size, size))
@@ -33,13 +35,19 @@ class LiveFigures:
     def _totals(self, board: GroupBoard) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each group's share of the first labels, of the second labels and of the pairs."""
         groups, count = board.groups, len(board.names)
-        coefficient = self._coefficient.recoded(groups)
-        rows, columns = (np.bincount(groups, side, count) for side in coefficient.margins)
-        if coefficient.is_additive:
-            with_own_group = self._ties.sum(axis=1, where=groups[:, None] == groups)
-            return rows, columns, np.bincount(groups, with_own_group, count)
-        first, second, links = coefficient.links
-        return rows, columns, np.bincount(groups[first], links * (groups[first] == groups[second]), count)
+        if not self._coefficient.is_additive:
+            within, (rows, columns) = self._tally_at(board).totals(groups)
+            return rows[:count], columns[:count], within[:count]
+        rows, columns = (np.bincount(groups, side, count) for side in self._coefficient.margins)
+        with_own_group = self._ties.sum(axis=1, where=groups[:, None] == groups)
+        return rows, columns, np.bincount(groups, with_own_group, count)
+
+    def _tally_at(self, board: GroupBoard) -> RecodedTally:
+        """Return the tally of this board, which has room for one more group."""
+        if self._tally is None or self._tally.group_count <= len(board.names):
+            self._tally = RecodedTally(self._coefficient, board.groups, len(board.names) + 1)
+        self._tally.move_to(board.groups)
+        return self._tally
 
     def _beyond_chance(self, observed: np.ndarray, drawn_twice: np.ndarray) -> np.ndarray:
         offset, factor = self._coefficient.chance(2)
@@ -71,7 +79,7 @@ class LiveFigures:
 
     def _recounted_after_moving(self, board: GroupBoard, category: int) -> tuple[np.ndarray, np.ndarray]:
         count, home = len(board.names), board.groups[category]
-        tally = RecodedTally(self._coefficient, board.groups, count + 1)
+        tally = self._tally_at(board)
         # The last move is to a new group, and tells what the category's own group would be left with.
         *moves, alone = (tally.totals(board.moved(category, group).groups) for group in range(count + 1))
         shares = np.array([totals.margins[:, group].mean() for group, totals in enumerate(moves)])

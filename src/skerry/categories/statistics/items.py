@@ -118,6 +118,14 @@ class RatedItems(Struct, saved=False):
         self._find_agreement(items, groups, _UNWEIGHTED if weights is None else weights, shares)
         return shares
 
+    def agreement_sums(
+        self, items: np.ndarray, weights: np.ndarray, groups: np.ndarray, count: int
+    ) -> np.ndarray:
+        """Return, for each of `count` groups, the weighted sum of the items' shares of pairs within it."""
+        sums = np.zeros(count)
+        self._add_agreement(items, weights, groups, sums)
+        return sums
+
     def mean(self, items: Chosen, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
         """Return each item's mean, over its pairs, of `for_first` and `for_second` added up."""
         means = np.empty(len(items := self._numbers(items)))
@@ -216,6 +224,16 @@ class RatedItems(Struct, saved=False):
                     credit = 1.0 if groups[first] == groups[second] else between
                     total += credit * self._pairs_between(earlier, later)
             shares[place] = total / self.pairs[item] if total else 0.0
+
+    @kernel
+    def _add_agreement(self, items: Indices, weights: Floats, groups: Ints, sums: Floats) -> None:
+        for place, item in enumerate(items):
+            start = self.starts[item]
+            for later in range(start, self.starts[item + 1] if self.pairs[item] else start):
+                group = groups[self.categories[later]]
+                for earlier in range(start, later + 1):
+                    if groups[self.categories[earlier]] == group:
+                        sums[group] += weights[place] * self._pairs_between(earlier, later) / self.pairs[item]
 
     @kernel
     def _find_means(self, items: Indices, for_first: Floats, for_second: Floats, means: Floats) -> None:

@@ -7,12 +7,19 @@ import numpy as np
 from skerry.categories.statistics.coefficients import Coefficient
 from skerry.categories.statistics.items import RatedItems
 
+_ROUNDING = 1e-12
+
 
 class GroupTotals(NamedTuple):
     """What a coefficient is computed from."""
 
-    observed: float  # the share of the pairs that agree
+    within: np.ndarray  # by group, the share of the pairs that lie within it
     margins: np.ndarray  # two rows: each group's share of the first labels, and of the second
+
+    @property
+    def observed(self) -> float:
+        """The share of the pairs that agree."""
+        return float(self.within.sum())
 
 
 class RecodedTally:
@@ -23,7 +30,7 @@ class RecodedTally:
 
         self._coefficient = coefficient.recoded(groups)
         assert isinstance(self._coefficient.items, RatedItems) and not coefficient.is_additive
-        self._items, self._group_count = self._coefficient.items, group_count
+        self._items, self.group_count = self._coefficient.items, group_count
         entries = self._items.categories, self._items.entry_items
         shape = len(groups), len(coefficient.repeats)
         self._uses = csr_array((np.ones(len(entries[0]), bool), entries), shape)
@@ -32,13 +39,13 @@ class RecodedTally:
         self._last_change: list[int] | None = None
 
     def _count(self, items: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        """Return the items' weight, their agreeing weight, and then the two margins of each group."""
+        """Return the items' weight, and then by group their agreeing weight and the two margins."""
         self._items.recode(items, groups)
         weights = self._coefficient.weights[items] * self._coefficient.repeats[items]
-        agreeing = (weights * self._items.agreement(items, groups)).sum()
+        agreeing = self._items.agreement_sums(items, weights, groups, self.group_count)
         margins = self._items.margin_sums(items, weights, len(groups))
-        by_group = (np.bincount(groups, side, self._group_count) for side in margins)
-        return np.concatenate([[weights.sum(), agreeing], *by_group])
+        by_group = (np.bincount(groups, side, self.group_count) for side in margins)
+        return np.concatenate([[weights.sum()], agreeing, *by_group])
 
     def _sums_under(self, groups: np.ndarray) -> np.ndarray:
         changed = np.flatnonzero(groups != self.groups).tolist()
@@ -54,8 +61,9 @@ class RecodedTally:
     def totals(self, groups: np.ndarray) -> GroupTotals:
         """Return the totals of any grouping. The fewer categories it moves, the quicker that is."""
         sums = self._sums_under(groups)
-        margins = self._coefficient.chance_margins(sums[2:].reshape(2, -1) / sums[0])
-        return GroupTotals(float(sums[1] / sums[0]), margins)
+        shares = sums[1:].reshape(3, -1) / sums[0]
+        shares[shares < _ROUNDING] = 0.0  # A group that was emptied holds nothing.
+        return GroupTotals(shares[0], self._coefficient.chance_margins(shares[1:]))
 
     def move_to(self, groups: np.ndarray) -> None:
         """Make this the grouping that others are compared with."""
