@@ -49,3 +49,13 @@ def test_a_trade_off_against_a_fine_grid():
     outcomes = [example["bracket"](dict(zip(example["space"], design))) for design in designs]
     grid = np.array([list(costs.values()) for costs, values in outcomes if values["utilisation"] <= 1])
     assert example["front"].hypervolume([12, 80]) > 0.999 * moocore.hypervolume(grid, ref=[12, 80])
+
+
+def test_scheduling_beats_the_rule_of_due_dates():
+    example = runpy.run_path("examples/schedule_jobs.py")
+    assert example["result"].fun < 0.9 * example["lateness_and_energy"](example["by_due_date"])
+
+
+def test_feature_selection_finds_the_true_features():
+    example = runpy.run_path("examples/select_features.py")
+    assert example["result"].x["columns"].tolist() == example["TRUE_FEATURES"]

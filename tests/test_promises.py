@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry import Bits, Box, Partition, Permutation
+from skerry import Bits, Box, Partition, Permutation, Subset
 from skerry.methods import BY_NAME, FRONT_METHODS
 
 pytestmark = pytest.mark.usefixtures("lean_record")
@@ -33,6 +33,8 @@ CASES = [
     if method not in ("de", "cma") or isinstance(SPACES[space], Box)
 ]
 FRONT_CASES = [(f"pareto {method}", space) for method in FRONT_METHODS for space in SPACES]
+SPACES["subset"] = Subset(30, 12)
+CASES.append(("auto", "subset"))
 one_objective = pytest.mark.parametrize("search", CASES, ids="-".join, indirect=True)
 
 

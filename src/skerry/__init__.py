@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from skerry.spaces.named import Named
     from skerry.spaces.partition import Partition
     from skerry.spaces.permutation import Permutation
+    from skerry.spaces.subset import Subset
     from skerry.spaces.variables import Choice, Integer, Real
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "Real",
     "Result",
     "Snapshot",
+    "Subset",
     "__version__",
     "benchmarks",
     "methods",
@@ -70,6 +72,7 @@ _HOMES = {
     "Real": "spaces.variables",
     "Result": "results.result",
     "Snapshot": "runner",
+    "Subset": "spaces.subset",
     "minimize": "api.minimize",
     "pareto": "api.pareto",
     "scipy_method": "api.scipy_bridge",

@@ -50,6 +50,8 @@ def test_a_kept_file_makes_only_its_remaining_evaluations(kept, tmp_path):
         is_settled = np.ones(len(saved["costs"]), bool)
         is_settled[: len(before.engine["shared"]["is_settled"])] = before.engine["shared"]["is_settled"]
         settled = {name: column[is_settled] for name, column in saved.items()}
+        if kept.stem == "auto-bits":
+            settled["points"] = np.array([result.space.point(bits) for bits in settled["points"]])
         assert set(row_bytes(settled)) <= set(row_bytes(result.evaluations.rows._asdict()))
     if kept.stem not in ("partition", "cluster"):
         assert result.evaluations.omitted == before.header.nfev * (before.source_format == 1)

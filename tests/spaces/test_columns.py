@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from skerry import Bits, Box, Choice, InputError, Integer, Partition, Permutation, Real
+from skerry import Bits, Box, Choice, InputError, Integer, Partition, Permutation, Real, Subset
 from skerry.compiled import Rng
 from skerry.spaces.named import Named
 
@@ -23,6 +23,8 @@ SPACES = [
     Bits(5),
     Permutation(5),
     Partition(6, 3),
+    Subset(9, 4),
+    Named({"on": Bits(70), **AWKWARD, "order": Permutation(4)}),
 ]
 
 

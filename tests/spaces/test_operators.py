@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry import Bits, Box, Choice, Integer, Named, Partition, Permutation, Real
+from skerry import Bits, Box, Choice, Integer, Named, Partition, Permutation, Real, Subset
 from skerry.compiled import Rng
 from skerry.methods import SOM
 from skerry.spaces.partition import Aligner
@@ -25,6 +25,9 @@ def decode(space, genome):
         *(MIXED, MIXED.recoded("gray", 7), Box([0], [1]), Box([1], [1])),
         *(Bits(1), Bits(9), Permutation(1), Permutation(2), Permutation(11)),
         *(Partition(1, 1), Partition(5, 5), Partition(9, 4), Partition(9, 4, align=False)),
+        *(Partition(3, 5, sizes=(0, None)), Partition(12, 4, sizes=(3, 3)), Partition(11, 4, sizes=(0, 3))),
+        *(Bits(64), Bits(130).compact(), Subset(1, 1), Subset(7, 6), Subset(40, 9), Subset(10**9, 3)),
+        Named({"order": Permutation(4), "on": Bits(70), "speed": Real(0, 3), "few": Subset(9, 2)}),
     ],
     ids=repr,
 )
@@ -40,7 +43,8 @@ def test_operators_give_valid_solutions(space):
         operators.learn(mother, father)
         for genome in (mother, father, child):
             point = decode(space, genome)
-            assert space.point(point).tolist() == point.tolist()  # point() refuses what is not valid
+            given = space.point(space.solution(point))  # point() refuses what is not valid
+            assert given.tolist() == point.tolist()
 
 
 @pytest.mark.parametrize("coding", ["binary", "gray"])

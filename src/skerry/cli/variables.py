@@ -9,10 +9,16 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from skerry.engine.coding import Space
 from skerry.errors import InputError, check_number
 from skerry.objectives.limits import read_limits
 from skerry.objectives.programs import read_paths
+from skerry.spaces.bits import Bits
+from skerry.spaces.box import Box
 from skerry.spaces.named import Named, own_conditions
+from skerry.spaces.partition import Partition
+from skerry.spaces.permutation import Permutation
+from skerry.spaces.subset import Subset
 from skerry.spaces.variables import Choice, Integer, Real, Variable
 
 _TYPES = {
@@ -24,6 +30,13 @@ _TYPES = {
     "choice": "choice",
 }
 _KEYS = ("type", "min", "max", "log", "step", "choices", "when", "start")
+# By type, the space, the keys that it needs and those that it may have.
+_ARRAYS: dict[str, tuple[Callable[..., Space], tuple[str, ...], tuple[str, ...]]] = {
+    "bits": (Bits, ("length",), ()),
+    "subset": (Subset, ("elements", "size"), ()),
+    "permutation": (Permutation, ("elements",), ()),
+    "partition": (Partition, ("elements", "groups"), ("sizes", "align")),
+}
 _SYNONYMS = {"low": "min", "high": "max", "lower": "min", "upper": "max", "values": "choices", "x0": "start"}
 _SECTIONS: dict[str, Any] = {
     "variables": dict,
@@ -37,7 +50,7 @@ _SECTIONS: dict[str, Any] = {
 _SCALARS = (str, int, float)
 
 
-def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
+def read_variables(path: Path) -> tuple[Space, dict[str, Any]]:
     """The space, and the keywords for `Program` that the file gives."""
     try:
         text = path.read_text("utf-8-sig")
@@ -89,7 +102,7 @@ def read_variables(path: Path) -> tuple[Named, dict[str, Any]]:
     return space, sections
 
 
-def _space(tables: dict[str, Any], located: Callable[[str], AbstractContextManager[None]]) -> Named:
+def _space(tables: dict[str, Any], located: Callable[[str], AbstractContextManager[None]]) -> Space:
     """Each variable is tried alone first, so that a message can give its line."""
     variables, starts = {}, {}
     for name, given in tables.items():
@@ -101,18 +114,19 @@ def _space(tables: dict[str, Any], located: Callable[[str], AbstractContextManag
             alone = Named({name: _variable(name, given, with_conditions=False)})
             if name in starts:
                 alone.point({name: starts[name]})
-            elif math.isinf(alone.low[0]) or math.isinf(alone.high[0]):
+            elif isinstance(alone, Box) and (math.isinf(alone.low[0]) or math.isinf(alone.high[0])):
                 raise InputError(f"{name} needs `min` and `max`, or else `start`, a value to start from")
-    for name in variables:
+    scalars = {name: kind for name, kind in variables.items() if not isinstance(kind, Space)}
+    for name in scalars:
         with located(name):
-            own_conditions(name, variables)
+            own_conditions(name, scalars)
     with located("variables"):
         space = Named(variables)
         try:
             space.default_x0 = space.solution(space.point(starts)) if starts else None
         except InputError:
-            free = (name for name, low, high in zip(variables, space.low, space.high) if low < high)
-            missing = ", ".join(name for name in free if name not in starts)
+            fixed = {name for name, kind in scalars.items() if kind.range.low == kind.range.high is not None}
+            missing = ", ".join(name for name in variables if name not in starts and name not in fixed)
             raise InputError(f"give `start` for all variables or none; it is missing for {missing}") from None
     return space
 
@@ -126,18 +140,35 @@ def _plain_keys(table: Any) -> Any:
     return plain
 
 
-def _variable(name: str, given: Any, with_conditions: bool = True) -> Variable:
+def _array(name: str, given: dict[str, Any]) -> Space:
+    kind = given["type"].lower()
+    make, needed, optional = _ARRAYS[kind]
+    settings = {key: value for key, value in given.items() if key not in ("type", "start")}
+    if not set(needed) <= settings.keys() <= {*needed, *optional}:
+        raise InputError(
+            f"{name}, of the type {kind}, needs {' and '.join(needed)}, "
+            f"and may have only {', '.join([*optional, 'start'])} besides"
+        )
+    return make(**settings)
+
+
+def _variable(name: str, given: Any, with_conditions: bool = True) -> Variable | Space:
     if isinstance(given, _SCALARS):
         return Choice([given])
     if not isinstance(given, dict):
         raise InputError(
             f"say which you mean for {name}: {{ min = ..., max = ... }} or {{ choices = [...] }}"
         )
+    if str(given.get("type")).lower() in _ARRAYS:
+        return _array(name, given)
     if unknown := [key for key in given if key not in _KEYS]:
         raise InputError(f"{name} has `{unknown[0]}`; a variable takes {', '.join(_KEYS)}")
     kind = _TYPES.get(str(given.get("type", "choice" if "choices" in given else "real")).lower())
     if kind is None:
-        raise InputError(f"the type of {name} must be real, log, integer or choice, not {given['type']!r}")
+        raise InputError(
+            f"the type of {name} must be real, log, integer or choice, or for an array one of "
+            f"{', '.join(_ARRAYS)}, not {given['type']!r}"
+        )
     when = given.get("when") if with_conditions else None
     if kind == "choice":
         choices = given.get("choices")

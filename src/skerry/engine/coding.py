@@ -1,7 +1,8 @@
 """What the engine asks of a search space."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -76,12 +77,22 @@ class Operators(Struct, saved=False):
 
 
 class Space(ABC):
-    """The set of solutions. `repr` must say all that defines it: checkpoints are matched by it."""
+    """The set of solutions. A solution has three forms.
+
+    solution: what the user gives and the objective receives.
+    point:    `dimension` words of 64 bits. Equal solutions have equal points. Records and files hold these.
+    genome:   the words that strategies vary, which `coding` turns into a point.
+
+    A subclass provides `dimension`, `coding`, `operators` and `point`. The defaults of all other members
+    suit a space whose three forms are one array of integers. It must pickle, and `repr` must say all that
+    defines it, as checkpoints are matched by it.
+    """
 
     dtype: type = np.int64  # of a point: np.int64 or np.float64
     gene_dtype: type = np.int64  # how a user's operator sees a genome
     resolution: float = 1.0  # solutions whose separation is less than this count as the same
     default_x0: Any = None
+    variables: Mapping[str, Any] = MappingProxyType({})  # by name, if the objective receives a dictionary
 
     @property
     @abstractmethod
@@ -89,15 +100,22 @@ class Space(ABC):
         """The length of a point."""
 
     @property
+    def variable_count(self) -> int:
+        """The number of values in a solution. It exceeds `dimension` where a point packs them."""
+        return self.dimension
+
+    @property
     def is_plain(self) -> bool:
-        """Whether the user sees a point as it is."""
+        """Whether a solution is an array of `dtype`, which a compiled objective can take."""
         return type(self).solution is Space.solution
 
     @abstractmethod
-    def coding(self) -> Coding: ...
+    def coding(self) -> Coding:
+        """A new one at each call, as each strategy has its own."""
 
     @abstractmethod
-    def operators(self) -> Operators: ...
+    def operators(self) -> Operators:
+        """New ones at each call. They must replace at least `randomize` and `mutate`."""
 
     @abstractmethod
     def point(self, solution: Any) -> np.ndarray:
@@ -123,6 +141,19 @@ class Space(ABC):
         """The same solutions with real variables coded as "real", "binary" or "gray"."""
         return self
 
+    def compact(self) -> "Space":
+        """The same solutions with the smallest genomes, for a method that shows no genome to the user."""
+        return self
+
+    @property
+    def mapping(self) -> Mapping[str, Any] | None:
+        """What `around` has settled about the meaning of genomes, as data for JSON. Checkpoints keep it."""
+        return None
+
+    def mapped(self, mapping: Mapping[str, Any]) -> "Space":
+        """The same space with the `mapping` that an equal one had."""
+        return self
+
     def genome(self, point: np.ndarray) -> np.ndarray:
         """The genome nearest to a point, or to each of several rows of points."""
         return point
@@ -143,13 +174,23 @@ class Space(ABC):
         """Rows of points in the form that a batch objective sees."""
         return points
 
+    def converter(self, batch: bool) -> Callable[[np.ndarray], Any] | None:
+        """What makes an objective's argument of a point, or of a batch; None if it takes them as they are."""
+        if self.is_plain:
+            return None
+        return self.solutions if batch else self.solution
+
+    def numbers(self, points: np.ndarray) -> np.ndarray:
+        """Rows of points with one number for each of `column_names`."""
+        return points
+
     @property
     def column_names(self) -> list[str]:
-        return [f"x{index}" for index in range(self.dimension)]
+        return [f"x{index}" for index in range(self.variable_count)]
 
     def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """Rows of points, of `dtype`, as a column for each variable in the user's own terms."""
-        return dict(zip(self.column_names, points.T))
+        return dict(zip(self.column_names, self.numbers(points).T))
 
     def point_from_row(self, row: Mapping[str, Any]) -> np.ndarray:
         """The inverse of `columns` for one row, whose cells may be text. Other keys are passed over."""

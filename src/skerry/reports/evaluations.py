@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from skerry.reports import drawing
 from skerry.reports.page import Chart, Section, Table
 from skerry.results.viewing import brief
+from skerry.spaces.box import Box
+from skerry.spaces.composite import Composite
 
 if TYPE_CHECKING:
     from skerry.results.evaluations import Evaluations
@@ -25,12 +27,13 @@ def evaluation_sections(evaluations: "Evaluations") -> list[Section]:
 
 
 def _variables(evaluations: "Evaluations") -> list[Section]:
-    space: Any = evaluations.space
-    if not hasattr(space, "log"):  # One bit, or one place in a tour, says little by itself.
+    whole = evaluations.space
+    space = whole.parts[-1] if isinstance(whole, Composite) else whole
+    if not isinstance(space, Box):  # One bit, or one place in a tour, says little by itself.
         return []
     rows = np.unique(np.linspace(0, len(evaluations) - 1, _MOST_POINTS).astype(int))
     rows = np.union1d(rows, evaluations.rows.ranking()[:1])
-    columns = space.columns(evaluations.rows.points[rows].view(space.dtype))
+    columns = whole.columns(evaluations.rows.points[rows].view(whole.dtype))
     free = np.flatnonzero(space.low < space.high)
     costs, violations = drawing.drawable(evaluations.fun[rows]), evaluations.violation[rows]
     charts = []

@@ -56,7 +56,7 @@ class Front(Result):
     @property
     def points(self) -> np.ndarray:
         """`x` in numbers."""
-        return self.table.rows.points.view(self.space.dtype)
+        return self.space.numbers(self.table.rows.points.view(self.space.dtype))
 
     def __len__(self) -> int:
         return len(self.fun)
@@ -120,7 +120,7 @@ class Front(Result):
         )
 
     def variables(self) -> dict[str, np.ndarray]:
-        return self.space.columns(self.points)
+        return self.space.columns(self.table.rows.points.view(self.space.dtype))
 
     def columns(self) -> dict[str, np.ndarray]:
         """The table: the variables, the objectives, the constrained values, `violation` and `island`.
@@ -131,7 +131,7 @@ class Front(Result):
         if np.ndim(self.fun_se):
             names = column_names(
                 self.space,
-                [*list(columns)[self.space.dimension :], *(f"{name}_se" for name in self.objectives)],
+                [*list(columns)[self.space.variable_count :], *(f"{name}_se" for name in self.objectives)],
             )
             columns |= dict(zip(names[-len(self.objectives) :], self.fun_se.T))
         return columns

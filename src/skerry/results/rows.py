@@ -82,7 +82,7 @@ def parse_rows(
 def _refuse_other_variables(names: list[str], space: Space, cost: list[str], where: str) -> None:
     """Costs that depended on one more variable are not this problem's. A record has its variables first."""
     is_record = {"island", "cause", *cost} <= set(names)
-    variables = names[: names.index(cost[0])] if is_record else [f"x{space.dimension}"] * space.is_plain
+    variables = names[: names.index(cost[0])] if is_record else [f"x{space.variable_count}"] * space.is_plain
     if others := [name for name in variables if name and name in names and name not in space.column_names]:
         raise InputError(
             f"{where}: {others[0]!r} seems to be a variable that this space lacks; leave it out if it is none"

@@ -46,6 +46,5 @@ class Spellings:
 
 def choice_spellings(space: Space, keeps_line_breaks: bool = False) -> dict[str, Spellings]:
     """The spellings of the options, for each variable that is a choice."""
-    variables = getattr(space, "variables", {})
-    cells = {str(name): kind.cells for name, kind in variables.items() if hasattr(kind, "cells")}
+    cells = {str(name): kind.cells for name, kind in space.variables.items() if hasattr(kind, "cells")}
     return {name: Spellings(options, keeps_line_breaks) for name, options in cells.items()}

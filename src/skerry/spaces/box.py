@@ -23,6 +23,7 @@ from skerry.spaces.warps import OpenWarp, Warp, WideWarp, is_wide
 
 MAX_VARIABLES = 1_000_000
 _LARGEST_INTEGER = 2**52
+_MOST_OPTIONS = 2**16 - 1  # that the discrete strategies take
 
 
 class RealCoding(Coding):
@@ -236,6 +237,13 @@ class Box(Space):
     @property
     def dimension(self) -> int:
         return len(self.low)
+
+    @property
+    def has_only_values(self) -> bool:
+        """Whether each free variable is a choice or has just two values, and always exists."""
+        scales, levels = self.scales, self.scales.levels
+        is_value = (levels == 2) | (scales.unordered & (levels > 2) & (levels <= _MOST_OPTIONS))
+        return bool((is_value & ~scales.log & ~scales.is_warped).all()) and not self.conditions
 
     def recoded(self, coding: str, bits: int) -> "Box":
         if coding == "real":

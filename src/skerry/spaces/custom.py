@@ -10,6 +10,7 @@ from skerry.compiled import Ints, Rng, kernel
 from skerry.compiled.internals import always_jit
 from skerry.engine.coding import Operators, Space
 from skerry.errors import InputError
+from skerry.spaces.composite import Composite
 
 
 class UserOperators(Operators, saved=True):
@@ -95,6 +96,8 @@ def with_user_operators(
 ) -> Operators:
     if crossover is None and mutation is None:
         return space.operators()
+    if isinstance(space, Composite):
+        raise InputError("an operator of your own cannot vary a dictionary that holds arrays")
     operators = UserOperators(
         built_in=space.operators(), has_cross=bool(crossover), has_mutate=bool(mutation)
     )

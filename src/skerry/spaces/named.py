@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skerry.engine.coding import number_in
+from skerry.engine.coding import Space, number_in
 from skerry.errors import InputError
 from skerry.spaces.box import Box
 from skerry.spaces.cells import find_cell
+from skerry.spaces.composite import Composite
 from skerry.spaces.conditions import Condition
 from skerry.spaces.scales import resting_values
 from skerry.spaces.variables import Choice, Variable, as_variable
@@ -19,7 +20,18 @@ _SEVERAL = (list, tuple, set, frozenset, range, np.ndarray)
 
 
 class Named(Box):
-    """A dictionary from names to `Real`, `Integer` and `Choice` variables, or to fixed values."""
+    """A dictionary from names to `Real`, `Integer` and `Choice` variables, or to fixed values.
+
+    A dictionary that also holds `Bits`, a `Subset`, a `Permutation` or a `Partition` is no box, and gives a
+    `Composite` instead.
+    """
+
+    def __new__(cls, variables: Mapping[str, Any] | None = None) -> Any:
+        given = variables or {}  # Copying and unpickling give no arguments.
+        scalars = {name: kind for name, kind in given.items() if not isinstance(kind, Space)}
+        if len(scalars) == len(given):
+            return super().__new__(cls)
+        return Composite(given, Named(scalars) if scalars else None)
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self.variables = {name: as_variable(name, given) for name, given in variables.items()}
@@ -124,7 +136,7 @@ def own_conditions(
 
 def _runs(name: str, wanted: Any, variables: Mapping[str, Variable]) -> tuple[tuple[float, float], ...]:
     if name not in variables:
-        raise InputError(f"there is no variable {name!r}")
+        raise InputError(f"there is no variable {name!r} that is a number or a choice")
     parent = variables[name]
     low, high = np.array(parent.range[:2], float)
     if not parent.range.integer or not np.isfinite([low, high]).all():

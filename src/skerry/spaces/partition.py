@@ -1,13 +1,13 @@
-"""Partitions of n elements into k groups, none of them empty. A gene is its element's group."""
+"""Partitions of n elements into k groups, within limits on their sizes. A gene is its element's group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from skerry.compiled import IntRows, Ints, Rng, Struct, fill, kernel
 from skerry.engine.coding import Coding, Operators, Space
-from skerry.errors import InputError, settle_count
+from skerry.errors import InputError, check_count, settle_count
 from skerry.spaces.bits import swap_unequal
 
 MAX_ELEMENTS = 10_000_000
@@ -73,16 +73,27 @@ class PartitionCoding(Coding):
 class PartitionOperators(Operators):
     aligner: Aligner
     align: bool
+    fewest: int  # the limits on a group's size
+    most: int
     sizes: Ints
 
-    def __init__(self, groups: int, align: bool = True, **fields: Any) -> None:
-        super().__init__(aligner=Aligner(groups), align=align, sizes=np.zeros(groups, np.int64), **fields)
+    def __init__(
+        self, groups: int, align: bool = True, fewest: int = 1, most: int = MAX_ELEMENTS, **fields: Any
+    ) -> None:
+        sizes = np.zeros(groups, np.int64)
+        super().__init__(
+            aligner=Aligner(groups), align=align, fewest=fewest, most=most, sizes=sizes, **fields
+        )
 
     @kernel
     def randomize(self, genome: Ints, rng: Rng) -> None:
+        """The groups are as even as they can be, unless they may be empty."""
+        groups = len(self.sizes)
         for element in range(len(genome)):
-            genome[element] = element % len(self.sizes)
+            genome[element] = element % groups if self.fewest else rng.below(groups)
         rng.shuffle(genome)
+        if not self.fewest:
+            self.repair(genome, rng)
 
     @kernel
     def cross(self, mother: Ints, father: Ints, child: Ints, rng: Rng) -> None:
@@ -97,14 +108,18 @@ class PartitionOperators(Operators):
 
     @kernel
     def mutate(self, genome: Ints, rng: Rng) -> None:
-        """Move one element to another group. If it was alone, another element takes its place."""
+        """Move one element to another group. If that breaks a limit, another element moves too."""
         groups, element = len(self.sizes), rng.below(len(genome))
         old = genome[element]
-        genome[element] = (old + 1 + rng.below(groups - 1)) % groups
+        genome[element] = new = (old + 1 + rng.below(groups - 1)) % groups
+        left = joined = 0
         for group in genome:
-            if group == old:
+            left += group == old
+            joined += group == new
+            if left >= self.fewest and self.most >= len(genome):
                 return
-        self.repair(genome, rng)
+        if left < self.fewest or joined > self.most:
+            self.repair(genome, rng)
 
     def kinds(self) -> int:
         return 2
@@ -123,36 +138,76 @@ class PartitionOperators(Operators):
 
     @kernel
     def repair(self, genome: Ints, rng: Rng) -> None:
-        """Give each empty group a random element from a group that can spare one."""
+        """Move random elements into the groups that are too small, and out of those that are too large."""
         sizes = self.sizes
         fill(sizes, 0)
         for group in genome:
             sizes[group] += 1
         for group in range(len(sizes)):
-            while sizes[group] == 0:
+            while sizes[group] < self.fewest:
                 element = rng.below(len(genome))
-                if sizes[genome[element]] > 1:
-                    sizes[genome[element]] -= 1
-                    genome[element], sizes[group] = group, 1
+                if sizes[genome[element]] > self.fewest:
+                    self._transfer(genome, element, group)
+        for group in range(len(sizes)):
+            while sizes[group] > self.most:
+                element, other = rng.below(len(genome)), rng.below(len(sizes))
+                while genome[element] != group:
+                    element = rng.below(len(genome))
+                while sizes[other] >= self.most:
+                    other = rng.below(len(sizes))
+                self._transfer(genome, element, other)
+
+    @kernel(inline=True)
+    def _transfer(self, genome: Ints, element: int, group: int) -> None:
+        self.sizes[genome[element]] -= 1
+        self.sizes[group] += 1
+        genome[element] = group
+
+
+def _checked_sizes(sizes: Any) -> tuple[int, int | None]:
+    if not isinstance(sizes, tuple | list) or len(sizes) != 2:
+        raise InputError(f"sizes must be a pair, the fewest and the most elements in a group, not {sizes!r}")
+    fewest = check_count("the fewest in a group", sizes[0], 0)
+    return fewest, None if sizes[1] is None else check_count("the most in a group", sizes[1], max(1, fewest))
 
 
 @dataclass(frozen=True)
 class Partition(Space):
     """The objective receives each element's group, from 0 to `groups` - 1.
 
-    `align=False` is for costs to which the groups' names matter, as when they are machines of different
-    speeds. It is also the crossover of Villmann et al.
+    align: make it False if the groups' names matter to the cost, as when they are machines of different
+        speeds. That is also the crossover of Villmann et al.
+    sizes: the fewest and the most elements in a group, where the most may be None. By default no group
+        is empty; `sizes=(0, None)` allows that.
     """
 
     elements: int
     groups: int
     align: bool = True
+    sizes: tuple[int, int | None] | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         settle_count(self, "elements", most=MAX_ELEMENTS)
         settle_count(self, "groups", most=MAX_GROUPS)
-        if self.groups > self.elements:
-            raise InputError(f"{self.elements} elements cannot fill {self.groups} groups")
+        if not isinstance(self.align, bool | int | np.bool_):
+            raise InputError(f"align must be True or False, not {self.align!r}; give limits as sizes=...")
+        if self.sizes is not None:
+            object.__setattr__(self, "sizes", _checked_sizes(self.sizes))
+        fewest, most = self.size_limits
+        if self.groups * fewest > self.elements:
+            each = f" of at least {fewest}" if fewest > 1 else ""
+            raise InputError(f"{self.elements} elements cannot fill {self.groups} groups{each}")
+        if self.groups * most < self.elements:
+            raise InputError(f"{self.groups} groups of at most {most} cannot hold {self.elements} elements")
+
+    def __repr__(self) -> str:
+        sizes = f", sizes={self.sizes}" if self.sizes else ""
+        return f"Partition(elements={self.elements}, groups={self.groups}, align={self.align}{sizes})"
+
+    @property
+    def size_limits(self) -> tuple[int, int]:
+        fewest, most = self.sizes or (1, None)
+        return fewest, self.elements if most is None else min(most, self.elements)
 
     @property
     def dimension(self) -> int:
@@ -164,16 +219,19 @@ class Partition(Space):
         return Coding(genes=self.elements)
 
     def operators(self) -> Operators:
-        return PartitionOperators(self.groups, self.align)
+        return PartitionOperators(self.groups, self.align, *self.size_limits)
 
     def point(self, solution: Any) -> np.ndarray:
         point = np.asarray(solution)
-        if point.shape != (self.elements,) or set(point.tolist()) != set(range(self.groups)):
-            raise InputError(
-                f"x0 must give each of {self.elements} elements a group from 0 to {self.groups - 1}, "
-                "and use every group"
-            )
-        return point.astype(np.int64)
+        fewest, most = self.size_limits
+        if point.shape == (self.elements,) and set(point.tolist()) <= set(range(self.groups)):
+            sizes = np.bincount(point := point.astype(np.int64), minlength=self.groups)
+            if fewest <= sizes.min() and sizes.max() <= most:
+                return point
+        limits = f"put from {fewest} to {most} in each" if self.sizes else "use every group"
+        raise InputError(
+            f"x0 must give each of {self.elements} elements a group from 0 to {self.groups - 1}, and {limits}"
+        )
 
     def separation(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
         """The number of elements that are in other groups."""

@@ -23,7 +23,7 @@ _RISE_MEMORY = 0.2  # the weight of the newest trial
 
 
 @kernel
-def _reverse(genome: Ints, first: int, last: int) -> None:
+def reverse_stretch(genome: Ints, first: int, last: int) -> None:
     while first < last:
         genome[first], genome[last] = genome[last], genome[first]
         first, last = first + 1, last - 1
@@ -36,17 +36,17 @@ def _shift(genome: Ints, source: int, target: int, extra: int, rng: Rng) -> None
     if source > target:
         end = min(source + extra, len(genome) - 1)
         first, last = min(target + 1 - turned, source), end
-        _reverse(genome, first, last)
-        _reverse(genome, first + end - source + 1, last)
+        reverse_stretch(genome, first, last)
+        reverse_stretch(genome, first + end - source + 1, last)
         if not turned:
-            _reverse(genome, first, first + end - source)
+            reverse_stretch(genome, first, first + end - source)
     else:
         end = max(source - extra, 0)
         first, last = end, max(target - 1 + turned, source)
-        _reverse(genome, first, last)
-        _reverse(genome, first, last - (source - end) - 1)
+        reverse_stretch(genome, first, last)
+        reverse_stretch(genome, first, last - (source - end) - 1)
         if not turned:
-            _reverse(genome, last - (source - end), last)
+            reverse_stretch(genome, last - (source - end), last)
 
 
 class PermutationOperators(Operators, saved=True):
@@ -117,10 +117,10 @@ class PermutationOperators(Operators, saved=True):
         elif kind == _SHIFT or kind == _SHIFT_TO_REJOIN:
             _shift(genome, one, other, rng.below(_LONGEST_SHIFT), rng)
         elif kind == _REVERSE:
-            _reverse(genome, min(one, other), max(one, other))
+            reverse_stretch(genome, min(one, other), max(one, other))
         else:
             side = rng.below(2)
-            _reverse(genome, min(one, other) + side, max(one, other) - 1 + side)
+            reverse_stretch(genome, min(one, other) + side, max(one, other) - 1 + side)
 
     @kernel(inline=True)
     def _pair(self, first: int, second: int) -> int:

@@ -208,11 +208,6 @@ def as_variable(name: str, given: Any) -> Variable:
     kinds = "Real(...), Integer(...) or Choice(...)"
     if isinstance(given, tuple | list | set | frozenset | range | slice):
         raise InputError(f"{name!r} is {given!r}; say which you mean: {kinds}")
-    if isinstance(given, Space):
-        raise InputError(
-            f"{name!r} is a {type(given).__name__}, which cannot be in a dictionary; search it alone, or "
-            "give each element a variable: Integer(0, 1) for a bit, or Real(0, 1) and sort them for an order"
-        )
     if isinstance(given, type) and issubclass(given, Real | Choice | Space):
         raise InputError(f"{name!r} is the class {given.__name__}; call it with its range")
     if _is_distribution(given):

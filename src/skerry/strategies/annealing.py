@@ -1,4 +1,4 @@
-"""Simulated annealing on any space: the default for bits, permutations and partitions.
+"""Plain simulated annealing on any space, which can take a move that the user writes.
 
 The schedule sets the share of uphill moves that are taken, and the temperature follows, so the objective's
 scale does not matter. Kinds of move are drawn in proportion to how far they lead downhill.
@@ -158,9 +158,9 @@ class Annealing(IslandSettings):
     def plan(self, problem: Problem) -> Plan:
         space = problem.space
         least_trials = max(2, math.ceil(problem.width / self.islands))
-        batch_size = max(least_trials, min(_MOST_TRIALS, _BATCH_GENES // space.dimension))
-        check_size(2 * self.islands * batch_size, space.dimension)
-        cycle = min(max(5 * space.dimension**2, 2000), 2_000_000)
+        batch_size = max(least_trials, min(_MOST_TRIALS, _BATCH_GENES // space.variable_count))
+        check_size(2 * self.islands * batch_size, space.variable_count)
+        cycle = min(max(5 * space.variable_count**2, 2000), 2_000_000)
         epoch = min(_EPOCH * self.islands, max(self.islands, (problem.max_evals or cycle) // 50))
         epoch = max(epoch, 2 * problem.width)
         return self.connect(
@@ -173,7 +173,10 @@ class Annealing(IslandSettings):
         )
 
     def _island(self, problem: Problem, least_trials: int, batch_size: int) -> Island:
-        operators, size = with_user_operators(problem.space, None, self.mutation), problem.space.dimension
+        operators, size = (
+            with_user_operators(problem.space, None, self.mutation),
+            problem.space.variable_count,
+        )
         # Moves that have been learnt are often undone at once, so their share says little of the temperature.
         gauging = np.array(operators.blind_kinds())
         first, last = (1.0, 0.1 / size) if gauging.all() else (min(1.0, 5.0 / size), 0.03 / size)

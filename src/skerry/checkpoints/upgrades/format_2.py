@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skerry.checkpoints.saved import SavedRun, Tree
+from skerry.checkpoints.upgrades.bit_strings import current_points, current_rows
 from skerry.engine.accounts import Account
 from skerry.engine.budget import RUNNING
 from skerry.engine.coding import points_of
@@ -28,7 +29,7 @@ def account_of(saved: SavedRun, problem: Problem) -> Account:
     batches += [saved.engine["errands"]["trials"]] if len(states) > islands else []
     recent = [_unrecorded(*each, problem) for each in enumerate(zip(states, batches, strict=True))]
     rows = (
-        RecordRows.join([_recorded(saved), *recent])
+        RecordRows.join([current_rows(_recorded(saved), problem.space), *recent])
         if "evaluations" in saved.record
         else recent[0].take(slice(0))
     )
@@ -81,17 +82,17 @@ def _unrecorded(index: int, both: tuple[Tree, Tree], problem: Problem) -> Record
     ]
     has_failed = (rows < _number(state["booked"])) & (trials["violations"][rows] == np.inf)
     costs = np.where(has_failed & (trials["costs"][rows] == np.inf), np.nan, trials["costs"][rows])
-    made = RecordRows.of(trials["points"][rows], costs, trials["residuals"][rows], problem.constraints)
+    points = current_points(trials["points"][rows], problem.space)
+    made = RecordRows.of(points, costs, trials["residuals"][rows], problem.constraints)
     return made._replace(islands=np.full(len(rows), index, np.int32))
 
 
 def _best(states: list[Tree], recorded: list[RecordRows], problem: Problem) -> RecordRows:
     """An island's own best has no values of the constraints, so one from the record comes first."""
     found = [state for state in states if _number(state["best"]["size"])]
+    points = [current_points(state["best_point"], problem.space) for state in found]
     own = RecordRows.of(
-        np.array([state["best_point"] for state in found], np.int64).reshape(
-            len(found), problem.space.dimension
-        ),
+        np.array(points, np.int64).reshape(len(found), problem.space.dimension),
         np.array([state["best"]["costs"][0] for state in found]),
         np.full((len(found), len(problem.constraints.tolerance)), np.nan),
         problem.constraints,
@@ -115,9 +116,10 @@ def _front(saved: SavedRun, problem: Problem) -> RecordRows:
 def _measured(witness: Tree, rows: RecordRows, problem: Problem) -> Measured:
     """Only the cost was measured. The constraints have the values that they last had there."""
     means, errors = np.zeros((2, 1, 1 + len(problem.constraints.tolerance)))
-    means[0, 1:] = rows.residuals[(rows.points == witness["point"]).all(axis=1)][-1:].sum(axis=0)
+    point = current_points(witness["point"], problem.space)
+    means[0, 1:] = rows.residuals[(rows.points == point).all(axis=1)][-1:].sum(axis=0)
     means[0, 0], errors[0, 0] = witness["cost"], witness["standard_error"]
-    return Measured(witness["point"][None], means, errors, 1)
+    return Measured(point[None], means, errors, 1)
 
 
 def _history(logs: list[Tree], states: list[Tree]) -> np.ndarray:
@@ -144,6 +146,6 @@ def _alternatives(saved: SavedRun, problem: Problem) -> tuple[np.ndarray, np.nda
     points, costs = [np.zeros((0, problem.space.dimension), np.int64)], [np.zeros(0)]
     for population in () if problem.objectives else saved.record.get("populations", ()):
         is_good = (population["violations"] == 0.0) & (population["costs"] < np.inf)
-        points.append(population["points"][is_good][:8])
+        points.append(current_points(population["points"][is_good][:8], problem.space))
         costs.append(population["costs"][is_good][:8])
     return np.concatenate(points), np.concatenate(costs)

@@ -1,5 +1,6 @@
 """Opening an `Optimizer` that an earlier release pickled."""
 
+import dataclasses
 import importlib
 import sys
 import types
@@ -9,7 +10,9 @@ import numpy as np
 
 from skerry.checkpoints.saved import CheckpointHeader, SavedRun
 from skerry.checkpoints.upgrades import format_1
+from skerry.checkpoints.upgrades.bit_strings import current_points, current_rows
 from skerry.engine.coding import Space
+from skerry.engine.plan import Problem
 from skerry.spaces.box import Box
 from skerry.spaces.named import Named
 
@@ -41,10 +44,20 @@ class OldQuestion(NamedTuple):
     told_before: int
 
 
-def outstanding_of_0_2(own: dict[str, Any], dimension: int) -> np.ndarray:
+def outstanding_of_0_2(own: dict[str, Any], space: Space) -> np.ndarray:
     earlier = [np.frombuffer(point, np.int64) for point, asked in own["_questions"].items() for _ in asked]
     latest = list(own["_unlisted"].points) if own["_unlisted"] else []
-    return np.array([*earlier, *latest], np.int64).reshape(-1, dimension)
+    return np.array([*earlier, *latest], np.int64).reshape(-1, space.variable_count)
+
+
+def current_problem(problem: Problem) -> Problem:
+    """With the points that an earlier release pickled in today's form."""
+    space = problem.space
+    start, starts = (
+        None if each is None else current_points(each, space) for each in (problem.start, problem.starts)
+    )
+    known = problem.known and current_rows(problem.known, space)
+    return dataclasses.replace(problem, start=start, starts=starts, known=known)
 
 
 def restore_names_of_0_1() -> None:
