@@ -43,7 +43,7 @@ def minimize(
         inside the compiled loop, on all cores. It may change or keep `x`. A `Program` is a command.
     space
         A `(low, high)` pair for each variable, SciPy's `Bounds`, a dictionary of `Real`, `Integer` and
-        `Choice` variables, or a `Box`, `Bits`, `Permutation` or `Partition`.
+        `Choice` variables, or a `Box`, `Bits`, `Subset`, `Permutation` or `Partition`.
     x0
         A solution to start from, or several. They are evaluated first, so the result is never worse.
     known

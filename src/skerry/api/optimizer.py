@@ -10,6 +10,7 @@ import numpy as np
 from skerry.api.problem import ProblemKeywords, SpaceLike, make_problem
 from skerry.api.stepping import Stepper
 from skerry.checkpoints.upgrades import pickles
+from skerry.checkpoints.upgrades.bit_strings import current_points
 from skerry.engine.plan import Method
 from skerry.errors import InputError, check_count, check_number
 from skerry.methods import resolve
@@ -64,6 +65,7 @@ class Optimizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._last = None if self._last is None else current_points(self._last, self._space)
         self._constraints = ConstraintSet(
             state["_constraints"], self._space, self._stepper.assembly.problem.start
         )
@@ -77,7 +79,7 @@ class Optimizer:
         self._stepper.open(
             self._stepper.assembly.problem, settings["_method"], settings["_target"], saved, out
         )
-        self._last = out if settings["_asked"] else None
+        self._last = current_points(out, self._space) if settings["_asked"] else None
 
     @property
     def done(self) -> bool:

@@ -11,6 +11,7 @@ from skerry.checkpoints.resuming import Builder, Deployment, Outline
 from skerry.checkpoints.saved import SavedRun
 from skerry.checkpoints.state import FORMAT, capture_islands, saved_run
 from skerry.checkpoints.upgrades import pickles
+from skerry.checkpoints.upgrades.bit_strings import current_points
 from skerry.engine.budget import BARREN, EXHAUSTED, OUT_OF_EVALUATIONS, RUNNING
 from skerry.engine.coding import genomes_of
 from skerry.engine.conclusion import conclude, standings_of
@@ -86,7 +87,7 @@ class Stepper:
                 method,
                 own["_target"],
                 saved,
-                pickles.outstanding_of_0_2(own, problem.space.dimension),
+                pickles.outstanding_of_0_2(own, problem.space),
             )
             return
         self._prepare(problem, method, own["_target"])
@@ -98,7 +99,8 @@ class Stepper:
         self, problem: Problem, method: Method, target: float | None, saved: SavedRun, out: np.ndarray
     ) -> None:
         """Go on from what an earlier release saved, with these points still to be told."""
-        problem = dataclasses.replace(problem, in_order=False, is_exact=False)
+        problem = dataclasses.replace(pickles.current_problem(problem), in_order=False, is_exact=False)
+        out = current_points(out, problem.space)
         self._prepare(problem, method, target)
         self.told = saved.header.nfev
         self._questions.add(Asked(out, *np.zeros((2, len(out)), np.int64)), self.told)

@@ -24,7 +24,6 @@ from skerry.compiled import Struct
 from skerry.engine.coding import Space
 from skerry.engine.plan import Method, Problem
 from skerry.objectives.programs import Program
-from skerry.spaces.box import Box
 from skerry.strategies.genetic.papers import PRESETS
 
 _DEEPEST = 12
@@ -49,8 +48,7 @@ class _Essence:
         if depth > _DEEPEST or isinstance(value, Struct):
             return kind
         if isinstance(value, Space):
-            variables = getattr(value, "variables", None) if isinstance(value, Box) else None
-            return inner(variables) if variables else repr(value)
+            return inner(value.variables) if value.variables else repr(value)
         if isinstance(value, _VALUES):
             return str(value)
         if isinstance(value, list | tuple):
@@ -147,7 +145,8 @@ def _content(path: Path) -> str | int | None:
 
 
 def problem_digests(problem: Problem, method: Method) -> dict[str, str]:
-    parts = _problem_parts(problem) | {"method": _from_preset(method), "starting point": problem.own_starts}
+    starts = problem.space.numbers(problem.own_starts)
+    parts = _problem_parts(problem) | {"method": _from_preset(method), "starting point": starts}
     return {what: _Essence().digest(part) for what, part in parts.items()}
 
 
@@ -166,7 +165,7 @@ def difference_in_problem(
 def _problem_parts(problem: Problem) -> dict[str, Any]:
     return {
         "space": problem.space,
-        "starting point": problem.start,
+        "starting point": None if problem.start is None else problem.space.numbers(problem.start[None])[0],
         "set of constraints": (problem.constraints.equality, problem.constraints.tolerance),
     }
 

@@ -14,6 +14,7 @@ from skerry.checkpoints.saved import CheckpointHeader, SavedIsland, SavedRun
 from skerry.checkpoints.state import FORMAT, account_from, layout_of, parts_of, restore_islands
 from skerry.checkpoints.trees import ATTRIBUTES, restore
 from skerry.checkpoints.upgrades import format_2
+from skerry.checkpoints.upgrades.bit_strings import current_points, current_rows
 from skerry.engine.accounts import Account
 from skerry.engine.assembly import Assembly
 from skerry.engine.budget import OUT_OF_EVALUATIONS, REACHED_TARGET, RUNNING, STALLED, STOPPED
@@ -65,10 +66,10 @@ class Outline(NamedTuple):
 
     def settled(self, problem: Problem) -> Problem:
         """With what the run settled when it began: its known evaluations, and the map of its space."""
-        space: Any = problem.space
-        if self.mapping and hasattr(space, "mapped"):
-            space = space.mapped(self.mapping)
-        return dataclasses.replace(problem, space=space).knowing(self.known)
+        space = problem.space.mapped(self.mapping) if self.mapping else problem.space
+        return dataclasses.replace(problem, space=space).knowing(
+            self.known and current_rows(self.known, space)
+        )
 
 
 class Deployment(NamedTuple):
@@ -102,7 +103,10 @@ class Builder:
         placed = placed if placed and is_exact else self.carried_over(problem, outline.header.seed, saved)
         if saved:
             placed.assembly.causes.update(
-                {point.tobytes(): cause for point, cause in saved.record.get("causes", ())}
+                {
+                    current_points(point, problem.space).tobytes(): cause
+                    for point, cause in saved.record.get("causes", ())
+                }
             )
         return placed, bool(is_exact)
 
@@ -201,7 +205,7 @@ class Builder:
 
 
 def _job(problem: Problem) -> str:
-    return f"this method on {problem.space.dimension:,} variables at the width {problem.width:,}"
+    return f"this method on {problem.space.variable_count:,} variables at the width {problem.width:,}"
 
 
 def _best_point(account: Account) -> np.ndarray | None:
@@ -248,7 +252,10 @@ def _inherit(strategy: Strategy, saved: SavedIsland, problem: Problem) -> None:
         if genome.shape[1] != strategy.coding.genes:
             return
         decoded: np.ndarray = points_of(strategy.coding, genome, space.dimension).view(space.dtype)
-        if not space.separation(decoded, point.view(space.dtype))[0] < space.resolution:
+        if (
+            not space.separation(decoded, current_points(point, space).view(space.dtype))[0]
+            < space.resolution
+        ):
             return
     for name in ("population", "archive"):
         if name in fields:

@@ -99,7 +99,7 @@ def saved_run(
     best = best.take(best.ranking()[:1])
     record = {
         "settings": repr(assembly.method),
-        "mapping": getattr(problem.space, "mapping", None),
+        "mapping": problem.space.mapping,
         "witness": {"point": best.points[0], "cost": float(best.costs[0])} if len(best.costs) else None,
         "known": problem.known,
         "causes": [[np.frombuffer(point, np.int64), cause] for point, cause in assembly.causes.items()],

@@ -77,14 +77,14 @@ class Assembly(Construction):
         queue, record = search.queue, search.record
         if len(queue.costs) < (needed := queue.end - queue.head + 2 * count + search.least_rows):
             queue.enlarge(2 * needed)
-        most = record.known + self.problem.record_limit.rows_of(*self.problem.columns)
+        most = record.known + self.problem.record_rows(self.problem.record_limit)
         if len(record.costs) < min(most, needed := record.size + count + search.least_rows):
             record.enlarge(min(most, 2 * needed))
 
     def enlarge_records(self, limit: RecordLimit) -> None:
         """No kernel may be running."""
         self.problem = replace(self.problem, record_limit=limit)
-        rows = min(limit.rows_of(*self.problem.columns), self.archipelago.budget.most)
+        rows = min(self.problem.record_rows(limit), self.archipelago.budget.most)
         for number, search in zip(self.numbers, self.searches):
             search.record.enlarge(search.record.known + self.share(rows, number))
 

@@ -263,8 +263,8 @@ class Construction:
         known = len(self._known.costs) if self._known else 0
         # The first island also makes the evaluations that measure the result.
         most = min(budget.most, self.share(budget.total, number) + Referee.MOST_DRAWS * (number == 0))
-        indexed = max(starts, min(most, self.plan.turns, INDEXED_RECORD.rows_of(dimension, residuals)))
-        kept = min(most + queue_rows, self.share(problem.record_limit.rows_of(dimension, residuals), number))
+        indexed = max(starts, min(most, self.plan.turns, problem.record_rows(INDEXED_RECORD)))
+        kept = min(most + queue_rows, self.share(problem.record_rows(problem.record_limit), number))
         record = Record(known + max(indexed, kept), known + indexed, dimension, self._genes, residuals)
         if self._known:
             record.known = known

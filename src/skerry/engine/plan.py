@@ -69,6 +69,10 @@ class Problem:
         """The lengths of a point and of its residuals."""
         return self.space.dimension, len(self.constraints.tolerance)
 
+    def record_rows(self, limit: RecordLimit) -> int:
+        """The rows within a limit, which bounds their size as the user sees them: unpacked."""
+        return limit.rows_of(self.space.variable_count, len(self.constraints.tolerance))
+
     def part(self, width: int) -> "Problem":
         """As an island of this width sees it, with its share of the budget."""
         budget = self.max_evals and max(1, self.max_evals * width // self.width)
@@ -176,7 +180,7 @@ def window_for(problem: Problem, width: int) -> int:
     if not problem.in_order or width == 1:
         return width
     rounds = (problem.max_evals or math.inf) / problem.width
-    affordable = rounds / (_STEPS_PER_VARIABLE * problem.space.dimension)
+    affordable = rounds / (_STEPS_PER_VARIABLE * problem.space.variable_count)
     return round(width * max(1.0, min(affordable, _WINDOW + _WINDOW_PER_DOUBLING * math.log2(width))))
 
 

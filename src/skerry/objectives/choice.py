@@ -29,7 +29,7 @@ def make_objective(
 ) -> CompiledObjective | PythonObjective:
     if not callable(fun):
         raise InputError(f"the objective must be a function, not {fun!r}")
-    convert = None if space.is_plain else space.solutions if batch else space.solution
+    convert = space.converter(batch)
     host = PythonObjective(fun, args, space.dtype, convert, batch, constraints or None)
     if isinstance(fun, Program):
         if batch or args:

@@ -20,6 +20,7 @@ from skerry.errors import Salvage
 from skerry.objectives.compiled_several import SPREADING_SIGNATURE, SeveralFunction, spreading
 from skerry.objectives.python import PythonObjective
 from skerry.processes.mpi_launchers import launched_rank
+from skerry.spaces.bits import expand_into
 
 _REPLAY_SECONDS = 2.0
 _CONSTANTS = (int, float, complex, str, np.number, np.bool_, type(None))
@@ -51,7 +52,7 @@ class IntegerFunction(Evaluator):
 
     @kernel
     def cost(self, point: Ints) -> float:
-        copy_into(self.scratch, point)
+        expand_into(self.scratch, point)
         return self.function(self.scratch)
 
 
@@ -73,7 +74,7 @@ def compile_function(
         return None
     evaluator: type[Evaluator] = RealFunction if space.dtype == np.float64 else IntegerFunction
     evaluator = SeveralFunction if objectives > 1 else evaluator
-    return lambda: evaluator(function=fun, scratch=np.zeros(space.dimension, np.int64))
+    return lambda: evaluator(function=fun, scratch=np.zeros(space.variable_count, np.int64))
 
 
 def _as_cost_function(fun: Any, signature: tuple[Any], args: tuple[Any, ...], objectives: int) -> Any:

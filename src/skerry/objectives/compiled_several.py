@@ -9,9 +9,10 @@ import numba
 import numpy as np
 from numba import literal_unroll, types
 
-from skerry.compiled import Floats, Ints, copy_into, kernel
+from skerry.compiled import Floats, Ints, kernel
 from skerry.engine.evaluation import PENDING, Batch, Evaluator, Halt
 from skerry.errors import InputError
+from skerry.spaces.bits import expand_into
 
 SPREADING_SIGNATURE = (types.int64[::1], types.float64[::1])
 _NUMBERS = types.Float | types.Integer | types.Boolean
@@ -23,7 +24,7 @@ class SeveralFunction(Evaluator):
 
     @kernel
     def _cost(self, point: Ints, residuals: Floats) -> float:
-        copy_into(self.scratch, point)
+        expand_into(self.scratch, point)
         return self.function(self.scratch, residuals)
 
     @kernel

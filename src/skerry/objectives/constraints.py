@@ -62,9 +62,9 @@ def _read(constraint: Any, space: "Space") -> tuple[Callable[[Any], Any], Any, A
         raise InputError("named variables need a NonlinearConstraint, whose function receives them by name")
     if not hasattr(constraint, "A"):
         return np.asarray, constraint.lb, constraint.ub
-    if constraint.A.shape[1] != space.dimension:
+    if constraint.A.shape[1] != space.variable_count:
         raise InputError(
-            f"a LinearConstraint has {constraint.A.shape[1]} columns for {space.dimension} variables"
+            f"a LinearConstraint has {constraint.A.shape[1]} columns for {space.variable_count} variables"
         )
     return constraint.A.dot, constraint.lb, constraint.ub
 

@@ -86,7 +86,8 @@ def _check_across_processes(result: Any, program: Program, folders: RunFolders, 
 def _solutions_by_folder(result: Any, program: Program) -> dict[str, Any]:
     space = result.space
     if program.objectives:
-        return {f"front-{row}": space.whole_solution(point) for row, point in enumerate(result.points)}
+        points = result.table.rows.points.view(space.dtype)
+        return {f"front-{row}": space.whole_solution(point) for row, point in enumerate(points)}
     return {} if np.isnan(result.fun) else {"best": space.whole_solution(space.point(result.x))}
 
 

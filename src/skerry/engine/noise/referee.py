@@ -45,7 +45,7 @@ class Referee(PythonIsland):
     MOST_DRAWS = 2000  # in a contest, unless that is less than two rounds
 
     def __init__(self, space: Space, terms: RefereeTerms) -> None:
-        rows = max(1, min(max(terms.width, 32), 2**20 // space.dimension))
+        rows = max(1, min(max(terms.width, 32), 2**20 // space.variable_count))
         super().__init__(space, rows, 1, claim=0.0, answer_quorum=UNLIMITED)
         self._space, self._terms = space, terms
         self.estimate = Noise(1 + len(terms.constraints.tolerance))

@@ -47,8 +47,13 @@ def by_name(solution: Any) -> Mapping[str, Any]:
 
 def value_texts(solution: Any) -> dict[str, str]:
     """Return each variable's value as a program is given it."""
-    values = by_name(solution).items()
-    return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values}
+    return {name: _value_text(value) for name, value in by_name(solution).items()}
+
+
+def _value_text(value: Any) -> str:
+    if getattr(value, "ndim", 0) == 1:  # An array is one word, so that it is one argument.
+        return ",".join(map(str, value.tolist()))
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def fill_in(words: list[str], solution: Any) -> list[str]:

@@ -168,7 +168,7 @@ class Genetic(IslandSettings):
     def plan(self, problem: Problem) -> Plan:
         space = problem.space.recoded(self.coding, self.bits)
         batch_size = max(self.population, self.children)
-        check_size(self.islands * (self.population + 2 * batch_size), space.dimension)
+        check_size(self.islands * (self.population + 2 * batch_size), space.variable_count)
         winners = _winners(self.population, self.tournament)
         generation = self.islands * self.children
         return self.connect(

@@ -56,7 +56,7 @@ class AutoPareto:
                 settle_count(self, name, most=most)
 
     def plan(self, problem: Problem) -> Plan:
-        check_size(1000 + 4 * problem.width, problem.space.dimension)
+        check_size(1000 + 4 * problem.width, problem.space.variable_count)
         widths = even_widths(problem.width, _WIDEST_ISLAND)
         budget = problem.max_evals or 3 * patience_of(problem)
         return front_plan(

@@ -62,13 +62,13 @@ class FrontStrategy(Strategy):
 
 def front_for(problem: Problem) -> FrontArchive:
     space, known = problem.space, len(problem.known.costs) if problem.known else 0
-    capacity = min(most_solutions(space.dimension), 1000 + known + (problem.max_evals or UNLIMITED))
+    capacity = min(most_solutions(space.variable_count), 1000 + known + (problem.max_evals or UNLIMITED))
     return new_archive(len(problem.objectives), space.coding().genes, capacity)
 
 
 def patience_of(problem: Problem) -> int:
     """The evaluations that a run with no budget waits for its front to move, at least."""
-    count = problem.space.dimension
+    count = problem.space.variable_count
     if isinstance(problem.space, Box):
         return min(1500 + 500 * count, 50_000 + 100 * count)
     return min(2000 + 5 * count**2, 2_000_000)

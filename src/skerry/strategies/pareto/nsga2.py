@@ -235,7 +235,7 @@ class Nsga2:
         check_number("mutation_index", self.mutation_index, 0, 1e6)
 
     def plan(self, problem: Problem) -> Plan:
-        check_size(4 * self.population, problem.space.dimension)
+        check_size(4 * self.population, problem.space.variable_count)
         indices = {"crossover_index": self.crossover_index, "mutation_index": self.mutation_index}
         island = Nsga2Strategy(problem.space, front_for(problem), self.population, **indices)
         island.rates.crossover, island.rates.mutation = self.crossover, self.mutation
