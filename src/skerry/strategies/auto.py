@@ -2,26 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Space
 from skerry.engine.control.fuzzy import FuzzyControl
 from skerry.engine.migration.policies import Migration, SomMigration
-from skerry.engine.plan import MAX_WIDTH, LazyIslands, Plan, Portfolio, Problem, even_widths
+from skerry.engine.plan import MAX_WIDTH, LazyIslands, Plan, Portfolio, Problem
 from skerry.engine.record import LONG_RUN
 from skerry.engine.strategy import Strategy
 from skerry.errors import InputError, check_part, settle_count
 from skerry.spaces.box import Box
-from skerry.spaces.permutation import Permutation
-from skerry.strategies.annealing import Annealing
 from skerry.strategies.exhaustive import exhaustive_plan
 from skerry.strategies.portfolio import BoxLayout
 from skerry.strategies.restarting import patience_for
 
 STRATEGIES = ("models", "descent", "coordinates", "cma", "de")
 _BRIEF_INDEX = 1000  # evaluations
-_WIDEST_ANNEALING = 256
 _PATIENT_ROUNDS = 50
 _BETWEEN_STRATEGIES = SomMigration(most=1, eps=0.5, departure="best", delay=1)
 
@@ -30,7 +26,8 @@ _BETWEEN_STRATEGIES = SomMigration(most=1, eps=0.5, departure="best", delay=1)
 class Auto:
     """A trust region on fitted models or, on large budgets, descent, coordinate search, CMA-ES and DE.
 
-    Bits, permutations and partitions are annealed instead, and a box with few solutions has them all tried.
+    Bits, choices, subsets, permutations and partitions get a Gaussian process or, on larger budgets,
+    screened annealing and linkage learning. A box with few solutions has them all tried.
     A wide run has several islands, each a search with some of these strategies.
 
     strategies: those that may take part. One that does not suit the problem or the budget is left out.
@@ -39,6 +36,7 @@ class Auto:
     adaptive:   the budget flows to the strategies that lead. Otherwise all get equal shares.
     migration:  between the islands of a wide run.
     control:    a fuzzy controller, which sets how often each strategy offers its best to the others.
+    linkage:    on bits and choices, linkage learning competes with annealing.
     """
 
     strategies: tuple[str | Callable[[Space], Strategy], ...] = STRATEGIES
@@ -46,6 +44,7 @@ class Auto:
     adaptive: bool = True
     migration: Migration = SomMigration(rate=1.0, departure="best")  # noqa: RUF009
     control: FuzzyControl | None = None
+    linkage: bool = True
 
     def __post_init__(self) -> None:
         check_part("migration", self.migration, Migration)
@@ -63,29 +62,38 @@ class Auto:
         plan = (
             (exhaustive_plan(problem, box) or self._in_box(problem, box))
             if isinstance(box, Box)
-            else self._annealed(problem)
+            else self._discrete(problem)
         )
         return replace(plan, turns=turns, checks_noise=True, is_sized=True)
 
     def _own(self, problem: Problem) -> list[Strategy]:
         return [make(problem.space) for make in self.strategies if callable(make)]
 
-    def _annealed(self, problem: Problem) -> Plan:
-        # An order gains more from one long chain that learns than from two.
-        settings = Annealing(
-            islands=1 if isinstance(problem.space, Permutation) and problem.width == 1 else 2
+    def _discrete(self, problem: Problem) -> Plan:
+        # It is imported here, so that a search between bounds does not wait for it.
+        from skerry.strategies.discrete.layout import DiscreteLayout
+
+        if not any(map(callable, self.strategies)):
+            problem = replace(problem, space=problem.space.compact())
+        layout = DiscreteLayout(problem, "models" in self.strategies, self.linkage, self.adaptive)
+        return Plan(
+            space=problem.space,
+            islands=LazyIslands(
+                len(layout.widths),
+                lambda number: Portfolio([*layout.strategies(number), *self._own(problem)]),
+            ),
+            widths=layout.widths,
+            opening=layout.per_epoch,
+            per_epoch=layout.per_epoch,
+            patience=layout.patience,
+            cycle=layout.cycle,
+            migration=self.migration,
         )
-        widths = even_widths(problem.width, _WIDEST_ANNEALING)
-
-        def portfolio(number: int) -> Portfolio:
-            annealers: list[Any] = list(settings.plan(problem.part(widths[number])).islands)
-            return Portfolio([*annealers, *self._own(problem)], settings.migration, settings.topology)
-
-        islands = LazyIslands(len(widths), portfolio)
-        return replace(settings.plan(problem), islands=islands, widths=widths, migration=self.migration)
 
     def _in_box(self, problem: Problem, box: Box) -> Plan:
         names = tuple(name for name in STRATEGIES if name in self.strategies)
+        if names == STRATEGIES and box.has_only_values:
+            return self._discrete(problem)
         layout, patience = BoxLayout(problem, box, names, self.adaptive), patience_for(len(box.scales.levels))
 
         def portfolio(number: int) -> Portfolio:
