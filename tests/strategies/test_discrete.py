@@ -61,14 +61,17 @@ def test_choices_get_the_discrete_strategies():
 
 
 def test_a_model_makes_the_most_of_few_evaluations():
+    def cost(order):
+        return np.abs(order - RANKS).sum()
+
     def mean_cost(method):
         runs = [
-            skerry.minimize(lambda x: (x ^ MASK).sum(), Bits(40), method=method, max_evals=60, rng=seed)
+            skerry.minimize(cost, Permutation(30), method=method, max_evals=100, rng=seed)
             for seed in range(4)
         ]
         return np.mean([run.fun for run in runs])
 
-    assert mean_cost("auto") < mean_cost(Auto(strategies=("cma",))) - 1
+    assert mean_cost("auto") < 0.9 * mean_cost(Auto(strategies=("cma",)))
 
 
 def test_a_wide_search_takes_many_moves_in_a_round():

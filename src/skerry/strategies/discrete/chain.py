@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from skerry.compiled import IntRows, Ints, as_floats, clip, copy_into, kernel
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.coding import Operators, Space
 from skerry.engine.individuals import Individuals, precedes
 from skerry.engine.ranking import Ranking
@@ -112,12 +113,9 @@ class ChainStrategy(Strategy):
             self._review()
         trials, current = self.new_trials, self.current
         # Alone, it proposes so few that a batch seldom holds two moves that would be taken.
-        wanted = (
-            self.trials_wanted if self.overlaps_batches else int(1.0 + _SPECULATION / (self.taken + 1e-3))
-        )
-        trials.size = min(wanted, len(trials.costs))
+        usual = int(1.0 + _SPECULATION / (self.taken + 1e-3)) if self.has_current else 1
+        trials.size = min(usual if self.trials_wanted == UNLIMITED else self.trials_wanted, len(trials.costs))
         if not self.has_current:
-            trials.size = trials.size if self.overlaps_batches else 1
             for row in range(trials.size):
                 trials.notes[row, _KIND], trials.notes[row, _STEP] = _START, self.step
                 self._draw_start(trials.genomes[row])
@@ -306,7 +304,7 @@ class ChainStrategy(Strategy):
         )
         if self.is_descending and not was_descending and self.has_current:
             self._move_to(self.population, 0, self.run_load)
-        self.odds.update()
+        self.odds.update(self.is_descending)
         self.claim = self.descent_claim if schedule.review_descent() else 1.0
 
     @kernel

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from skerry.compiled import Floats, Ints, Rng, Struct, kernel
-from skerry.strategies.discrete.neighbourhood import Neighbourhood
+from skerry.compiled import Flags, Floats, Ints, Rng, Struct, kernel
+from skerry.strategies.discrete.neighbourhood import Neighbourhood, NumberMoves
 
 _FIRST_SUCCESS = 0.1
 _LEAST_SHARE = 0.015  # of the best kind's share, which every kind keeps
 _PARTS_SHARE = 0.6  # the same for all kinds together, where there are several parts
+_REFINING, _LAST_REFINING = 0.25, 2.0  # the same for steps of numbers, before and in a descent
 _MEMORIES, _SLOWEST, _FASTEST = 50, 0.001, 0.02  # in a budget; and the limits on the newest trial's weight
 _LARGEST_FALL = 10.0  # in temperatures; no more is credited to a kind of move
 
@@ -19,6 +20,7 @@ class KindOdds(Struct):
     own_kinds: Ints  # and its number there
     successes: Floats  # the running mean of the squared fall in cost, in temperatures
     floors: Floats  # the share that it keeps whatever happens
+    refines: Flags  # whether it steps real numbers, whose small gains would earn it no share
     marks: Floats  # the running sum of the shares
     memory: float
 
@@ -32,6 +34,7 @@ class KindOdds(Struct):
             own_kinds=own_kinds,
             successes=_FIRST_SUCCESS * priors,
             floors=np.full(len(kinds), floor),
+            refines=np.array([isinstance(parts[index], NumberMoves) and kind == 0 for index, kind in kinds]),
             marks=np.cumsum(priors),
             memory=min(max(_MEMORIES / budget, _SLOWEST), _FASTEST),
         )
@@ -49,12 +52,13 @@ class KindOdds(Struct):
         self.successes[kind] += self.memory * (fall * fall - self.successes[kind])
 
     @kernel
-    def update(self) -> None:
+    def update(self, is_descending: bool) -> None:
         most, total = 1e-100, 0.0
         for success in self.successes:
             most = max(most, success)
         for kind in range(len(self.marks)):
             total += (self.successes[kind] / most) ** 2 + self.floors[kind]
+            total += self.refines[kind] * (_LAST_REFINING if is_descending else _REFINING)
             self.marks[kind] = total
 
     @kernel
