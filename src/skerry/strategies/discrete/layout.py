@@ -82,7 +82,7 @@ class DiscreteLayout:
             sieve=Sieve(optimism=TUNING.optimism),
             schedule=self._schedule(problem, budget),
             first_acceptance=first,
-            last_acceptance=min(first, cooling.last / size),
+            last_acceptance=min(first, cooling.last / size, TUNING.last_climbs / budget),
             quench=TUNING.quench_with_numbers if has_numbers else TUNING.quench,
             most_draws=TUNING.most_draws,
             descent_claim=_PRIORITY if self.is_adaptive else 1.0,

@@ -21,8 +21,9 @@ class DiscreteTuning:
     most_draws: int = 80  # for one trial; this bounds the time that screening takes
 
     value_cooling: Cooling = Cooling(0.15, 0.0, 0.1, 0.0)  # noqa: RUF009
-    group_cooling: Cooling = Cooling(0.1, 0.0, 0.1, 0.0)  # noqa: RUF009
-    order_cooling: Cooling = Cooling(2.0, 1.0, 0.03, -0.6)  # noqa: RUF009
+    group_cooling: Cooling = Cooling(0.05, 0.0, 0.1, -0.15)  # noqa: RUF009
+    order_cooling: Cooling = Cooling(1.0, 1.0, 0.01, -0.6)  # noqa: RUF009
+    last_climbs: float = 80.0  # At stage 1 the share is also at most this over the budget.
     hot_sweeps: float = 30.0  # With fewer in the budget, the run begins cooler,
     coolest_stage: float = 0.7  # down to this stage.
     warm_stage: float = 0.5  # for a first run from a solution that is given
@@ -37,13 +38,13 @@ class DiscreteTuning:
     short_share: float = 0.015  # A short run has this share, and at least so many sweeps and rounds.
     short_sweeps: float = 5.0
     short_rounds: int = 300
-    restart_lengths: float = 20.0  # A budget of fewer short runs than this goes to one run.
+    restart_lengths: float = 35.0  # A budget of fewer short runs than this goes to one run.
     first_shorts: int = 4
     medium_length: float = 4.0  # in short runs
     child_length: float = 2 / 3
     shorts_until: float = 0.2
     long_until: float = 0.6
-    telling_gain: float = 2.5
+    telling_gain: float = 2.0
 
     linkage_budget: float = 50.0  # in sweeps, times the root of the width
     constrained_linkage_budget: float = 500.0
