@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry import Bits, Box, Choice, Integer, Partition, Permutation, Real
+from skerry import Bits, Box, Choice, Integer, Partition, Permutation, Real, Subset
 from skerry.engine.plan import Plan
 from skerry.engine.python_island import PythonIsland
 from skerry.methods import BY_NAME, FRONT_METHODS, NoMigration
@@ -44,6 +44,11 @@ class TestMinimize(MinimizePromises):
 
 @on_all_spaces(FRONT_METHODS)
 class TestPareto(ParetoPromises):
+    pass
+
+
+@pytest.mark.parametrize(("method", "space"), [("auto", Subset(30, 12))], ids=["auto-subset"])
+class TestSubsets(MinimizePromises):
     pass
 
 

@@ -1,6 +1,5 @@
 """A fit's first evaluation, which shows how many misfits a run must make room for."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from skerry.engine.plan import Plan, Problem, padded
 from skerry.engine.python_island import PythonIsland
 from skerry.engine.record import RecordRows
 from skerry.errors import InputError, Salvage
+from skerry.notices import logger
 from skerry.objectives.failures import cause_of
 from skerry.objectives.misfits import FirstMisfits
 from skerry.objectives.python import PythonObjective
@@ -69,10 +69,7 @@ def counted(problem: Problem, objective: PythonObjective, options: RunOptions) -
             if options.on_failure == "stop" or isinstance(error, InputError):
                 raise
             if first_error is None and options.ranks.speaks:
-                print(
-                    f"skerry: the first failed evaluation, which ranks worst: {cause_of(error)}",
-                    file=sys.stderr,
-                )
+                logger.warning(f"the first failed evaluation, which ranks worst: {cause_of(error)}")
             first_error, causes[point.tobytes()] = first_error or error, cause_of(error)
             outcomes.append(np.full(1, np.nan))
     else:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from skerry.engine.coding import Space
 from skerry.engine.plan import Limit, Problem, misfit_limits
 from skerry.engine.record import FULL_RECORD, RecordRows
 from skerry.errors import InputError
+from skerry.notices import logger
 from skerry.objectives.constraints import ConstraintSet
 from skerry.processes.mpi_launchers import launched_rank
 from skerry.results.evaluations import Evaluations, column_names
@@ -74,7 +74,7 @@ class KnownTable:
         if problem.region and not all(is_inside := [problem.region.admits(point) for point in points]):
             if not launched_rank():
                 note = f"{is_inside.count(False):,} of {len(points):,} known rows miss a constraint"
-                print(f"skerry: {note} with keep_feasible=True, and are passed over", file=sys.stderr)
+                logger.warning(f"{note} with keep_feasible=True, and are passed over")
             points, outcomes = points[is_inside], outcomes[is_inside]
         costs, residuals = outcomes[:, 0], outcomes[:, 1:].copy()
         constraints.fill_rows(points, residuals)

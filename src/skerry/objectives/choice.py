@@ -36,7 +36,7 @@ def make_objective(
 ) -> CompiledObjective | PythonObjective:
     if not callable(fun):
         raise InputError(f"the objective must be a function, not {fun!r}")
-    convert = None if space.is_plain else space.solutions if batch else space.solution
+    convert = space.converter(batch)
     host = PythonObjective(fun, args, space.dtype, convert, batch, constraints or None)
     fit = returned if isinstance(returned, ReturnedMisfits) else None
     if isinstance(fun, Program):

@@ -37,7 +37,7 @@ class Referee(PythonIsland):
     MOST_DRAWS = 2000  # in a contest, unless that is less than two rounds
 
     def __init__(self, terms: RefereeTerms) -> None:
-        rows = max(1, min(max(terms.width, 32), 2**20 // terms.space.dimension))
+        rows = max(1, min(max(terms.width, 32), 2**20 // terms.space.variable_count))
         super().__init__(terms.space, rows, 1, claim=0.0, answer_quorum=UNLIMITED)
         self._terms, self.probing = terms, Probing()
         self.estimate = Noise(1 + len(terms.constraints.tolerance))
