@@ -13,7 +13,8 @@ def rounding_effect(table: RecordRows, point: np.ndarray, dtype: type) -> np.nda
 
     That follows from the slopes to the point's nearest neighbours in the table.
     """
-    outcomes, points = table.outcomes(), table.points.view(dtype)
+    outcomes = table.outcomes()
+    points: np.ndarray = table.points.view(dtype)
     own = np.flatnonzero((table.points == point).all(axis=1))
     is_real = (points % 1 != 0).any(axis=0)
     if not (len(own) and is_real.any()):

@@ -20,40 +20,44 @@ _FURTHEST = 2.0  # deviations; a population that lies further from a limit moves
 
 
 class Lagrangian(Struct):
+    constraints: Constraints
     multipliers: Floats  # by constraint
     means: Floats  # and its mean and deviation over the generation
     deviations: Floats
 
-    def __init__(self, constraints: int) -> None:
-        super().__init__(**{name: np.zeros(constraints) for name in ("multipliers", "means", "deviations")})
+    def __init__(self, constraints: Constraints) -> None:
+        columns = {
+            name: np.zeros(len(constraints.tolerance)) for name in ("multipliers", "means", "deviations")
+        }
+        super().__init__(constraints=constraints, **columns)
 
     @kernel
-    def rank(self, trials: Trials, constraints: Constraints) -> None:
+    def rank(self, trials: Trials) -> None:
         """Put the Lagrangian in place of the trials' costs and violations, and rank them by it.
 
         If a trial has failed, or a broken constraint is the same for all, they stay as they are.
         """
-        if not self._measure(trials, constraints):
+        if not self._measure(trials):
             return
         spread = self._spread(trials)
         for index in range(len(self.multipliers)):
             if self.deviations[index] > 0.0 and spread > 0.0:
-                self._penalise(trials, constraints, index, spread / self.deviations[index] ** 2)
+                self._penalise(trials, index, spread / self.deviations[index] ** 2)
         for row in range(trials.size):
             trials.violations[row] = 0.0 if spread > 0.0 else trials.violations[row]
         trials.rank()
 
     @kernel
-    def _measure(self, trials: Trials, constraints: Constraints) -> bool:
+    def _measure(self, trials: Trials) -> bool:
         for index in range(len(self.multipliers)):
             mean = squares = 0.0
             for row in range(trials.size):
                 mean += trials.residuals[row, index] / trials.size
             for row in range(trials.size):
                 squares += (trials.residuals[row, index] - mean) ** 2
-            is_limited = constraints.tolerance[index] < math.inf
+            is_limited = self.constraints.tolerance[index] < math.inf
             self.means[index], self.deviations[index] = mean, math.sqrt(squares / trials.size) * is_limited
-            if not squares < math.inf or (squares == 0.0 and constraints.excess(index, mean) > 0.0):
+            if not squares < math.inf or (squares == 0.0 and self.constraints.excess(index, mean) > 0.0):
                 return False
         return True
 
@@ -71,10 +75,10 @@ class Lagrangian(Struct):
         return math.sqrt(variance) if 0.0 < variance < math.inf else 0.0
 
     @kernel
-    def _penalise(self, trials: Trials, constraints: Constraints, index: int, penalty: float) -> None:
+    def _penalise(self, trials: Trials, index: int, penalty: float) -> None:
         multiplier, deviation = self.multipliers[index], self.deviations[index]
-        least = -math.inf if constraints.equality[index] else 0.0
-        margin = 0.0 if constraints.equality[index] else _MARGIN * deviation
+        least = -math.inf if self.constraints.equality[index] else 0.0
+        margin = 0.0 if self.constraints.equality[index] else _MARGIN * deviation
         for row in range(trials.size):
             residual = max(trials.residuals[row, index] + margin, least - multiplier / penalty)
             trials.costs[row] += (multiplier + 0.5 * penalty * residual) * residual

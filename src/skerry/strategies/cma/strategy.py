@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.compiled import FloatRows, Floats, Rng, as_floats, clip, fill, kernel
+from skerry.engine.evaluation import Constraints
 from skerry.engine.individuals import precedes
 from skerry.engine.plan import Plan, Problem, check_size
 from skerry.errors import InputError, check_number, settle_count
@@ -205,7 +206,7 @@ class CmaStrategy(RestartingStrategy):
         if self.trials.size < _FEWEST_TRIALS:
             return
         if len(self.lagrangian.multipliers) and not self.is_noisy:
-            self.lagrangian.rank(self.trials, self.trial_ranking.constraints)
+            self.lagrangian.rank(self.trials)
         self._gather_generation()
         sigma = self.gaussian.sigma
         if self.gaussian.update(self.trials.order) and not self._has_settled():
@@ -336,7 +337,7 @@ class Cma:
             capacity,
             gaussian=Gaussian(genes, capacity, diagonal),
             start=box.genome(problem.start) if from_start and problem.start is not None else np.zeros(0),
-            lagrangian=Lagrangian(len(problem.constraints.tolerance)),
+            lagrangian=Lagrangian(Constraints.none() if problem.objectives else problem.constraints),
             average=np.zeros(genes),
             least_size=least,
             first_most=least if self.population else (8 if problem.max_evals else 2) * least,
