@@ -53,8 +53,42 @@ STALE = {
     "a continue": design(f"{UP} begin if (a[i]) continue; u = b[i]; end y = u; u = 0;"),
     "a disable": design("begin : part if (a[0]) disable part; v = a; end y = v; v = b;"),
     "a write that a signal selects": design("v[a[2:0]] = 1; y = v; v = b;"),
+    "a shift that leaves a bit": design("repeat (7) v = {v[6:0], a[0]}; y = v;"),
+    "a shift that leaves a bit for another block": design("repeat (7) v = v << 1 | a[0];", "wire w = v[7];"),
+    "a shift that is read on the way": design(f"{UP} begin v = {{v[5:0], a[i], b[i]}}; y[i] = v[7]; end"),
+    "a shift that a signal may skip": design(f"{UP} if (b[i]) v = {{v[5:0], a[1:0]}}; y = v; v = 0;"),
+    "a shift over an assigned bit": design("v[7:1] = a; v = v << 1; y = v;"),
+    "a shift over a bit that may be assigned": design(
+        "if (a[0]) v[7:1] = b; v = v << 1; if (a[0]) y = v; v = 0;"
+    ),
+    "a shift with feedback": design("repeat (8) v = {v[6:0], v[7] ^ a[0]}; y = v; v = a;"),
+    "a rotation": design("repeat (8) v = {v[6:0], v[7]}; y = v; v = a;"),
+    "a shift that copies the sign": design("repeat (8) v = $signed(v) >>> 1; y = v; v = a;"),
+    "a shift in a function that is called twice": "function [7:0] v(input [3:0] a); v = {v[3:0], a}; "
+    "endfunction assign y = {v(a), v(b)};",
+    "tests that miss a value": design("if (a[1:0] == 0) v = a; else if (a[1:0] > 1) v = b; y = v; v = 0;"),
+    "tests that miss an order": design("if (a < b) v = a; else if (a > b) v = b; y = v; v = 0;"),
+    "tests of two widths": design("if (a + b != 8'd0) v = a; else if (a + b == 0) v = b; y = v; v = 0;"),
 }
 FRESH = {
+    "bits that are shifted out": design("for (i = 0; i < 8; i++) v = {v[6:0], a[i]}; y = v;"),
+    "bits that are shifted out to the right": design(f"{UP} v = {{a[i], b[i], v[7:2]}}; y = v;"),
+    "bits that are shifted out of a function": "function [3:0] f(input [7:0] a); integer i; "
+    f"{UP} f = f << 1 | a[i]; endfunction assign y = {{f(a), f(b)}};",
+    "a divider that does not clear its quotient": design(
+        "for (i = 7; i >= 0; i--) begin y = {y, a[i]}; v <<= 1; "
+        "if (y >= b[3:0]) begin y -= b[3:0]; v[0] = 1; end end y = {y, v};"
+    ),
+    "tests of every value": design(
+        "if (a[1:0] == 0) v = a; else if (a[1:0] == 2'd1) v = b; else if (a[1:0] > 1) v = 3; v++; y = v;"
+    ),
+    "tests of every order": design(
+        "if (a > b) v = a - b; else if (a < b) v = b - a; else if (a == b) v = 0; v++; y = v;"
+    ),
+    "a test and its opposite": design("if (a[1:0]) v = a; if (a[1:0] == 0) v = b; v++; y = v;"),
+    "the bounds of a vector": design(
+        "v[$left(v)] = a[7]; for (i = $high(v) - 1; i >= $low(v); i--) v[i] = v[i + 1] ^ a[i]; y = v;"
+    ),
     "a chain downwards": design(f"v[4] = a[7]; {DOWN} {LINK} y = v[4:0];"),
     "a chain upwards": design(f"v[0] = b[7]; {UP} v[i + 1] = v[i] & a[i] | b[i]; y = v[4:0];"),
     "a chain with its start inside": design(f"{UP} v[i] = i == 0 ? b[0] : v[i - 1] ^ a[i]; y = v[3:0];"),

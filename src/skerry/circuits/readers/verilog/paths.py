@@ -15,6 +15,32 @@ from skerry.circuits.readers.verilog.usage import NAMES, UsageFinder, without_co
 Tests = frozenset[tuple[Hashable, bool]]  # each a condition and its outcome
 _WILDCARDS = {"Normal": "", "WildcardJustZ": "z", "WildcardXOrZ": "xz", "Inside": "xz"}
 _MOST_CUBES = 1000
+_WIDEST_LISTED = 10  # bits of a signal whose values are told apart one by one
+# For each operator, the orders in which it holds: bit 0 is less, bit 1 equal and bit 2 greater.
+_ORDERS = {
+    "LessThan": 0b001,
+    "LessThanEqual": 0b011,
+    "Equality": 0b010,
+    "Inequality": 0b101,
+    "GreaterThanEqual": 0b110,
+    "GreaterThan": 0b100,
+}
+
+
+class Comparison(NamedTuple):
+    """A condition that holds in some of a subject's cases: the values of a signal, or the orders of two."""
+
+    subject: Hashable
+    cases: int  # a bit for each
+    all_cases: int
+
+    def can_be(self, tests: Tests) -> bool:
+        """Return whether any case of the subject passes all of the tests."""
+        left = self.all_cases
+        for test, outcome in tests:
+            if isinstance(test, Comparison) and test.subject == self.subject:
+                left &= test.cases if outcome else ~test.cases
+        return left != 0
 
 
 class Path(NamedTuple):
@@ -26,7 +52,10 @@ class Path(NamedTuple):
     def given(self, condition: Hashable, outcome: bool) -> "Path | None":
         if (condition, not outcome) in self.tests:
             return None
-        return self._replace(tests=self.tests | {(condition, outcome)})
+        tests = self.tests | {(condition, outcome)}
+        if isinstance(condition, Comparison) and not condition.can_be(tests):
+            return None
+        return self._replace(tests=tests)
 
     def with_value(self, variable: Any, value: SVInt | None) -> "Path":
         if value is not None:
@@ -44,7 +73,11 @@ def common_values(paths: list[Path]) -> dict[Any, SVInt]:
 
 
 def contradict(first: Tests, second: Tests) -> bool:
-    return any((condition, not outcome) in second for condition, outcome in first - second)
+    own = first - second
+    if any((condition, not outcome) in second for condition, outcome in own):
+        return True
+    comparisons = {test.subject: test for test, _ in own if isinstance(test, Comparison)}
+    return not all(test.can_be(first | second) for test in comparisons.values())
 
 
 class Cube(NamedTuple):
@@ -118,6 +151,32 @@ class Conditions:
             if margin < 0 or (margin == 0 and condition.op.name == "LessThan"):
                 return False
         return None
+
+    def comparison(self, condition: Any, path: Path) -> tuple[Comparison, bool] | None:
+        """Return a test and the outcome that the condition stands for. `s != 0` and `!s` give one test."""
+        if condition.kind == ExpressionKind.BinaryOp and condition.op.name in _ORDERS:
+            orders, operands = _ORDERS[condition.op.name], [condition.left, condition.right]
+            values = [self.value(operand, path) for operand in operands]
+            if any(value is not None and value.hasUnknown for value in values):
+                return None
+            constant = None if values[1] is None else int(values[1])
+        else:
+            orders, operands, constant = _ORDERS["Inequality"], [condition], 0
+        if not operands[0].type.isIntegral or self._describe(condition).has_effects:
+            return None
+        own = without_conversions(operands[0]).type
+        if constant is not None and own.isIntegral and not own.isSigned and own.bitWidth <= _WIDEST_LISTED:
+            subject: Hashable = self.identity(operands[0], path), own.bitWidth
+            count = 2**own.bitWidth
+            less, at_most = ((1 << min(max(0, end), count)) - 1 for end in (constant, constant + 1))
+            all_cases = (1 << count) - 1
+            by_order = less, at_most & ~less, all_cases & ~at_most
+            cases = sum(each for order, each in enumerate(by_order) if orders >> order & 1)
+        else:
+            subject = str(operands[0].type), *(self.identity(operand, path) for operand in operands)
+            cases, all_cases = orders, 0b111
+        holds = not cases & 1
+        return Comparison(subject, cases if holds else all_cases & ~cases, all_cases), holds
 
     def identity(self, expression: Any, path: Path) -> Hashable:
         """Two expressions with the same identity have the same value."""

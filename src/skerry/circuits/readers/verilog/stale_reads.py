@@ -13,6 +13,7 @@ from pyslang import SVInt
 from pyslang.ast import ExpressionKind, StatementKind, VisitAction
 
 from skerry.circuits.readers.verilog.paths import Conditions, Path, Tests, common_values, contradict
+from skerry.circuits.readers.verilog.shifts import Shift, all_bits, is_descending_vector
 from skerry.circuits.readers.verilog.usage import (
     Access,
     Collector,
@@ -69,6 +70,7 @@ class _Run(Collector):
         self._assigned: dict[Hashable, dict[Tests, int]] = defaultdict(dict)
         self._ever_assigned: dict[Any, int] = defaultdict(int)
         self._early: dict[Any, list[_EarlyRead]] = defaultdict(list)
+        self._shifts: dict[Any, dict[Tests, Access]] = defaultdict(dict)  # that left stale bits in a variable
         self._stale: list[Access] = []
         self._jumps: dict[Any, list[Path | None]] = {}  # by where they go, until the run comes there
         self._calls: list[Any] = []
@@ -97,6 +99,8 @@ class _Run(Collector):
 
     def first_stale_read(self, node: Any) -> Access | None:
         self._follow(node)
+        for variable in list(self._shifts):
+            self._check_shifted_out(variable, all_bits(variable))
         if not isinstance(node.kind, StatementKind):  # Here Yosys keeps nothing from one call to the next.
             for variable, reads in self._early.items():
                 self._stale += (read.access for read in reads if read.bits & self._ever_assigned[variable])
@@ -126,10 +130,11 @@ class _Run(Collector):
         name, bits = self._parts(access, path)
         bits &= ~self._assigned_bits(access.symbol, path.tests) & ~self._assigned_bits(name, path.tests)
         if bits:
+            self._check_shifted_out(access.symbol, bits)
             access = access._replace(syntax=self._calls[0].syntax) if self._calls else access
             self._early[access.symbol].append(_EarlyRead(access, bits, path.tests))
 
-    def _note_write(self, access: Access) -> None:
+    def _note_write(self, access: Access, left_stale: int = 0) -> None:
         symbol, path = access.symbol, self._path
         if access.is_nonblocking or path is None:
             return
@@ -138,6 +143,7 @@ class _Run(Collector):
             name, bits = self._parts(access, path)
             self._ever_assigned[symbol] |= bits
             self._stale += (read.access for read in self._early[symbol] if self._is_stale(read, bits, path))
+            bits &= ~left_stale
             if bits & ~self._assigned_bits(name, path.tests):
                 self._assigned[name][path.tests] = self._assigned[name].get(path.tests, 0) | bits
 
@@ -156,7 +162,43 @@ class _Run(Collector):
     def _assignment(self, node: Any) -> Any:
         if not node.isCompound and node.right.isEquivalentTo(node.left):  # It only holds the value.
             return VisitAction.Skip
+        if self._shift(node):
+            return VisitAction.Skip
         return self._store(node, None if node.isNonBlocking else node.left, super()._assignment)
+
+    def _shift(self, node: Any) -> bool:
+        """If an assignment moves stale bits within their variable, carry it out and return True."""
+        target, path = node.left, self._path
+        if path is None or node.isNonBlocking or target.kind != ExpressionKind.NamedValue:
+            return False
+        vector = target.symbol
+        if vector not in self._watched or not is_descending_vector(target.type):
+            return False
+        if node.isCompound and target.type.isSigned:  # Its sign may be copied, with no read to show for it.
+            return False
+        stale = all_bits(vector) & ~self._assigned_bits(vector, path.tests)
+        if not stale or self._finder.of(node.right).writes:
+            return False
+        shift = Shift(vector, node.right, lambda index: self._conditions.integer(index, path))
+        left_stale = shift.moved(stale)
+        # A bit that counts as assigned in some runs always will, so no stale bit may move into it.
+        if not shift.moved(all_bits(vector)) or any(
+            shift.moved(stale & ~bits) & bits for bits in self._assigned[vector].values()
+        ):
+            return False
+        self._follow(*shift.other_operands)
+        access = Access(vector, target, 0, node.syntax, True, node)
+        self._note_write(access, left_stale)
+        if left_stale:
+            self._shifts[vector].setdefault(path.tests, access)
+        return True
+
+    def _check_shifted_out(self, variable: Any, bits: int) -> None:
+        """These bits are seen here, so a shift must have left nothing stale in them."""
+        tests = self._path.tests if self._path else frozenset()
+        for before, shift in self._shifts.get(variable, {}).items():
+            if not contradict(before, tests) and bits & ~self._assigned_bits(variable, before | tests):
+                self._stale.append(shift)
 
     def _unary(self, node: Any) -> Any:
         return self._store(node, node.operand, super()._unary) if node.op.name.endswith("crement") else None
@@ -198,6 +240,8 @@ class _Run(Collector):
                 self._watched -= {formal}
         self._calls.append(node)
         self._scope_of(subroutine, subroutine.body)
+        if subroutine.returnValVar in self._shifts:
+            self._check_shifted_out(subroutine.returnValVar, all_bits(subroutine.returnValVar))
         for formal, given in pairs:
             if formal.direction.name == "Out":
                 self._note_read(Access(formal, without_conversions(given.right), 0, node.syntax))
@@ -229,11 +273,12 @@ class _Run(Collector):
                 return _led_by(goes_on, (both, decided or second))
             self._join([decided, second], (name, not goes_on))
             return _led_by(goes_on, (both and both.given(name, goes_on), self._path))
+        test, holds = self._conditions.comparison(condition, path) or (name, True)
         self._path = path
         self._follow(condition)
         if outcome is not None:
             return (self._path, None) if outcome else (None, self._path)
-        return self._path.given(name, True), self._path.given(name, False)
+        return self._path.given(test, holds), self._path.given(test, not holds)
 
     def _binary(self, node: Any) -> Any:
         if node.op.name not in _GOES_ON:

@@ -14,6 +14,10 @@ from skerry.circuits.readers.verilog.vocabulary import REPORTS, STOPS
 NAMES = (ExpressionKind.NamedValue, ExpressionKind.HierarchicalValue)
 _SELECTS = (ExpressionKind.ElementSelect, ExpressionKind.RangeSelect, ExpressionKind.MemberAccess)
 _SIGNALS = (SymbolKind.Net, SymbolKind.Variable, SymbolKind.FormalArgument)
+_READ_NO_VALUE = (
+    *("$bits", "$size", "$left", "$right", "$low", "$high", "$increment"),
+    *("$dimensions", "$unpacked_dimensions", "$value$plusargs"),
+)
 
 
 class Access(NamedTuple):
@@ -227,7 +231,7 @@ class Collector:
     def _call(self, node: Any) -> Any:
         usage, name = self._usage, node.subroutineName
         if node.isSystemCall and not (name in STOPS or REPORTS.fullmatch(name)):
-            return VisitAction.Skip if name in ("$bits", "$size", "$value$plusargs") else None
+            return VisitAction.Skip if name in _READ_NO_VALUE else None
         for argument in node.arguments:
             if not node.isSystemCall or self._finder.of(argument).writes:
                 self.collect(argument)
