@@ -279,3 +279,9 @@ def test_a_memory_image_as_people_write_it(read, agree, random_rows, tmp_path):
 def test_what_would_run_in_another_order_is_refused(read, body, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         Simulator(read(body, PORTS))
+
+
+def test_a_recursion_that_only_a_defparam_ends_is_refused_with_its_cause(read):
+    chain = "module r; parameter N = 3; if (N > 0) begin r inner(); defparam inner.N = N - 1; end endmodule"
+    with pytest.raises(InputError, match="line 4: instances nest too deeply; if a defparam"):
+        read("r outer(); assign y = a;", others=chain)

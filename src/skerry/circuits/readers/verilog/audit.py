@@ -20,6 +20,7 @@ from skerry.circuits.readers.verilog.usage import UsageFinder, without_conversio
 from skerry.errors import InputError
 
 _CELL_ADVICE = "; if it belongs to a cell library, give that with --liberty"
+_TOO_DEEP = "instances nest too deeply; if a defparam is meant to end a recursion, use #(...) in its place"
 _DEEPEST = 1000  # levels of instances and generate blocks
 _TIMING_CHECK_ARGUMENTS = 7  # Any beyond these are nets that the check itself drives.
 
@@ -66,6 +67,8 @@ class DesignAudit:
                 self._checks[kind](symbol)
             elif kind == "UninstantiatedDef":
                 cause = f"there is no module {symbol.definitionName}{_CELL_ADVICE}"
+                if symbol.definitionName in self._findings.design.modules:  # slang has given up here.
+                    cause = _TOO_DEEP
                 raise FrontEndError(f"{self._findings.place(symbol)}: {cause}")
             elif kind not in vocabulary.PASSIVE_SYMBOLS:
                 self._findings.cannot_build(symbol, vocabulary.in_words(kind))
