@@ -89,6 +89,15 @@ def test_wide_ports_arrays_and_unnamed_blocks(agree, random_rows):
     assert Path("counter.v").read_text() == COUNTER
 
 
+def test_the_error_of_a_failed_build_comes_before_harmless_remarks():
+    parts = "".join(f"always_comb y[{bit}] = a[{bit}];\n" for bit in range(16))
+    Path("t.sv").write_text(f"module t(input [15:0] a, output logic [15:0] y);\n{parts}endmodule")
+    netlist = read_netlist("t.sv")
+    Path("t.sv").write_text(Path("t.sv").read_text().replace("endmodule", "assign y[0] = 0; endmodule"))
+    with pytest.raises(InputError, match=r"cannot build the design: [^;]*error"):
+        simulate(netlist, against="icarus")
+
+
 def test_what_cannot_be_compared_is_refused(monkeypatch):
     Path("x.v").write_text("module x(input a, output y); assign y = 1'bx; endmodule")
     Path("c.bench").write_text("INPUT(a)\nOUTPUT(y)\ny = NOT(a)\n")

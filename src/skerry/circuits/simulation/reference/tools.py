@@ -68,6 +68,7 @@ class ReferenceSimulator:
             if not optional:
                 said = built.stdout.strip().splitlines()
                 errors = [line for line in said if re.search("error|sorry", line, re.IGNORECASE)] or said
+                errors.sort(key=lambda line: "sorry" in line)  # Icarus says that of harmless things too.
                 shown = "; ".join(errors[:_SHOWN_LINES])
                 raise InputError(f"{self.netlist.source}: {self.name} cannot build the design: {shown}")
             lines = [Line(optional[at]) if at in optional else line for at, line in enumerate(lines)]
