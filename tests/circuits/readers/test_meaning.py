@@ -128,7 +128,8 @@ def test_what_icarus_cannot_run_is_as_in_verilator(read, agree, random_rows):
         always @* begin automatic int i = 0; q = 0; forever begin q += b; if (i == 2) break; i++; end end
         always @* case (a) inside [0:50]: r = 1; 8'b1??????1: r = 2; default: r = 3; endcase
         assign {<<2{u, v}} = a, m = '{0: a[3:0], default: b[3:0]};
-        assign y = {p ^ q ^ r, u, v} + {<<3{m[0], m[1], b}} + $countones(a) + $onehot(b[2:0]);""",
+        wire [15:0] s; assign s = {<<3{m[0], m[1], b}};
+        assign y = {p ^ q ^ r, u, v} + s + $countones(a) + $onehot(b[2:0]);""",
         PORTS,
     )
     assert len(np.unique(agree(netlist, random_rows(netlist, 200), "verilator"), axis=0)) > 100
