@@ -128,7 +128,8 @@ def test_what_icarus_cannot_run_is_as_in_verilator(read, agree, random_rows):
         always @* begin automatic int i = 0; q = 0; forever begin q += b; if (i == 2) break; i++; end end
         always @* case (a) inside [0:50]: r = 1; 8'b1??????1: r = 2; default: r = 3; endcase
         assign {<<2{u, v}} = a, m = '{0: a[3:0], default: b[3:0]};
-        assign y = {p ^ q ^ r, u, v} + {<<3{m[0], m[1], b}} + $countones(a) + $onehot(b[2:0]);""",
+        wire [15:0] s; assign s = {<<3{m[0], m[1], b}};
+        assign y = {p ^ q ^ r, u, v} + s + $countones(a) + $onehot(b[2:0]);""",
         PORTS,
     )
     assert len(np.unique(agree(netlist, random_rows(netlist, 200), "verilator"), axis=0)) > 100
@@ -279,3 +280,9 @@ def test_a_memory_image_as_people_write_it(read, agree, random_rows, tmp_path):
 def test_what_would_run_in_another_order_is_refused(read, body, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         Simulator(read(body, PORTS))
+
+
+def test_a_recursion_that_only_a_defparam_ends_is_refused_with_its_cause(read):
+    chain = "module r; parameter N = 3; if (N > 0) begin r inner(); defparam inner.N = N - 1; end endmodule"
+    with pytest.raises(InputError, match="line 4: instances nest too deeply; if a defparam"):
+        read("r outer(); assign y = a;", others=chain)
