@@ -27,7 +27,8 @@ _KIND, _STEP, _COST, _VIOLATION, _LOAD, _BAR, _WORTH, _MOVE = range(8)
 _START, _REPEAT = -1, -2  # in place of a kind
 _REVIEW_EVERY = 16  # evaluations
 _MEMORY = 0.01  # the weight of the newest trial in the running share that is taken
-_LARGEST_RISE = 1e15  # in units; the screens hold single precision
+_ROUNDING = 1e-14  # A smaller share of the cost is no change, and must not become the unit.
+_LARGEST_RISE = 1e25  # in units; the screens hold single precision
 _SPECULATION = 0.1  # A batch holds one trial, and more with this many moves between them that would be taken.
 _RESPONSIVENESS = 20.0  # The temperature can change by the factor e about this often in a run.
 _LEAST_GAIN, _MOST_GAIN = 0.003, 0.1
@@ -222,12 +223,13 @@ class ChainStrategy(Strategy):
         kind, cost, violation = notes[_KIND], trials.costs[row], trials.violations[row]
         rise, sieve, part = cost - reals[_COST], self.sieve, self.parts[self.odds.parts[kind]]
         if violation == reals[_VIOLATION] and abs(rise) < math.inf:
+            rise = rise if abs(rise) > _ROUNDING * abs(cost) else 0.0
             self.unit = self.unit or abs(rise)
             rise = clip(rise / self.unit, -_LARGEST_RISE, _LARGEST_RISE) if rise else 0.0
             passes = rise <= reals[_BAR]
             if rise > 0.0 and not self.schedule.has_leeway:
                 self.least_rise = min(self.least_rise, _ROUNDED_UP * rise)
-            self._adjust_temperature(rise, passes, reals[_WORTH])
+            self._adjust_temperature(rise, passes, reals[_WORTH], self.odds.voices[kind])
             # In a descent any gain counts, or real numbers would never be refined.
             fall = 1.0 * (rise < 0.0) if self.is_descending else -rise / (self.temperature or 1.0)
         else:
@@ -241,7 +243,7 @@ class ChainStrategy(Strategy):
         return passes and rise != 0.0
 
     @kernel(inline=True)
-    def _adjust_temperature(self, rise: float, passes: bool, worth: float) -> None:
+    def _adjust_temperature(self, rise: float, passes: bool, worth: float, voice: float) -> None:
         """A trial stands for `worth` blind moves, of which all others were skipped as too far uphill."""
         if not worth:
             return
@@ -249,7 +251,7 @@ class ChainStrategy(Strategy):
             self.temperature = max(rise, 0.0) / -math.log(self.acceptance)
         elif not self.is_descending:
             wanted = clip(self.acceptance * (worth - (rise <= 0.0)), 0.0, 2.0)
-            factor = 1.0 + self.gain * (wanted - (passes and rise > 0.0))
+            factor = 1.0 + voice * self.gain * (wanted - (passes and rise > 0.0))
             self.temperature = clip(self.temperature * factor, _TEMPERATURES[0], _TEMPERATURES[1])
 
     @kernel

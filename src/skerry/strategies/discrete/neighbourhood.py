@@ -27,8 +27,12 @@ class Neighbourhood(Struct):
     coding: Coding
     operators: Operators
     priors: Floats  # by kind of move, its share at the start
-    gauges: Floats  # by kind of move, 1 if the temperature is set by how many of them are taken
+    gauges: Floats  # by kind of move, the factor on the share to take; at 0 it leaves the temperature alone
     can_repeat: bool  # whether `repeat` works
+
+    has_rival_kinds = (
+        False  # Its kinds suit different problems, so those that fail must not set the temperature.
+    )
 
     def __init__(self, space: Space, **fields: Any) -> None:
         operators = space.operators()

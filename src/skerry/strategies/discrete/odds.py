@@ -21,6 +21,8 @@ class KindOdds(Struct):
     successes: Floats  # the running mean of the squared fall in cost, in temperatures
     floors: Floats  # the share that it keeps whatever happens
     refines: Flags  # whether it steps real numbers, whose small gains would earn it no share
+    is_rival: Flags
+    voices: Floats  # how strongly its trials move the temperature, from 0 to 1
     marks: Floats  # the running sum of the shares
     memory: float
 
@@ -35,6 +37,8 @@ class KindOdds(Struct):
             successes=_FIRST_SUCCESS * priors,
             floors=np.full(len(kinds), floor),
             refines=np.array([isinstance(parts[index], NumberMoves) and kind == 0 for index, kind in kinds]),
+            is_rival=np.array([parts[index].has_rival_kinds for index, _ in kinds]),
+            voices=np.ones(len(kinds)),
             marks=np.cumsum(priors),
             memory=min(max(_MEMORIES / budget, _SLOWEST), _FASTEST),
         )
@@ -53,13 +57,15 @@ class KindOdds(Struct):
 
     @kernel
     def update(self, is_descending: bool) -> None:
-        most, total = 1e-100, 0.0
-        for success in self.successes:
-            most = max(most, success)
+        most, best_rival, total = 1e-100, 1e-100, 0.0
+        for kind, success in enumerate(self.successes):
+            most, best_rival = max(most, success), max(best_rival, success * self.is_rival[kind])
         for kind in range(len(self.marks)):
             total += (self.successes[kind] / most) ** 2 + self.floors[kind]
             total += self.refines[kind] * (_LAST_REFINING if is_descending else _REFINING)
             self.marks[kind] = total
+            if self.is_rival[kind]:
+                self.voices[kind] = (self.successes[kind] / best_rival) ** 2
 
     @kernel
     def best_of(self, part: int) -> int:

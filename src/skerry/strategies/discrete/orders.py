@@ -26,6 +26,7 @@ _SWAP, _SHIFT, _REVERSE, _EXCHANGE, _REVERSE_TO_PARTNER, _EXCHANGE_TO_PARTNER = 
 # place to just before the second. An exchange makes that stretch and the one up to the third change places.
 _ELEMENTS = 3
 _PRIORS = (1.0, 1.0, 1.0, 0.5, 1.0, 0.5)
+_GAUGES = (1.8, 1.0, 7.0, 7.0, 7.0, 7.0)  # Tours need more heat than schedules.
 _PARTNERS = 6
 _PARTNER_WORTH = 0.1  # A move to a partner stands for this many blind ones for each element.
 _EXPLORING = 0.3  # the chance of going to a partner's partner
@@ -74,13 +75,14 @@ class OrderMoves(Neighbourhood):
     scratch: IntRows
 
     scratch_fields = ("scratch",)
+    has_rival_kinds = True
 
     def __init__(self, space: Permutation) -> None:
         size = space.elements
         super().__init__(
             space,
             priors=np.array(_PRIORS),
-            gauges=np.ones(6),
+            gauges=np.array(_GAUGES),
             can_repeat=True,
             places=Screen(size * size, 4, size),
             precedences=Screen(size * size, size, size),

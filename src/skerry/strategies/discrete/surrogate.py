@@ -21,7 +21,7 @@ _EXACT_NUGGET, _NOISY_NUGGET = 0.02, 0.3
 _SCALING_PAIRS = 16
 _MOST_CHANGES = 4
 _BUILDING = 0.5  # the chance that a later candidate builds on the best so far, and not on the centre
-_BOLDNESS = 1.5  # deviations
+_BOLDNESS = 1.0  # deviations
 
 
 class SurrogateFit(Struct, saved=False):

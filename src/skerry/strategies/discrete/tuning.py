@@ -22,7 +22,7 @@ class DiscreteTuning:
 
     value_cooling: Cooling = Cooling(0.15, 0.0, 0.1, 0.0)  # noqa: RUF009
     group_cooling: Cooling = Cooling(0.05, 0.0, 0.1, -0.15)  # noqa: RUF009
-    order_cooling: Cooling = Cooling(1.0, 1.0, 0.01, -0.6)  # noqa: RUF009
+    order_cooling: Cooling = Cooling(1.0, 1.0, 0.012, -0.6)  # noqa: RUF009
     last_climbs: float = 80.0  # At stage 1 the share is also at most this over the budget.
     hot_sweeps: float = 30.0  # With fewer in the budget, the run begins cooler,
     coolest_stage: float = 0.7  # down to this stage.
