@@ -5,6 +5,8 @@
 The constants of CMA-ES under noise were tried on seeds 0 to 9 of the first, so it is scored on others.
 """
 
+# ruff: noqa: NPY002 - Numba seeds its own generator only through these calls.
+
 import sys
 
 import numpy as np
