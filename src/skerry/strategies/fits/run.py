@@ -302,7 +302,7 @@ class FitRun(Saveable):
         for _ in range(_BEND_TRIALS):
             step = best_step(model, misfits, bounds, np.zeros(terrain.genes), terrain.is_sum, self.bend)
             genome = terrain.settled(self.centre + step * self.units)
-            if not (len(rows) and step.any() and self._rebends(terrain, model, misfits, step, genome)):
+            if not (len(rows) and self._rebends(terrain, model, misfits, step, genome)):
                 break
         if terrain.levels[is_movable].any():  # The reals make up for the rounding of the integers.
             step, is_whole = (genome - self.centre) / self.units, terrain.levels > 0
@@ -325,6 +325,9 @@ class FitRun(Saveable):
         self, terrain: FitTerrain, model: TaylorModel, misfits: int, step: np.ndarray, genome: np.ndarray
     ) -> bool:
         """Learn what it costs to bring a step back to the region. Return whether to step anew."""
+        if np.linalg.norm(step) < FIT.least_radius:  # Rounding would pass for a huge curvature.
+            before, self.bend = self.bend, 0.0
+            return before > 0.0
         kept = np.where(terrain.levels > 0, step, (genome - self.centre) / self.units)
         here, free, mended = (terrain.cost(model.at(each)[0][:misfits]) for each in (0.0 * step, step, kept))
         before, self.bend = self.bend, max(0.0, 2.0 * (mended - free) / (step @ step))
