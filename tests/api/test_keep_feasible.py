@@ -188,3 +188,24 @@ def test_a_resumed_run_gives_the_same_result_and_needs_the_same_promise(tmp_path
         skerry.minimize(
             in_disc, SQUARE, **keywords | {"constraints": NonlinearConstraint(DISC.fun, -np.inf, 1)}, **files
         )
+
+
+def test_packed_bits_keep_constraints_of_every_kind():
+    kept = [
+        LinearConstraint(np.ones(70), 0, 40, keep_feasible=True),
+        NonlinearConstraint(lambda bits: bits[1] * bits[69], 0, 0, keep_feasible=True),
+        Bounds(0, np.arange(70) > 0, keep_feasible=True),
+    ]
+    result = skerry.minimize(lambda bits: -bits.sum(), skerry.Bits(70), constraints=kept, max_evals=20, rng=1)
+    tried = result.evaluations.x
+    assert tried.sum(axis=1).max() <= 40 and not (tried[:, 1] * tried[:, 69] + tried[:, 0]).any()
+
+
+def test_a_portfolio_whose_best_leaves_out_many_assets():
+    random = np.random.default_rng(0)
+    factors, returns = random.normal(size=(10, 10)), random.random(10)
+    risks, whole = factors @ factors.T / 10, LinearConstraint(np.ones(10), 1, 1)
+    problem = {"fun": lambda w: w @ risks @ w - returns @ w, "constraints": whole}
+    best = scipy.optimize.minimize(x0=np.full(10, 0.1), bounds=[(0, 1)] * 10, tol=1e-14, **problem)
+    result = skerry.minimize(problem["fun"], [(0, 1)] * 10, constraints=whole, max_evals=100, rng=1)
+    assert result.fun == pytest.approx(best.fun, abs=1e-8)

@@ -80,7 +80,7 @@ class FeasibleRegion:
         return cls(strict, space, tolerance, hints) if strict else None
 
     def restrict(self, space: Space) -> Space:
-        return restricted(self)
+        return restricted(self.space, self)
 
     def admits(self, point: np.ndarray) -> bool:
         return self._strict is None or self._strict.hold_at(point)

@@ -53,6 +53,11 @@ class RestrictedSpace(Space):
     def coding(self) -> Coding:
         return MendingCoding(super().coding(), self, self._mended)  # type: ignore[safe-super]
 
+    def compact(self) -> Space:
+        """A space may answer with one of another class, which must keep the constraints too."""
+        space = super().compact()
+        return space if isinstance(space, RestrictedSpace) else restricted(space, self.region)
+
     def _mended(self, decoded: np.ndarray) -> np.ndarray:
         return self.region.nearest(decoded)
 
@@ -131,9 +136,9 @@ def _mixed_into(kind: type) -> Any:
     return mixin if issubclass(mixin, kind) else type(kind.__name__, (mixin, kind), {})
 
 
-def restricted(region: "FeasibleRegion") -> Space:
-    space = object.__new__(_mixed_into(type(region.space)))
-    vars(space).update(region.space.__getstate__() or {}, region=region)
+def restricted(whole: Space, region: "FeasibleRegion") -> Space:
+    space = object.__new__(_mixed_into(type(whole)))
+    vars(space).update(whole.__getstate__() or {}, region=region)
     if isinstance(space, RestrictedBox):
         space.take_frame()
     return space
