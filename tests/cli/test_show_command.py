@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.optimize import NonlinearConstraint
+from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import skerry
 import skerry.backends.pool.backend
@@ -218,3 +218,31 @@ def test_bad_input_exits_with_2_and_the_cause(content, cause, tmp_path, command)
 def test_the_report_never_replaces_the_file(tmp_path, command):
     (log := tmp_path / "log.csv").write_text(content := "x0,fun,violation,island,cause\n1,2,0,0,\n")
     assert command("show", log, "--report", log).returncode == 2 and log.read_text() == content
+
+
+def mixture_fit(tmp_path, constraints):
+    random = np.random.default_rng(0)
+    parts = random.random((10, 3))
+    measured = parts @ [0.2, 0.3, 0.5] + random.normal(0, 0.02, 10)
+    options = {"checkpoint": tmp_path / "run", "log": tmp_path / "log.csv", "max_evals": 40, "rng": 1}
+    return skerry.minimize(
+        lambda w: parts @ w - measured, [(0, 1)] * 3, residuals=True, constraints=constraints, **options
+    )
+
+
+def test_a_fit_is_shown_with_its_residuals_errors_and_kept_limits(tmp_path, show):
+    kept = LinearConstraint([[1, 1, 1], [1, 0, 0]], [1, 0.1], [1, np.inf], keep_feasible=True)
+    result = mixture_fit(tmp_path, kept)
+    saved, logged = show(tmp_path / "run", "--report", tmp_path / "page.html"), show(tmp_path / "log.csv")
+    assert saved["x_se"] == pytest.approx(result.x_se) and not saved["unidentifiable"]
+    assert saved["limits"] == result.limits and result.limits["c1"] == {"min": 0.1}
+    assert saved["constraints"] == pytest.approx(result.constraints)
+    assert f"<td>{result.x_se[0]:.3g}</td>" in (tmp_path / "page.html").read_text()
+    assert logged["residuals"] == result.residuals.tolist() and list(logged["constraints"]) == ["c0"]
+
+
+def test_a_file_gives_no_errors_where_they_depend_on_a_function(tmp_path, show):
+    result = mixture_fit(tmp_path, NonlinearConstraint(np.sum, 1, 1, keep_feasible=True))
+    saved = show(tmp_path / "run")
+    assert np.isfinite(result.x_se).all() and saved["x_se"] == [None] * 3
+    assert not saved["unidentifiable"] and "slopes of the equalities" in saved["message"]

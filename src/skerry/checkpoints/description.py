@@ -11,7 +11,7 @@ from skerry.checkpoints.saved import Tree
 from skerry.engine.coding import Space
 from skerry.engine.evaluation import Constraints
 from skerry.engine.plan import Limit, Problem
-from skerry.results.stored import RawPoints
+from skerry.results.stored import RawPoints, StoredRegion
 from skerry.spaces.box import Box
 from skerry.spaces.named import Named, own_conditions
 from skerry.spaces.variables import Choice, Integer, Real
@@ -27,18 +27,28 @@ def describe(problem: Problem) -> Tree:
         "equality": problem.constraints.equality,
         "tolerance": problem.constraints.tolerance,
         "objectives": problem.objectives,
+        "region": problem.region and _describe_region(problem.region),
         "scalars": {name: value for name, value in vars(problem).items() if type(value) in (bool, int)},
     }
 
 
 def described_problem(tree: Tree) -> Problem:
+    space = _space_from(tree["space"])
+    region: Any = StoredRegion(space, **tree["region"]) if tree.get("region") else None
     return Problem(
-        _space_from(tree["space"]),
+        space,
+        region=region,
         constraints=Constraints(equality=tree["equality"], tolerance=tree["tolerance"]),
         limits=tuple(Limit(*limit) for limit in tree["limits"]),
         objectives=tuple(tree["objectives"]),
         **{name: value for name, value in tree["scalars"].items() if name in Problem.__dataclass_fields__},
     )
+
+
+def _describe_region(region: Any) -> Tree:
+    kept = region.kept
+    matrix = np.where(kept.is_linear[:, None], kept.signs[:, None] * kept.matrix, np.nan)
+    return {"names": kept.names, "matrix": matrix, "equality": kept.equality, "limits": region.limits}
 
 
 def _describe_space(space: Space) -> Tree:

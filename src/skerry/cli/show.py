@@ -60,10 +60,11 @@ def run(arguments: argparse.Namespace) -> None:
 def _read(path: Path, objectives: list[str] | None) -> "StoredRun":
     from skerry.checkpoints.reading import read_checkpoint
     from skerry.results.log_reading import read_log
+    from skerry.results.stored import with_logged_residuals
 
     with path.open("rb") as file:
         is_archive = file.read(len(_ZIP_START)) == _ZIP_START
-    return read_checkpoint(path) if is_archive else read_log(path, objectives)
+    return read_checkpoint(path) if is_archive else with_logged_residuals(read_log(path, objectives))
 
 
 def _command_of(stored: "StoredRun") -> Any:

@@ -43,6 +43,10 @@ class ConstraintPart:
     def names(self) -> list[str]:
         return [f"c{self.first + source}" for source in self.source]
 
+    @property
+    def limits(self) -> list[tuple[str, float, float]]:
+        return list(zip(self.names, self.sign.tolist(), self.limit.tolist()))
+
     def take(self, chosen: np.ndarray) -> "ConstraintPart":
         """With only these of its residuals."""
         names = ("source", "sign", "limit", "equality", "keeps")
@@ -183,11 +187,7 @@ class ConstraintSet:
     @property
     def limits(self) -> list[tuple[str, float, float]]:
         """For each residual, a name for the value that it limits, the sign of an excess, and the limit."""
-        return [
-            limit
-            for part in self._parts
-            for limit in zip(part.names, part.sign.tolist(), part.limit.tolist())
-        ]
+        return [limit for part in self._parts for limit in part.limits]
 
     def fill(self, point: np.ndarray, residuals: np.ndarray) -> None:
         """Fill the first residuals, which are those of these constraints."""

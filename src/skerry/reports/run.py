@@ -72,7 +72,9 @@ def _effort(result: Result) -> str:
 def _solution(result: Result) -> list[Section]:
     if result.x is None:
         return []
-    if isinstance(result.x, dict):
+    if result.x_se is not None:
+        tables = _folded(("Variable", "Value", "Standard error"), _estimates(result))
+    elif isinstance(result.x, dict):
         rows = [(name, brief(x, _MOST_VARIABLES, digits=12)) for name, x in result.x.items()]
         tables = _folded(("Variable", "Value"), rows)
     else:
@@ -81,6 +83,17 @@ def _solution(result: Result) -> list[Section]:
             tables.append(Table((), [("x", brief(result.x, _MOST_VARIABLES, digits=12))], "More of x"))
     tables += limit_tables(result.constraints, result, "At the best")
     return [Section("The best solution", charts=_convergence(result.history, "cost"), beside=tables)]
+
+
+def _estimates(result: Result) -> list[tuple[str, ...]]:
+    """Each variable of a fit, with its value and its standard error."""
+    rows: list[tuple[str, ...]] = []
+    is_named = isinstance(result.x, dict)
+    for key, value in result.x.items() if is_named else enumerate(result.x):
+        error = "" if np.isnan(result.x_se[key]) else f"{result.x_se[key]:.3g}"
+        error = "not identifiable" if key in result.unidentifiable else error
+        rows.append((key if is_named else f"x{key}", brief(value, _MOST_VARIABLES, digits=12), error))
+    return rows
 
 
 def limit_tables(values: dict[str, float], result: Result, place: str) -> list[Table]:

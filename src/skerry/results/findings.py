@@ -21,7 +21,7 @@ from skerry.engine.history import COLUMNS
 from skerry.engine.noise.estimates import CONFIDENCE, Measured, differ
 from skerry.engine.record import GIVEN, RecordRows
 from skerry.results.evaluations import Evaluations
-from skerry.results.limits import limits_of
+from skerry.results.limits import NamedLimits, limits_of
 from skerry.results.result import Alternative, History, Result
 from skerry.results.standard_errors import parameter_errors
 from skerry.spaces.box import Box
@@ -69,6 +69,8 @@ class RunFindings:
         has_number = point is not None and (account.failures < account.nfev or not best.has_failed[0])
         fun, violation = (float(best.costs[0]), float(best.violations[0])) if has_number else (math.nan, 0.0)
         complaint = self._complaint(best, measured) if has_number else "no evaluation gave a number"
+        if point is not None and not complaint and problem.region and not problem.region.admits(point):
+            complaint = "the best solution misses a constraint with keep_feasible=True"
         if point is not None and not complaint and (target is None or fun > target):
             complaint = space.doubt(point)
         if success and not complaint and target is not None:
@@ -101,6 +103,12 @@ class RunFindings:
         problem = self.assembly.problem
         kept = problem.region.values(rows.points.view(problem.space.dtype)) if problem.region else {}
         return kept | self._table(rows).constraints
+
+    def _kept_limits(self) -> NamedLimits:
+        limits: NamedLimits = {}
+        for name, sign, limit in getattr(self.assembly.problem.region, "limits", ()):
+            limits.setdefault(name, {})["max" if sign > 0 else "min"] = limit
+        return limits
 
     def _fit(self, best: RecordRows) -> tuple[dict[str, Any], str | None]:
         """What the result says of a fit, and any remark for its message."""
@@ -240,7 +248,7 @@ class RunFindings:
             "message": f"{message}; {remark}" if remark else message,
             "space": problem.space,
             "max_evals": problem.max_evals,
-            "limits": limits_of(problem),
+            "limits": self._kept_limits() | limits_of(problem),
             "target": assembly.stops.target,
             "nfev": account.nfev,
             "nit": account.generations,

@@ -61,6 +61,8 @@ def parameter_errors(
     normals = np.vstack(
         [model.slopes[compact.shape[1] :], _kept_normals(problem, box, point, is_free) * units]
     )
+    if not np.isfinite(normals).all():
+        return ParameterErrors(covariance, is_loose, "standard errors need the slopes of the equalities at x")
     tangents = _tangents(normals)
     slopes, doubts = model.slopes[: compact.shape[1]] @ tangents, model.slope_errors() @ tangents
     own_covariance, is_flat, is_unknown, freedom = _invert(slopes, doubts, tangents, misfits)

@@ -1,7 +1,7 @@
 """The result so far of a run that is known only from a file, without its objective or its islands."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
@@ -11,9 +11,12 @@ from skerry.engine.assembly import Assembly
 from skerry.engine.budget import RUNNING
 from skerry.engine.coding import Space
 from skerry.engine.construction import Stops
-from skerry.engine.plan import Problem
+from skerry.engine.plan import Problem, misfit_limits
+from skerry.objectives.misfits import sums_of_squares
 from skerry.results.findings import RunFindings
 from skerry.results.result import Result
+
+_FIT_NOTE = "Standard errors depend on the bounds and equalities, so only a checkpoint shows them."
 
 
 class WorkerTime(NamedTuple):
@@ -48,6 +51,50 @@ class StoredSettings(NamedTuple):
     def result(self, account: Account, seconds: float, is_repeatable: bool) -> Result:
         findings = RunFindings(account, cast(Assembly, self), seconds, is_repeatable)
         return findings.result(success=account.verdict != RUNNING)
+
+
+@dataclass(frozen=True)
+class StoredRegion:
+    """The kept constraints, by residual. A file cannot hold a function, so only linear ones have values."""
+
+    space: Space
+    names: list[str]
+    matrix: np.ndarray  # Its product with a solution gives the values. A nonlinear one's row is NaN.
+    equality: np.ndarray
+    limits: list[tuple[str, float, float]]
+
+    def admits(self, point: np.ndarray) -> bool:
+        return True  # The run evaluated no others.
+
+    def values(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        rows = zip(self.names, self.matrix)
+        return {name: self.space.numbers(points) @ row for name, row in rows if not np.isnan(row).any()}
+
+    def equalities(self, point: np.ndarray) -> np.ndarray:
+        """Up to a constant, which their slopes do not depend on."""
+        return self.matrix[self.equality] @ point
+
+
+def with_logged_residuals(stored: StoredRun) -> StoredRun:
+    """A log does not mark a fit's residuals. They are its last values, and are named r0, r1 and so on."""
+    result, logged = stored.result, stored.result.evaluations
+    names = [limit.name.rstrip("_") for limit in logged.limits]
+    count = len(names) - names.index("r0") if "r0" in names and not logged.objectives else 0
+    if not count or names[-count:] != [limit.name for limit in misfit_limits(count)]:
+        return stored
+    # Under another objective, constrained values may have those names.
+    squares = sums_of_squares(logged.rows.residuals[:, -count:])
+    if not np.allclose(squares[is_known := np.isfinite(squares)], logged.rows.costs[is_known], atol=0.0):
+        return stored
+    evaluations = logged.take(np.arange(len(logged)))
+    evaluations.misfits, values = count, list(result.constraints.items())
+    result = replace(
+        result,
+        evaluations=evaluations,
+        constraints=dict(values[:-count]),
+        residuals=np.array([value for _, value in values[-count:]]) if values else None,
+    )
+    return replace(stored, result=result, notes=[*stored.notes, _FIT_NOTE])
 
 
 class RawPoints(Space):

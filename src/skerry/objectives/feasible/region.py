@@ -85,8 +85,13 @@ class FeasibleRegion:
     def admits(self, point: np.ndarray) -> bool:
         return self._strict is None or self._strict.hold_at(point)
 
+    @property
+    def limits(self) -> list[tuple[str, float, float]]:
+        """Those of its inequalities, which the problem's own limits lack."""
+        return [limit for part in self.kept.parts for limit in part.take(~part.equality).limits]
+
     def values(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        signs = np.concatenate([part.sign for part in self.kept.parts])
+        signs = self.kept.signs
         rows = [signs * (self.kept.residuals(point) + self.kept.offsets) for point in points]
         return dict(zip(self.kept.names, np.reshape(rows, (len(points), len(signs))).T))
 
