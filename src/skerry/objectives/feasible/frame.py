@@ -6,11 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skerry.compiled import kernel
+
 _NARROW = 0.7  # A region that spans less of an axis than this fills the axis of a new frame.
 _THIN = 0.1  # A region that is this much thinner in some oblique direction gets turned axes.
 _PADDING = 0.1  # of a region's extent, on each side
 _LEAST_EXTENT = 1e-9
 _RIM = 0.02  # of a gene's range, at each end
+# Genomes that lie outside by less than the first distance stand for the nearest point of the edge. Beyond
+# it they stand for inner points again, halfway to the centre at the sum of both. That is done only where most
+# genomes would otherwise stand for the edge, and the region seems convex.
+# Both are multiples of the root of the number of coordinates.
+EDGE_BAND, _FOLD_LENGTH = 0.1, 0.15
+
+
+@kernel
+def unfolded_share(outside: float, axes: int) -> float:
+    """The share of the way from the centre to the edge, for a genome that lies this far outside."""
+    return 1.0 / (1.0 + (max(0.0, outside / math.sqrt(axes) - EDGE_BAND) / _FOLD_LENGTH) ** 2)
 
 
 @dataclass(frozen=True)
@@ -44,16 +57,16 @@ class RegionFrame:
         return self.origin + coordinates @ self.axes
 
     def coordinates(self, positions: np.ndarray) -> np.ndarray:
-        return (positions - self.origin) @ self._inverse
+        return (positions - self.origin) @ self.inverse
 
     @functools.cached_property
-    def _inverse(self) -> np.ndarray:
+    def inverse(self) -> np.ndarray:
         return np.linalg.pinv(self.axes, 0.0)
 
     def weights(self, move: np.ndarray) -> np.ndarray:
         """The slopes, least in these coordinates, of a function that rises by 1 over a move of positions."""
-        own = move @ self._inverse
-        return self._inverse @ own / max(float(own @ own), 1e-300)
+        own = move @ self.inverse
+        return self.inverse @ own / max(float(own @ own), 1e-300)
 
     def fitted_to(self, positions: np.ndarray, may_turn: bool) -> "RegionFrame":
         """Around these samples of the region's edge. This very frame, if it fits them well enough."""
@@ -76,7 +89,7 @@ class RegionFrame:
         """For a region whose samples may have missed a part of it."""
         if self.is_plain or not len(self.axes):
             return self
-        reach, growth = float(np.abs(self._inverse).sum(axis=0).max()), 1.0 / _RIM
+        reach, growth = float(np.abs(self.inverse).sum(axis=0).max()), 1.0 / _RIM
         for _ in range(5):
             growth = math.log1p(growth * (1.0 + reach)) / _RIM
         return replace(self, rim_growth=growth)

@@ -39,7 +39,8 @@ class Projector:
         self.is_built_in = self.is_flat & kept.equality  # The frame keeps these.
         corner = np.where(np.isfinite(box.low), box.low, 0.0)
         limits = (kept.offsets - kept.matrix @ corner)[self.is_built_in]
-        self.frame = RegionFrame.along(self._flat_slopes[self.is_built_in], limits)
+        self.built_in = self._flat_slopes[self.is_built_in], limits  # as `rows @ positions == limits`
+        self.frame = RegionFrame.along(*self.built_in)
         self.has_curved_equality = bool((kept.equality & ~self.is_flat).any())
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from skerry.engine.coding import Space, genomes_of
 from skerry.errors import InputError
 from skerry.objectives.constraints import ConstraintPart
 from skerry.objectives.feasible.conditions import KeptConstraints
+from skerry.objectives.feasible.frame import EDGE_BAND, unfolded_share
 from skerry.objectives.feasible.projection import Projector
 from skerry.objectives.feasible.spaces import restricted
 from skerry.objectives.feasible.walk import MendingWalk
@@ -21,11 +22,6 @@ _WALK_STEPS, _WALK_STEPS_PER_GENE = 100, 20
 _FRAME_ROUNDS, _EXTRA_SAMPLES = 6, 20
 _MANY_AXES, _ROUNDS_FOR_MANY = 50, 2  # A round takes time in the fourth power of the axes.
 _FAR_FLAT, _FAR_CURVED = 100.0, 2.0  # how far out along each axis the region's edge is sought from
-# Genomes that lie outside by less than the first distance stand for the nearest point of the edge. Beyond
-# it they stand for inner points again, halfway to the centre at the sum of both. That is done only where most
-# genomes would otherwise stand for the edge, and the region seems convex.
-# Both are multiples of the root of the number of coordinates.
-EDGE_BAND, FOLD_LENGTH = 0.1, 0.15
 _MOST_NAMED = 5
 
 
@@ -53,7 +49,7 @@ class FeasibleRegion:
             projector, self._has_discrete = Projector(kept, self.space), bool((scales.levels > 1).any())
             self.projector = projector if len(projector.reals) else None
         self._walk = MendingWalk(kept, self.space)
-        self._centre: np.ndarray | None = None  # the reals' positions, if genomes are folded towards it
+        self.centre: np.ndarray | None = None  # the reals' positions, if genomes are folded towards it
         self._anchors = self._find([point for point in hints if kept.hold_at(point)][:_ANCHORS])
         if self.projector and len(self.projector.frame.axes):
             self._survey(self.projector)
@@ -168,7 +164,7 @@ class FeasibleRegion:
         needs_fold = np.median(outside) > EDGE_BAND * math.sqrt(count) and not projector.has_curved_equality
         needs_fold &= not self._has_discrete or projector.is_flat.all()  # Otherwise there is no one centre.
         if needs_fold and all(self.kept.hold_at(projector.point(each)) for each in halfway):
-            self._centre = centre
+            self.centre = centre
         self._anchors += [
             point for each in latest[:_EXTRA_SAMPLES] if self.kept.hold_at(point := projector.point(each))
         ]
@@ -202,11 +198,11 @@ class FeasibleRegion:
                 found = projector.project(walked, positions)
             if found is None:
                 return anchor
-        if folds and self._centre is not None:
+        if folds and self.centre is not None:
             frame, edge = projector.frame, found[projector.reals]
             outside = np.linalg.norm(frame.coordinates(positions) - frame.coordinates(edge))
-            if (beyond := (outside / math.sqrt(len(frame.axes)) - EDGE_BAND) / FOLD_LENGTH) > 0.0:
-                inner = self._centre + (edge - self._centre) / (1.0 + beyond**2)
+            if (share := unfolded_share(float(outside), len(frame.axes))) < 1.0:
+                inner = self.centre + share * (edge - self.centre)
                 if self.kept.hold_at(point := projector.point(projector.placed(found, inner))):
                     return point
         return projector.point(found)

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skerry.compiled import IntRows, Ints, copy_into, kernel
+from skerry.compiled import FloatRows, Floats, IntRows, Ints, as_floats, copy_into, kernel
 from skerry.compiled.callbacks import Callback
 from skerry.engine.coding import Coding, Space, points_of
+from skerry.objectives.feasible.flat import FlatSection
+from skerry.objectives.feasible.frame import unfolded_share
 from skerry.spaces.box import Box
+from skerry.spaces.scales import Scales
 
 if TYPE_CHECKING:
     from skerry.objectives.feasible.region import FeasibleRegion
+
+_ROUNDING = 5e-16
 
 
 class MendingCoding(Coding):
@@ -22,9 +27,11 @@ class MendingCoding(Coding):
     point: Ints
     on_point: Callback
 
-    def __init__(self, inner: Coding, space: Space, mend: Callable[[np.ndarray], np.ndarray]) -> None:
-        point = np.zeros(space.dimension, np.int64)
-        super().__init__(genes=inner.genes, inner=inner, point=point, on_point=Callback(self._mend_point))
+    def __init__(
+        self, inner: Coding, space: Space, mend: Callable[[np.ndarray], np.ndarray], **fields: Any
+    ) -> None:
+        point, on_point = np.zeros(space.dimension, np.int64), Callback(self._mend_point)
+        super().__init__(genes=inner.genes, inner=inner, point=point, on_point=on_point, **fields)
         self._values: np.ndarray = self.point.view(space.dtype)
         self._mend = mend
 
@@ -36,13 +43,59 @@ class MendingCoding(Coding):
     def decode(self, genomes: IntRows, points: IntRows) -> None:
         self.inner.decode(genomes, points)
         for row in range(len(genomes)):
-            copy_into(self.point, points[row])
-            self.on_point.call()
-            copy_into(points[row], self.point)
+            self._mend_in_python(points[row])
+
+    @kernel
+    def _mend_in_python(self, point: Ints) -> None:
+        copy_into(self.point, point)
+        self.on_point.call()
+        copy_into(point, self.point)
 
     @kernel
     def distance(self, first: Ints, second: Ints) -> float:
         return self.inner.distance(first, second)
+
+
+class FlatCoding(MendingCoding):
+    """Mends in compiled code, for a `FlatSection`. Python gets only the points at which that fails."""
+
+    section: FlatSection
+    scales: Scales  # of the whole box
+    centre: Floats  # empty unless genomes are folded
+    coordinates: Floats
+    positions: FloatRows  # one row, with room for the point that they stand for
+    framed: Ints  # the variables that hold the coordinates
+    matrix: FloatRows  # The equalities as the user gave them have the last word.
+    offsets: Floats
+    tolerance: float
+
+    @kernel
+    def decode(self, genomes: IntRows, points: IntRows) -> None:
+        self.inner.decode(genomes, points)
+        for row in range(len(genomes)):
+            if self._mend_flat(as_floats(points[row])):
+                copy_into(as_floats(points[row]), self.positions[0])
+            else:
+                self._mend_in_python(points[row])
+
+    @kernel
+    def _mend_flat(self, decoded: Floats) -> bool:
+        positions = self.positions[0, : len(self.section.origin)]
+        for axis in range(len(self.framed)):
+            self.coordinates[axis] = decoded[self.framed[axis]]
+        if not self.section.project(self.coordinates, positions):
+            return False
+        share = unfolded_share(self.section.distance_outside(positions), len(self.framed))
+        for real in range(len(self.centre) if share < 1.0 else 0):
+            positions[real] = self.centre[real] + share * (positions[real] - self.centre[real])
+        self.scales.place(self.positions)
+        for row in range(len(self.offsets)):
+            residual = -self.offsets[row]
+            for variable in range(len(decoded)):
+                residual += self.matrix[row, variable] * self.positions[0, variable]
+            if not abs(residual) <= self.tolerance:
+                return False
+        return True
 
 
 class RestrictedSpace(Space):
@@ -78,6 +131,30 @@ class RestrictedBox(RestrictedSpace, Box):
         projector = self.region.projector
         assert projector
         return projector.variables[: len(projector.frame.axes)]
+
+    def coding(self) -> Coding:
+        region, projector, kept = self.region, self.region.projector, self.region.kept
+        if not (projector and self.is_framed and projector.is_built_in.all() and len(self._framed)):
+            return super().coding()
+        if projector.box.scales.levels.any() or projector.frame.rim_growth:
+            return super().coding()
+        # A point that is this near needs no second look, in whatever order its products are summed.
+        sizes = np.nan_to_num(np.maximum(np.abs(projector.box.low), np.abs(projector.box.high)), posinf=0.0)
+        rounding = _ROUNDING * self.dimension * (np.abs(kept.matrix) @ sizes).max()
+        return FlatCoding(
+            Box.coding(self),
+            self,
+            self._mended,
+            section=FlatSection(*projector.built_in, projector.frame),
+            scales=projector.box.scales,
+            centre=np.zeros(0) if region.centre is None else region.centre,
+            coordinates=np.zeros(len(self._framed)),
+            positions=np.zeros((1, self.dimension)),
+            framed=self._framed,
+            matrix=np.ascontiguousarray(kept.matrix),
+            offsets=kept.offsets,
+            tolerance=float(kept.tolerance.min() - rounding),
+        )
 
     def _mended(self, decoded: np.ndarray, folds: bool = True) -> np.ndarray:
         region, projector = self.region, self.region.projector
