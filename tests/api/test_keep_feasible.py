@@ -209,3 +209,14 @@ def test_a_portfolio_whose_best_leaves_out_many_assets():
     best = scipy.optimize.minimize(x0=np.full(10, 0.1), bounds=[(0, 1)] * 10, tol=1e-14, **problem)
     result = skerry.minimize(problem["fun"], [(0, 1)] * 10, constraints=whole, max_evals=100, rng=1)
     assert result.fun == pytest.approx(best.fun, abs=1e-8)
+
+
+@pytest.mark.parametrize("method", ["cma", Genetic(coding="gray")])
+def test_several_equalities_of_unlike_scales_hold_beside_a_fixed_variable(method):
+    rows = np.array([[1, 1, 1, 1, 1], [2, 2, 2, 2, 2], [1000, 0, 1, -0.01, 0]])
+    bounds, limits = [(0, 1), (0.1, 0.1), (0, 1), (0, 2), (-1, 1)], [1, 2, 0.5]
+    kept = LinearConstraint(rows, limits, limits, keep_feasible=True)
+    result = skerry.minimize(lambda x: x @ x, bounds, constraints=kept, method=method, max_evals=300, rng=1)
+    tried, (low, high) = result.evaluations.x, np.transpose(bounds)
+    assert np.abs(tried @ rows.T - limits).max() < 1e-10 and ((low <= tried) & (tried <= high)).all()
+    assert result.fun < 0.29

@@ -108,7 +108,7 @@ class FeasibleRegion:
             if (point := self._projected(genome)) is None:
                 # A few long walks suit a large space, and many short ones a rugged constraint.
                 steps = _SEARCH_STEPS_PER_START if seed >= 2 else self._walk_steps(genome) * 5
-                genome, violation = self._walk.walk(genome, steps, seed)
+                genome, violation = self._walk.walk(genome, steps)
                 point = self._projected(genome) if self.projector else None
                 point = self._walk.point(genome) if point is None and violation == 0.0 else point
                 if nearest is None or violation < least:

@@ -8,7 +8,7 @@ import numpy as np
 
 from skerry.compiled import FloatRows, Floats, IntRows, Ints, as_floats, copy_into, kernel
 from skerry.compiled.callbacks import Callback
-from skerry.engine.coding import Coding, Space, points_of
+from skerry.engine.coding import Coding, Space, genomes_of, points_of
 from skerry.objectives.feasible.flat import FlatSection
 from skerry.objectives.feasible.frame import unfolded_share
 from skerry.spaces.box import Box
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from skerry.objectives.feasible.region import FeasibleRegion
 
 _ROUNDING = 5e-16
+_MOST_RECENT, _MOST_RECENT_WORDS = 20_000, 2**20
 
 
 class MendingCoding(Coding):
@@ -54,6 +55,44 @@ class MendingCoding(Coding):
     @kernel
     def distance(self, first: Ints, second: Ints) -> float:
         return self.inner.distance(first, second)
+
+
+class RewritingCoding(MendingCoding):
+    """A genome becomes that of its mended point, so that a discrete search goes on from the solution."""
+
+    genome: Ints
+
+    def __init__(self, inner: Coding, space: Space, mend: Callable[[np.ndarray], np.ndarray]) -> None:
+        super().__init__(inner, space, mend, genome=np.zeros(inner.genes, np.int64))
+        self._space = space
+        # A discrete search proposes the same neighbours again and again.
+        self._recent: dict[bytes, tuple[np.ndarray, np.ndarray | None]] = {}
+
+    def _mend_point(self) -> None:
+        self.on_point.error = None
+        if (decoded := self.point.tobytes()) not in self._recent:
+            super()._mend_point()
+            if len(self._recent) >= min(_MOST_RECENT, _MOST_RECENT_WORDS // (1 + len(self.genome))):
+                self._recent.clear()
+            is_changed = self.point.tobytes() != decoded
+            self._recent[decoded] = self.point.copy(), self._exact_genome() if is_changed else None
+        self.point[:], genome = self._recent[decoded]
+        if genome is not None:
+            self.genome[:] = genome
+
+    def _exact_genome(self) -> np.ndarray | None:
+        """With reals, rounding may make the point's genome stand for another point."""
+        genomes = genomes_of(self._space, self.point[None].copy())
+        is_exact = np.array_equal(points_of(self.inner, genomes, len(self.point))[0], self.point)
+        return genomes[0] if is_exact else None
+
+    @kernel
+    def decode(self, genomes: IntRows, points: IntRows) -> None:
+        self.inner.decode(genomes, points)
+        for row in range(len(genomes)):
+            copy_into(self.genome, genomes[row])
+            self._mend_in_python(points[row])
+            copy_into(genomes[row], self.genome)
 
 
 class FlatCoding(MendingCoding):
@@ -104,7 +143,8 @@ class RestrictedSpace(Space):
     region: "FeasibleRegion"
 
     def coding(self) -> Coding:
-        return MendingCoding(super().coding(), self, self._mended)  # type: ignore[safe-super]
+        kind = MendingCoding if self.region.projector else RewritingCoding
+        return kind(super().coding(), self, self._mended)  # type: ignore[safe-super]
 
     def compact(self) -> Space:
         """A space may answer with one of another class, which must keep the constraints too."""

@@ -1,6 +1,7 @@
 """Mending a solution by a space's own mutations, where there are no slopes to follow."""
 
 import functools
+import zlib
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ _SIZING_DRAWS = 16
 
 
 class MendingWalk:
-    """Genomes are words. A walk's mutations follow from its seed, so that it always ends at one place."""
+    """Genomes are words. A walk's mutations follow from its first genome, so it always ends at one place.
+
+    With one seed for all walks, every genome would be mended by changing the same few variables.
+    """
 
     def __init__(self, kept: KeptConstraints, space: Space) -> None:
         self._kept, self._space = kept, space
@@ -45,9 +49,10 @@ class MendingWalk:
     def violation(self, genome: np.ndarray) -> float:
         return float(self._weights @ self._kept.excesses(self._kept.residuals(self.point(genome))))
 
-    def walk(self, genome: np.ndarray, steps: int, seed: int = 0) -> tuple[np.ndarray, float]:
+    def walk(self, genome: np.ndarray, steps: int) -> tuple[np.ndarray, float]:
         """Keep each mutation that adds no violation, until there is none. Return what is left of it too."""
-        violation, rng, operators = self.violation(genome), self._rng(seed), self._compiled[1]
+        violation, operators = self.violation(genome), self._compiled[1]
+        rng = self._rng(zlib.crc32(genome.tobytes()))
         for step in range(steps):
             if violation == 0.0:
                 break
