@@ -92,7 +92,7 @@ def _estimates(result: Result) -> list[tuple[str, ...]]:
     for key, value in result.x.items() if is_named else enumerate(result.x):
         error = "" if np.isnan(result.x_se[key]) else f"{result.x_se[key]:.3g}"
         error = "not identifiable" if key in result.unidentifiable else error
-        rows.append((key if is_named else f"x{key}", brief(value, _MOST_VARIABLES, digits=12), error))
+        rows.append((str(key) if is_named else f"x{key}", brief(value, _MOST_VARIABLES, digits=12), error))
     return rows
 
 
