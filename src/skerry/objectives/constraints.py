@@ -43,15 +43,19 @@ class ConstraintPart:
     def names(self) -> list[str]:
         return [f"c{self.first + source}" for source in self.source]
 
+    @property
+    def limits(self) -> list[tuple[str, float, float]]:
+        return list(zip(self.names, self.sign.tolist(), self.limit.tolist()))
+
     def take(self, chosen: np.ndarray) -> "ConstraintPart":
         """With only these of its residuals."""
         names = ("source", "sign", "limit", "equality", "keeps")
         return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
-    def rows(self, dimension: int) -> np.ndarray:
+    def rows(self, variables: int) -> np.ndarray:
         """The slopes of its residuals if it is linear, and otherwise zeros."""
         if self.matrix is None:
-            return np.zeros((len(self.source), dimension))
+            return np.zeros((len(self.source), variables))
         dense = self.matrix.toarray() if hasattr(self.matrix, "toarray") else np.asarray(self.matrix, float)
         return self.sign[:, None] * dense[self.source]
 
@@ -127,7 +131,7 @@ def _matrix(constraint: Any, space: "Space") -> Any:
         return getattr(constraint, "A", None)
     from scipy.sparse import identity
 
-    return identity(space.dimension)
+    return identity(space.variable_count)
 
 
 def _definition(constraint: Any) -> tuple[Any, ...]:
@@ -183,11 +187,7 @@ class ConstraintSet:
     @property
     def limits(self) -> list[tuple[str, float, float]]:
         """For each residual, a name for the value that it limits, the sign of an excess, and the limit."""
-        return [
-            limit
-            for part in self._parts
-            for limit in zip(part.names, part.sign.tolist(), part.limit.tolist())
-        ]
+        return [limit for part in self._parts for limit in part.limits]
 
     def fill(self, point: np.ndarray, residuals: np.ndarray) -> None:
         """Fill the first residuals, which are those of these constraints."""

@@ -8,6 +8,7 @@ from skerry.engine.coding import Space, genomes_of
 from skerry.errors import InputError
 from skerry.objectives.constraints import ConstraintPart
 from skerry.objectives.feasible.conditions import KeptConstraints
+from skerry.objectives.feasible.frame import EDGE_BAND, unfolded_share
 from skerry.objectives.feasible.projection import Projector
 from skerry.objectives.feasible.spaces import restricted
 from skerry.objectives.feasible.walk import MendingWalk
@@ -21,11 +22,6 @@ _WALK_STEPS, _WALK_STEPS_PER_GENE = 100, 20
 _FRAME_ROUNDS, _EXTRA_SAMPLES = 6, 20
 _MANY_AXES, _ROUNDS_FOR_MANY = 50, 2  # A round takes time in the fourth power of the axes.
 _FAR_FLAT, _FAR_CURVED = 100.0, 2.0  # how far out along each axis the region's edge is sought from
-# Genomes that lie outside by less than the first distance stand for the nearest point of the edge. Beyond
-# it they stand for inner points again, halfway to the centre at the sum of both. That is done only where most
-# genomes would otherwise stand for the edge, and the region seems convex.
-# Both are multiples of the root of the number of coordinates.
-EDGE_BAND, FOLD_LENGTH = 0.1, 0.15
 _MOST_NAMED = 5
 
 
@@ -53,7 +49,7 @@ class FeasibleRegion:
             projector, self._has_discrete = Projector(kept, self.space), bool((scales.levels > 1).any())
             self.projector = projector if len(projector.reals) else None
         self._walk = MendingWalk(kept, self.space)
-        self._centre: np.ndarray | None = None  # the reals' positions, if genomes are folded towards it
+        self.centre: np.ndarray | None = None  # the reals' positions, if genomes are folded towards it
         self._anchors = self._find([point for point in hints if kept.hold_at(point)][:_ANCHORS])
         if self.projector and len(self.projector.frame.axes):
             self._survey(self.projector)
@@ -80,13 +76,18 @@ class FeasibleRegion:
         return cls(strict, space, tolerance, hints) if strict else None
 
     def restrict(self, space: Space) -> Space:
-        return restricted(self)
+        return restricted(self.space, self)
 
     def admits(self, point: np.ndarray) -> bool:
         return self._strict is None or self._strict.hold_at(point)
 
+    @property
+    def limits(self) -> list[tuple[str, float, float]]:
+        """Those of its inequalities, which the problem's own limits lack."""
+        return [limit for part in self.kept.parts for limit in part.take(~part.equality).limits]
+
     def values(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        signs = np.concatenate([part.sign for part in self.kept.parts])
+        signs = self.kept.signs
         rows = [signs * (self.kept.residuals(point) + self.kept.offsets) for point in points]
         return dict(zip(self.kept.names, np.reshape(rows, (len(points), len(signs))).T))
 
@@ -107,7 +108,7 @@ class FeasibleRegion:
             if (point := self._projected(genome)) is None:
                 # A few long walks suit a large space, and many short ones a rugged constraint.
                 steps = _SEARCH_STEPS_PER_START if seed >= 2 else self._walk_steps(genome) * 5
-                genome, violation = self._walk.walk(genome, steps, seed)
+                genome, violation = self._walk.walk(genome, steps)
                 point = self._projected(genome) if self.projector else None
                 point = self._walk.point(genome) if point is None and violation == 0.0 else point
                 if nearest is None or violation < least:
@@ -163,7 +164,7 @@ class FeasibleRegion:
         needs_fold = np.median(outside) > EDGE_BAND * math.sqrt(count) and not projector.has_curved_equality
         needs_fold &= not self._has_discrete or projector.is_flat.all()  # Otherwise there is no one centre.
         if needs_fold and all(self.kept.hold_at(projector.point(each)) for each in halfway):
-            self._centre = centre
+            self.centre = centre
         self._anchors += [
             point for each in latest[:_EXTRA_SAMPLES] if self.kept.hold_at(point := projector.point(each))
         ]
@@ -197,11 +198,11 @@ class FeasibleRegion:
                 found = projector.project(walked, positions)
             if found is None:
                 return anchor
-        if folds and self._centre is not None:
+        if folds and self.centre is not None:
             frame, edge = projector.frame, found[projector.reals]
             outside = np.linalg.norm(frame.coordinates(positions) - frame.coordinates(edge))
-            if (beyond := (outside / math.sqrt(len(frame.axes)) - EDGE_BAND) / FOLD_LENGTH) > 0.0:
-                inner = self._centre + (edge - self._centre) / (1.0 + beyond**2)
+            if (share := unfolded_share(float(outside), len(frame.axes))) < 1.0:
+                inner = self.centre + share * (edge - self.centre)
                 if self.kept.hold_at(point := projector.point(projector.placed(found, inner))):
                     return point
         return projector.point(found)
