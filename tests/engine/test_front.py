@@ -78,3 +78,13 @@ def test_the_least_infeasible_stands_in_until_one_is_feasible(objectives):
     for row, (violation, kept) in enumerate([(np.inf, []), (3, [1]), (4, [1]), (2, [3]), (0, [4]), (1, [4])]):
         offer(archive, row, [row] * objectives, float(violation))
         assert members(archive)[0].tolist() == kept
+
+
+@pytest.mark.parametrize("objectives", [2, 3])
+def test_a_huge_penalty_among_the_first_offers_hides_no_later_solution(objectives):
+    values = np.random.default_rng(0).dirichlet(np.ones(objectives), 50)
+    values[0] = 1e200
+    archive = new_archive(objectives, 1, 100)
+    archive.offer_all(np.arange(50)[:, None], values)
+    assert sorted(archive.genomes[archive.order[: archive.size], 0]) == list(range(1, 50))
+    assert (archive.span < 1).all()

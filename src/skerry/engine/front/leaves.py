@@ -7,6 +7,7 @@ import numpy as np
 from skerry.compiled import FloatRows, Floats, IndexRows, Indices, Struct, fill, kernel, short_loops
 
 LEAF_SIZE = 32
+_LEAST_LEAD = 1e-150  # Its square is above 0, so only a solution that is nowhere better has no lead.
 
 
 class Leaves(Struct):
@@ -142,7 +143,7 @@ def _add_leads(leads: Floats, others: Floats, value: float, scale: float) -> Non
     short_loops()
     for index in range(len(leads)):
         lead = (others[index] - value) * scale
-        lead = 0.0 if lead < 0.0 else lead  # NaN stays NaN.
+        lead = 0.0 if lead <= 0.0 else lead + _LEAST_LEAD  # NaN stays NaN.
         leads[index] += lead * lead
 
 

@@ -209,19 +209,3 @@ class SurfaceArchive(FrontArchive):
             if lead > widest:
                 self.bridge_ends[1], chosen, widest = other, share, lead
         return chosen
-
-
-@kernel
-def _count_below(leads: Floats, limit: float) -> int:
-    count = 0
-    for index in range(len(leads)):
-        count += leads[index] < limit
-    return count
-
-
-@kernel
-def _count_within(leads: Floats, limits: Floats) -> int:
-    count = 0
-    for index in range(len(leads)):
-        count += leads[index] <= limits[index]
-    return count
