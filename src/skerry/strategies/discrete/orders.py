@@ -26,7 +26,9 @@ _SWAP, _SHIFT, _REVERSE, _EXCHANGE, _REVERSE_TO_PARTNER, _EXCHANGE_TO_PARTNER = 
 # place to just before the second. An exchange makes that stretch and the one up to the third change places.
 _ELEMENTS = 3
 _PRIORS = (1.0, 1.0, 1.0, 0.5, 1.0, 0.5)
-_GAUGES = (1.8, 1.0, 7.0, 7.0, 7.0, 7.0)  # Tours need more heat than schedules.
+# These are factors on the share of uphill moves. A long tour needs the most, for its screen to learn.
+_SWAP_HEAT, _MOST_TOUR_HEAT = 1.8, 7.0
+_SHORT_TOUR = 45  # elements, up to which that factor is 1
 _PARTNERS = 6
 _PARTNER_WORTH = 0.1  # A move to a partner stands for this many blind ones for each element.
 _EXPLORING = 0.3  # the chance of going to a partner's partner
@@ -82,7 +84,7 @@ class OrderMoves(Neighbourhood):
         super().__init__(
             space,
             priors=np.array(_PRIORS),
-            gauges=np.array(_GAUGES),
+            gauges=np.array([_SWAP_HEAT, 1.0, *[min(max(size / _SHORT_TOUR, 1.0), _MOST_TOUR_HEAT)] * 4]),
             can_repeat=True,
             places=Screen(size * size, 4, size),
             precedences=Screen(size * size, size, size),
