@@ -176,6 +176,7 @@ def test_a_change_to_saved_fields_needs_a_new_version():
             or "Island)" in path.read_text("utf-8")
             or "Strategy)" in path.read_text("utf-8")
             or "Operators" in path.read_text("utf-8")
+            or "Neighbourhood)" in path.read_text("utf-8")
         ):
             name = ".".join(path.relative_to(Path(skerry.__file__).parents[1]).with_suffix("").parts)
             __import__(name.removesuffix(".__init__"))

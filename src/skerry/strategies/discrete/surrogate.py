@@ -21,6 +21,7 @@ _EXACT_NUGGET, _NOISY_NUGGET = 0.02, 0.3
 _SCALING_PAIRS = 16
 _MOST_CHANGES = 4
 _BUILDING = 0.5  # the chance that a later candidate builds on the best so far, and not on the centre
+_BLIND_SHARE = 0.5  # With several parts, the process alone would keep refining the safest one.
 _BOLDNESS = 1.0  # deviations
 
 
@@ -191,6 +192,8 @@ class SurrogateStrategy(Strategy):
             is_new = self._compare(genome, likeness) < 1.0
             candidates.costs[row] = dot(likeness, fit.weights) if is_new else math.inf
             leader = row if candidates.costs[row] < candidates.costs[leader] else leader
+        if len(self.parts) > 1 and candidates.costs[0] < math.inf and rng.random() < _BLIND_SHARE:
+            return 0
         candidates.size = _CANDIDATES
         candidates.rank()
         chosen, least = candidates.order[0], math.inf
