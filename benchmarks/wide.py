@@ -7,14 +7,20 @@ evaluation reaches.
 
 import argparse
 import dataclasses
+import functools
 import heapq
+import importlib
 import itertools
 import math
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
+from unittest import mock
 
 import ioh
 import numpy as np
+from fuzzy_islands import FuzzyAdmission, FuzzyRestart
 
 import skerry
 from skerry.api.problem import make_problem
@@ -23,6 +29,7 @@ from skerry.engine.construction import Stops
 from skerry.methods import AllToAll, Auto, FixedRate, NoMigration
 
 TARGETS = 10.0 ** np.linspace(2, -8, 51)
+REAL_SECONDS = 0.02
 
 
 class Job(NamedTuple):
@@ -47,6 +54,15 @@ class AskAndTell:
 
     def tell(self, asked, costs):
         self.search.tell(np.array([point for _, point in asked]), costs)
+
+    def messages(self):
+        return self.search.result().messages
+
+
+def fuzzy(models, job):
+    """The default, with fuzzy rules in charge of its islands of models."""
+    with mock.patch("skerry.strategies.portfolio.OpeningStrategy", models):
+        return AskAndTell(job, Auto(parallel=job.workers))
 
 
 class Repeatable:
@@ -128,6 +144,8 @@ SOLVERS = {
     "no-migration": lambda job: AskAndTell(job, Auto(migration=NoMigration())),
     "ring": lambda job: AskAndTell(job, Auto(migration=FixedRate(rate=1.0, interval=1))),
     "all-to-all": lambda job: AskAndTell(job, Auto(migration=AllToAll(departure="best"))),
+    "fuzzy-admission": functools.partial(fuzzy, FuzzyAdmission),
+    "fuzzy-restart": functools.partial(fuzzy, FuzzyRestart),
     "pycma": Pycma,
     "nevergrad-cma": lambda job: Nevergrad(job, "CMA"),
     "nevergrad-de": lambda job: Nevergrad(job, "TwoPointsDE"),
@@ -158,13 +176,38 @@ def simulate(solver, problem, job, times):
 
 
 def measure(make, workers, times="even", rounds=100, variables=10, instances=(1, 2, 3)):
-    """By function and instance, the score and the busy share."""
-    table = np.zeros((24, len(instances), 2))
+    """By function and instance, the score, the busy share and the messages between islands."""
+    table = np.zeros((24, len(instances), 3))
     for function, (column, instance) in itertools.product(range(1, 25), enumerate(instances)):
         job = Job(variables, workers, workers * rounds, 1000 * function + instance)
-        gap, busy = simulate(make(job), ioh.get_problem(function, instance, variables), job, times)
-        table[function - 1, column] = np.mean(gap <= TARGETS), busy
-    return table[..., 0], table[..., 1]
+        gap, busy = simulate(solver := make(job), ioh.get_problem(function, instance, variables), job, times)
+        table[function - 1, column] = np.mean(gap <= TARGETS), busy, getattr(solver, "messages", int)()
+    return np.moveaxis(table, 2, 0)
+
+
+def measure_real(workers, comm, rounds, variables, instances):
+    """The scores of `minimize` on a pool of threads, or on all ranks, with evaluations that sleep evenly."""
+    scores = np.zeros((24, len(instances)))
+    for function, (column, instance) in itertools.product(range(1, 25), enumerate(instances)):
+        problem = ioh.get_problem(function, instance, variables)
+
+        def sleeping(point, problem=problem):
+            time.sleep(REAL_SECONDS)
+            return problem(point)
+
+        with ThreadPoolExecutor(workers) as pool:
+            where = {"comm": comm} if comm else {"workers": pool}
+            result = skerry.minimize(sleeping, [(-5, 5)] * variables, max_evals=workers * rounds, **where)
+        scores[function - 1, column] = np.mean(result.fun - problem.optimum.y <= TARGETS)
+    return scores
+
+
+def print_real(given):
+    comm = importlib.import_module("mpi4py.MPI").COMM_WORLD if given.through == "ranks" else None
+    for workers in [comm.size] if comm else given.workers:
+        scores = measure_real(workers, comm, given.rounds, given.variables, given.instances)
+        if not (comm and comm.rank):
+            print(f"{workers} {given.through} {scores.mean():.3f} ± {standard_error(scores):.3f}", flush=True)
 
 
 def standard_error(scores):
@@ -180,14 +223,19 @@ def main():
     parser.add_argument("--variables", type=int, default=10)
     parser.add_argument("--instances", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--solvers", choices=SOLVERS, nargs="+", default=["skerry", "repeatable", "pycma"])
+    parser.add_argument("--through", choices=["threads", "ranks"], help="real workers, in place of the clock")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
+    if given.through:
+        print_real(given)
+        return
     for workers, name in itertools.product(given.workers, given.solvers):
-        scores, busy = measure(
+        scores, busy, messages = measure(
             SOLVERS[name], workers, given.times, given.rounds, given.variables, given.instances
         )
         print(
-            f"{workers} {name} {scores.mean():.3f} ± {standard_error(scores):.3f}, {busy.mean():.0%} busy",
+            f"{workers} {name} {scores.mean():.3f} ± {standard_error(scores):.3f}, {busy.mean():.0%} busy, "
+            f"{messages.mean():.0f} messages",
             flush=True,
         )
 

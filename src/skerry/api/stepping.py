@@ -17,7 +17,7 @@ from skerry.engine.coding import genomes_of
 from skerry.engine.conclusion import conclude, standings_of
 from skerry.engine.construction import Stops
 from skerry.engine.evaluation import Constraints
-from skerry.engine.plan import Method, Problem, is_far_from, width_for
+from skerry.engine.plan import Method, Problem, is_far_from, padded, width_for
 from skerry.engine.python_island import strategy_errors
 from skerry.results.findings import RunFindings
 
@@ -60,6 +60,14 @@ class Stepper:
         points = np.array([np.frombuffer(question.point, np.int64) for question in questions])
         for question, name in zip(questions, self.assembly.adopt_anywhere(points)):
             question.island, question.ticket = name
+
+    def count_misfits(self, count: int) -> None:
+        """Begin again with room for them. Whatever has been told so far gave no vector, and is told again."""
+        assembly = self.assembly
+        rows, problem = assembly.whole_account(assembly.accounts()).rows, assembly.problem.with_misfits(count)
+        rows = rows._replace(residuals=padded(rows.residuals, len(problem.limits)))
+        paid = (rows, assembly.causes) if len(rows.costs) else None
+        self._move_to(self._builder.new(dataclasses.replace(problem, paid=paid), assembly.seed))
 
     def _saved(self) -> SavedRun:
         return saved_run(self.assembly, capture_islands(self.assembly), 0.0, self._sized_for, False)
@@ -160,6 +168,7 @@ class Stepper:
         problem = dataclasses.replace(assembly.problem, width=width)
         if self.told:
             self._move_to(self._builder.carried_over(problem, assembly.seed, self._saved()))
+            self.assembly.causes.update(assembly.causes)
         else:
             self._move_to(self._builder.new(problem, assembly.seed))
         self._period_end = self.told + self._period * width

@@ -31,10 +31,14 @@ class SearchOutcome(NamedTuple):
     others: Sequence[np.ndarray]  # further groupings, the fittest first
     search: Result | None = None  # the engine's account, unless the answer was computed directly
     proof: Proof | None = None
+    is_exact: bool = False  # whether the optimum was computed directly
 
 
 def align(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """For each group of `other`, the group of `reference` that it overlaps most, each taken once."""
+    """Return, for each group of `other`, the group of `reference` that it overlaps most.
+
+    Each group of `reference` is taken once.
+    """
     aligner = Aligner(int(max(reference.max(), other.max())) + 1)
     aligner.match(reference, other)
     return aligner.renamed
@@ -59,7 +63,7 @@ class Describer:
 
     @functools.cached_property
     def covered(self) -> Coefficients:
-        """On the ratings whose categories the existing grouping lists."""
+        """The coefficients on the ratings whose categories the existing grouping lists."""
         if self.codebook is None or self.codebook.groups.min() >= 0:
             return self.whole
         return Coefficients(self.pairs, self.codebook.groups >= 0)
@@ -83,10 +87,11 @@ class Describer:
         ]
         scheme = replace(result.scheme, decides_most=task.knowledge.decide_most_of(groups))
         found: dict[str, Any] = {"proof": outcome.proof, "search": outcome.search, "seed": seed}
+        found["is_exact"] = outcome.is_exact
         return replace(result, alternatives=alternatives, scheme=scheme, chosen_on=self.pairs.digest, **found)
 
     def describe_adopted(self, task: Task, adopted: Codebook) -> Regrouping:
-        """The user's own groups, under their names and in their order."""
+        """Return the result for the user's own groups, under their names and in their order."""
         groups = np.where(adopted.groups >= 0, np.argsort(adopted.order)[adopted.groups], -1)
         result = self._result(task, groups, [adopted.names[group] for group in adopted.order], [])
         gain = difference(self.covered.leading, groups, self.codebook.groups) if self.codebook else None
@@ -144,11 +149,12 @@ class Describer:
 
     def _design(self) -> RatingDesign:
         if (ratings := self.pairs.ratings) is None:
-            return RatingDesign(None, 2, (2, 2), None)
+            return RatingDesign(None, 2, (2, 2), None, 1)
         units = None if ratings.unit is None else int(np.count_nonzero(np.bincount(ratings.unit)))
         each = ratings.raters_per_item
+        fewest_and_most = int(each.min()), int(each.max())
         return RatingDesign(
-            int(ratings.repeats.sum()), self.whole.raters, (int(each.min()), int(each.max())), units
+            int(ratings.repeats.sum()), self.whole.raters, fewest_and_most, units, ratings.most_labels
         )
 
     @functools.cached_property
@@ -189,7 +195,7 @@ class Describer:
 
 
 def _in_order(groups: np.ndarray, scale: Sequence[int] = ()) -> np.ndarray:
-    """Numbered along the scale, or else by their first categories, so that equal groupings look equal."""
+    """Renumber groups along the scale, or by their first categories, so that equal ones look equal."""
     met = dict.fromkeys([*groups[list(scale)].tolist(), *groups.tolist()])
     numbers = {group: number for number, group in enumerate(met)}
     return np.array([numbers[group] for group in groups.tolist()], np.int64)

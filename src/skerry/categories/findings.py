@@ -20,9 +20,8 @@ from skerry.results.result import Result
 class Grouping:
     """One grouping, and its figures on all the ratings."""
 
-    groups: dict[str, Any] = field(
-        repr=False
-    )  # by category: a number from 1, or the user's name for the group
+    # Each category's group: a number from 1, or the user's name for it.
+    groups: dict[str, Any] = field(repr=False)
     cut: float
     fitness: float  # what the search lowers: 1 - kappa or the cut, plus unevenness and unmet preferences
     agreement: Agreement
@@ -116,6 +115,7 @@ class RatingDesign:
     raters: int | None  # None where they are not told apart
     raters_per_item: tuple[int, int]  # the fewest and the most
     units: int | None  # the patients, where items share one
+    most_labels: int  # that one rater gave one item
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,7 @@ class GroupingFindings(Grouping):
     search: Result | None = field(default=None, repr=False)  # the engine's account, if it searched
     seed: int | None = field(default=None, repr=False)
     was_interrupted: bool = field(default=False, repr=False)
+    is_exact: bool = field(default=False, repr=False)  # whether the optimum was computed directly
     adopted: bool = field(default=False, repr=False)  # whether these are the user's own groups
     chosen_on: str = field(default="", repr=False)  # the digest of the ratings on which they were chosen
     difference: Estimate | None = field(default=None, repr=False)  # of adopted groups from the existing ones
@@ -183,11 +184,11 @@ class GroupingFindings(Grouping):
         return any(rule.weight is not None for rule in self.rules)
 
     def lead(self, grouping: Grouping) -> Kappa:
-        """The leading coefficient of any grouping, on all the ratings."""
+        """Return the leading coefficient of any grouping, on all the ratings."""
         return grouping.agreement.alpha if self.leading == "alpha" else grouping.agreement.kappa
 
     def name(self, group: Any) -> str:
-        """Its name; or its number, and the existing group that it continues."""
+        """Return a group's name, or its number with the existing group that it continues."""
         has_predecessor = group in self.successors and not self.adopted
         return f"{group} ({self.successors[group]})" if has_predecessor else str(group)
 

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from skerry.backends.ranks import Ranks
 from skerry.cli.results import anchored, protect_checkpoint, show_result, spare_earlier_results
 from skerry.errors import InputError, MissingExtraError, Salvage, import_extra
 from skerry.files import is_stream
-from skerry.results.viewing import Viewable, load_reports
+from skerry.results.viewing import Viewable
 
 Found = TypeVar("Found", bound=Viewable)
 
@@ -87,6 +86,11 @@ def run_options(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def load_reports() -> None:
+    """Refuse now, and not after the work, if the extra for pages is missing."""
+    import_extra("skerry.reports.page", "report")
+
+
 def check_writable(path: Path | None) -> None:
     if path is None:
         return
@@ -127,19 +131,3 @@ def search_and_show(
 def _has_answer(found: Any) -> bool:
     fun: Any = getattr(found, "fun", 0.0)
     return len(fun) > 0 if getattr(fun, "ndim", 0) else not math.isnan(fun)
-
-
-def to_json(value: Any) -> str:
-    """Strict JSON: arrays become lists, and numbers that are not finite become null."""
-    return json.dumps(_plain(value), ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Path):
-        return str(value)
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -72,8 +72,18 @@ class IslandState(Struct):
         patience = max(budget.patience, min(self.leader_since, budget.longest_wait))
         if not standing[UNMET]:
             self.verdict = REACHED_TARGET
-        elif granted - self.leader_since >= patience:
+        elif granted - self.leader_since >= patience or self._is_solved(budget):
             self.verdict = STALLED
+
+    @kernel
+    def _is_solved(self, budget: Budget) -> bool:
+        """Whether a run with no limits has nothing left to find."""
+        is_solved = False
+        for member in self.search.members:
+            is_solved |= member.strategy.sees_one_basin
+        return (
+            is_solved and budget.islands == 1 and budget.patience < UNLIMITED and budget.target == -math.inf
+        )
 
     @kernel
     def begin_epoch(self, mailboxes: Mailboxes, budget: Budget, sent: int) -> None:
@@ -81,7 +91,10 @@ class IslandState(Struct):
         search, inner = self.search, self.inner_mailboxes
         search.epoch, self.in_epoch = self.epoch, True
         for member in search.members:
-            member.strategy.progress = budget.progress(self.epoch)
+            strategy = member.strategy
+            strategy.progress = budget.progress(self.epoch)
+            if 0 < strategy.rests_until <= search.issued:
+                strategy.rests_until, strategy.is_resting = 0, False
         if sent >= self.read:
             self.read = sent + 1
             self.migrator.receive(mailboxes, sent, budget.progress(sent))

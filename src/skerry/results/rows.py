@@ -1,10 +1,10 @@
 """Reading evaluations from a table."""
 
+import collections
 import json
 import math
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +14,10 @@ import numpy as np
 from skerry.engine.coding import Space
 from skerry.engine.plan import Limit
 from skerry.errors import InputError, OutOfBounds
+from skerry.notices import logger
 from skerry.processes.mpi_launchers import launched_rank
 from skerry.results.evaluations import column_names
-from skerry.results.spellings import Spellings, choice_spellings
+from skerry.results.spellings import Spellings, choice_spellings, without_guards
 from skerry.tables.cells import listing, texts
 from skerry.tables.sources import open_table
 from skerry.tables.table import TITLE_ROWS, InputTable
@@ -47,11 +48,21 @@ class EvaluationRow(NamedTuple):
             sign * (_number(self.cells, columns[name], self.where) - limit) for name, sign, limit in limits
         ]
 
+    def misfits(self, names: list[str], surplus: str) -> list[float]:
+        """From the columns of these names, which must be all that there are. NaN if the table has none."""
+        if surplus in self.cells:
+            raise InputError(f"{self.where}: there are more than the {len(names):,} residuals of this fit")
+        if math.isnan(self.cost) or names[0] not in self.cells:
+            return [math.nan] * len(names)
+        return [_number(self.cells, name, self.where) for name in names]
+
 
 def read_rows(source: Any, space: Space, objectives: tuple[str, ...] = ()) -> Iterator[EvaluationRow]:
     is_file = isinstance(source, str | os.PathLike)
     return parse_rows(
-        _file_cells(Path(source), space) if is_file else _object_cells(source), space, objectives
+        _file_cells(Path(source), space) if is_file else without_guards(_object_cells(source), space),
+        space,
+        objectives,
     )
 
 
@@ -76,7 +87,7 @@ def parse_rows(
         yield EvaluationRow(where, point, cost, cells, space, objectives)
     if outside and not launched_rank():
         note = f"{len(outside):,} of {number + 1:,} rows lie outside the bounds, and are passed over"
-        print(f"skerry: {note}; the first is {outside[0]}", file=sys.stderr)
+        logger.warning(f"{note}; the first is {outside[0]}")
 
 
 def _refuse_other_variables(names: list[str], space: Space, cost: list[str], where: str) -> None:
@@ -147,7 +158,7 @@ def _file_cells(path: Path, space: Space) -> Iterator[tuple[str, Mapping[str, An
 
     with open_table(path, find_header, "known") as (table, header):
         names = list(map(column_name, table.head[header]))
-        if twice := [name for name in names if name and names.count(name) > 1]:
+        if twice := [name for name, count in collections.Counter(names).items() if name and count > 1]:
             raise table.error(header, f"two columns are named {twice[0]!r}")
         has_commas = any(
             _DECIMAL_COMMA.fullmatch(cell)

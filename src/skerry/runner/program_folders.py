@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from skerry.engine.evaluation import Constraints
 from skerry.errors import InputError, Salvage
+from skerry.notices import logger
 from skerry.objectives.failures import EvaluationFailed
 from skerry.objectives.programs import Program, ProgramLauncher
 from skerry.objectives.programs.folders import RunFolders, new_run_folder
@@ -38,10 +38,9 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         return search(objective)
     run = options.ranks.first(new_run_folder(program.folders))
     folders = RunFolders(Path.cwd(), run, program.shared, program.templates)
-    folders.templates  # noqa: B018 - They are read and checked before the search begins.
-    if (listing := folders.listing) and listing.size > _NOTABLE_BYTES and options.ranks.speaks:
-        print(f"skerry: {listing.advice()}", file=sys.stderr)
     try:
+        _publish_snapshot(folders, options)
+        folders.templates  # noqa: B018 - They are read and checked before the search begins.
         result = search(dataclasses.replace(objective, folders=folders))
         _check_across_processes(result, program, folders, options)
         _remake_pruned(result, program, folders, options)
@@ -60,6 +59,19 @@ def search_in_folders(search: Callable[[Any], Result], objective: Any, options: 
         folders.clear()
 
 
+def _publish_snapshot(folders: RunFolders, options: RunOptions) -> None:
+    """The first rank takes the snapshot, and the others wait for it."""
+    failure = None
+    try:
+        if options.ranks.speaks:
+            folders.publish_snapshot()
+            if (listing := folders.listing) and listing.size > _NOTABLE_BYTES:
+                logger.warning(listing.advice())
+    except (InputError, OSError) as error:
+        failure = error
+    options.ranks.meet(failure)
+
+
 def _check_across_processes(result: Any, program: Program, folders: RunFolders, options: RunOptions) -> None:
     """Processes cannot pause each other, so their evaluations are compared once the search is over."""
     executor = options.workers if isinstance(options.workers, Executor) else None
@@ -71,8 +83,9 @@ def _check_across_processes(result: Any, program: Program, folders: RunFolders, 
         solution = space.whole_solution(space.point(x))
         rerun = functools.partial(launcher.rerun, solution)
         if companions := repeats.add(folders.candidate(solution), np.ravel(costs).tolist(), rerun):
-            compare = functools.partial(find_interference, rerun, companions)
-            verdict = executor.submit(compare).result() if executor else compare()
+            trace = functools.partial(launcher.find_shared_writes, solution)
+            for check in (trace, functools.partial(find_interference, rerun, companions)):
+                verdict = verdict or (executor.submit(check).result() if executor else check())
             break
     if verdict := options.ranks.first(verdict):
         error = SharedFileWritten(verdict)

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from skerry.engine.budget import UNLIMITED
 from skerry.engine.plan import Problem, even_widths, window_for
 from skerry.engine.strategy import Strategy
@@ -17,8 +15,7 @@ from skerry.strategies.local.descent import DescentStrategy
 from skerry.strategies.local.framed import FramedStrategy, framed_genes
 from skerry.strategies.local.sqp import SqpStrategy, sqp_fits
 from skerry.strategies.models.features import feature_count
-from skerry.strategies.models.roles import NoiseScoutStrategy, OpeningStrategy
-from skerry.strategies.models.trust import TrustRegionStrategy
+from skerry.strategies.models.roles import HandOver, NoiseScoutStrategy, OpeningStrategy
 from skerry.strategies.restarting import MANY_GENES, BudgetClaim, RestartingStrategy
 
 
@@ -37,7 +34,16 @@ class PortfolioTuning:
 
     model_budget: int = 200  # up to this, models are fitted; a step then takes 0.1 to 5 ms
     model_budget_in_all: tuple[int, int] = (1000, 4000)  # the least and the most that this may come to
-    model_features: int = 40
+    # With more features than the first number, a step takes milliseconds. For a Python objective the
+    # models' budget then falls by the third number as a power. The second is the most that they take.
+    model_features: tuple[int, int, float] = (40, 200, 4.0)
+    # A larger budget begins with an opening by the models. For a Python objective it has this many
+    # evaluations over the features to that power, which take about a quarter of a second.
+    opening: tuple[float, float] = (40_000.0, 1.6)
+    opening_fade: float = 3.0
+    most_opened: int = 200_000  # in all, for each worker; from this budget on there is no opening
+    fewest_steps: int = 20  # in all, that are worth an opening
+    noisy_opening: int = 40
     model_constraints: int = 60
     model_width: int = 16
     least_beside_models: int = 12
@@ -64,6 +70,10 @@ class PortfolioTuning:
     cma: Claims = Claims(1.0, 1.0, 1.0, 2.0)  # noqa: RUF009
     cma_share: float = 0.8  # of the budget, that it plans for
     cma_sigma: float = 0.17
+    # In many variables a gradient costs as much as dozens of generations, so descent waits for CMA-ES for
+    # this share of the budget, and at most this long. benchmarks/large.py tuned these, on seed 4.
+    cma_opening: tuple[float, int] = (0.7, 36)
+    many_genes_sigma: float = 0.04
     de_share: float = 0.4
     de_span: int = 1400  # the budget of one run
     de_crowd: float = 0.28
@@ -89,13 +99,19 @@ class BoxLayout:
         self.budget = problem.max_evals or math.inf
         self.per_gene, self.rounds = self.budget / self.genes, self.budget / problem.width
         least, most = TUNING.model_budget_in_all
-        self.model_budget = min(max(least, TUNING.model_budget * self.genes), most)
+        self.model_budget: float = min(max(least, TUNING.model_budget * self.genes), most)
+        self.features, (few, most, power) = feature_count(box), TUNING.model_features
+        if self.features > few:
+            self.model_budget *= (few / self.features) ** (
+                1.0 if problem.objective_kind == "program" else power
+            )
         self.may_model = (
             "models" in names
-            and feature_count(box) <= TUNING.model_features
+            and self.features <= (few if problem.objective_kind == "compiled" else most)
             and len(problem.constraints.tolerance) <= TUNING.model_constraints
         )
         self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(names) == 1)
+        self.opening = self._opening()
         self.recipes = [
             recipe for width in even_widths(problem.width, TUNING.widest) for recipe in self._recipes(width)
         ]
@@ -108,12 +124,30 @@ class BoxLayout:
         )
         return int(max(usual, TUNING.rounds_per_epoch * self.problem.width))
 
+    def _opening(self) -> int:
+        """The evaluations that one worker spends on the models before the other strategies take over.
+
+        Just above the budgets that the models have to themselves it is nearly as long as those, so that one
+        more evaluation never scores less.
+        """
+        kind, (scale, power) = self.problem.objective_kind, TUNING.opening
+        is_long = TUNING.most_opened <= self.rounds < math.inf
+        if not self.may_model or self.is_modelled or kind == "compiled" or is_long:
+            return 0
+        models = 1 + len(self.problem.constraints.tolerance)
+        cheap = math.inf if kind == "program" else scale / self.features**power / models
+        fading = self.model_budget * (self.model_budget / self.rounds) ** TUNING.opening_fade
+        steps = min(self.model_budget, max(cheap, fading))
+        # The first points of a run need no model, and so take no time.
+        length = int(steps) + self.genes - self.problem.spent // self.problem.width
+        return max(0, length) if steps >= TUNING.fewest_steps else 0
+
     def _recipes(self, width: int) -> list[IslandRecipe]:
         names = [name for name in self.names if self._suits(name)]
         if width == 1:
             return [IslandRecipe(1, [(name, 1) for name in names or ["cma"] * bool(self.names)])]
         local = min(width, TUNING.model_width)
-        if self.is_modelled and width < TUNING.model_width + TUNING.least_beside_models:
+        if self.is_modelled and self._is_narrow(width):
             return [IslandRecipe(width, [(name, width) for name in names])]
         if "cma" not in names and ("cma" in self.names or not names) and self.names:
             names.append("cma")
@@ -123,13 +157,13 @@ class BoxLayout:
         names = ["models"] * (has_models and "models" not in names and not scouts) + names
         if scouts:
             names = [name for name in names if name != "models"] or ["models"]
-        fixed = local * ("models" in names) * (main > local)
+        fixed = local * ("models" in names) * (main > local) * (not self._is_narrow(width))
         parts = [(name, local if name == "models" else main - fixed) for name in names]
         return [IslandRecipe(main, parts), *[IslandRecipe(local, [("models", local)])] * scouts]
 
     def _suits(self, name: str) -> bool:
         if name == "models":
-            return self.is_modelled or (self.may_model and self.problem.is_open_ended)
+            return self.is_modelled or self.opening > 0
         if name == "coordinates":
             least = TUNING.coordinates_beside_models if self.is_modelled else TUNING.coordinates_budget
             return not self.is_constrained and self.per_gene >= least
@@ -139,6 +173,12 @@ class BoxLayout:
             return self._may_descend() and 0 < TUNING.descent_budget * self.reals <= self.budget
         is_long = self.per_gene >= TUNING.de_budget and self.rounds >= TUNING.de_rounds
         return name == "cma" or self._favours_de() or is_long
+
+    def _cma_opens(self) -> bool:
+        is_fresh = self.problem.start is None and not (
+            self.opening or self.is_modelled or self.is_constrained
+        )
+        return is_fresh and self.reals > MANY_GENES and "cma" in self.names and self.problem.width == 1
 
     def _may_descend(self) -> bool:
         fits = not self.is_constrained or sqp_fits(self.reals, self.problem.constraints)
@@ -156,14 +196,30 @@ class BoxLayout:
         names = [name for name, _ in recipe.parts]
         if len(framed_genes(self.box)) and self._may_descend() and ("descent" in names or "models" in names):
             strategies.append(framed := FramedStrategy(problem, self.box))
-            self._set_claims(framed, TUNING.framed_by_models if self.is_modelled else TUNING.framed)
-        if self._needs_scout(names):
-            cma = next(strategy for strategy in strategies if isinstance(strategy, CmaStrategy))
-            cma.advised_mean, cma.advised_covariance = np.zeros(self.genes), np.eye(self.genes)
-            strategies.append(NoiseScoutStrategy(problem, self.box, cma))
+            self._set_claims(
+                framed, TUNING.framed_by_models if self.is_modelled or self.opening else TUNING.framed
+            )
+        if self._may_advise(names) and "models" not in names:
+            strategies.append(NoiseScoutStrategy(problem, self.box, TUNING.noisy_opening * self.genes))
+        for opening in (each for each in strategies if isinstance(each, OpeningStrategy)):
+            for other in strategies:
+                if isinstance(other, CmaStrategy) and self._may_advise(names):
+                    opening.advise_under_noise(other)
+                if other is not opening and "models" in names and self._is_narrow(self.problem.width):
+                    self._hold_back(opening, other)
         return strategies
 
-    def _needs_scout(self, names: list[str]) -> bool:
+    def _is_narrow(self, width: int) -> bool:
+        """Whether the models can fill the width by themselves."""
+        return width < TUNING.model_width + TUNING.least_beside_models
+
+    def _hold_back(self, opening: OpeningStrategy, other: Strategy) -> None:
+        if isinstance(other, CoordinateStrategy):
+            opening.hold_back(other, TUNING.coordinates_beside_models * self.genes)
+        elif not isinstance(other, FramedStrategy) and not self.is_modelled:
+            opening.hold_back(other)
+
+    def _may_advise(self, names: list[str]) -> bool:
         is_simple = self.problem.width == 1 and self.reals == self.genes and not self.is_constrained
         fits = self.genes <= TUNING.scout_genes and self.budget <= TUNING.scout_budget * self.genes**2
         return self.may_model and "cma" in names and is_simple and fits
@@ -183,10 +239,11 @@ class BoxLayout:
         elif name == "coordinates":
             strategy = CoordinateStrategy(self.box)
             claims = TUNING.many_coordinates if self.genes > MANY_GENES else TUNING.coordinates
-            claims = TUNING.coordinates_by_models if self.is_modelled else claims
+            claims = TUNING.coordinates_by_models if self.is_modelled or self.opening else claims
         elif name == "cma":
             least = max(default_population(self.genes), int(TUNING.cma_quorum * out))
-            strategy = Cma(sigma=TUNING.cma_sigma).strategy(problem, TUNING.cma_share, least)
+            sigma = TUNING.many_genes_sigma if self._cma_opens() else TUNING.cma_sigma
+            strategy = Cma(sigma=sigma).strategy(problem, TUNING.cma_share, least)
             claims = TUNING.cma
         else:
             # Small, wandering populations that move neighbouring variables together do what CMA-ES cannot.
@@ -201,17 +258,23 @@ class BoxLayout:
             claims = Claims(usual, usual, max(usual, min(3.0, self.per_gene / 3000)), 1.0)
         strategy.most_out = UNLIMITED if problem.width > 1 else 1
         self._set_claims(strategy, claims)
+        if self._cma_opens() and name in ("descent", "de"):
+            share, most = TUNING.cma_opening
+            strategy.is_resting, strategy.rests_until = (
+                True,
+                math.ceil(min(share * self.per_gene, most) * self.genes),
+            )
         return strategy
 
     def _models(self, problem: Problem, out: int) -> Strategy:
         """Beside a wider search, the models keep to their own width."""
         own = replace(problem, width=out)
-        if self.problem.is_open_ended and not self.is_modelled:
-            strategy: TrustRegionStrategy = OpeningStrategy(
-                own, self.box, self.model_budget // 2 * math.isqrt(out)
-            )
-        else:
-            strategy = TrustRegionStrategy(own, self.box)
+        is_narrow, hand_over = self._is_narrow(self.problem.width), HandOver(UNLIMITED, UNLIMITED)
+        if self.opening and (is_narrow or self.rounds > self.model_budget):
+            noisy = max(TUNING.noisy_opening * self.genes * out**0.5, self.model_budget**2 / self.budget)
+            exact = int(self.opening * out**0.5)
+            hand_over = HandOver(exact, int(noisy if self.genes <= TUNING.scout_genes else min(noisy, exact)))
+        strategy = OpeningStrategy(own, self.box, hand_over, not is_narrow and hand_over.exact < UNLIMITED)
         strategy.most_out, strategy.own_share = window_for(problem, out), out / problem.width
         return strategy
 

@@ -53,6 +53,8 @@ AS_ICARUS = {
     "a list of bits": "always @(a[0] or a[2:1]) y = a[2:0];",
     "a function that always_comb waits for": """function [7:0] f(input [7:0] v); f = v + b; endfunction
         always_comb y = f(a);""",
+    "an escaped name like an element's": r"""reg [7:0] \m[0] , m [0:1]; assign y = {m[0], m[1]};
+        always @(posedge clk) begin \m[0] <= a; m[0] <= \m[0] ; m[1] <= b; end""",
     "one assignment twice": "wire [7:0] w; assign w = a + b; assign w = a + b; assign y = w;",
     "an assertion in an operand": """function f(input v); begin assert (v); f = b[0]; end endfunction
         always @(posedge clk) if (a[0] && f(a[0])) y <= b;""",
@@ -126,7 +128,8 @@ def test_what_icarus_cannot_run_is_as_in_verilator(read, agree, random_rows):
         always @* begin automatic int i = 0; q = 0; forever begin q += b; if (i == 2) break; i++; end end
         always @* case (a) inside [0:50]: r = 1; 8'b1??????1: r = 2; default: r = 3; endcase
         assign {<<2{u, v}} = a, m = '{0: a[3:0], default: b[3:0]};
-        assign y = {p ^ q ^ r, u, v} + {<<3{m[0], m[1], b}} + $countones(a) + $onehot(b[2:0]);""",
+        wire [15:0] s; assign s = {<<3{m[0], m[1], b}};
+        assign y = {p ^ q ^ r, u, v} + s + $countones(a) + $onehot(b[2:0]);""",
         PORTS,
     )
     assert len(np.unique(agree(netlist, random_rows(netlist, 200), "verilator"), axis=0)) > 100
@@ -144,7 +147,6 @@ def test_a_race_that_a_delay_decides_is_refused_unless_delays_are_ignored(read, 
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("reg [7:0] t1; always @* begin y = t1; t1 = a; end", "reads t1 before it assigns it"),
         ("always @(a[0]) y = a[1:0];", "a sensitivity list that lacks a"),
         ("reg [7:0] t1; always @(a) begin t1 <= a; y <= t1; end", "a sensitivity list that lacks t1"),
         ("function [7:0] f(input v); f = v + b; endfunction assign y = f(a[0]);", "does not wait for b"),
@@ -227,6 +229,16 @@ def test_an_assertion_that_cannot_be_checked_is_skipped_and_the_others_stay(read
         simulate(netlist, rng=0)
 
 
+def test_an_index_wraps_round_in_its_own_width(read):
+    """So says the standard, and so does Icarus 13. Icarus 11 lets the sum grow."""
+    body = "reg [7:0] m [0:15]; wire signed [3:0] i = a, j = b; always @(posedge clk) m[i + j] <= 5;"
+    simulator = Simulator(read(f"{body} assign y = {{m[1], m[9]}};", PORTS))
+    for i, j, words in [(7, 2, 0), (-8, -7, 5 << 8)]:
+        simulator["a"], simulator["b"] = i, j
+        simulator.step()
+        assert simulator["y"] == words
+
+
 def test_a_race_between_blocks_gets_a_note(read):
     netlist = read("reg [7:0] p; always @(posedge clk) p = a; always @(posedge clk) y <= p;", PORTS)
     assert [note[-25:] for note in netlist.notes] == ["der gets the old value: p"]
@@ -260,8 +272,6 @@ def test_a_memory_image_as_people_write_it(read, agree, random_rows, tmp_path):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("reg [3:0] v; always @* begin y = v[a[1:0]]; v = b; end", "reads v before it assigns it"),
-        ("reg [7:0] v; always @* begin if (a[0]) v = 0; y = v; v = b; end", "reads v before it assigns it"),
         ("initial casez (2'b10) 2'bx0: y = 1; default: y = 3; endcase", "x in a label of a casez"),
         (f"{SAMPLED} always @(posedge clk) begin if (a[0]) p = b; else p <= a; h = ~h; end", "both = and <="),
         (f"{SAMPLED} always @(posedge clk) begin p <= a; if (b[0]) h = 1; else h <= 0; end", "both = and <="),
@@ -270,3 +280,9 @@ def test_a_memory_image_as_people_write_it(read, agree, random_rows, tmp_path):
 def test_what_would_run_in_another_order_is_refused(read, body, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         Simulator(read(body, PORTS))
+
+
+def test_a_recursion_that_only_a_defparam_ends_is_refused_with_its_cause(read):
+    chain = "module r; parameter N = 3; if (N > 0) begin r inner(); defparam inner.N = N - 1; end endmodule"
+    with pytest.raises(InputError, match="line 4: instances nest too deeply; if a defparam"):
+        read("r outer(); assign y = a;", others=chain)

@@ -26,7 +26,10 @@ def pairs_of(
     raters: Sequence[str] = (),
     name: str = "",
 ) -> Pairs:
-    """`skipped` counts the rows that lack a label. `name` is that of the table, unless there are several."""
+    """Turn the ratings that were read into categories and pairs.
+
+    `skipped` counts the rows that lack a label. `name` is the table's, unless there are several.
+    """
     name, are_headings = name or layout.view.table.name, layout.holds == "categories"
     cells = vocabulary.categories(may_hold_several=read.rater is not None and not are_headings)
     found = sorted({label for labels in cells for label in labels})
@@ -42,7 +45,8 @@ def pairs_of(
     if ratings.several_labels:
         notes.append(
             "Where a rater gave an item several labels, each is paired with each label of the other raters. "
-            "So two raters who give the same two labels agree in half of their pairs."
+            "So two raters who give the same two labels agree in half of their pairs. A rater's labels of "
+            "one group count as one label, as in the recoded ratings."
         )
     if layout.row != "item" and (lone := np.count_nonzero(read.raters_per_item == 1)):
         notes.append(f"Items that only one rater labelled make no pair: {lone:,}.")

@@ -12,9 +12,9 @@ from skerry.categories.statistics.estimates import Kappa
 
 @dataclass(frozen=True)
 class Agreement:
-    """Of one grouping, on the ratings whose categories it holds."""
+    """The figures of one grouping, on the ratings whose categories it holds."""
 
-    pairs: int
+    pairs: int  # of categories, as they were read
     misclassified: int  # the pairs whose categories are in different groups
     kappa: Kappa
     alpha: Kappa
@@ -26,7 +26,7 @@ class Agreement:
 
 
 class GroupAgreement(NamedTuple):
-    """Of one group, or of one category."""
+    """The figures of one group, or of one category."""
 
     share: float  # of the ratings
     agreement: float  # how often another rating of the same item lies in it too
@@ -34,7 +34,7 @@ class GroupAgreement(NamedTuple):
 
 
 def measure(coefficients: Coefficients, groups: np.ndarray, weights: np.ndarray | None = None) -> Agreement:
-    """Categories in group -1 must not be among those that the coefficients list."""
+    """Return a grouping's figures. No category in group -1 may be one that the coefficients list."""
     pairs, kappa, fleiss = coefficients.pairs, coefficients.kappa, coefficients.fleiss_kappa
     total, agreeing = pairs.total, int(pairs.counts[groups[pairs.first] == groups[pairs.second]].sum())
     quasi, groups = None, np.maximum(groups, 0)
@@ -54,22 +54,32 @@ def measure(coefficients: Coefficients, groups: np.ndarray, weights: np.ndarray 
 
 
 def ordinal_alpha(alpha: Coefficient, groups: np.ndarray, scale: Sequence[int]) -> Kappa:
-    """Two groups differ by the squared distance between their mean ranks among all the ratings.
+    """Return Krippendorff's alpha for ranks.
 
+    Two groups differ by the squared distance between their mean ranks among all the ratings.
     `alpha` must list only the categories on the `scale`. The standard error takes those ranks as given.
     """
     groups = np.maximum(groups, 0)
     in_order = list(dict.fromkeys(groups[list(scale)].tolist()))
-    shares, ranks = np.bincount(groups, alpha.margins[0]), np.zeros(groups.max() + 1)
+    shares, ranks = np.bincount(groups, alpha.recoded(groups).margins[0]), np.zeros(groups.max() + 1)
     ranks[in_order] = np.cumsum(shares[in_order]) - shares[in_order] / 2
     return alpha.estimate(groups, 1 - (ranks[groups] - ranks[groups, None]) ** 2)
 
 
 def measure_groups(coefficient: Coefficient, groups: np.ndarray) -> list[GroupAgreement]:
+    """Return the figures of each group against all the others."""
     groups = np.maximum(groups, 0)
+    coefficient = coefficient.recoded(groups)
     rows, columns = (np.bincount(groups, margin) for margin in coefficient.margins)
     first, second, links = coefficient.links
     within = np.bincount(groups[first], links * (groups[first] == groups[second]), len(rows))
+    return group_agreements(coefficient, rows, columns, within)
+
+
+def group_agreements(
+    coefficient: Coefficient, rows: np.ndarray, columns: np.ndarray, within: np.ndarray
+) -> list[GroupAgreement]:
+    """Return each group's figures, from its shares of the first labels, of the second and of the pairs."""
     shares, (_, factor) = (rows + columns) / 2, coefficient.chance(2)
     expected = factor * (shares - rows * columns)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -78,7 +88,10 @@ def measure_groups(coefficient: Coefficient, groups: np.ndarray) -> list[GroupAg
 
 
 def _quasi_margins(kappa: CohensKappa) -> tuple[np.ndarray, np.ndarray] | None:
-    """Fit shares a[i] * b[j] to the cells off the diagonal. None if any pair has two equal labels."""
+    """Fit shares a[i] * b[j] to the cells off the diagonal, by iterative proportional fitting.
+
+    This is the model of quasi-independence (Goodman, 1968). Return None if any pair has two equal labels.
+    """
     if np.any(kappa.pairs.first == kappa.pairs.second):
         return None
     first, second = rows, columns = kappa.margins

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skerry.categories.statistics.coefficients import Coefficient, Coefficients, beyond_chance
+from skerry.categories.statistics.coefficients import Coefficient, Coefficients, Credit, beyond_chance
 from skerry.categories.statistics.estimates import (
     UNDEFINED,
     Estimate,
@@ -60,7 +60,7 @@ class Fold:
 
 
 def split(coefficient: Coefficient, count: int, seed: int) -> list[Fold]:
-    """Up to `count` folds of whole items, and of whole patients where items share one."""
+    """Return up to `count` folds of whole items, and of whole patients where items share one."""
     rng, left, folds = np.random.default_rng(seed), coefficient.repeats.copy(), []
     if (units := coefficient.items.units) is not None:
         units = np.unique(units, return_inverse=True)[1]
@@ -78,14 +78,20 @@ class _Pooled:
 
     def __init__(self, coefficient: Coefficient, folds: list[Fold], groupings: list[np.ndarray]) -> None:
         self.coefficient, self.folds = coefficient, folds
-        self.credits = [coefficient.credit(fold.items, groups) for fold, groups in zip(folds, groupings)]
+        self.credits: list[Credit] = []
+        self._recoded_weights: list[np.ndarray] = []  # by fold, where they depend on the groups
         total = observed = expected = 0.0
-        for fold, credit in zip(folds, self.credits):
-            counts = coefficient.weights[fold.items] * fold.repeats
+        for number, (fold, groups) in enumerate(zip(folds, groupings)):
+            if number == 0 or groups is not groupings[number - 1]:
+                recoded = coefficient.recoded(np.maximum(groups, 0))
+            self.credits.append(credit := recoded.credit(fold.items, groups))
+            if not coefficient.is_additive:
+                self._recoded_weights.append(recoded.weights[fold.items])
+            counts = recoded.weights[fold.items] * fold.repeats
             total += float(counts.sum())
             observed += float(credit.agreement @ counts)
             expected += credit.expected * float(counts.sum())
-        self.expected = expected / total
+        self.total, self.expected = total, expected / total
         self.value = beyond_chance(observed / total, self.expected)
 
     def _influences(self) -> Iterator[np.ndarray]:
@@ -94,23 +100,38 @@ class _Pooled:
             shift = (1 - self.value) * credit.expected / (1 - self.expected)
             yield credit.influence(self.value, self.expected) + shift
 
+    def _weights(self) -> Iterable[np.ndarray]:
+        """Return the weights of each fold's items."""
+        return self._recoded_weights or (self.coefficient.weights[fold.items] for fold in self.folds)
+
+    def _influences_weighted_as(self, other: "_Pooled") -> Iterator[np.ndarray]:
+        """Yield the influences, scaled to have the same effect under the weights of `other`.
+
+        Two groupings weigh an item differently where they merge different labels of one rater.
+        """
+        if self.coefficient.is_additive:
+            yield from self._influences()
+            return
+        counts = (weights * fold.repeats for weights, fold in zip(self._weights(), self.folds))
+        mean = sum(map(np.dot, self._influences(), counts)) / self.total
+        for values, own, theirs in zip(self._influences(), self._weights(), other._weights()):
+            yield (values - mean) * own / np.where(theirs > 0, theirs, 1) * (other.total / self.total)
+
     def error(self, less: "_Pooled | None" = None) -> tuple[float, float]:
-        """The standard error of the value, or of its difference from another, and the interval's quantile."""
+        """Return the standard error of the value or of a difference, and the interval's quantile."""
         influences: Iterable[np.ndarray] = self._influences()
         if less:
-            influences = map(np.subtract, influences, less._influences())
-        weights, units = self.coefficient.weights, self.coefficient.items.units
+            influences = map(np.subtract, influences, less._influences_weighted_as(self))
+        units = self.coefficient.items.units
         parts = (
-            Influences(
-                values, weights[fold.items], fold.repeats, None if units is None else units[fold.items]
-            )
-            for values, fold in zip(influences, self.folds)
+            Influences(values, weights, fold.repeats, None if units is None else units[fold.items])
+            for values, weights, fold in zip(influences, self._weights(), self.folds)
         )
         return standard_error(parts, self.coefficient.has_plain_pairs)
 
 
 def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> Estimate:
-    """The value that the `final` groups will have on new items or, given the `old` groups, their gain.
+    """Estimate the value that the `final` groups will have on new items, or their gain over `old` ones.
 
     The usual error takes the groups as given, and its interval holds 80% of the time at 300 pairs. So it
     grows by how far the folds' groups differ from the final ones.
@@ -129,7 +150,7 @@ def _estimate(held_out: _Pooled, final: _Pooled, old: _Pooled | None = None) -> 
 
 
 def difference(coefficient: Coefficient, new: np.ndarray, old: np.ndarray) -> Estimate:
-    """By how much one given grouping beats another on all of these ratings."""
+    """Estimate by how much one given grouping beats another on all of these ratings."""
     everything = [Fold(np.arange(len(coefficient.repeats), dtype=np.int32), coefficient.repeats)]
     ours, theirs = (_Pooled(coefficient, everything, [groups]) for groups in (new, old))
     if math.isnan(value := ours.value - theirs.value):
@@ -148,7 +169,10 @@ class CrossValidation:
     existing: np.ndarray | None
 
     def judge(self, whole: Coefficients, covered: Coefficients) -> Validation:
-        """`covered` holds the ratings whose categories the existing grouping lists."""
+        """Return the cross-validated figures.
+
+        `covered` holds the ratings that the existing grouping lists.
+        """
         alpha = self._judge(whole.alpha, covered.alpha) if whole.leading is whole.alpha else None
         stability = np.mean([grouping == self.groups for grouping in self.groupings], axis=0).tolist()
         return Validation(

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,7 +15,7 @@ from skerry.circuits.partition_file import MAX_BLOCKS, check_partition, read_par
 from skerry.circuits.readers import Files, read_netlist
 from skerry.circuits.search.cones import Cones
 from skerry.circuits.search.costs import TIE_BREAK, Costs, CycleTime
-from skerry.circuits.search.earlier_runs import EarlierRun, earlier_run
+from skerry.circuits.search.earlier_runs import EarlierRun, earlier_run, renew_costs
 from skerry.circuits.search.hypergraph import Hypergraph
 from skerry.circuits.search.memetic import Memetic, usual_children
 from skerry.circuits.search.result import Partitioning
@@ -168,7 +168,7 @@ class _PartitionSearch:
         if min(k, self.cones.count) == 1:
             return self._conclude(k, None, options, earlier)
         if options.checkpoint is not None:
-            return self._conclude(k, self._resume(k, options), options, earlier)
+            return self._refitted(self._conclude(k, self._resume(k, options), options, earlier), options)
         return self._conclude(k, self._search(k, options), options, earlier)
 
     def _resume(self, k: int, options: RunOptions) -> Result:
@@ -184,10 +184,32 @@ class _PartitionSearch:
             if saved.is_confirmed:
                 checkpoint = dataclasses.replace(checkpoint, changed_objective=True)
             search = dataclasses.replace(self, netlist=saved.netlist)
+            if saved.has_stale_costs:
+                objective = CycleTime(*search.weighed, min(k, search.cones.count))
+                checkpoint = dataclasses.replace(checkpoint, revise=partial(renew_costs, objective=objective))
             if self.given_start is not None:
                 search.start = np.concatenate(_read_start(self.given_start, saved.netlist)[:2])
         checkpoint = dataclasses.replace(checkpoint, labels=tuple(search.netlist.latch_names))
         return search._search(k, dataclasses.replace(options, checkpoint=checkpoint))
+
+    def _refitted(self, result: Partitioning, options: RunOptions) -> Partitioning:
+        """What was found on release 0.1's gates may suit today's badly, so a short search follows."""
+        k, saved = result.k, self.earlier_runs[result.k]
+        if (
+            not saved
+            or saved.netlist.gate_count == self.netlist.gate_count
+            or isinstance(self.method, Genetic)
+        ):
+            return result
+        search = dataclasses.replace(
+            self,
+            start=np.concatenate([result.latches, result.outputs]),
+            max_evals=usual_children(self.weighed[0], k),
+            earlier_runs={},
+        )
+        quiet = dataclasses.replace(options, checkpoint=None, log=None, callback=None, progress=False)
+        best = search._solve(k, quiet, [])
+        return dataclasses.replace(result, latches=best.latches, outputs=best.outputs, costs=best.costs)
 
     def _search(self, k: int, options: RunOptions) -> Result:
         graph, ticks = self.weighed

@@ -60,7 +60,8 @@ class DiscreteLayout:
             return [self._surrogate(problem, known + budget, UNLIMITED)]
         chain = self._chain(problem, budget)
         strategies: list[Strategy] = [chain, *self._linkage(problem, budget)]
-        if may_model and problem.is_open_ended and known < TUNING.model_opening:
+        is_open_ended = not problem.max_evals and problem.objective_kind == "program"
+        if may_model and is_open_ended and known < TUNING.model_opening:
             chain.opener = self._surrogate(problem, TUNING.model_opening, TUNING.model_opening)
             chain.opener.claim, chain.has_opener, chain.warm_stage = _PRIORITY**2, True, TUNING.warm_stage
             strategies.insert(0, chain.opener)

@@ -1,5 +1,6 @@
 """A trust region on Gaussian processes, from one start after another.
 
+It is related to TuRBO (Eriksson et al., 2019), but takes its steps by SQP on the models.
 The region is an ellipsoid in the metric that the cost's model learns. Under constraints it is a ball.
 """
 
@@ -8,19 +9,20 @@ import math
 
 import numpy as np
 
+from skerry.engine.budget import UNLIMITED
 from skerry.engine.noise.terms import final_reserve
 from skerry.engine.plan import Problem
 from skerry.engine.python_island import Evaluated, PythonIsland
 from skerry.engine.ranking import Ranking
 from skerry.engine.record import Record
 from skerry.spaces.box import Box
+from skerry.strategies.local.limits import Limits
 from skerry.strategies.models.features import FeatureMap
 from skerry.strategies.models.fitting import Settings
 from skerry.strategies.models.local_model import LocalModel
 from skerry.strategies.models.proposals import StepProposer
 from skerry.strategies.models.region import Region
-from skerry.strategies.models.samples import Samples
-from skerry.strategies.models.steps import Limits
+from skerry.strategies.models.samples import Samples, latin_hypercube
 from skerry.strategies.models.tuning import MODEL, MODEL_WITH_CHOICES, TRUST
 
 _MOST_KEPT = 4000  # samples, beyond which those of earlier runs are forgotten
@@ -33,8 +35,7 @@ class TrustRegionStrategy(PythonIsland):
 
     can_overlap = True
 
-    def __init__(self, problem: Problem, box: Box, planned: int | None = None) -> None:
-        """It plans for the rest of the budget, unless the search is to make only `planned` evaluations."""
+    def __init__(self, problem: Problem, box: Box) -> None:
         features, residuals, width = FeatureMap(box), len(problem.constraints.tolerance), problem.width
         self._features, self._genes, self._width = features, len(features.levels), width
         self._has_choices = bool(features.is_choice.any())
@@ -43,9 +44,9 @@ class TrustRegionStrategy(PythonIsland):
         self._breadth = TRUST.choice_breadth if self._has_choices else 1.0
         settings = [Settings(len(features.genes), self._priors) for _ in range(1 + residuals)]
         super().__init__(box, 2 * width - 1, settings=settings, claim=TRUST.leading_claim, is_capped=True)
-        if problem.max_evals and not planned:
-            planned = problem.max_evals - problem.spent - final_reserve(problem.max_evals)
-        self.planned = max(1, planned or TRUST.planned_per_gene * self._genes * math.isqrt(width))
+        budget = problem.max_evals or UNLIMITED
+        self.last = max(1, budget - problem.spent - final_reserve(budget))  # evaluation of the search
+        self.planned = TRUST.planned_per_gene * self._genes * math.isqrt(width)  # until the first horizon
         self.own_share = 1.0  # of the search's evaluations, what it expects to make
         self.samples = Samples(self._genes, len(features.genes), residuals)
         self.fitted = 0  # the samples that there were at the last fit
@@ -54,6 +55,7 @@ class TrustRegionStrategy(PythonIsland):
         self.design = np.zeros((0, self._genes))  # the first points of a run, that are still to be proposed
         self.runs = 0  # those that have ended
         self.leader = -1  # their best sample
+        self.returns = 0  # those that ended there
         # The features of the user's starting point, until a run has set out from it.
         self.start = None if problem.start is None else features.of(box.genome(problem.start)[None])[0]
 
@@ -74,8 +76,9 @@ class TrustRegionStrategy(PythonIsland):
         return self.record.size - self.record.known
 
     def horizon(self) -> int:
-        """The budget. It doubles whenever a run goes past it, as a resumed one does."""
-        return self.planned << (self.spent() // self.planned).bit_length()
+        """Return when it means to have a good answer. The user may stop at any time, so that is soon."""
+        doubled = self.planned << (self.spent() // self.planned).bit_length()
+        return self.last if self.spent() < self.last < TRUST.horizon_stretch * doubled else doubled
 
     def news(self) -> range:
         """Take in what others have evaluated, and return its samples."""
@@ -111,13 +114,11 @@ class TrustRegionStrategy(PythonIsland):
                 self.claim = TRUST.leading_claim if is_leading else 1.0
 
     def _spread(self, count: int, is_centred: bool = False) -> np.ndarray:
-        """A Latin hypercube, of whole batches."""
-        shape = (count + -count % self._width, self._genes)
-        cells = self.random.permuted(np.broadcast_to(np.arange(shape[0])[:, None], shape), axis=0)
-        return (cells + (0.5 if is_centred else self.random.random(shape))) / shape[0]
+        """Return a Latin hypercube of at least `count` points, in whole batches."""
+        return latin_hypercube(count + -count % self._width, self._genes, self.random, is_centred)
 
     def _begin_run(self) -> Region:
-        """From a design over the whole box; or from the user's point, or a discrete neighbour of the best."""
+        """Start from a design over the whole box, the user's point, or discrete neighbours of the best."""
         samples, genes, left = (
             self.samples,
             self._genes,
@@ -146,17 +147,41 @@ class TrustRegionStrategy(PythonIsland):
             return len(region.trail) * self._width > 2 * _MOST_KEPT
         is_feasible = self.runs > 0 and self.samples.violations[self.leader] == 0.0
         to_beat = self.samples.values[self.leader, 0] if is_feasible else math.inf
+        is_behind = bool(region.trail) and self.samples.values[region.centre, 0] >= to_beat
+        if is_behind and self._is_at(region, self.leader):
+            return True
         return region.has_stalled(self.samples, self._limits, to_beat)
 
     def _end_run(self, region: Region) -> None:
+        earlier = self.leader
         self.leader = self.samples.best_of([self.leader] * (self.runs > 0) + [region.centre, *region.members])
         self.runs += 1
+        self._count_returns(region, earlier)
         if len(self.samples) > _MOST_KEPT:
             self.samples.keep(self.leader)
             self.leader = 0
 
+    def _count_returns(self, region: Region, earlier_leader: int) -> None:
+        """If run after run ends at one point, any other basin is small (Boender and Rinnooy Kan, 1987)."""
+        samples = self.samples
+        if self._is_at(region, earlier_leader) or self.runs == 1:
+            self.returns += 1
+        elif self.leader != earlier_leader:
+            self.returns = 1
+        is_best = (
+            samples.violations[self.leader] == 0.0 and samples.values[self.leader, 0] <= self.leader_cost
+        )
+        self.sees_one_basin = self.returns >= TRUST.convincing_runs and self.runs_agree() and is_best
+
+    def runs_agree(self) -> bool:
+        return self.returns >= TRUST.agreeing_share * (self.runs - 1) and not self.is_noisy
+
+    def _is_at(self, region: Region, sample: int) -> bool:
+        ends = self.samples.features[[region.centre, sample]]
+        return bool(np.abs(ends[0] - ends[1]).max() < TRUST.same_end)
+
     def _count(self) -> int:
-        """How many to propose. A fit takes too long to make one for each of many steps."""
+        """Return how many to propose. A fit takes too long to make one for each of many steps."""
         least = int(TRUST.least_share * self._width)
         return min(max(self.trials_wanted, least), len(self.new_trials.costs))
 
@@ -186,7 +211,7 @@ class TrustRegionStrategy(PythonIsland):
             return self._proposer.propose(samples, region, factor, plan, is_batch, self.random)
 
     def _boldness(self, region: Region, count: int) -> list[float]:
-        """For each of the next steps; 0 for the likeliest step."""
+        """Return the boldness of each of the next steps. The likeliest step has 0."""
         most = TRUST.boldness_after_failure * self._breadth if region.has_failed else TRUST.boldness
         most *= (1.0 - self.spent() / self.horizon()) ** TRUST.boldness_fade + 1e-3
         if self._width > 1:

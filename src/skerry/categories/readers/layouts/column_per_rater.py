@@ -13,6 +13,7 @@ from skerry.categories.ratings import MAX_PAIRS, Ratings, add_up
 from skerry.categories.readers import evidence, keys
 from skerry.categories.readers.blocks import Counts, Identifiers, origins
 from skerry.categories.readers.layouts.base import NOT_CLEAR, ROWS_OR_COLUMNS, Guess, Layout
+from skerry.categories.readers.lists import separator_of_votes
 from skerry.categories.readers.pairing import pairs_of
 from skerry.categories.readers.preview import WHO, Preview, plain
 from skerry.categories.readers.recoding import Recoder
@@ -46,7 +47,7 @@ class ColumnPerRater(Layout):
         if doubt:
             yield Guess(doubt, "", {})
             yield from (_as_raters(view, columns) for columns in _likely_raters(view, raters))
-        elif guesses := list(_guess_counts(view, raters, counts)):
+        elif guesses := list(_guess_consensus(view, raters)) or list(_guess_counts(view, raters, counts)):
             yield from guesses
         else:
             yield cls(view, raters, keys.unit_column(view), count=next(iter(counts), None))
@@ -89,7 +90,7 @@ class ColumnPerRater(Layout):
         ]
 
     def _are_mere_pairs(self, ratings: Ratings | None) -> bool:
-        """Whether the counts of the pairs say all that the ratings do."""
+        """Tell whether the counts of the pairs say all that the ratings do."""
         if ratings is None or len(self.values) > 2 or self.items or self.view.options.keeps_items:
             return False
         return not ratings.several_labels and ratings.lone is None
@@ -101,7 +102,7 @@ class ColumnPerRater(Layout):
 
 
 def _are_bare_counted_pairs(view: Preview) -> bool:
-    """Three columns without a header: two labels and a number."""
+    """Tell whether the table has no header, and three columns: two labels and a number."""
     kinds = [view.kinds[column] for column in view.free]
     is_bare = not (view.header or view.chosen) and view.options.count is None and len(kinds) == 3
     if not (is_bare and "words" in kinds[:2] and kinds[2] in ("ticks", "whole")):
@@ -112,7 +113,7 @@ def _are_bare_counted_pairs(view: Preview) -> bool:
 
 
 def _rater_columns(view: Preview, is_counted: bool) -> tuple[list[int], str]:
-    """The columns that seem to be raters', and any doubt about them."""
+    """Return the columns that seem to be raters', and any doubt about them."""
     if len(view.chosen) == 1:
         return [], "one column of labels needs columns for the item and the rater beside it"
     if view.chosen:
@@ -138,12 +139,12 @@ def _doubt_of_series(view: Preview, series: list[int]) -> str:
 
 
 def _word_columns(view: Preview) -> list[int]:
-    """Numbers in three columns could be anything."""
+    """Return the columns of words, or both of two. Numbers in three columns could be anything."""
     return view.free if len(view.free) == 2 else [c for c in view.free if view.kinds[c] == "words"]
 
 
 def _unnamed_raters(view: Preview, is_counted: bool) -> tuple[list[int], str]:
-    """The one set of columns that use the same labels."""
+    """Return the one set of columns that use the same labels."""
     words = _word_columns(view)
     is_file = view.table.has_header is None
     is_list_of_pairs = view.table.has_header is False and view.table.width == 2 and not view.header
@@ -155,6 +156,8 @@ def _unnamed_raters(view: Preview, is_counted: bool) -> tuple[list[int], str]:
     labels = {label for column in raters for label in view.uses[column]}
     if len(families) != 1 or (len(labels) < 3 and len(view.free) > 2):
         return [], (not view.is_by_rating and evidence.two_levels(view, words)) or NOT_CLEAR
+    if any(separator_of_votes(view.uses[column]) for column in raters):
+        return raters, NOT_CLEAR
     if len(raters) > max(len(view.body), 5) and not view.table.is_long:
         return raters, ROWS_OR_COLUMNS
     for column in sorted(set(view.with_role("", "label")).difference(raters)):
@@ -173,14 +176,13 @@ def _unnamed_raters(view: Preview, is_counted: bool) -> tuple[list[int], str]:
         )
         if doubt := evidence.doubt_as_raters(view, raters, must_beat_chance):
             return raters, doubt
-    # Sorted, so that the order of the columns does not matter.
-    return sorted(raters, key=lambda c: plain(view.names[c])) if len(
-        raters
-    ) > 2 and view.header else raters, ""
+    if len(raters) > 2 and view.header:  # The order of the columns must not change the result.
+        raters = sorted(raters, key=lambda column: plain(view.names[column]))
+    return raters, ""
 
 
 def _likely_raters(view: Preview, doubted: list[int]) -> list[list[int]]:
-    """Sets of columns that may each be a rater's, the likeliest first."""
+    """Return sets of columns that may each be a rater's, the likeliest first."""
     if view.chosen or (view.is_by_rating and not doubted):
         return []
     repeating = [column for column in view.free if not view.is_distinct(column)] or view.free
@@ -212,8 +214,21 @@ def _as_raters(view: Preview, columns: list[int]) -> Guess:
     return Guess(NOT_CLEAR, condition, {"columns": view.spelled(columns)})
 
 
+def _guess_consensus(view: Preview, raters: list[int]) -> Iterator[Guess]:
+    """Yield both readings of a column that behaves like a consensus, unless it is named as a rater's."""
+    if view.chosen or view.rater_columns or (column := evidence.consensus_among(view, raters)) is None:
+        return
+    name, others = view.brief([column]), [other for other in raters if other != column]
+    cause = f"{name} hardly ever differs from all the other columns, so it may be their consensus"
+    yield Guess(cause, f"If {name} is a consensus or the true label", {"columns": view.spelled(others)})
+    yield Guess(cause, f"If {name} is a rater's", {"columns": view.spelled(raters)})
+
+
 def _guess_counts(view: Preview, raters: list[int], counts: list[int]) -> Iterator[Guess]:
-    """Where no pair repeats, numbers beside the pairs may well be counts under a name of their own."""
+    """Yield guesses at the column of counts.
+
+    Where no pair repeats, numbers beside the pairs may be counts under an unusual heading.
+    """
     if len(counts) > 1:
         cause = f"{listing(view.named(counts))} could each be the counts"
         for column in counts:
