@@ -26,7 +26,8 @@ BOUNDS = [(-5, 5)] * 3
 )
 def test_no_point_is_evaluated_twice_but_to_check_for_noise(space, options):
     def weigh(x):
-        return x @ np.arange(1, 1 + len(x))
+        # The model finds the best bits early, and a best cost of 0 would bring checks of other points.
+        return x @ np.arange(1, 1 + len(x)) + isinstance(space, skerry.Bits)
 
     calls = []
     result = skerry.minimize(
