@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import hypothesis
@@ -41,6 +42,17 @@ EXPECTED_SKIPS = (
 
 def pytest_addoption(parser):
     parser.addoption("--strict-skips", action="store_true", help="fail on a skip that CI does not expect")
+    parser.addoption("--half", type=int, choices=[0, 1], help="run only this half of each test's cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    """CI's two environments share out the cases of parametrised tests. Both run all other tests."""
+    if (half := config.getoption("--half")) is not None:
+        items[:] = [
+            item
+            for item in items
+            if not hasattr(item, "callspec") or zlib.crc32(item.name.encode()) % 2 == half
+        ]
 
 
 def refuse_unexpected_skip(report, config):

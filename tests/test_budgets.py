@@ -32,9 +32,9 @@ def test_models_do_not_end_at_forty_variables():
     assert result.history.strategies == ["trustregion"]
 
 
-def test_a_run_with_no_budget_ends_once_many_starts_have_led_to_one_point():
+def test_a_run_with_no_budget_ends_once_the_cost_has_proved_a_plain_bowl():
     result = skerry.minimize(lambda x: np.sum((x - 1) ** 2), BOUNDS, rng=1)
-    assert result.success and result.fun < 1e-12 and result.nfev < 1000
+    assert result.success and result.fun < 1e-12 and result.nfev < 2000
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -43,3 +43,10 @@ def test_a_second_basin_keeps_it_going(seed):
         return min(np.sum((x + 2) ** 2), 6 * np.sum((x - 3) ** 2) - 1)
 
     assert skerry.minimize(two_basins, BOUNDS[:2], rng=seed).fun == pytest.approx(-1)
+
+
+def test_a_bowl_with_a_faint_trace_of_a_well_is_searched_on():
+    def with_well(x):
+        return x @ x / 25 - 2 * np.exp(-np.sum((x - 3) ** 2) / 0.18)
+
+    assert skerry.minimize(with_well, BOUNDS[:2], rng=1).nfev > 6000

@@ -102,7 +102,8 @@ def test_rounding_in_the_last_bits_is_no_noise():
     result = skerry.minimize(
         lambda x: (1 + x @ x) * (1 + 1e-15 * random.normal()), BOUNDS, max_evals=300, rng=1
     )
-    assert (result.fun_se, result.fun) == (0, result.evaluations.fun.min())
+    proposed = result.evaluations.fun[result.evaluations.island >= 0]
+    assert (result.fun_se, result.fun) == (0, proposed.min())
 
 
 def search(fun=lambda x: rastrigin(x), **options):

@@ -48,7 +48,7 @@ def test_the_front_is_that_of_everything_evaluated(method, fun, objectives):
 def test_a_large_front_is_thinned_and_keeps_its_ends(is_recorded, monkeypatch):
     monkeypatch.setattr("skerry.engine.front.choice.MOST_SOLUTIONS", 100)
     if not is_recorded:
-        monkeypatch.setattr("skerry.api.minimize.FULL_RECORD", RecordLimit(50, 2**20))
+        monkeypatch.setattr("skerry.api.problem.FULL_RECORD", RecordLimit(50, 2**20))
         monkeypatch.setattr("skerry.engine.construction.INDEXED_RECORD", RecordLimit(50, 2**20))
     seen = []
     front = search(lambda x: seen.append(pair(x)) or seen[-1], max_evals=3000)

@@ -66,7 +66,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_repeats_no_evaluation(method, 
             assert caught.value.result.nfev == len(fun.answers) - resumes == load(file).header.nfev
     result = search(fun, method=method, checkpoint=file, rng=None)
     assert f"resuming {file} after {caught.value.result.nfev:,} evaluations" in capsys.readouterr().err
-    assert essence(result) == essence(search(method=method))
+    assert essence(result) == essence(search(Crashing(), method=method))
     assert len(fun.answers) == 6001 + 5  # Each resume evaluates the best once more.
 
 

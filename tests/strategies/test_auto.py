@@ -168,8 +168,8 @@ def test_a_small_grid_is_tried_once(budget):
     assert result.fun == -12.5 and result.message.startswith("tried every solution")
 
 
-def test_fixed_variables_alone_take_one_evaluation_and_a_check_for_noise():
-    assert solve(sphere, skerry.Box([1, 2], [1, 2])).nfev == 2
+def test_fixed_variables_alone_take_one_evaluation_and_the_checks_for_noise_in_whole_steps():
+    assert solve(sphere, skerry.Box([1, 2], [1, 2])).nfev == 1 + 4
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,16 @@ def padded(residuals: np.ndarray, columns: int) -> np.ndarray:
 class KeptRegion(Protocol):
     """The solutions at which the objective may be called."""
 
+    space: Space  # as the user gave it
+
+    @property
+    def is_demanded(self) -> bool:
+        """Whether any constraint has `keep_feasible`. If not, a method may leave the region."""
+
+    @property
+    def limits(self) -> list[tuple[str, float, float]]:
+        """The fields of a `Limit` for each kept inequality."""
+
     def restrict(self, space: Space) -> Space:
         """The same space, coded so that every genome stands for a solution in the region."""
 

@@ -58,7 +58,7 @@ class Strategy(Struct):
     most_out: int  # With this many trials out, it is asked again only if no other strategy has room.
     is_capped: bool  # Others go beyond their `most_out` before this one does.
     answer_quorum: int  # An overlapping strategy is told once this many answers are in, or all.
-    sees_one_basin: bool  # Its many runs all ended at the best, so a search with no budget may stop.
+    sees_one_basin: bool  # It has shown that there is one minimum, so a search with no budget may stop.
     disowns: bool  # It has restarted, and wants no answers to the trials that are out.
 
     # What the search tells it.

@@ -106,7 +106,8 @@ class RunFindings:
 
     def _kept_limits(self) -> NamedLimits:
         limits: NamedLimits = {}
-        for name, sign, limit in getattr(self.assembly.problem.region, "limits", ()):
+        region = self.assembly.problem.region
+        for name, sign, limit in region.limits if region else ():
             limits.setdefault(name, {})["max" if sign > 0 else "min"] = limit
         return limits
 

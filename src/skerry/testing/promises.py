@@ -144,7 +144,7 @@ class _Promises:
 
     def test_ask_and_tell_equals_minimize(self, search: SearchUnderTest) -> None:
         """The optimiser is pickled on the way, so this also finds state that a checkpoint would lose."""
-        expected = search(search.cost)
+        expected = search(lambda x: search.cost(x))
         cost = search.with_rival(search.cost) if search.has_front else search.cost
         objectives = 2 if search.has_front else None
         optimizer = Optimizer(

@@ -78,6 +78,10 @@ class FeasibleRegion:
     def restrict(self, space: Space) -> Space:
         return restricted(self.space, self)
 
+    @property
+    def is_demanded(self) -> bool:
+        return self._strict is not None
+
     def admits(self, point: np.ndarray) -> bool:
         return self._strict is None or self._strict.hold_at(point)
 

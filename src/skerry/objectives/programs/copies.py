@@ -21,14 +21,14 @@ from skerry.objectives.programs.paths import with_paths_replaced
 _TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP")
 
 
-class Snapshot(NamedTuple):
+class FolderSnapshot(NamedTuple):
     """The user's folder as it was when the run began. No program runs in it."""
 
     top: Path
     listing: FolderListing
 
     @classmethod
-    def take(cls, top: Path, listing: FolderListing) -> "Snapshot":
+    def take(cls, top: Path, listing: FolderListing) -> "FolderSnapshot":
         _check_room(top, listing)
         for name, original in listing.originals.copy().items():
             try:
@@ -51,7 +51,7 @@ class FolderCopy:
         self._held: dict[str, tuple[Original, Stamp]] = {}
         self._listing: FolderListing | None = None
 
-    def fill(self, listing: FolderListing, snapshot: Snapshot | None) -> None:
+    def fill(self, listing: FolderListing, snapshot: FolderSnapshot | None) -> None:
         """Make it like the snapshot or, if there is none, like the user's folder."""
         if listing is not self._listing:
             self._listing, self._inner, self.place = listing, listing.inner, self.top / listing.inner

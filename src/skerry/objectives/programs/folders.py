@@ -18,7 +18,7 @@ from typing import Any
 
 from skerry.errors import InputError
 from skerry.objectives.programs.command import value_texts
-from skerry.objectives.programs.copies import FolderCopy, Snapshot
+from skerry.objectives.programs.copies import FolderCopy, FolderSnapshot
 from skerry.objectives.programs.interference import InterferenceWatch
 from skerry.objectives.programs.listing import RUNS, TEMPORARY_PREFIX, FolderListing, name_in_copy, real_path
 from skerry.objectives.programs.paths import named_places
@@ -58,7 +58,7 @@ class RunFolders:
         self._left_out = run if run.parent == root else run.parent
         self._is_live = is_live
         self._lock, self._snapshot_lock = threading.Lock(), threading.Lock()
-        self._snapshot: Snapshot | None = None
+        self._snapshot: FolderSnapshot | None = None
         self._idle: list[FolderCopy] = []
         self._watch: SharedFileWatch | None = None
         self._made: list[Path] = []  # the snapshot, the copies and their temporary folders
@@ -86,7 +86,7 @@ class RunFolders:
             self._snapshot = self._snapshot or self._published_snapshot()
             if self._snapshot is None:
                 listing = FolderListing(self.root, shared, self._left_out)
-                self._snapshot = Snapshot.take(self._new_folder(self.run / "snapshots", ""), listing)
+                self._snapshot = FolderSnapshot.take(self._new_folder(self.run / "snapshots", ""), listing)
             return self._snapshot.listing
 
     def publish_snapshot(self) -> None:
@@ -94,9 +94,9 @@ class RunFolders:
         if self.listing:
             (self.run / "snapshots" / "published").write_bytes(pickle.dumps(self._snapshot))
 
-    def _published_snapshot(self) -> Snapshot | None:
+    def _published_snapshot(self) -> FolderSnapshot | None:
         try:
-            snapshot: Snapshot = pickle.loads((self.run / "snapshots" / "published").read_bytes())
+            snapshot: FolderSnapshot = pickle.loads((self.run / "snapshots" / "published").read_bytes())
         except FileNotFoundError:  # This machine has a disk of its own.
             return None
         return snapshot if snapshot.listing.copied[0] == self.root else None

@@ -28,7 +28,7 @@ class Call(NamedTuple):
     flags: int | None = None  # A call with no flags always writes.
 
 
-class Machine(NamedTuple):
+class Architecture(NamedTuple):
     audit_code: int
     seccomp: int  # the number of that system call
     calls: dict[int, Call]
@@ -37,10 +37,10 @@ class Machine(NamedTuple):
 _OPEN, _OPENAT = Call(path=0, flags=1), Call(path=1, folder=0, flags=2)
 _CREAT, _RENAME, _RENAMEAT = Call(path=0), Call(path=1), Call(path=3, folder=2)
 _MACHINES = {
-    "x86_64": Machine(
+    "x86_64": Architecture(
         0xC000003E, 317, {2: _OPEN, 82: _RENAME, 85: _CREAT, 257: _OPENAT, 264: _RENAMEAT, 316: _RENAMEAT}
     ),
-    "aarch64": Machine(0xC00000B7, 277, {38: _RENAMEAT, 56: _OPENAT, 276: _RENAMEAT}),
+    "aarch64": Architecture(0xC00000B7, 277, {38: _RENAMEAT, 56: _OPENAT, 276: _RENAMEAT}),
 }
 
 # These constants and layouts are those of the kernel's prctl.h, filter.h, seccomp.h and fcntl.h.
@@ -84,7 +84,7 @@ def _stamp(path: Path) -> list[int] | None:
     return None
 
 
-def _install_filter(machine: Machine) -> int:
+def _install_filter(machine: Architecture) -> int:
     """Return the descriptor on which the calls of this thread and of its children are announced."""
     count = len(machine.calls)
     steps = [  # A jump gives the steps to skip if the values are equal, and if they are not.
@@ -122,7 +122,7 @@ def _path_to_be_written(pid: int, call: Call, arguments: list[int]) -> Path | No
     return path if (path.is_file() if path.exists() else can_be_made) else None
 
 
-def _note_calls(listener: int, machine: Machine, report: Path) -> None:
+def _note_calls(listener: int, machine: Architecture, report: Path) -> None:
     import fcntl  # Windows has none.
 
     seen: set[Path] = set()

@@ -4,7 +4,7 @@ Ours: populations follow from the budget and shrink within a run, and a run that
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -350,6 +350,9 @@ class Cma:
         return strategy
 
     def plan(self, problem: Problem) -> Plan:
+        if problem.region and not problem.region.is_demanded:
+            # Mending makes plateaus, on which it does worse than with its Lagrangian.
+            problem = replace(problem, space=problem.region.space, region=None)
         genes = len(box_of(problem, "cma").scales.levels)
         return lone_plan(
             problem, self.strategy(problem, 1.0, int(self.population or default_population(genes)))

@@ -36,7 +36,6 @@ class OpeningStrategy(TrustRegionStrategy):
         super().__init__(problem, box)
         self._hand_over, self._comes_first, self.made = hand_over, comes_first, 0
         self.planned = min(self.planned, hand_over.exact)
-        self._is_endless = problem.max_evals is None
         self._waiting: list[tuple[Strategy, float]] = []
         self._successor: CmaStrategy | None = None
 

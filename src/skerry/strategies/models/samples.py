@@ -8,6 +8,7 @@ from skerry.engine.python_island import Evaluated, Saveable
 from skerry.engine.ranking import Ranking
 from skerry.strategies.models.features import FeatureMap
 
+_SAMPLES_PER_TERM, _EXACT = 4, 1e-11
 _MOST_NEWS = 2000  # Of a larger table of known evaluations, only this many of the best are used.
 
 
@@ -62,6 +63,17 @@ class Samples(Saveable):
             self.values = np.concatenate([self.values, values])
             self.violations = np.concatenate([self.violations, trials.violations[new]])
         return rows
+
+    def lie_on_a_quadratic(self) -> bool:
+        """Return whether one quadratic gives every cost, with far more samples than it has terms."""
+        costs, ones = self.values[: len(self), 0], np.ones((len(self), 1))
+        columns = np.hstack([ones, self.features[: len(self)]])
+        first, second = np.triu_indices(columns.shape[1])
+        if len(costs) < _SAMPLES_PER_TERM * len(first) or not np.isfinite(costs).all():
+            return False
+        terms = columns[:, first] * columns[:, second]
+        errors = terms @ np.linalg.lstsq(terms, costs, rcond=None)[0] - costs
+        return bool(np.abs(errors).max() < _EXACT * np.ptp(costs))
 
     def take_in(
         self, news: Evaluated, ranking: Ranking, feature_map: FeatureMap, closest: float = 0.0

@@ -44,7 +44,7 @@ class TrustRegionStrategy(PythonIsland):
         self._breadth = TRUST.choice_breadth if self._has_choices else 1.0
         settings = [Settings(len(features.genes), self._priors) for _ in range(1 + residuals)]
         super().__init__(box, 2 * width - 1, settings=settings, claim=TRUST.leading_claim, is_capped=True)
-        budget = problem.max_evals or UNLIMITED
+        budget, self._is_endless = problem.max_evals or UNLIMITED, problem.max_evals is None
         self.last = max(1, budget - problem.spent - final_reserve(budget))  # evaluation of the search
         self.planned = TRUST.planned_per_gene * self._genes * math.isqrt(width)  # until the first horizon
         self.own_share = 1.0  # of the search's evaluations, what it expects to make
@@ -162,7 +162,11 @@ class TrustRegionStrategy(PythonIsland):
             self.leader = 0
 
     def _count_returns(self, region: Region, earlier_leader: int) -> None:
-        """If run after run ends at one point, any other basin is small (Boender and Rinnooy Kan, 1987)."""
+        """If run after run ends at one point, any other basin is small (Boender and Rinnooy Kan, 1987).
+
+        A small basin may still be the best. It nearly always bends the cost far round it, though, so the
+        search may stop only if all samples lie on one quadratic.
+        """
         samples = self.samples
         if self._is_at(region, earlier_leader) or self.runs == 1:
             self.returns += 1
@@ -171,10 +175,12 @@ class TrustRegionStrategy(PythonIsland):
         is_best = (
             samples.violations[self.leader] == 0.0 and samples.values[self.leader, 0] <= self.leader_cost
         )
-        self.sees_one_basin = self.returns >= TRUST.convincing_runs and self.runs_agree() and is_best
+        if self._is_endless and self.returns == TRUST.convincing_runs and self.runs_agree() and is_best:
+            self.sees_one_basin = samples.lie_on_a_quadratic()
 
     def runs_agree(self) -> bool:
-        return self.returns >= TRUST.agreeing_share * (self.runs - 1) and not self.is_noisy
+        is_open = self.returns <= TRUST.convincing_runs and not self.is_noisy
+        return is_open and self.returns >= TRUST.agreeing_share * (self.runs - 1)
 
     def _is_at(self, region: Region, sample: int) -> bool:
         ends = self.samples.features[[region.centre, sample]]

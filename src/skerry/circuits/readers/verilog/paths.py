@@ -27,7 +27,7 @@ _ORDERS = {
 }
 
 
-class Comparison(NamedTuple):
+class OrderTest(NamedTuple):
     """A condition that holds in some of a subject's cases: the values of a signal, or the orders of two."""
 
     subject: Hashable
@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
         """Return whether any case of the subject passes all of the tests."""
         left = self.all_cases
         for test, outcome in tests:
-            if isinstance(test, Comparison) and test.subject == self.subject:
+            if isinstance(test, OrderTest) and test.subject == self.subject:
                 left &= test.cases if outcome else ~test.cases
         return left != 0
 
@@ -53,7 +53,7 @@ class Path(NamedTuple):
         if (condition, not outcome) in self.tests:
             return None
         tests = self.tests | {(condition, outcome)}
-        if isinstance(condition, Comparison) and not condition.can_be(tests):
+        if isinstance(condition, OrderTest) and not condition.can_be(tests):
             return None
         return self._replace(tests=tests)
 
@@ -76,7 +76,7 @@ def contradict(first: Tests, second: Tests) -> bool:
     own = first - second
     if any((condition, not outcome) in second for condition, outcome in own):
         return True
-    comparisons = {test.subject: test for test, _ in own if isinstance(test, Comparison)}
+    comparisons = {test.subject: test for test, _ in own if isinstance(test, OrderTest)}
     return not all(test.can_be(first | second) for test in comparisons.values())
 
 
@@ -152,7 +152,7 @@ class Conditions:
                 return False
         return None
 
-    def comparison(self, condition: Any, path: Path) -> tuple[Comparison, bool] | None:
+    def comparison(self, condition: Any, path: Path) -> tuple[OrderTest, bool] | None:
         """Return a test and the outcome that the condition stands for. `s != 0` and `!s` give one test."""
         if condition.kind == ExpressionKind.BinaryOp and condition.op.name in _ORDERS:
             orders, operands = _ORDERS[condition.op.name], [condition.left, condition.right]
@@ -176,7 +176,7 @@ class Conditions:
             subject = str(operands[0].type), *(self.identity(operand, path) for operand in operands)
             cases, all_cases = orders, 0b111
         holds = not cases & 1
-        return Comparison(subject, cases if holds else all_cases & ~cases, all_cases), holds
+        return OrderTest(subject, cases if holds else all_cases & ~cases, all_cases), holds
 
     def identity(self, expression: Any, path: Path) -> Hashable:
         """Two expressions with the same identity have the same value."""
