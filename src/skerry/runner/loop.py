@@ -57,18 +57,16 @@ def _run(
         options = dataclasses.replace(options, rng=make_seed(options.rng))
     with options.ranks.errors_on_all_ranks(), contextlib.ExitStack() as stack:
         files = RunFiles(problem, method, objective.identity, options, stack)
-        first = _RunLoop(Session(problem, method, objective, options, files, extending=False), options)
+        first = _Run(Session(problem, method, objective, options, files, extending=False), options)
         result = first.complete()
         if first.session.problem.max_evals == problem.max_evals or not first.is_finished:
             return result
         left = options.max_time and max(1e-9, options.max_time - first.elapsed)
         options = dataclasses.replace(options, max_time=left)
-        return _RunLoop(
-            Session(problem, method, objective, options, files, extending=True), options
-        ).complete()
+        return _Run(Session(problem, method, objective, options, files, extending=True), options).complete()
 
 
-class _RunLoop:
+class _Run:
     def __init__(self, session: Session, options: RunOptions) -> None:
         self.session, self.options, self.signals, self.clock = session, options, Signals(), SearchClock()
         self.error: BaseException | None = None

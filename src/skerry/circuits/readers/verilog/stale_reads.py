@@ -46,9 +46,9 @@ def stale_read(node: Any, usage: Usage, finder: UsageFinder, scope: Any) -> Acce
     }
     watched = {symbol for symbol in reused | usage.temporaries if _is_static(symbol)}
     # Most blocks are cleared without the cost of unrolling their loops.
-    if not watched or _Run(finder, scope, usage, watched, 0).first_stale_read(node) is None:
+    if not watched or _BlockWalk(finder, scope, usage, watched, 0).first_stale_read(node) is None:
         return None
-    return _Run(finder, scope, usage, watched, _MOST_ROUNDS).first_stale_read(node)
+    return _BlockWalk(finder, scope, usage, watched, _MOST_ROUNDS).first_stale_read(node)
 
 
 def _led_by(outcome: bool, fork: Fork) -> Fork:
@@ -60,7 +60,7 @@ def _is_static(symbol: Any) -> bool:
     return hasattr(symbol, "lifetime") and symbol.lifetime.name == "Static"
 
 
-class _Run(Collector):
+class _BlockWalk(Collector):
     def __init__(self, finder: UsageFinder, scope: Any, block: Usage, watched: set[Any], rounds: int) -> None:
         super().__init__(finder)
         self._block, self._watched, self._rounds_left = block, set(watched), rounds
