@@ -148,7 +148,8 @@ class Bits(Space):
         return BitOperators()
 
     def compact(self) -> Space:
-        return CompactBits(self.length)
+        """A subclass stays as it is, or it would lose its own operators or the constraints that it keeps."""
+        return CompactBits(self.length) if type(self) is Bits else self
 
     def point(self, solution: Any) -> np.ndarray:
         bits = np.asarray(solution)
