@@ -123,6 +123,13 @@ def test_bits_are_mended_by_their_own_mutations():
     assert (result.evaluations.x.sum(axis=1) == 3).all() and result.fun == 3
 
 
+def test_bits_keep_bounds_beside_a_function():
+    first_three = Bounds(np.arange(70) < 3, 1, keep_feasible=True)
+    few = NonlinearConstraint(np.sum, 0, 30, keep_feasible=True)
+    result = skerry.minimize(np.sum, skerry.Bits(70), constraints=[first_three, few], max_evals=30, rng=1)
+    assert result.evaluations.x[:, :3].all() and (result.evaluations.fun <= 30).all()
+
+
 @pytest.mark.parametrize(
     ("constraint", "words"),
     [

@@ -48,10 +48,10 @@ class ConstraintPart:
         names = ("source", "sign", "limit", "equality", "keeps")
         return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
-    def rows(self, dimension: int) -> np.ndarray:
+    def rows(self, variables: int) -> np.ndarray:
         """The slopes of its residuals if it is linear, and otherwise zeros."""
         if self.matrix is None:
-            return np.zeros((len(self.source), dimension))
+            return np.zeros((len(self.source), variables))
         dense = self.matrix.toarray() if hasattr(self.matrix, "toarray") else np.asarray(self.matrix, float)
         return self.sign[:, None] * dense[self.source]
 
@@ -127,7 +127,7 @@ def _matrix(constraint: Any, space: "Space") -> Any:
         return getattr(constraint, "A", None)
     from scipy.sparse import identity
 
-    return identity(space.dimension)
+    return identity(space.variable_count)
 
 
 def _definition(constraint: Any) -> tuple[Any, ...]:

@@ -22,7 +22,7 @@ class KeptConstraints:
         self.names = [name for part in parts for name in part.names]
         self.is_linear = np.concatenate([np.full(len(part.sign), part.matrix is not None) for part in parts])
         # The linear residuals are `matrix @ point - offsets`. The rows of the others are 0.
-        self.matrix = np.vstack([part.rows(space.dimension) for part in parts])
+        self.matrix = np.vstack([part.rows(space.variable_count) for part in parts])
         self.offsets = np.concatenate([part.sign * part.limit for part in parts])
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
