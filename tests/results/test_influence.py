@@ -31,6 +31,14 @@ def test_variables_that_act_only_together(method):
     assert min(found["x1"], found["x3"]) > 0.3 and found["x1"] + found["x3"] > 0.9
 
 
+def test_numbers_are_not_said_to_matter_most_when_an_array_is_left_out():
+    space = {"on": skerry.Bits(1), "idle": skerry.Real(0, 1), "rate": skerry.Real(0, 1)}
+    rates = np.random.default_rng(1).random((100, 2))
+    starts = [{"on": [0], "idle": idle, "rate": rate} for idle, rate in rates]
+    result = skerry.minimize(lambda v: 100 * v["on"][0] + v["rate"], space, x0=starts, max_evals=100, rng=1)
+    assert shares(result) is None
+
+
 def test_choices_and_variables_with_conditions():
     space = {
         "idle": skerry.Real(1e-3, 1, log=True),

@@ -35,6 +35,7 @@ class Sample(NamedTuple):
     rows: np.ndarray
     columns: dict[str, np.ndarray]
     scales: dict[str, str]  # "linear", "log" or "choice"
+    has_arrays: bool  # whether a dictionary also holds arrays, which have no column here
 
     @classmethod
     def of(cls, evaluations: Evaluations) -> "Sample":
@@ -45,7 +46,8 @@ class Sample(NamedTuple):
         scales = _scales(space)
         columns = space.columns(evaluations.rows.points[rows].view(space.dtype)) if scales else {}
         varied = {name: columns[name] for name in scales if _varies(columns[name])}
-        return cls(rows, varied, {name: scales[name] for name in varied})
+        has_arrays = any(isinstance(kind, Space) for kind in space.variables.values())
+        return cls(rows, varied, {name: scales[name] for name in varied}, has_arrays)
 
 
 class Influence(NamedTuple):
@@ -73,7 +75,8 @@ def _varies(column: np.ndarray) -> bool:
 
 def influences(sample: Sample, outcomes: Mapping[str, np.ndarray]) -> dict[str, Influence | None]:
     """For each outcome, which has a value for each row of the sample; None where the rows do not tell."""
-    if not 0 < len(sample.columns) <= MOST_VARIABLES:
+    # An array may matter most. A search seldom varies it late, so a model without it can still fit well.
+    if sample.has_arrays or not 0 < len(sample.columns) <= MOST_VARIABLES:
         return dict.fromkeys(outcomes)
     positions = np.array([_positions(column, sample.scales[name]) for name, column in sample.columns.items()])
     is_choice = np.array([scale == "choice" for scale in sample.scales.values()])
