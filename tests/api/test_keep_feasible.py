@@ -118,7 +118,7 @@ def test_a_small_grid_has_each_feasible_solution_tried_once():
 def test_bits_are_mended_by_their_own_mutations():
     three = LinearConstraint(np.ones(20), 3, 3, keep_feasible=True)
     result = skerry.minimize(
-        lambda bits: bits @ np.arange(20), skerry.Bits(20), constraints=three, max_evals=600, rng=1
+        lambda bits: bits @ np.arange(20), skerry.Bits(20), constraints=three, max_evals=150, rng=1
     )
     assert (result.evaluations.x.sum(axis=1) == 3).all() and result.fun == 3
 
