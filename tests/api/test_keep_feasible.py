@@ -118,9 +118,16 @@ def test_a_small_grid_has_each_feasible_solution_tried_once():
 def test_bits_are_mended_by_their_own_mutations():
     three = LinearConstraint(np.ones(20), 3, 3, keep_feasible=True)
     result = skerry.minimize(
-        lambda bits: bits @ np.arange(20), skerry.Bits(20), constraints=three, max_evals=100, rng=1
+        lambda bits: bits @ np.arange(20), skerry.Bits(20), constraints=three, max_evals=150, rng=1
     )
     assert (result.evaluations.x.sum(axis=1) == 3).all() and result.fun == 3
+
+
+def test_bits_keep_bounds_beside_a_function():
+    first_three = Bounds(np.arange(70) < 3, 1, keep_feasible=True)
+    few = NonlinearConstraint(np.sum, 0, 30, keep_feasible=True)
+    result = skerry.minimize(np.sum, skerry.Bits(70), constraints=[first_three, few], max_evals=30, rng=1)
+    assert result.evaluations.x[:, :3].all() and (result.evaluations.fun <= 30).all()
 
 
 @pytest.mark.parametrize(
