@@ -55,6 +55,7 @@ class PortfolioTuning:
     cma_quorum: float = 0.7
     scout_genes: int = 20
     scout_budget: int = 150  # times the square of the variables; with more, CMA-ES can learn their covariance
+    coordinates_wait: int = 20  # The models make this many evaluations alone.
     coordinates_beside_models: int = 50  # the least budgets of the other strategies
     descent_budget: int = 3
     coordinates_budget: int = 10
@@ -64,7 +65,7 @@ class PortfolioTuning:
     sqp: Claims = Claims(3.0, 20.0, 3.0, 15.0)  # noqa: RUF009
     coordinates: Claims = Claims(0.01, 10.0, 0.02, 1.0)  # noqa: RUF009
     many_coordinates: Claims = Claims(0.1, 10.0, 1.0, 10.0)  # noqa: RUF009
-    coordinates_by_models: Claims = Claims(0.01, 2.0, 0.02, 1.0)  # noqa: RUF009
+    coordinates_by_models: Claims = Claims(0.01, 3.5, 0.02, 1.0)  # noqa: RUF009
     framed: Claims = Claims(0.2, 20.0, 0.6, 15.0)  # noqa: RUF009
     framed_by_models: Claims = Claims(0.2, 2.0, 0.3, 3.0)  # noqa: RUF009
     cma: Claims = Claims(1.0, 1.0, 1.0, 2.0)  # noqa: RUF009
@@ -215,7 +216,7 @@ class BoxLayout:
 
     def _hold_back(self, opening: OpeningStrategy, other: Strategy) -> None:
         if isinstance(other, CoordinateStrategy):
-            opening.hold_back(other, TUNING.coordinates_beside_models * self.genes)
+            opening.hold_back(other, TUNING.coordinates_wait * self.genes)
         elif not isinstance(other, FramedStrategy) and not self.is_modelled:
             opening.hold_back(other)
 
