@@ -34,13 +34,16 @@ class PortfolioTuning:
 
     model_budget: int = 200  # up to this, models are fitted; a step then takes 0.1 to 5 ms
     model_budget_in_all: tuple[int, int] = (1000, 4000)  # the least and the most that this may come to
-    # With more features than the first number, a step takes milliseconds. For a Python objective the
-    # models' budget then falls by the third number as a power. The second is the most that they take.
-    model_features: tuple[int, int, float] = (40, 200, 4.0)
-    # A larger budget begins with an opening by the models. For a Python objective it has this many
-    # evaluations over the features to that power, which take about a quarter of a second.
-    opening: tuple[float, float] = (40_000.0, 1.6)
-    opening_fade: float = 3.0
+    # With more than a few features a step takes milliseconds, so the models' budget then falls: for a
+    # program in proportion, and for a Python objective by the power `feature_fade`.
+    few_features: int = 40
+    most_features: int = 200
+    feature_fade: float = 4.0
+    # A larger budget begins with an opening by the models; benchmarks/budgets.py shows its effect. For a
+    # Python objective it has `opening_steps` over a power of the features, which take a quarter of a second.
+    opening_steps: float = 40_000.0
+    opening_power: float = 1.6
+    opening_fade: float = 3.0  # the power of the budget by which it shrinks to that, from the models' budget
     most_opened: int = 200_000  # in all, for each worker; from this budget on there is no opening
     fewest_steps: int = 20  # in all, that are worth an opening
     noisy_opening: int = 40
@@ -73,7 +76,8 @@ class PortfolioTuning:
     cma_sigma: float = 0.17
     # In many variables a gradient costs as much as dozens of generations, so descent waits for CMA-ES for
     # this share of the budget, and at most this long. benchmarks/large.py tuned these, on seed 4.
-    cma_opening: tuple[float, int] = (0.7, 36)
+    cma_opening_share: float = 0.7
+    cma_opening: int = 36
     many_genes_sigma: float = 0.04
     de_share: float = 0.4
     de_span: int = 1400  # the budget of one run
@@ -101,14 +105,12 @@ class BoxLayout:
         self.per_gene, self.rounds = self.budget / self.genes, self.budget / problem.width
         least, most = TUNING.model_budget_in_all
         self.model_budget: float = min(max(least, TUNING.model_budget * self.genes), most)
-        self.features, (few, most, power) = feature_count(box), TUNING.model_features
-        if self.features > few:
-            self.model_budget *= (few / self.features) ** (
-                1.0 if problem.objective_kind == "program" else power
-            )
+        self.features, kind = feature_count(box), problem.objective_kind
+        fade = 1.0 if kind == "program" else TUNING.feature_fade
+        self.model_budget *= (TUNING.few_features / max(self.features, TUNING.few_features)) ** fade
         self.may_model = (
             "models" in names
-            and self.features <= (few if problem.objective_kind == "compiled" else most)
+            and self.features <= (TUNING.few_features if kind == "compiled" else TUNING.most_features)
             and len(problem.constraints.tolerance) <= TUNING.model_constraints
         )
         self.is_modelled = self.may_model and (self.budget <= self.model_budget or len(names) == 1)
@@ -126,19 +128,19 @@ class BoxLayout:
         return int(max(usual, TUNING.rounds_per_epoch * self.problem.width))
 
     def _opening(self) -> int:
-        """The evaluations that one worker spends on the models before the other strategies take over.
+        """Return the evaluations that one worker spends on the models before the other strategies take over.
 
         Just above the budgets that the models have to themselves it is nearly as long as those, so that one
-        more evaluation never scores less.
+        more evaluation does no harm.
         """
-        kind, (scale, power) = self.problem.objective_kind, TUNING.opening
+        kind = self.problem.objective_kind
         is_long = TUNING.most_opened <= self.rounds < math.inf
         if not self.may_model or self.is_modelled or kind == "compiled" or is_long:
             return 0
         models = 1 + len(self.problem.constraints.tolerance)
-        cheap = math.inf if kind == "program" else scale / self.features**power / models
+        cheap = TUNING.opening_steps / self.features**TUNING.opening_power / models
         fading = self.model_budget * (self.model_budget / self.rounds) ** TUNING.opening_fade
-        steps = min(self.model_budget, max(cheap, fading))
+        steps = self.model_budget if kind == "program" else min(self.model_budget, max(cheap, fading))
         # The first points of a run need no model, and so take no time.
         length = int(steps) + self.genes - self.problem.spent // self.problem.width
         return max(0, length) if steps >= TUNING.fewest_steps else 0
@@ -260,11 +262,8 @@ class BoxLayout:
         strategy.most_out = UNLIMITED if problem.width > 1 else 1
         self._set_claims(strategy, claims)
         if self._cma_opens() and name in ("descent", "de"):
-            share, most = TUNING.cma_opening
-            strategy.is_resting, strategy.rests_until = (
-                True,
-                math.ceil(min(share * self.per_gene, most) * self.genes),
-            )
+            wait = min(TUNING.cma_opening_share * self.budget, TUNING.cma_opening * self.genes)
+            strategy.is_resting, strategy.rests_until = True, math.ceil(wait)
         return strategy
 
     def _models(self, problem: Problem, out: int) -> Strategy:
