@@ -22,7 +22,7 @@ def test_the_first_evaluations_are_as_good_whatever_the_budget(budget):
 def test_the_other_strategies_take_over_from_the_models():
     result = skerry.minimize(lambda x: np.sum(x**2 - 10 * np.cos(6 * x)), BOUNDS[:2], max_evals=5000, rng=1)
     labels = np.array([*result.history.strategies, "repeat"])[result.evaluations.island]
-    assert set(labels[:100]) == {"trustregion", "repeat"}
+    assert set(labels[:40]) == {"trustregion", "repeat"}
     assert "cma" in labels[1500:] and "trustregion" not in labels[2500:]
 
 

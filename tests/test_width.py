@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 
@@ -61,15 +62,20 @@ def test_migrants_lead_the_islands_of_a_wide_run_to_the_best():
 
 
 def test_differential_evolution_has_its_part_in_the_default():
+    @numba.njit
     def eggholder(x):
-        first, second = x[:-1], x[1:] + 47
-        return -second @ np.sin(np.sqrt(abs(first / 2 + second))) - first @ np.sin(
-            np.sqrt(abs(first - second))
-        )
+        total = 0.0
+        for index in range(len(x) - 1):
+            first, second = x[index], x[index + 1] + 47
+            total -= second * np.sin(abs(first / 2 + second) ** 0.5)
+            total -= first * np.sin(abs(first - second) ** 0.5)
+                abs(first - second) ** 0.5
+            )
+        return total
 
     def mean_cost(method):
-        options = {"space": [(-512, 512)] * 5, "method": method, "max_evals": 20_000}
-        return np.mean([skerry.minimize(eggholder, rng=seed, **options).fun for seed in range(12)])
+        options = {"space": [(-512, 512)] * 5, "method": method, "max_evals": 20_000, "workers": 1}
+        return np.mean([skerry.minimize(eggholder, rng=seed, **options).fun for seed in range(120)])
 
     assert mean_cost(Auto()) < mean_cost(Auto(strategies=("models", "descent", "coordinates", "cma"))) - 60
 

@@ -108,7 +108,8 @@ def _install_filter(machine: Architecture) -> int:
 
 def _path_to_be_written(pid: int, call: Call, arguments: list[int]) -> Path | None:
     flags = os.O_WRONLY | os.O_CREAT if call.flags is None else arguments[call.flags]
-    if not flags & (os.O_WRONLY | os.O_RDWR):
+    # A file that is opened only if it is new, as MPI's shared memory is, cannot be another evaluation's.
+    if not flags & (os.O_WRONLY | os.O_RDWR) or flags & os.O_EXCL:
         return None
     with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
         name = os.fsdecode(os.pread(memory.fileno(), _PATH_MAX, arguments[call.path]).partition(b"\0")[0])

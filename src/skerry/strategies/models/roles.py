@@ -44,7 +44,7 @@ class OpeningStrategy(TrustRegionStrategy):
         return "trustregion"
 
     def hold_back(self, strategy: Strategy, until: float = np.inf) -> None:
-        """The strategy rests until the opening has made this many evaluations, or has ended."""
+        """The strategy rests until the opening ends or, with no noise, has made this many evaluations."""
         strategy.is_resting = True
         self._waiting.append((strategy, until))
 
@@ -65,7 +65,7 @@ class OpeningStrategy(TrustRegionStrategy):
         if self._comes_first:
             self.claim = _WHOLE_CLAIM
         for strategy, until in self._waiting:
-            if self.is_resting or self.made >= until:
+            if self.is_resting or (self.made >= until and not self.is_noisy):
                 strategy.is_resting = False
         if self.is_resting and self.is_noisy:
             self._advise()
