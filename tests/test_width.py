@@ -69,8 +69,6 @@ def test_differential_evolution_has_its_part_in_the_default():
             first, second = x[index], x[index + 1] + 47
             total -= second * np.sin(abs(first / 2 + second) ** 0.5)
             total -= first * np.sin(abs(first - second) ** 0.5)
-                abs(first - second) ** 0.5
-            )
         return total
 
     def mean_cost(method):
