@@ -108,8 +108,7 @@ def _install_filter(machine: Architecture) -> int:
 
 def _path_to_be_written(pid: int, call: Call, arguments: list[int]) -> Path | None:
     flags = os.O_WRONLY | os.O_CREAT if call.flags is None else arguments[call.flags]
-    # A file that is opened only if it is new, as MPI's shared memory is, cannot be another evaluation's.
-    if not flags & (os.O_WRONLY | os.O_RDWR) or flags & os.O_EXCL:
+    if not flags & (os.O_WRONLY | os.O_RDWR):
         return None
     with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
         name = os.fsdecode(os.pread(memory.fileno(), _PATH_MAX, arguments[call.path]).partition(b"\0")[0])
@@ -118,6 +117,9 @@ def _path_to_be_written(pid: int, call: Call, arguments: list[int]) -> Path | No
     path = Path(os.path.realpath(Path(start, name)))
     # In a container, the same name may stand for a private folder.
     if not path.parent.samefile(f"/proc/{pid}/root{path.parent}") or path.parts[1:2] in (("proc",), ("sys",)):
+        return None
+    # Libraries such as MPI claim a name for shared memory only if it is free, and otherwise take another.
+    if flags & os.O_EXCL and path.parent == Path("/dev/shm"):
         return None
     can_be_made = flags & os.O_CREAT and os.access(path.parent, os.W_OK)
     return path if (path.is_file() if path.exists() else can_be_made) else None
