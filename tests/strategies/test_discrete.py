@@ -9,6 +9,7 @@ import pytest
 import skerry
 from skerry import Bits, Choice, Partition, Permutation
 from skerry.methods import Auto
+from skerry.strategies.discrete.schedule import RunSchedule
 
 RANDOM = np.random.default_rng(0)
 BLOCKS, MASK = RANDOM.permutation(40).reshape(8, 5), RANDOM.integers(0, 2, 40)
@@ -92,3 +93,13 @@ def test_a_search_between_bounds_imports_none_of_this():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert "skerry.strategies.auto" in modules and "strategies.discrete" not in modules
+
+
+@pytest.mark.parametrize("offset", [-1000.0, 0.0, 1000.0])
+def test_failed_short_runs_do_not_decide_whether_long_ones_pay(offset):
+    for shorts in ([100, np.inf, 100, 100], [np.inf] * 4):
+        schedule = RunSchedule(short_length=10, medium_length=40, first_shorts=4, telling_gain=1.0)
+        schedule.begin(0.0)
+        for result in [*shorts, 50]:
+            schedule.advance(result + offset, 0.1)
+        assert schedule.has_tried_medium and schedule.length_pays

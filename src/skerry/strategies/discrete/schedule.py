@@ -35,7 +35,8 @@ class RunSchedule(Struct):
     began: float
     until: float
     shorts: int
-    mean: float  # of the short runs' results but the first, in which the screens were still learning
+    measured: int  # those that ended feasible, but for the first, in which the screens were still learning
+    mean: float  # of their results
     squares: float  # the sum of their squared deviations
     length_pays: bool
     has_tried_medium: bool
@@ -43,7 +44,7 @@ class RunSchedule(Struct):
     @kernel
     def begin(self, progress: float) -> None:
         """Begin the first run of a cycle."""
-        self.shorts, self.mean, self.squares = 0, 0.0, 0.0
+        self.shorts, self.measured, self.mean, self.squares = 0, 0, 0.0, 0.0
         self.length_pays, self.has_tried_medium = self.short_length == 0, False
         self._start(DESCENT if self.descent_patience else LONG if self.length_pays else SHORT, progress)
 
@@ -93,12 +94,14 @@ class RunSchedule(Struct):
         if self.run == SHORT:
             self.shorts += 1
             if self.shorts > 1 and abs(result) < math.inf:
+                self.measured += 1
                 deviation = result - self.mean
-                self.mean += deviation / (self.shorts - 1)
+                self.mean += deviation / self.measured
                 self.squares += deviation * (result - self.mean)
         elif self.run == MEDIUM:
-            spread = math.sqrt(self.squares / max(1, self.shorts - 2))
-            self.has_tried_medium, self.length_pays = True, self.mean - result > self.telling_gain * spread
+            spread = math.sqrt(self.squares / max(1, self.measured - 1))
+            to_beat = self.mean - self.telling_gain * spread if self.measured else math.inf
+            self.has_tried_medium, self.length_pays = True, result < to_beat
         if self.run >= LONG:
             run = CHILD
         elif self.length_pays:
