@@ -1,9 +1,12 @@
 import gc
 import weakref
+from pathlib import Path
 
 import pytest
 
 import skerry
+from skerry.categories import read_pairs
+from skerry.circuits import partition, simulate
 from skerry.garbage import collection_paused
 
 
@@ -30,3 +33,37 @@ def test_a_pause_leaves_the_collector_as_it_was(was_on):
         assert gc.isenabled() == was_on
     finally:
         gc.enable()
+
+
+def often_failing(x):
+    if x[0] > 0.5:
+        raise ValueError("too far")
+    return x @ x
+
+
+BOX, RING = [(0, 1)] * 3, Path(__file__).parent / "checkpoints" / "ring.bench"
+JOBS = {
+    "minimize": lambda _: skerry.minimize(sum, BOX, max_evals=300, rng=1),
+    "failures": lambda _: skerry.minimize(often_failing, BOX, max_evals=300, rng=1, on_failure="continue"),
+    "pareto": lambda _: skerry.pareto(lambda x: (x[0], 1 - x[0] + x[1]), BOX, max_evals=3000, rng=1),
+    "simulate": lambda _: simulate(RING, partition(RING, 2, rng=1), cycles=10),
+    "ratings": read_pairs,
+}
+
+
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_a_job_frees_its_memory_without_the_collector(job, tmp_path):
+    """The collector counts objects and not bytes, so large arrays in a cycle would pile up, run after run."""
+    ratings = tmp_path / "ratings.csv"
+    ratings.write_text("item,rater,label\n1,ann,joy\n1,bo,joy\n2,ann,fear\n2,bo,joy\n3,ann,fear\n3,bo,fear\n")
+    job(ratings)  # Compiling leaves garbage of its own.
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        job(ratings)
+        gc.collect()
+        left = {type(each).__name__ for each in gc.garbage if str(type(each)).startswith("<class 'skerry.")}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert left <= {"Callback"}  # A callback is in a cycle with its entry point, but holds no array.

@@ -133,6 +133,7 @@ class _Run:
         if status.all_failed and self.error is None and self.failures.first:
             self.error = self.failures.first
             self.error.add_note(f"All {int(status.nfev):,} evaluations failed, and this was the first cause.")
+        self.failures.first = None  # Its traceback would keep the whole run in memory.
         return message
 
     def _begin(self) -> None:
@@ -202,8 +203,8 @@ class _Run:
                 self.monitor.review(self.backend, self.elapsed, self._made())
                 if self.monitor.follow_workers():  # The new islands count their epochs afresh.
                     at_rest, self.horizon = False, UNLIMITED if self.horizon == UNLIMITED else 1
-        if (first := self.failures.first) and not had_failure and self.options.ranks.speaks:
-            cause = f"{type(first).__name__}: {first}"
+        if self.failures.first and not had_failure and self.options.ranks.speaks:
+            cause = f"{type(self.failures.first).__name__}: {self.failures.first}"
             logger.warning(f"the first failed evaluation, which ranks worst: {cause}")
         return at_rest
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -27,6 +28,10 @@ from skerry.runner.run_files import RunFiles
 
 if TYPE_CHECKING:
     from skerry.backends.pool.backend import PoolBackend
+
+
+def _place(plan: Plan, ranks: int, allows_workers: bool, is_central: bool) -> RankLayout:
+    return RankLayout(plan.weights, ranks, allows_workers, is_central)
 
 
 class Session:
@@ -60,7 +65,14 @@ class Session:
         )
         objective = self.objective
         make_evaluator = objective.make_evaluator if isinstance(objective, CompiledObjective) else None
-        self._builder, self.is_as_saved = Builder(method, stops, ranks, self._place, make_evaluator), True
+        # The builder must not refer to the session, or a run's memory would wait for the garbage collector.
+        place = functools.partial(
+            _place,
+            ranks=ranks.size,
+            allows_workers=isinstance(objective, PythonObjective),
+            is_central=options.log is not None or self.problem.whole_batches,
+        )
+        self._builder, self.is_as_saved = Builder(method, stops, ranks, place, make_evaluator), True
         with compiling_together(engine_calls(is_compiled=make_evaluator is not None)):
             if outline:
                 with files.refusing_damage():
@@ -78,11 +90,6 @@ class Session:
         self.pool: PoolBackend | None = None  # this host's workers, once they have started
         self._earlier_time = WorkerTime(*outline.header.worker_time) if outline else WorkerTime()
         self._host_times: dict[int, WorkerTime] = {}  # by host, as of the last save
-
-    def _place(self, plan: Plan) -> RankLayout:
-        allows_workers = isinstance(self.objective, PythonObjective)
-        is_central = self._options.log is not None or self.problem.whole_batches
-        return RankLayout(plan.weights, self._options.ranks.size, allows_workers, is_central)
 
     def _check_alike(self) -> None:
         problem, assembly, ranks = self.problem, self.assembly, self._options.ranks

@@ -1,10 +1,12 @@
 """A table's columns as numbers, a block of rows at a time."""
 
 import collections
+import functools
 import itertools
 import operator
 import re
 import unicodedata
+import weakref
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -65,7 +67,11 @@ class Identifiers:
         self._folds, self._hashed = options.case != "keep", hashed
         self._absent = dict.fromkeys(map(str.casefold, ("", *(options.missing or ()))), EMPTY)
         self._known: dict[str, int] = collections.defaultdict(itertools.count().__next__)
-        self._numbers = CellNumbers(self._convert)
+        self._numbers = self._empty_cache()
+
+    def _empty_cache(self) -> CellNumbers:
+        """The cache refers back weakly, so that the names are freed as soon as the file is read."""
+        return CellNumbers(functools.partial(Identifiers._convert, weakref.proxy(self)))
 
     def keys(self, names: list[str], folded: list[str] | None = None) -> list[str]:
         """Return keys that are equal for names that count as one. `folded` holds the names in lower case."""
@@ -88,7 +94,7 @@ class Identifiers:
 
     def __call__(self, cells: Row) -> np.ndarray:
         if len(self._numbers) > _MOST_CACHED_NAMES:  # The cache would only repeat `_known`.
-            self._numbers = CellNumbers(self._convert)
+            self._numbers = self._empty_cache()
         return self._numbers(cells)
 
     def ranks(self, by_name: bool) -> np.ndarray:

@@ -62,10 +62,10 @@ class Vocabulary:
 
     def __init__(self, options: ReadingOptions) -> None:
         self._options, self._missing = options, MissingLabels(options.missing)
-        self._cells: dict[str, int] = {"": EMPTY}
+        self._cells = known = {"": EMPTY}
         self._places: list[tuple[Callable[[int], str], int]] = []  # where each cell first occurs
         self._numbers = CellNumbers(
-            lambda new: [self._cells.setdefault(one, len(self._cells) - 1) for one in new],
+            lambda new: [known.setdefault(one, len(known) - 1) for one in new],
             clean=lambda cells: list(map(lines, cells)),
         )
         self._meanings: list[list[str]] = []

@@ -24,10 +24,7 @@ class CycleChecker:
         self._lanes = blocks.circuit.running.copy()
         self._found: list[np.ndarray] = []
         self._expected: list[np.ndarray] = []
-        self._listeners = (
-            lambda trace: self._found.append(trace),
-            lambda trace: self._expected.append(trace),
-        )
+        self._listeners = (self._found.append, self._expected.append)
         for machine, listener in zip(self._machines, self._listeners):
             layout = machine.circuit.layout
             machine.tracer.add(
@@ -38,7 +35,8 @@ class CycleChecker:
         for machine in self._machines:
             machine.tracer.flush()
         found, expected = np.concatenate(self._found), np.concatenate(self._expected)
-        self._found, self._expected = [], []
+        self._found.clear()
+        self._expected.clear()
         # If one stopped sooner, then the latches of the stop differ by that cycle.
         cycles = min(len(found), len(expected))
         differences = (found[:cycles] ^ expected[:cycles]) & self._lanes
