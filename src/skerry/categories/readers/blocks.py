@@ -1,7 +1,6 @@
 """A table's columns as numbers, a block of rows at a time."""
 
 import collections
-import functools
 import itertools
 import operator
 import re
@@ -71,7 +70,8 @@ class Identifiers:
 
     def _empty_cache(self) -> CellNumbers:
         """The cache refers back weakly, so that the names are freed as soon as the file is read."""
-        return CellNumbers(functools.partial(Identifiers._convert, weakref.proxy(self)))
+        owner = weakref.proxy(self)
+        return CellNumbers(lambda names: owner._convert(names))
 
     def keys(self, names: list[str], folded: list[str] | None = None) -> list[str]:
         """Return keys that are equal for names that count as one. `folded` holds the names in lower case."""
