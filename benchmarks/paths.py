@@ -107,7 +107,7 @@ def category_rows():
         ),
         (
             "ratings.csv",
-            "import pandas as pd; t = pd.read_csv('ratings.csv', dtype={'label': 'category'}); "
+            "import pandas as pd; t = pd.read_csv('ratings.csv', dtype=dict(label='category')); "
             "t.merge(t, on='item').query('rater_x < rater_y').value_counts(['label_x', 'label_y'])",
         ),
     ):
