@@ -45,6 +45,7 @@ BOX, RING = [(0, 1)] * 3, Path(__file__).parent / "checkpoints" / "ring.bench"
 JOBS = {
     "minimize": lambda _: skerry.minimize(sum, BOX, max_evals=300, rng=1),
     "failures": lambda _: skerry.minimize(often_failing, BOX, max_evals=300, rng=1, on_failure="continue"),
+    "fit": lambda _: skerry.minimize(lambda x: x - 0.3, BOX, residuals=True, max_evals=100, rng=1),
     "pareto": lambda _: skerry.pareto(lambda x: (x[0], 1 - x[0] + x[1]), BOX, max_evals=3000, rng=1),
     "simulate": lambda _: simulate(RING, partition(RING, 2, rng=1), cycles=10),
     "ratings": read_pairs,

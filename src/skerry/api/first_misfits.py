@@ -60,6 +60,7 @@ def with_counted_misfits(
             outcomes.append(result.evaluations.rows.outcomes()[0, : 1 + own])
             seconds += result.seconds
         except FirstMisfits as first:
+            first.__traceback__ = None  # Its frames would keep the caller's data in memory.
             cost, returned = first.args
             residuals = np.zeros(len(objective.constraints.limits) if objective.constraints else 0)
             if objective.constraints:
