@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from skerry import InputError
-from skerry.categories import cluster
+from skerry.categories import cluster, read_pairs
 
 ODD = Path(__file__).parents[1] / "readers/cases/odd_rater.csv"
 
@@ -29,6 +30,12 @@ def test_a_rater_who_swaps_two_codes_is_named(command):
         part in note
         for part in ("'Cleo'", "0.49", "0.50", "0.73", "'grief' with 'joy'", "--without-rater Cleo")
     )
+
+
+def test_pairs_that_were_pickled_give_the_same_figures():
+    pairs = read_pairs(ODD)
+    sent = pickle.loads(pickle.dumps(pairs, protocol=4))  # Its arrays then lie in the pickle's bytes.
+    assert cluster(sent, 4, folds=0, rng=0).to_dict() == cluster(pairs, 4, folds=0, rng=0).to_dict()
 
 
 def test_a_rater_can_be_left_out(command, tmp_path):

@@ -77,7 +77,9 @@ class _Panel:
         self._item_labels = csr_array(
             (ratings.share, (ratings.item, ratings.category)), (len(ratings.repeats), categories)
         )
-        matches = ratings.share * (self._item_labels[ratings.item, ratings.category] - ratings.share)
+        # SciPy cannot index with arrays that were unpickled, as those do not own their memory.
+        item_shares = self._item_labels[ratings.item.copy(), ratings.category.copy()]
+        matches = ratings.share * (item_shares - ratings.share)
         self._agreeing = np.bincount(cell, matches)  # how many of the item's other raters chose alike
         self._items = self._sum(np.ones(len(self._item)))
 
