@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import weakref
 from pathlib import Path
@@ -41,11 +42,23 @@ def often_failing(x):
     return x @ x
 
 
+def stopped_by_a_failure(_):
+    with contextlib.suppress(ValueError):
+        skerry.minimize(often_failing, BOX, max_evals=300, rng=1)
+
+
+def fit_that_fails_at_first(_):
+    options = {"x0": [0.9] * 3, "on_failure": "continue", "max_evals": 100, "rng": 1}
+    skerry.minimize(lambda x: x - often_failing(x), BOX, residuals=True, **options)
+
+
 BOX, RING = [(0, 1)] * 3, Path(__file__).parent / "checkpoints" / "ring.bench"
 JOBS = {
     "minimize": lambda _: skerry.minimize(sum, BOX, max_evals=300, rng=1),
     "failures": lambda _: skerry.minimize(often_failing, BOX, max_evals=300, rng=1, on_failure="continue"),
     "fit": lambda _: skerry.minimize(lambda x: x - 0.3, BOX, residuals=True, max_evals=100, rng=1),
+    "error": stopped_by_a_failure,
+    "failing fit": fit_that_fails_at_first,
     "pareto": lambda _: skerry.pareto(lambda x: (x[0], 1 - x[0] + x[1]), BOX, max_evals=3000, rng=1),
     "simulate": lambda _: simulate(RING, partition(RING, 2, rng=1), cycles=10),
     "ratings": read_pairs,

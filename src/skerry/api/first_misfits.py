@@ -79,6 +79,7 @@ def with_counted_misfits(
         raise first_error or InputError(
             f"none of the first {len(points)} evaluations gave residuals; give an x0 at which the model works"
         )
+    del first_error  # Its traceback holds this frame, so the two would be a cycle.
     problem = problem.with_misfits(len(outcomes[-1]) - 1 - own)
     table = np.vstack([padded(outcome[None], len(outcomes[-1])) for outcome in outcomes])
     paid = RecordRows.of(np.array(points), table[:, 0], table[:, 1:], problem.constraints)

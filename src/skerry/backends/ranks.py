@@ -55,8 +55,11 @@ class Ranks:
 
     def meet(self, error: BaseException | None = None) -> None:
         """Wait for all ranks. If any brings an error, all raise: their own, or else the first."""
-        if error:
-            raise error
+        try:
+            if error:
+                raise error
+        finally:
+            del error  # Its traceback holds this frame, so the two would be a cycle.
 
     def gather_or_raise(self, value: Any = None, error: BaseException | None = None) -> list[Any]:
         """Do as `meet`, and then return every rank's value."""

@@ -113,7 +113,10 @@ class _Run:
         if self.error:
             if has_begun:  # The evaluations of a run that was refused are no result.
                 _attach(result, self.error)
-            raise self.error
+            try:
+                raise self.error
+            finally:
+                self.error = None  # The run is then freed with the exception, whose traceback holds it.
         return result
 
     def _search(self, backend: Backend, own: Backend) -> str | None:
